@@ -1,0 +1,1 @@
+"""Titles, context compression and undo for chat sessions."""

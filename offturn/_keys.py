@@ -1,0 +1,82 @@
+"""Every Redis key and channel name."""
+
+import zlib
+from dataclasses import dataclass
+
+DEFAULT_PREFIX = "offturn"
+DEFAULT_LANES = 16
+# No glob characters, so the prefix is safe inside a channel pattern.
+PREFIX_PATTERN = r"^[A-Za-z0-9_.:-]{1,64}$"
+
+
+def lane_of(session: str, lanes: int) -> int:
+    return zlib.crc32(session.encode()) % lanes
+
+
+@dataclass(frozen=True)
+class Keys:
+    prefix: str = DEFAULT_PREFIX
+
+    # The wire contract.
+
+    def lane(self, lane: int) -> str:
+        return f"{self.prefix}:events:{lane}"
+
+    @property
+    def lanes(self) -> str:
+        return f"{self.prefix}:lanes"
+
+    @property
+    def limits(self) -> str:
+        """A hash of `lane_length` and `event_bytes`, which senders check before they publish."""
+        return f"{self.prefix}:limits"
+
+    def reply(self, token: str) -> str:
+        return f"{self.prefix}:reply:{token}"
+
+    def channel(self, session: str) -> str:
+        return f"{self.prefix}:updates:{session}"
+
+    @property
+    def all_channels(self) -> str:
+        return f"{self.prefix}:updates:*"
+
+    @property
+    def updates(self) -> str:
+        return f"{self.prefix}:updates"
+
+    # The service's own.
+
+    def lease(self, lane: int) -> str:
+        return f"{self.prefix}:lease:{lane}"
+
+    @property
+    def workers(self) -> str:
+        return f"{self.prefix}:workers"
+
+    @property
+    def counters(self) -> str:
+        return f"{self.prefix}:counters"
+
+    @property
+    def update_index(self) -> str:
+        return f"{self.prefix}:update_index"
+
+    @property
+    def trimmed(self) -> str:
+        """The id of the newest entry that age has removed from the update stream."""
+        return f"{self.prefix}:trimmed"
+
+    def deleted(self, session: str) -> str:
+        return f"{self.prefix}:deleted:{session}"
+
+    @property
+    def chores(self) -> str:
+        return f"{self.prefix}:chores"
+
+    @property
+    def celery(self) -> str:
+        return f"{self.prefix}:celery:"
+
+    def bot(self, platform: str, name: str) -> str:
+        return f"{self.prefix}:bot:{platform}:{name}"

@@ -1,0 +1,1 @@
+"""The rules for contexts: pure functions, with no server and no model."""

@@ -1,0 +1,1 @@
+"""The rules for reading a transcript: message shapes, asks and user turns."""

@@ -1,0 +1,14 @@
+"""What the rules ask of a model, whichever provider answers."""
+
+from dataclasses import dataclass
+
+from offturn._json import Json
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prompt:
+    system: str
+    user: str
+    max_tokens: int
+    schema: Json | None = None
+    """A JSON Schema that the answer must follow."""

@@ -1,0 +1,1 @@
+"""The rules for titles: pure functions, with no server and no model."""

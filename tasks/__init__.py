@@ -1,0 +1,1 @@
+"""Event handlers, jobs, model providers and the Celery app. Not public API."""
