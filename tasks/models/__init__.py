@@ -1,0 +1,1 @@
+"""Model providers: one prompt in, one finished answer or a `ModelError` out."""
