@@ -1,0 +1,19 @@
+"""Phrases that several shrinkers write for the model."""
+
+RETRIEVAL_TOOL = "fetch_original"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def how_to_fetch(ref: str) -> str:
+    return f"{RETRIEVAL_TOOL} ref={ref}"
+
+
+def clip(line: str, limit: int) -> str:
+    """The line with its middle left out, if that takes it down to about `limit` characters."""
+    if len(line) <= limit + 40:
+        return line
+    tail = limit // 3
+    return f"{line[: limit - tail]}[… {len(line) - limit} characters …]{line[-tail:]}"
