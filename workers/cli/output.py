@@ -1,0 +1,71 @@
+"""What the commands print. Users' text is never markup and never reaches a terminal as a code."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any, TextIO
+
+import typer
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+# Control characters but tab and newline, bidirectional overrides, and lone surrogates.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def inert(text: str) -> str:
+    """The text with whatever a terminal would act on spelled out."""
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    return inert(" ".join(text.split()))
+
+
+def say(text: str = "") -> None:
+    _write(sys.stdout, inert(text))
+
+
+def note(text: str) -> None:
+    """A remark for the person, kept out of what a pipe receives."""
+    _write(sys.stderr, one_line(text))
+
+
+def say_json(value: Any, *, indent: int | None = None) -> None:
+    _write(sys.stdout, json.dumps(value, indent=indent))
+
+
+def say_table(headings: Sequence[str], rows: Iterable[Sequence[str | int | None]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    cells = list(rows)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for column, heading in enumerate(headings):
+        if any(isinstance(row[column], int) for row in cells):
+            table.add_column(heading, justify="right", no_wrap=True)
+        else:
+            table.add_column(heading, overflow="fold")
+    for row in cells:
+        table.add_row(*(Text(_encodable(sys.stdout, _cell(value))) for value in row))
+    # A pipe has no width, and a row that stays on one line can be searched.
+    Console(width=None if sys.stdout.isatty() else 1000).print(table)
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def _cell(value: str | int | None) -> str:
+    return f"{value:,}" if isinstance(value, int) else one_line(value or "-")
+
+
+def _write(stream: TextIO, text: str) -> None:
+    print(_encodable(stream, text), file=stream, flush=True)
+
+
+def _encodable(stream: TextIO, text: str) -> str:
+    return text.encode(stream.encoding, "backslashreplace").decode(stream.encoding)

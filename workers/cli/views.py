@@ -1,0 +1,104 @@
+"""Sessions, contexts and updates as a person reads them."""
+
+import json
+from collections import defaultdict
+from datetime import datetime
+from typing import Any
+
+from offturn._json import Json
+from offturn.history.messages import is_text, parts
+from workers.cli.output import counted, one_line, say, say_table
+
+
+def show_list(sessions: list[Json]) -> None:
+    say_table(
+        ("Session", "Title", "Source", "Owner", "Turns", "Last active"),
+        (
+            (
+                *(info[name] for name in ("session", "title", "title_source", "owner", "turns")),
+                _moment(info["updated_at"]),
+            )
+            for info in sessions
+        ),
+    )
+
+
+def show_session(session: Json) -> None:
+    title = f"{session['title']} ({session['title_source']})" if session["title"] else "No title"
+    usage = session["usage"]
+    facts = [
+        counted(session["turns"], "turn"),
+        f"revision {session['revision']}",
+        f"last active {_moment(session['updated_at'])}",
+        counted(usage["model_calls"], "model call"),
+        f"{counted(usage['tokens_saved'], 'token')} saved",
+    ]
+    if session["pending"]:
+        facts.append(f"{counted(session['pending'], 'job')} pending")
+    say(one_line(title))
+    say(", ".join(facts))
+    _show_system(session["system"])
+    for id, message in zip(session["message_ids"], session["messages"], strict=True):
+        _show_message(f"{message['role']} ({id})", message)
+
+
+def show_context(context: Json) -> None:
+    compactions = counted(len(context["compactions"]), "compaction")
+    size = f"{counted(len(context['messages']), 'message')}, {counted(context['tokens'], 'token')}"
+    say(f"{size}, {context['format']} format, {compactions}")
+    marks: defaultdict[int, list[str]] = defaultdict(list)
+    for mark in context["marks"]:
+        marks[mark["index"]].append(_mark(mark))
+    _show_system(context["system"])
+    for index, message in enumerate(context["messages"]):
+        _show_message(" ".join([message["role"], *marks[index]]), message)
+
+
+def show_update(update: Json) -> None:
+    rest = [
+        f"{name}={json.dumps(value, ensure_ascii=False)}"
+        for name, value in update.items()
+        if name not in ("session", "seq", "type", "route") and value is not None
+    ]
+    say(one_line(" ".join([update["session"], f"#{update['seq']}", update["type"], *rest])))
+
+
+def _moment(timestamp: float) -> str:
+    return f"{datetime.fromtimestamp(timestamp):%Y-%m-%d %H:%M}"
+
+
+def _mark(mark: Json) -> str:
+    words = [mark["kind"], mark.get("ref")]
+    if mark.get("tokens_before") is not None:
+        words.append(f"{mark['tokens_before']} -> {mark['tokens_after']} tokens")
+    return f"[{' '.join(filter(None, words))}]"
+
+
+def _show_system(system: str | list[Json] | None) -> None:
+    if system:
+        _show_message("system", {"content": system})
+
+
+def _show_message(heading: str, message: Json) -> None:
+    pieces = [_block(part) for part in parts(message)]
+    for call in message.get("tool_calls") or ():
+        function = call.get("function") or {}
+        pieces.append(_call(function.get("name", "a tool"), function.get("arguments", "")))
+    say(f"\n{one_line(heading)}")
+    # Indented, so that no text can pass for another message's heading.
+    say("  " + "\n".join(pieces).replace("\n", "\n  "))
+
+
+def _block(part: Json) -> str:
+    if is_text(part):
+        return str(part["text"])
+    if part["type"] == "tool_use":
+        return _call(part["name"], part.get("input"))
+    if part["type"] == "tool_result":
+        return "\n".join(["[tool result]", *map(_block, parts(part))])
+    return f"[{part['type']}]"
+
+
+def _call(name: str, arguments: Any) -> str:
+    text = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
+    return f"[calls {name}] {text}"
