@@ -21,7 +21,7 @@ _KEY_WORDS = ("secret", "token", "key", "credential", "bearer", "basic", "pass",
 _LABELLED = re.compile(
     rf"(?P<label>(?:(?P<password>{'|'.join(_PASSWORD_WORDS)})|{'|'.join(_KEY_WORDS)})[\"'`*]{{0,2}}"
     r"(?:(?P<assigned>[ \t]{0,8}(?:=>?|:=?|：|是|は)|[ \t](?:is|was|to|ist|es|est):?(?=\s))"
-    r"\s{0,8}|[ \t]{1,8}))"
+    r"(?:\*\*)?\s{0,8}|[ \t]{1,8}))"
     r"(?=(?P<value>\"[^\"\n]{1,200}\"|'[^'\n]{1,200}'|[!-~]++))",
     re.IGNORECASE,
 )
@@ -37,6 +37,11 @@ _HEX = re.compile(r"[0-9a-f]{32}", re.IGNORECASE)
 _NAMES_A_HASH = re.compile(r"commit|revert|cherry|sha|md5|hash|checkout|rebase|bisect|blob", re.I)
 _RUN = re.compile(r"[A-Za-z0-9+]{16,}")
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_CLAUSE_END = re.compile(r"[ \t]*(?:[\r\n]|\Z|and |but )")
+_STATE = re.compile(
+    r"\w+(?:ed|ing|ly)|wrong|(?:in)?correct|(?:in)?valid|weak|strong|empty|blank|right|fine|ok|safe"
+    r"|(?:in)?secure|lost|gone|set|reset|null|unknown|forgotten|visible|hidden|it|me|them|help"
+)
 _WORD = re.compile(r"[A-Za-z][a-z]*(?:[-'][a-z]+)*|[A-Z]+")
 
 
@@ -79,8 +84,8 @@ def _is_secret(match: re.Match[str]) -> bool:
     quoted = value.startswith(("'", '"'))
     if match["password"]:
         # "Password is wrong" and "Forgot password: what now" hold none.
-        last_on_line = not match.string[match.end("value") :].partition("\n")[0].strip()
-        if "=" in sign or (sign and quoted) or (sign in (":", "：") and last_on_line):
+        ends_clause = value != match["value"] or _CLAUSE_END.match(match.string, match.end("value"))
+        if "=" in sign or (sign and (quoted or (ends_clause and not _STATE.fullmatch(value)))):
             return True
         return len(value) >= (4 if sign else 6) and not _WORD.fullmatch(value)
     mixed = any(map(str.isdigit, value)) and any(map(str.isalpha, value))

@@ -3,20 +3,23 @@
 import re
 from collections.abc import Iterator
 from enum import IntEnum
+from itertools import islice
 
 from offturn.titles._credentials import REDACTED, redact
 from offturn.titles._greetings import is_greeting
-from offturn.titles._phrases import introduces_task, is_filler
+from offturn.titles._phrases import introduces_subject, is_filler
 from offturn.titles._text import clean_title
 
 _MOST_LINES = 150
+_FENCED_LINES = 10
 _LINE_CHARS = 600
 
 _LINE = re.compile(r"[^\r\n\u2028\u2029]+")
 _FENCE = re.compile(r"\s*(?:(`{3,})[^`]*$|(~{3,})[^~]*$|-----BEGIN )")
 _BLOCK_MARKUP = re.compile(r"(?:(?:#{1,6}|[-*+•]|\[[ xX]\]|\d{1,2}[.)]) |> ?)+")
 _INLINE_MARKUP = re.compile(
-    r"(?<![\w*])\*{1,3}([^\s*][^*]*?)(?<! )\*{1,3}(?![\w*])|`+([^`]+)`+|!?\[([^\[\]]*)\]\([^()\s]+\)"
+    r"(?<![\w*])\*{1,3}([^\s*][^*]*?)(?<! )\*{1,3}(?![\w*])"
+    r"|`+([^`]+)`+|!?\[([^\[\]]*)\]\([^()\s]+\)"
 )
 _ONLY_TAGS = re.compile(r"(?:</?[\w!?][^<>]*> ?)+")
 _ELEMENT = re.compile(r"<([\w-]+)>(.+?)(?:</\1>)?")
@@ -27,13 +30,18 @@ _CODE = re.compile(
     |(?:async |export |pub )?(?:def|fn|func|fun|function) [\w.]* ?[(<]|class \w+ ?(?:[(:{]|$)
     |(?:public|private|protected|static) .*[(){]|(?:public|private) (?:class|enum|interface)
     |(?:const|let|var|val|local|int|float) \w+(?:: \S+)? =|return\b|(?:else|try|finally|end):?$
-    |(?:if|for|while|with|elif|except)\b.*[(\[=_.].*:$|[\w.$\[\]'"]+(?:, \w+)* ?(?:[-+:]?=|<-)
+    |case \S+:$|export \w+=|`[^`]+`$|\$ \w
+    |(?:if|for|while|with|elif|except)\b.*[(\[=_.].*:$
+    |[\w.$()\[\]'"]+(?:, \w+)* ?(?:[-+:]?=|<-)
     |[\w.:$]+\(.*\)$|"[^"]+": |Traceback \(most|File ".*", line|at [\w.$<>]+ ?\(
     |(?:SELECT|FROM|WHERE|INSERT|CREATE|JOIN|GROUP BY|ORDER BY)\b
     |.*(?:[{}]|[\w)\]'"];)$)""".replace("\n    ", "")
 )
 _SENTENCE = re.compile(r"(?: [^\W\d_]{2,}){6}|\?$|[\u3040-\u9fff]{8}")
 _COMMENT = re.compile(r"\s(?://|#|%)")
+_IMPORT = re.compile(r"import |from |using |package |#include|#!|#pragma|<[?!]|@")
+_POINTS_ON = re.compile(r" (?:this|these|it):", re.IGNORECASE)
+_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u9fff]")
 _LETTERS = re.compile(r"[^\W\d_]{2}")
 
 
@@ -57,13 +65,14 @@ def judged_lines(ask: str) -> Iterator[tuple[Worth, str]]:
         previous, line = line[-40:], redact(f"{previous}\n{line}").rpartition("\n")[2]
         if fenced or _is_code(line) or (after_code and raw.startswith((" ", "\t", "#", "%"))):
             after_code = not fenced
-            yield Worth.CODE if _LETTERS.search(line) else Worth.NOTHING, line
+            telling = _LETTERS.search(line.replace(REDACTED, "")) and not _IMPORT.match(line)
+            yield Worth.CODE if telling else Worth.LABEL, line
         else:
             yield _judge(line)
 
 
 def _lines(ask: str) -> Iterator[tuple[str, bool]]:
-    """Of a fenced block only the first line is given, so what follows it is always reached."""
+    """Of a fenced block only the first lines are given, so what follows it is always reached."""
     at = 0
     for _ in range(_MOST_LINES):
         if not (found := _LINE.search(ask, at)):
@@ -72,8 +81,9 @@ def _lines(ask: str) -> Iterator[tuple[str, bool]]:
         if fence := _FENCE.match(line):
             marks = fence[1] or fence[2]
             end = ask.find(marks or "-----END ", at)
-            if marks and (first := _LINE.search(ask, at, len(ask) if end < 0 else end)):
-                yield first[0][:_LINE_CHARS], True
+            code = _LINE.finditer(ask, at, max(at, end))
+            for inner in islice(code, _FENCED_LINES if marks else 0):
+                yield inner[0][:_LINE_CHARS], True
             if end >= 0:
                 at = end + len(marks) if marks else max(ask.find("\n", end), 0) or len(ask)
             elif not marks:
@@ -109,16 +119,18 @@ def _judge(line: str) -> tuple[Worth, str]:
         return Worth.GREETING, line
     if not any(map(str.isalnum, line.replace(REDACTED, ""))):
         return Worth.NOTHING, line
+    return _worth(line, heading=heading), line
+
+
+def _worth(line: str, *, heading: bool) -> Worth:
     words = line.count(" ") + 1
-    colon = line.endswith((":", "："))
-    if words <= 3 and is_filler(line):
-        return Worth.LABEL, line
-    if (
-        words == 1
-        and line.isascii()
-        and (colon or heading or "/" in line or not _LETTERS.search(line))
-    ):
-        return Worth.LABEL, line
-    if colon and introduces_task(line):
-        return Worth.FILLER, line
-    return Worth.PROSE, line
+    # Without spaces, a "word" may be a whole sentence.
+    short = len(line) <= 6 or not _UNSPACED.search(line)
+    if words == 1 and short and (heading or "/" in line or not _LETTERS.search(line)):
+        return Worth.LABEL
+    if line.endswith((":", "：")):
+        label = words <= 2 and short and not _POINTS_ON.search(line)
+        return Worth.FILLER if label or introduces_subject(line) else Worth.PROSE
+    if words <= 4 and is_filler(line):
+        return Worth.LABEL
+    return Worth.FILLER if words == 1 and short and line.isalpha() else Worth.PROSE

@@ -30,15 +30,17 @@ _QUOTES = dict(zip("\"'`“‘„«「『《*", "\"'`”’“»」』》*", str
 _END_PUNCTUATION = " .,;:!?…。，；：！？、؟।"
 
 _REPLY = re.compile(
-    r"i(?:['’](?:m|d|ll|ve)| (?:am|can|cannot|could|do|don|have|will|won|would|need|must|apologi[sz]e"
-    r"|think|understand|see))\b|(?:sorry|sure|certainly|absolutely|of course|yes|no|okay|ok|hello|hi"
-    r"|great question|thanks|thank you)(?:[,.!]|$)|as an? (?:ai|language model)\b|unfortunately\b"
-    r"|(?:my )?apologies\b|here(?: is| are|['’]s)\b|let me\b|(?:unable to|can['’]?t|cannot) "
-    r"(?:help|assist|comply|provide)\b|please (?:provide|specify|clarify)\b|how (?:can|may) i "
-    r"(?:help|assist)\b|you (?:can|should|need|could|must|will)\b|to \w+ [^,]+, |it (?:is|looks|seems)\b"
-    r"|the (?:answer|user|title) (?:is|wants|asks)\b|lo siento|no puedo|claro[,!]|désolé|je ne peux"
-    r"|bien sûr|es tut mir leid|ich kann|desculpe|não posso|mi dispiace|извините|к сожалению"
-    r"|я не могу|конечно[,!]|抱歉|对不起|很抱歉|我无法|我不能|当然[，！可]|好的[，！]|申し訳|죄송",
+    r"i['’](?:m|d|ll|ve)\b|i (?:am|can|cannot|could|do|don|have|will|won|would|need|must|think)\b"
+    r"|i (?:apologi[sz]e|understand|see)\b|(?:my )?apologies\b|unfortunately\b|let me\b"
+    r"|(?:sorry|sure|certainly|absolutely|of course|yes|no|okay|ok|great question)(?:[,.!]|$)"
+    r"|(?:hello|hi|thanks|thank you)(?:[.!]|$)|as an? (?:ai|language model)\b"
+    r"|here(?: is| are|['’]s)\b|(?:unable to|can['’]?t|cannot) (?:help|assist|comply)\b"
+    r"|please (?:provide|specify|clarify)\b|how (?:can|may) i (?:help|assist) you"
+    r"|you (?:can|should|need|could|must|will)\b|to \w+ [^,]+, |it (?:is|looks|seems)\b"
+    r"|the (?:answer|user|title) (?:is|wants|asks)\b|lo siento|no puedo ayudar|claro[,!]|désolé"
+    r"|je ne peux|bien sûr|es tut mir leid|ich kann|desculpe|não posso|mi dispiace|извините"
+    r"|к сожалению|я не могу|конечно[,!]|很?抱歉|对不起|我无法|我不能|当然[，！可]|好的[，！]"
+    r"|申し訳|죄송",
     re.IGNORECASE,
 )
 _STATEMENT = re.compile(r"(?:The|There|This|That|An?) .*\b(?:is|are|was|were|means)\b.*[.!]")
