@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, islice
 
@@ -74,7 +74,7 @@ class _Pieces:
                 yield index
                 at = text.find(term, ends[index])
 
-        scores: dict[int, float] = Counter()
+        scores: dict[int, float] = defaultdict(float)
         for term, weight in weights.items():
             hits = list(islice(holders(term), _MAX_HITS))
             for index in hits:

@@ -26,6 +26,10 @@ _MAX_DEPTH = 64
 _MAX_COLUMNS = 64
 _MIN_FILL = 0.6  # Rows that are mostly gaps read worse than records that name their keys.
 _MIN_ROWS_TO_SHARE = 3
+_MAX_FRAME = 400
+
+_OPENING = re.compile(r'^(?=\{\s*"|\[\s*[{\["])', re.MULTILINE)
+_NEXT_VALUE = re.compile(r'\n*+(?=\{\s*"|\[\s*[{\["])')
 
 _is_bare = re.compile(rf"(?!(?:{NUMBER}|true|false|null|-)\Z){BARE}").fullmatch
 _quote = json.JSONEncoder(ensure_ascii=False).encode
@@ -69,9 +73,9 @@ def _refuse(constant: str) -> None:
     raise ValueError(f"{constant} is not JSON")
 
 
-_parse = json.JSONDecoder(
+_DECODER = json.JSONDecoder(
     object_pairs_hook=_unique, parse_int=_Number, parse_float=_Number, parse_constant=_refuse
-).decode
+)
 
 
 def shrink_json(text: str) -> Shrunk | None:
@@ -79,9 +83,29 @@ def shrink_json(text: str) -> Shrunk | None:
     if not body.startswith(("{", "[")):
         return None
     try:
-        return Shrunk(_value(_parse(body), 0), "json", lossless=True)
+        return Shrunk(_value(_DECODER.decode(body), 0), "json", lossless=True)
     except (ValueError, RecursionError):
         return None
+
+
+def compact_json_within(text: str) -> str:
+    """JSON or JSON Lines between a few lines of other text, such as a command and its exit code."""
+    opening = _OPENING.search(text, 0, _MAX_FRAME)
+    if not opening:
+        return text
+    values, end = [], opening.start()
+    try:
+        while line := _NEXT_VALUE.match(text, end):
+            value, end = _DECODER.raw_decode(text, line.end())
+            values.append(value)
+        form = _value(values[0] if len(values) == 1 else values, 0)
+    except (ValueError, RecursionError):
+        return text
+    before, after = text[: opening.start()], text[end:]
+    frame = len(before) + len(after)
+    if frame > min(_MAX_FRAME, len(text) // 4) or after[:1] not in ("", "\n"):
+        return text
+    return before + "[JSON Lines, as one list]\n" * (len(values) > 1) + form + after
 
 
 def _string(text: str) -> str:

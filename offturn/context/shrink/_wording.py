@@ -1,6 +1,8 @@
-"""Phrases that several shrinkers write for the model."""
+"""What several shrinkers say to the model in the same way."""
 
 RETRIEVAL_TOOL = "fetch_original"
+# Up to this many passing tests stay named: whoever ran so few wants to see each of them.
+FEW_PASSES = 12
 
 
 def counted(number: int, noun: str) -> str:

@@ -1,0 +1,123 @@
+"""Reads server logs of the common formats into entries."""
+
+import re
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+_MIN_ENTRIES = 100  # A shorter log is cheap enough to read whole, numbers and all.
+_SAMPLE = 200
+_HEAD = 160  # A line's time and level stand within this many characters, unless it is JSON.
+
+_MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
+_DAY = "(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)"
+CALENDAR_WORD = re.compile(rf"\b(?:{_MONTH}|{_DAY})\b")
+_CLOCK = r"\d\d?:\d\d:\d\d(?:[.,]\d{1,9})?"
+_STAMP = re.compile(
+    r"(?<![\w.])(?:"
+    rf"(?:\d{{2,4}}[-/.]\d\d(?:[-/.]\d\d)?[T ]|\d\d[/ ]{_MONTH}[/ ]\d{{4}}[: ]"
+    rf"|(?:{_DAY} )?{_MONTH} [ \d]?\d |[IWEF]\d{{4}} )?{_CLOCK}"
+    r"|\d{4}-\d\d-\d\d-\d\d\.\d\d\.\d\d(?:\.\d+)?|^\d{6} \d{6}"
+    r"|(?:(?<=\"ts\":)|(?<=\"time\":)|(?<=\"timestamp\":)) ?\d{10,13}(?:\.\d+)?)"
+)
+_ERRORS = "ERROR|ERR|FATAL|CRITICAL|CRIT|SEVERE|PANIC|ALERT|EMERG"
+_LEVELS = rf"{_ERRORS}|WARNING|WARN|NOTICE|INFO|DEBUG|TRACE|LOG"
+_LEVEL_KEY = r"(?:level|lvl|severity|levelname)\"?[=:] ?\"?"
+_LEVEL = re.compile(rf"\b(?:{_LEVELS})\b|(?i:[\[:](?:{_LEVELS})\]|{_LEVEL_KEY}(?:{_LEVELS}|\d0)\b)")
+_LEVEL_FIRST = re.compile(rf"\[(?:{_LEVELS})\] |(?:{_LEVELS}):")
+_ERROR = re.compile(
+    rf"\b(?:{_ERRORS})\b|^[EF]\d{{4}} |\d [EF] \S"
+    rf"|(?i:(?:\[|\w:)(?:{_ERRORS})\]|{_LEVEL_KEY}(?:{_ERRORS}|[56]0)\b|[: ] (?:error|fatal)[: ])"
+)
+_TROUBLE = re.compile(
+    "warn|error|exception|fail|fatal|panic|denied|refused|invalid|timed out|timeout|unable|cannot"
+    "|could not|killed|segfault|out of memory|corrupt"
+)
+_SYSLOG = re.compile(r" \S+ \S[^:]{0,60}: ")
+_REDIS = re.compile(r"\d+:[MSCX] ")
+_REQUEST = re.compile(r'"([A-Z]{3,7}) ([^\s?"]*+)\S*+ HTTP/[\d.]+" (\d{3})\b')
+_STATUS = re.compile(r"(?:status|[Cc]ode|[Ee]rrno|HTTP/\d\.\d|HTTP)\W{1,3}(\d{1,3})\b(?!\.\d)")
+_is_prose = re.compile(r"\S*+ .*?[A-Za-z]{2} [A-Za-z]").match
+
+
+class Severity(IntEnum):
+    ROUTINE = 0
+    TROUBLE = 1
+    ERROR = 2
+
+
+@dataclass(slots=True)
+class Entry:
+    """One line of a log, and the lines that belong to it, such as a stack trace."""
+
+    number: int
+    line: str
+    time: str
+    message: str
+    detail: list[str] = field(default_factory=list)
+
+
+def read_log(lines: list[str]) -> tuple[list[str], list[Entry]] | None:
+    """The lines before the log and its entries, or None if this is not a log."""
+    if len(lines) < _MIN_ENTRIES or not _is_log(lines):
+        return None
+    preamble: list[str] = []
+    entries: list[Entry] = []
+    for number, line in enumerate(lines):
+        stamp = _stamp(line)
+        if stamp or _LEVEL_FIRST.match(line):
+            time = stamp[0].strip() if stamp else ""
+            entries.append(Entry(number, line, time, _message(line, stamp)))
+        elif line.strip():
+            (entries[-1].detail if entries else preamble).append(line)
+    return (preamble, entries) if len(entries) >= _MIN_ENTRIES else None
+
+
+def _stamp(line: str) -> re.Match[str] | None:
+    if line.startswith("{"):
+        return _STAMP.search(line)
+    return None if line[:1] in " \t\"'" else _STAMP.search(line, 0, _HEAD)
+
+
+def _message(line: str, stamp: re.Match[str] | None) -> str:
+    if not stamp:
+        return line
+    before, after = line[: stamp.start()], line[stamp.end() :]
+    if before.endswith(" [") and (request := _REQUEST.search(after, 0, 8 * _HEAD)):
+        # In an access log, who asked and with which browser makes no new message.
+        return f"{request[1]} {request[2]} HTTP {request[3]}"
+    return before + after
+
+
+def _is_log(lines: list[str]) -> bool:
+    """Rows of data have times too, and their numbers are their content: a time is not enough."""
+    sample = [line for line in lines[:: len(lines) // _SAMPLE + 1] if line[:1].strip()]
+    return sum(map(_is_log_line, sample)) > 0.4 * len(sample)
+
+
+def _is_log_line(line: str) -> bool:
+    stamp = _stamp(line)
+    if not stamp:
+        return bool(_LEVEL_FIRST.match(line))
+    if line.startswith("{"):
+        return bool(_LEVEL.search(line))
+    head, after = line[: 2 * _HEAD], line[stamp.end() : 8 * _HEAD]
+    if _LEVEL.search(head) or _REQUEST.search(after) or _REDIS.match(line):
+        return True
+    if CALENDAR_WORD.match(stamp[0]) and _SYSLOG.match(after):
+        return True
+    return stamp.start() <= 1 and not re.match(r"\S* ?[,|\t]", after) and bool(_is_prose(after))
+
+
+def status(entry: Entry) -> str:
+    """An HTTP status, exit code or errno: a number that changes what the message means."""
+    found = _STATUS.search(entry.message)
+    return found[1] if found else ""
+
+
+def severity(entry: Entry) -> Severity:
+    code = status(entry)
+    if _ERROR.search(entry.line) or (len(code) == 3 and code[0] == "5"):
+        return Severity.ERROR
+    if _TROUBLE.search(entry.message.lower()) or (len(code) == 3 and code[0] == "4"):
+        return Severity.TROUBLE
+    return Severity.ROUTINE

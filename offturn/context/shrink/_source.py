@@ -1,0 +1,102 @@
+"""Output that carries source code. Only what frames the code changes; its lines stay exact."""
+
+import re
+from collections.abc import Iterator
+from itertools import groupby, pairwise
+
+# `cat -n` and the viewers that imitate it pad the number to six columns.
+_GUTTER = re.compile(r"\n(?=[ \d]{5}\d[\t →]) *(\d+)(?=[\t →])")
+_MIN_NUMBERED = 5
+
+_PATH = r"[\w.@~/\\+-]{1,300}+"
+_HIT = re.compile(rf"({_PATH}):(\d+:)?")
+_is_file = re.compile(r"/|\.[A-Za-z]\w*$").search
+_MIN_HITS = 4
+
+_HUNK = re.compile(r"@@ -\d+(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@")
+_FILE_HEADER = re.compile(
+    r"^diff --git a/(?P<path>[^\r\n]{1,500}) b/(?P=path)(?P<end>\r?\n)"
+    r"(?P<modes>(?:(?:new|deleted|old) (?:file )?mode \d+\r?\n)*)"
+    r"index [\da-f]+\.\.[\da-f]+(?: \d+)?\r?\n"
+    r"(?:--- (?:a/(?P=path)|/dev/null)\t?\r?\n\+\+\+ (?:b/(?P=path)|/dev/null)\t?\r?(?:\n|\Z))?",
+    re.MULTILINE,
+)
+
+
+def unpad_line_numbers(text: str) -> str:
+    numbers = [int(number) for number in _GUTTER.findall("\n" + text)]
+    in_sequence = sum(after == before + 1 for before, after in pairwise(numbers)) + 1
+    if in_sequence < max(_MIN_NUMBERED, text.count("\n") / 2):
+        return text
+    return _GUTTER.sub(r"\n\1", "\n" + text)[1:]
+
+
+def group_search_hits(text: str) -> str:
+    """Names a file once, above its hits, as ripgrep does in a terminal."""
+    lines = text.split("\n")
+    if not any(map(_file_of_hit, lines[:20])):
+        return text
+    files = _files(lines)
+    if sum(map(bool, files)) < max(_MIN_HITS, 0.6 * len(lines)):
+        return text
+    out: list[str] = []
+    for path, run in groupby(zip(files, lines, strict=True), key=lambda pair: pair[0]):
+        hits = [line for _, line in run]
+        if path and len(hits) > 1:
+            out += [f"{path}:", *(_without(path, hit) for hit in hits), ""]
+        else:
+            out += hits
+    return "\n".join(out)
+
+
+def _file_of_hit(line: str) -> str:
+    hit = _HIT.match(line)
+    # With no line number, `name.o: name.c` is as likely a Makefile's rule as a hit.
+    return hit[1] if hit and _is_file(hit[1]) and (hit[2] or "/" in hit[1]) else ""
+
+
+def _files(lines: list[str]) -> list[str]:
+    """The file of each line. Context lines (`path-12-text`) take it from the hit beside them."""
+    files = [_file_of_hit(line) for line in lines]
+    for order in (range(len(lines)), reversed(range(len(lines)))):
+        path = ""
+        for at in order:
+            if path and lines[at].startswith(f"{path}-") and not files[at]:
+                files[at] = path
+            path = files[at]
+    return files
+
+
+def _without(path: str, hit: str) -> str:
+    # The separator stays where no line number follows, so that an empty match is still a line.
+    rest = hit[len(path) :]
+    return rest[1:] if rest[1:2].isdigit() else rest
+
+
+def shorten_diff_headers(text: str) -> str:
+    if "diff --git " not in text:
+        return text
+    return _FILE_HEADER.sub(r"diff \g<path>\g<end>\g<modes>", text)
+
+
+def around_hunks(text: str) -> Iterator[tuple[str, bool]]:
+    """The text in stretches of whole lines, each with whether it is a diff's hunk."""
+    if "@@ -" not in text:
+        yield text, False
+        return
+    old = new = 0
+
+    def in_hunk(line: str) -> bool:
+        nonlocal old, new
+        if header := _HUNK.match(line):
+            old, new = int(header[1] or 1), int(header[2] or 1)
+        elif (old > 0 or new > 0) and line[:1] in " +-\\\r":
+            old -= line[:1] not in ("+", "\\")
+            new -= line[:1] not in ("-", "\\")
+        else:
+            old = new = 0
+            return False
+        return True
+
+    for is_hunk, lines in groupby(text.split("\n"), key=in_hunk):
+        yield "\n".join(lines), is_hunk
