@@ -3,18 +3,38 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from offturn.context.shrink._log_entries import Entry, Severity, read_log
 from offturn.context.shrink._log_groups import Group, group_entries, words
 from offturn.context.shrink._runs import Failures
 from offturn.context.shrink._wording import clip, counted
 
-_LINE_WIDTH = {Severity.ROUTINE: 300, Severity.TROUBLE: 600, Severity.ERROR: 4000}
-_NAMES_SHOWN = {Severity.ROUTINE: 8, Severity.TROUBLE: 24, Severity.ERROR: 24}
-_NUMBERS_SHOWN = 4
-_PLACES_SHOWN = 6
+
+@dataclass(frozen=True)
+class _Detail:
+    """How much is said of a message: characters, values of a varying word, varying numbers."""
+
+    width: int
+    names: int
+    numbers: int
+
+
+_ERRORS = _Detail(width=4000, names=24, numbers=4)
+_FULL = {
+    Severity.ROUTINE: _Detail(width=300, names=8, numbers=3),
+    Severity.TROUBLE: _Detail(width=600, names=24, numbers=4),
+    Severity.ERROR: _ERRORS,
+}
+_BRIEF = {
+    Severity.ROUTINE: _Detail(width=160, names=3, numbers=0),
+    Severity.TROUBLE: _Detail(width=400, names=10, numbers=0),
+    Severity.ERROR: _ERRORS,
+}
+# A log of many different messages is told briefly, so that its errors still stand out.
+_ROOM_CHARACTERS, _ROOM_SHARE = 4000, 0.05
+_FEW_NUMBERS = 4
 _LAST_LINES = 3
-_FREQUENT = 0.01
 
 _NUMBER = re.compile(r"(\d{1,18}(?:\.\d{1,18})?)")
 _DATE = re.compile(r".*?[T :](?=\d\d:\d\d:\d\d(?!:))")
@@ -25,35 +45,42 @@ def summarise_log(text: str) -> str:
     log = read_log(text.split("\n"))
     if log is None:
         return text
-    out, entries = log
-    groups, traces = group_entries(entries), Failures()
-    out.append(
+    preamble, entries = log
+    groups = [(group, list(_varying_words(group))) for group in group_entries(entries)]
+    heading = (
         f"[Log of {len(entries)} entries: the first of each of {counted(len(groups), 'message')},"
         " then [×count, until when; what varied]]"
     )
-    for group in groups:
-        first = group.entries[0]
-        line = clip(first.line.rstrip(), _LINE_WIDTH[group.severity])
+    messages = "\n".join(_messages(groups, _FULL))
+    if len(messages) > max(_ROOM_CHARACTERS, _ROOM_SHARE * len(text)):
+        messages = "\n".join(_messages(groups, _BRIEF))
+    last = [clip(entry.line, _FULL[Severity.ROUTINE].width) for entry in entries[-_LAST_LINES:]]
+    return "\n".join([*preamble, heading, messages, "[The log ends with:]", *last])
+
+
+def _varying_words(group: Group) -> Iterator[Counter[str]]:
+    if len(group.entries) > 1:
+        for column in zip(*(words(entry.message) for entry in group.entries), strict=False):
+            if column.count(column[0]) < len(column):
+                yield Counter(column)
+
+
+def _messages(
+    groups: list[tuple[Group, list[Counter[str]]]], details: dict[Severity, _Detail]
+) -> Iterator[str]:
+    traces = Failures()
+    for group, varying in groups:
+        first, last, detail = group.entries[0], group.entries[-1], details[group.severity]
+        line = first.line.rstrip()
         if group.severity is not Severity.ERROR:
             line = _JAVA_PACKAGE.sub("", line, count=1)
-        out.append(line + _repeats(group, len(entries)))
+        line = clip(line, detail.width)
+        if first is not last:
+            repeats = f"×{len(group.entries)}{_until(first, last)}"
+            line += f" [{'; '.join([repeats, *_variations(varying, detail)])}]"
+        yield line
         if first.detail:
-            out += traces.fold(f"the entry of {first.time or first.line}", first.detail)
-    out.append("[The log ends with:]")
-    out += [clip(entry.line, _LINE_WIDTH[Severity.ROUTINE]) for entry in entries[-_LAST_LINES:]]
-    return "\n".join(out)
-
-
-def _repeats(group: Group, total: int) -> str:
-    count = len(group.entries)
-    if count == 1:
-        return ""
-    numbers_matter = group.severity is not Severity.ROUTINE or count >= _FREQUENT * total
-    varied = list(_variations(group, numbers_matter))
-    # Words come first if some must go: they say more than numbers do.
-    shown = sorted(varied, key=lambda place: bool(_NUMBER.search(place)))[:_PLACES_SHOWN]
-    parts = [f"×{count}{_until(group.entries[0], group.entries[-1])}"]
-    return f" [{'; '.join(parts + [place for place in varied if place in shown])}]"
+            yield from traces.fold(f"the entry of {first.time or first.line}", first.detail)
 
 
 def _until(first: Entry, last: Entry) -> str:
@@ -63,39 +90,40 @@ def _until(first: Entry, last: Entry) -> str:
     return f", until {last.time.removeprefix(date[0] if date else '')}"
 
 
-def _variations(group: Group, numbers_matter: bool) -> Iterator[str]:
-    messages = Counter(entry.message for entry in group.entries)
-    for column in zip(*map(words, messages), strict=False):
-        if column.count(column[0]) == len(column):
-            continue
-        values: Counter[str] = Counter()
-        for word, count in zip(column, messages.values(), strict=True):
-            values[word] += count
-        names = [word for word in values if not _NUMBER.search(word)]
-        kinds = {_NUMBER.sub("#", word) for word in values}
-        if names or 1 < len(kinds) <= len(values) / 2 or len(kinds) == len(values) <= 8:
-            yield _choices(values, _NAMES_SHOWN[group.severity])
-        elif numbers_matter and len(values) <= _NUMBERS_SHOWN:
-            yield _choices(values, _NUMBERS_SHOWN)
-        elif numbers_matter:
-            yield (len(kinds) == 1 and _range(list(values))) or _choices(values, 2)
+def _variations(varying: list[Counter[str]], detail: _Detail) -> list[str]:
+    """Words that differ, then numbers. Of ids, which differ every time, nothing is said."""
+    names, numbers = [], []
+    for values in varying:
+        if not all(map(_NUMBER.search, values)):
+            names.append(_choices(values, detail.names))
+        elif len(values) <= _FEW_NUMBERS:
+            # These may be names with a digit, such as http1 and grpc2.
+            differ = len({_NUMBER.sub("", word) for word in values}) > 1
+            (names if differ else numbers).append(_choices(values, _FEW_NUMBERS))
+        elif detail.numbers and (span := _range(values)):
+            numbers.append(span)
+        elif detail is _ERRORS:
+            numbers.append(_choices(values, _FEW_NUMBERS))
+    # A line starts with thread and process ids. The numbers that matter come later.
+    return names + numbers[max(0, len(numbers) - detail.numbers) :]
 
 
 def _choices(values: Counter[str], limit: int) -> str:
-    """The commonest values, but one of each kind before a second that differs only in numbers."""
-    ranked = [word for word, _ in values.most_common()]
-    kinds = {_NUMBER.sub("#", word): word for word in reversed(ranked)}
-    firsts = set(kinds.values())
-    shown = sorted(ranked, key=lambda word: word not in firsts)[:limit]
+    """The commonest values, those without a number first."""
+    ranked = sorted(values, key=lambda word: (bool(_NUMBER.search(word)), -values[word]))
     more = [f"{len(values) - limit} more"] if len(values) > limit else []
-    return "|".join([clip(word, 60) for word in shown] + more)
+    return "|".join([clip(word, 60) for word in ranked[:limit]] + more)
 
 
-def _range(values: list[str]) -> str:
-    """`took=3..250ms`, for words that hold one number each."""
-    parts = [_NUMBER.split(word) for word in values]
-    if any(len(part) != 3 for part in parts):
+def _range(values: Counter[str]) -> str:
+    """`took=3..250ms`, for words that differ in one number only."""
+    first, *others = (_NUMBER.split(word) for word in values)
+    if any(len(parts) != len(first) for parts in others):
         return ""
-    numbers = [number for _, number, _ in parts]
-    before, _, after = parts[0]
-    return clip(f"{before}{min(numbers, key=float)}..{max(numbers, key=float)}{after}", 60)
+    columns = [dict.fromkeys(column) for column in zip(first, *others, strict=True)]
+    differing = [at for at, column in enumerate(columns) if len(column) > 1]
+    if len(differing) != 1 or differing[0] % 2 == 0:
+        return ""
+    numbers = columns[differing[0]]
+    first[differing[0]] = f"{min(numbers, key=float)}..{max(numbers, key=float)}"
+    return clip("".join(first), 60)

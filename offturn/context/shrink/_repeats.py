@@ -4,6 +4,7 @@ Output that was not shrunk does not show its ref, so a pointer also quotes what 
 is used only if the latest output that fits the quotation is the right one.
 """
 
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping
 
@@ -15,6 +16,10 @@ _MIN_WHOLE = 300
 _MIN_RUN_LINES = 8
 _MIN_RUN_CHARACTERS = 300
 _MIN_ANCHOR = 12
+_CODE = re.compile(
+    r"[\s#<+*/@-]|\d+[\t:→|]|(?:import|from|export|const|let|var) "
+    r"|[\w.]++ ?=|.*[{};,]$"
+)
 
 # These bound the work for one output, however much came before it.
 _MAX_CHARACTERS = 100_000
@@ -49,10 +54,12 @@ def point_to_runs(
     shrunk: Shrunk, earlier: Mapping[str, str], as_served: Callable[[str], str]
 ) -> Shrunk:
     """Replaces the inside of long stretches that an earlier output shows, as it was served."""
-    if len(shrunk.text) > _MAX_CHARACTERS or shrunk.text.count("\n") < _MIN_RUN_LINES:
+    if len(shrunk.text) > _MAX_CHARACTERS or shrunk.kind in ("json", "source", "search", "diff"):
         return shrunk
     lines = shrunk.text.split("\n")
     keys = [line.removesuffix("\r") for line in lines]
+    if len(lines) < _MIN_RUN_LINES or (shrunk.kind != "tests" and _may_be_code(keys)):
+        return shrunk
     recent = dict(list(earlier.items())[-_RECENT:][::-1])
     seen = Seen()
     for ref in _likely_sources(keys, recent):
@@ -70,6 +77,12 @@ def point_to_runs(
         return shrunk
     text = "\n".join(out + lines[done:])
     return Shrunk(text, "repeat", shrunk.lossless, (*shrunk.points_to, *dict.fromkeys(refs)))
+
+
+def _may_be_code(lines: list[str]) -> bool:
+    """Code stays in one piece: a model that must quote it should not have to splice it first."""
+    written = [line for line in lines if line.strip()]
+    return sum(bool(_CODE.match(line)) for line in written) > len(written) / 4
 
 
 def _likely_sources(lines: list[str], recent: Mapping[str, str]) -> list[str]:
