@@ -1,0 +1,185 @@
+"""Connections, transactions and migrations, on SQLite or PostgreSQL."""
+
+import random
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any, TypeVar
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url, text
+
+from offturn.errors import Invalid, Unavailable
+from store.transaction import Transaction
+
+T = TypeVar("T")
+
+_MIGRATION_LOCK = 0x6F66667475726E  # "offturn"
+_CONTENTION = {"23505", "40001", "40P01", "55P03"}
+# Connection faults, exhausted resources, shutdowns, I/O errors, timed-out and read-only sessions.
+_OUTAGE = ("08", "53", "57", "58", "25P03", "25006")
+_TRIES = 8
+
+
+class StoreError(Exception):
+    """The database refused a statement. It is no verdict on an event, so no OffturnError."""
+
+
+class Contention(StoreError):
+    """Another transaction got there first. Trying again is safe."""
+
+
+class Database:
+    def __init__(self, url: str, *, connections: int = 8, stall_seconds: float = 10) -> None:
+        self._url = _parse(url)
+        self.is_postgres = self._url.get_backend_name() == "postgresql"
+        self.engine = (
+            _postgres(self._url, connections, stall_seconds)
+            if self.is_postgres
+            else _sqlite(self._url, connections)
+        )
+        # SQLite has one writer and makes the others sleep and poll; a lock wakes them at once.
+        self._writer: AbstractContextManager[Any] = (
+            nullcontext() if self.is_postgres else threading.Lock()
+        )
+
+    def write(self, change: Callable[[Transaction], T]) -> T:
+        """Commits `change`, which is run again if it loses a race with another transaction."""
+        for attempt in range(1, _TRIES):
+            try:
+                return self._commit(change)
+            except Contention:
+                time.sleep(random.uniform(0, 0.002 * 2**attempt))
+        return self._commit(change)
+
+    @contextmanager
+    def read(self) -> Iterator[Transaction]:
+        with self._translated(), self.engine.connect() as connection:
+            yield Transaction(connection)
+
+    def migrate(self) -> None:
+        """Brings the schema up to date. Several processes may call this at once."""
+        from alembic import command, config, util
+
+        settings = config.Config()
+        folder = str(Path(__file__).with_name("migrations"))
+        settings.set_main_option("script_location", folder.replace("%", "%%"))
+        with self._begin() as connection:
+            if self.is_postgres:
+                connection.execute(text("SET LOCAL idle_in_transaction_session_timeout = 0"))
+                connection.execute(text(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"))
+            settings.attributes["connection"] = connection
+            try:
+                command.upgrade(settings, "head")
+            except util.CommandError as error:
+                raise Unavailable(
+                    f"The database at {self} is from a newer offturn or another program: {error}"
+                ) from None
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def __str__(self) -> str:
+        # The query is left out because it may hold a password too.
+        shown = self._url.set(drivername=self._url.get_backend_name(), query={})
+        return shown.render_as_string(hide_password=True)
+
+    def _commit(self, change: Callable[[Transaction], T]) -> T:
+        with self._begin() as connection:
+            transaction = Transaction(connection)
+            result = change(transaction)
+            transaction.flush()
+            return result
+
+    @contextmanager
+    def _begin(self) -> Iterator[Connection]:
+        with self._writer, self._translated(), self.engine.begin() as connection:
+            if not self.is_postgres:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except exc.TimeoutError:
+            raise Unavailable(f"No connection to the database at {self} came free.") from None
+        except exc.DBAPIError as error:
+            state = getattr(error.orig, "sqlstate", None) or ""
+            # Only the first line: the rest may quote a row.
+            cause = str(error.orig).partition("\n")[0]
+            if state in _CONTENTION or isinstance(error, exc.IntegrityError):
+                raise Contention(f"The database refused a write: {cause}") from None
+            lost = error.connection_invalidated or state.startswith(_OUTAGE)
+            unreadable = type(error.orig) is sqlite3.DatabaseError
+            if lost or unreadable or (isinstance(error, exc.OperationalError) and not state):
+                raise Unavailable(f"Cannot use the database at {self}: {cause}") from None
+            raise StoreError(f"The database refused a statement: {cause}") from None
+
+
+def _parse(text: str) -> URL:
+    drivers = {"postgres": "postgresql+psycopg", "postgresql": "postgresql+psycopg"}
+    try:
+        url = make_url(text)
+    except (exc.ArgumentError, ValueError):
+        url = URL.create("")
+    backend = url.get_backend_name().lower()
+    if backend in drivers:
+        return url.set(drivername=drivers[backend])
+    if backend == "sqlite" and url.database not in (None, "", ":memory:"):
+        return url.set(drivername="sqlite")
+    raise Invalid("OFFTURN_DATABASE_URL must be postgresql://user@host/name or sqlite:///file.")
+
+
+def _postgres(url: URL, connections: int, stall_seconds: float) -> Engine:
+    engine = create_engine(
+        url,
+        pool_size=connections,
+        max_overflow=0,
+        hide_parameters=True,
+        connect_args={
+            "connect_timeout": 5,
+            "tcp_user_timeout": 15_000,
+            "keepalives_idle": 10,
+            "client_encoding": "utf8",
+            # A plan prepared while a table is small would go on scanning it once it is large.
+            "prepare_threshold": None,
+        },
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: Any) -> None:
+        # A frozen worker must not keep its sessions locked.
+        milliseconds = int(stall_seconds * 1000)
+        connection.execute(f"SET idle_in_transaction_session_timeout = {milliseconds}")
+        connection.execute("SET jit = off")
+        connection.commit()
+
+    return engine
+
+
+def _sqlite(url: URL, connections: int) -> Engine:
+    engine = create_engine(
+        url,
+        pool_size=connections,
+        hide_parameters=True,
+        connect_args={"timeout": 30, "isolation_level": None},
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: Any) -> None:
+        connection.execute("PRAGMA synchronous = FULL")
+        connection.execute("PRAGMA secure_delete = ON")
+        # Entering WAL mode ignores the busy timeout, so processes that start together collide.
+        for patience in reversed(range(100)):
+            try:
+                connection.execute("PRAGMA journal_mode = WAL")
+                return
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or not patience:
+                    raise
+                time.sleep(0.05)
+
+    return engine

@@ -1,0 +1,162 @@
+"""Jobs with their leases, failed jobs, and the gates in front of model providers."""
+
+import json
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from sqlalchemy import delete, false, func, select, true, update
+
+from offturn._json import Json, dumps
+from store.tables import failures, gates, jobs
+from store.transaction import Transaction
+
+_j, _f = jobs.c, failures.c
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    id: str
+    session: str
+    owner: str | None
+    kind: str
+    queue: str
+    payload: Json
+    due_at: float
+    fair_at: float
+    created_at: float
+    deadline: float | None = None
+    attempts: int = 0
+    running: bool = False
+    expired: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Failure:
+    id: str
+    session: str
+    kind: str
+    error: Json
+    created_at: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gate:
+    provider: str
+    outages: int = 0
+    """How many times in a row the provider has been found down or over its limit."""
+    tripped_at: float = 0
+    paused_until: float = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Line:
+    """The jobs of one queue that could start now."""
+
+    waiting: int
+    oldest_due_at: float
+
+
+def add(tx: Transaction, job: Job) -> None:
+    tx.add(jobs, {**vars(job), "payload": dumps(job.payload)})
+
+
+def remove(tx: Transaction, id: str) -> None:
+    tx.execute(delete(jobs).where(_j.id == id), jobs)
+
+
+def last_place(tx: Transaction, owner: str, queue: str) -> float:
+    query = select(func.max(_j.fair_at)).where(_j.owner == owner, _j.queue == queue)
+    return float(tx.execute(query).scalar() or 0)
+
+
+def claim(tx: Transaction, queue: str, *, now: float, lease_until: float) -> Job | None:
+    """Takes the first job in line. One whose lease has run out is in line again."""
+    line = select(_j.id).where(_j.queue == queue, _j.due_at <= now).order_by(_j.fair_at)
+    first = line.limit(1).with_for_update(skip_locked=True).scalar_subquery()
+    taking = update(jobs).where(_j.id == first)
+    taking = taking.values(running=True, due_at=lease_until, attempts=_j.attempts + 1)
+    row = tx.execute(taking.returning(jobs)).mappings().first()
+    return None if row is None else Job(**{**row, "payload": json.loads(row["payload"])})
+
+
+def renew(tx: Transaction, ids: Collection[str], *, lease_until: float) -> None:
+    held = select(_j.id).where(tx.among(_j.id, ids), _j.running == true())
+    held = held.with_for_update(skip_locked=True)
+    tx.execute(update(jobs).where(_j.id.in_(held)).values(due_at=lease_until))
+
+
+def release(tx: Transaction, job: Job, *, due_at: float) -> bool:
+    """Puts a job back in line, unless a later attempt or its deadline has overtaken this one."""
+    same = (_j.id == job.id, _j.attempts == job.attempts, _j.queue == job.queue)
+    return bool(tx.execute(update(jobs).where(*same).values(running=False, due_at=due_at)).rowcount)
+
+
+def set_deadline(tx: Transaction, id: str, deadline: float) -> None:
+    """Gives a job a deadline, unless it has one already."""
+    chosen = (_j.id == id, _j.deadline.is_(None), _j.expired == false())
+    tx.execute(update(jobs).where(*chosen).values(deadline=deadline), jobs)
+
+
+def expire(tx: Transaction, *, now: float, to_queue: str) -> None:
+    """Moves jobs that are past their deadline to the queue that runs their fallback."""
+    late = select(_j.id).where(_j.deadline <= now).with_for_update(skip_locked=True)
+    moving = update(jobs).where(_j.id.in_(late))
+    moving = moving.values(queue=to_queue, expired=True, running=False, deadline=None)
+    tx.execute(moving.values(due_at=now, fair_at=now))
+
+
+def running(tx: Transaction, *, now: float) -> dict[str, int]:
+    query = select(_j.queue, func.count()).where(_j.running == true(), _j.due_at > now)
+    return {queue: int(count) for queue, count in tx.execute(query.group_by(_j.queue))}
+
+
+def count_due(tx: Transaction, queue: str, *, now: float, most: int) -> int:
+    """How many of the queue's jobs could start now, counting no further than `most`."""
+    due = select(_j.id).where(_j.queue == queue, _j.due_at <= now).limit(most).subquery()
+    return int(tx.execute(select(func.count()).select_from(due)).scalar_one())
+
+
+def lines(tx: Transaction, *, now: float) -> dict[str, Line]:
+    query = select(_j.queue, func.count(), func.min(_j.due_at)).where(_j.due_at <= now)
+    return {
+        queue: Line(waiting=count, oldest_due_at=oldest)
+        for queue, count, oldest in tx.execute(query.group_by(_j.queue))
+    }
+
+
+def count(tx: Transaction) -> int:
+    return int(tx.execute(select(func.count()).select_from(jobs)).scalar_one())
+
+
+def add_failure(tx: Transaction, failure: Failure) -> None:
+    tx.put(failures, {**vars(failure), "error": dumps(failure.error)})
+
+
+def failed(tx: Transaction, *, limit: int, id: str | None = None) -> list[Failure]:
+    query = select(failures).where(*([] if id is None else [_f.id == id]))
+    rows = tx.execute(query.order_by(_f.created_at.desc(), _f.id).limit(limit), failures)
+    return [Failure(**{**row, "error": json.loads(row["error"])}) for row in rows.mappings()]
+
+
+def count_failed(tx: Transaction) -> int:
+    return int(tx.execute(select(func.count()).select_from(failures)).scalar_one())
+
+
+def remove_failure(tx: Transaction, id: str) -> None:
+    tx.execute(delete(failures).where(_f.id == id), failures)
+
+
+def lock_gate(tx: Transaction, provider: str) -> Gate:
+    query = select(gates).where(gates.c.provider == provider).with_for_update()
+    if row := tx.execute(query).mappings().first():
+        return Gate(**row)
+    tx.add(gates, vars(Gate(provider=provider)))
+    return Gate(**tx.execute(query, gates).mappings().one())
+
+
+def set_gate(tx: Transaction, gate: Gate) -> None:
+    tx.put(gates, vars(gate))
+
+
+def all_gates(tx: Transaction) -> list[Gate]:
+    return [Gate(**row) for row in tx.execute(select(gates)).mappings()]

@@ -1,0 +1,172 @@
+"""A session's messages, their views, and its system prompt."""
+
+import json
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from hashlib import blake2b
+from typing import Any
+
+from sqlalchemy import ColumnElement, select, true, update
+
+from offturn._json import Json, dumps
+from offturn.history.messages import is_system, meta
+from store.tables import messages, prompts, views
+from store.transaction import Transaction
+
+_m = messages.c
+_ACTIVE = _m.active == true()
+_BESIDE = (views.c.session == _m.session) & (views.c.position == _m.position)
+_SELECT = select(
+    _m.position, _m.body, _m.size, _m.active, _m.turn, _m.asker, views.c.body
+).select_from(messages.outerjoin(views, _BESIDE))
+
+
+@dataclass(frozen=True, slots=True)
+class Stored:
+    position: int
+    message: Json
+    size: int
+    """Bytes of JSON."""
+    active: bool
+    turn: int
+    asker: str | None
+    view: Json | None = None
+
+    @property
+    def id(self) -> str:
+        return f"m{self.position}"
+
+
+def position_of(id: str) -> int | None:
+    digits = id.removeprefix("m")
+    ours = id != digits and digits.isascii() and digits.isdigit() and len(digits) < 16
+    return int(digits) if ours else None
+
+
+def add(
+    tx: Transaction, session: str, position: int, message: Json, turn: int, asker: str | None
+) -> Stored:
+    body, meta_id = dumps(message), meta(message, "id")
+    row = {
+        "session": session,
+        "position": position,
+        "active": True,
+        "is_system": is_system(message),
+        "turn": turn,
+        "asker": None if asker is None else dumps(asker),
+        "meta_id": None if meta_id is None else _digest(meta_id),
+        "size": len(body),
+        "body": body,
+    }
+    tx.add(messages, row)
+    return Stored(position, message, len(body), True, turn, asker)
+
+
+def set_view(tx: Transaction, session: str, position: int, view: Json | None) -> None:
+    tx.put(views, {"session": session, "position": position, "body": dumps(view)})
+
+
+def deactivate(tx: Transaction, session: str, *, start: int) -> None:
+    chosen = (_m.session == session, _m.position >= start, _ACTIVE)
+    tx.execute(update(messages).where(*chosen).values(active=False), messages)
+
+
+def active(
+    tx: Transaction, session: str, *, after: int = 0, upto: int | None = None
+) -> list[Stored]:
+    bound = () if upto is None else (_m.position <= upto,)
+    return _load(tx, session, _ACTIVE, _m.position > after, *bound)
+
+
+def active_system(tx: Transaction, session: str, *, upto: int) -> list[Stored]:
+    return _load(tx, session, _ACTIVE, _m.is_system == true(), _m.position <= upto)
+
+
+def at(tx: Transaction, session: str, positions: Collection[int]) -> list[Stored]:
+    """The messages at these positions, whether or not they are active."""
+    return _load(tx, session, tx.among(_m.position, positions)) if positions else []
+
+
+def backwards(tx: Transaction, session: str, *, before: int, step: int = 32) -> Iterator[Stored]:
+    """Active messages, newest first, loaded only as far as they are read."""
+    while found := _load(tx, session, _ACTIVE, _m.position < before, last=step):
+        yield from found
+        before = found[-1].position
+
+
+def asks_of_turn(tx: Transaction, session: str, turn: int) -> list[Stored]:
+    """The turn's messages from its first ask up to its first reply."""
+    # Two queries: with an order by position, the planner may walk the whole session instead.
+    asks = select(_m.position).where(_m.session == session, _m.turn == turn, _m.asker.is_not(None))
+    return [
+        each for each in at(tx, session, tx.execute(asks, messages).scalars().all()) if each.active
+    ]
+
+
+def turn_holding(tx: Transaction, session: str, message_id: str) -> int | None:
+    """The turn of the active message with this id of ours or, failing that, this `meta.id`."""
+    position = position_of(message_id)
+    ours = [] if position is None else [_m.position == position]
+    for named in (*ours, _m.meta_id == _digest(message_id)):
+        query = select(_m.turn).where(_m.session == session, _ACTIVE, named)
+        if turns := tx.execute(query, messages).scalars().all():
+            return int(min(turns))
+    return None
+
+
+def page(
+    tx: Transaction, session: str, *, after: int, limit: int, max_bytes: int, undone_too: bool
+) -> tuple[list[Stored], bool]:
+    """At least one message if any is left, and whether more follow."""
+    chosen = [_m.position > after, *([] if undone_too else [_ACTIVE])]
+    query = select(_m.position, _m.size).where(_m.session == session, *chosen)
+    sizes = tx.execute(query.order_by(_m.position).limit(limit + 1), messages).all()
+    taken = total = 0
+    for _, size in sizes[:limit]:
+        total += size
+        if taken and total > max_bytes:
+            break
+        taken += 1
+    if not taken:
+        return [], False
+    return _load(tx, session, *chosen, _m.position <= sizes[taken - 1][0]), taken < len(sizes)
+
+
+def set_prompt(tx: Transaction, session: str, prompt: Any, *, current: str | None) -> str:
+    """Stores a system prompt unless it is the current one, and returns its digest."""
+    body = dumps(prompt)
+    digest = _digest(body)
+    if digest != current:
+        tx.put(prompts, {"session": session, "digest": digest, "body": body})
+    return digest
+
+
+def prompt(tx: Transaction, session: str, digest: str | None) -> str | list[Json] | None:
+    if digest is None:
+        return None
+    query = select(prompts.c.body).where(prompts.c.session == session, prompts.c.digest == digest)
+    found: str | list[Json] = json.loads(tx.execute(query, prompts).scalar_one())
+    return found
+
+
+def _load(
+    tx: Transaction, session: str, *chosen: ColumnElement[bool], last: int | None = None
+) -> list[Stored]:
+    query = _SELECT.where(_m.session == session, *chosen)
+    query = query.order_by(_m.position.desc()).limit(last) if last else query.order_by(_m.position)
+    return [
+        Stored(
+            position,
+            json.loads(body),
+            size,
+            is_active,
+            turn,
+            asker and json.loads(asker),
+            view and json.loads(view),
+        )
+        for position, body, size, is_active, turn, asker, view in tx.execute(query, messages, views)
+    ]
+
+
+def _digest(text: str) -> str:
+    return blake2b(text.encode(errors="surrogatepass"), digest_size=16).hexdigest()

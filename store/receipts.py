@@ -1,0 +1,55 @@
+"""The changes already applied, which is what makes a repeated event harmless."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from sqlalchemy import delete, select, update
+
+from offturn._json import dumps
+from offturn.errors import NotFound
+from store.tables import receipts
+from store.transaction import Transaction
+
+_r = receipts.c
+_TEXTLESS = ("turn", "delete")
+_ERASED = dumps(
+    {"ok": False, "error": NotFound("The event was applied, then its session deleted.").to_wire()}
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    digest: str
+    reply: str | None
+    """None while the event waits for a job."""
+
+
+def key(session: str, event: str) -> str:
+    return f"{len(session)}:{session}:{event}"
+
+
+def find(tx: Transaction, keys: Collection[str]) -> dict[str, Receipt]:
+    if not keys:
+        return {}
+    query = select(_r.key, _r.digest, _r.reply).where(tx.among(_r.key, keys))
+    return {key: Receipt(digest, reply) for key, digest, reply in tx.execute(query, receipts)}
+
+
+def add(tx: Transaction, key: str, type: str, receipt: Receipt, *, now: float) -> None:
+    row = {"key": key, "type": type, "digest": receipt.digest, "reply": receipt.reply}
+    tx.add(receipts, {**row, "created_at": now})
+
+
+def answer(tx: Transaction, key: str, reply: str) -> None:
+    tx.execute(update(receipts).where(_r.key == key).values(reply=reply), receipts)
+
+
+def forget(tx: Transaction, key: str) -> None:
+    tx.execute(delete(receipts).where(_r.key == key), receipts)
+
+
+def erase(tx: Transaction, session: str) -> None:
+    """Drops the answers that may hold text. The events' ids stay spent."""
+    prefix = key(session, "")
+    chosen = (_r.key >= prefix, _r.key < prefix[:-1] + ";", _r.type.not_in(_TEXTLESS))
+    tx.execute(update(receipts).where(*chosen).values(reply=_ERASED), receipts)

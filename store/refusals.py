@@ -1,0 +1,70 @@
+"""Refused events: remembered so that a replayed lane refuses them again, and kept to inspect."""
+
+import json
+from base64 import b64decode, b64encode
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from sqlalchemy import delete, func, select, update
+
+from offturn._json import Json, dumps
+from store.tables import refusals
+from store.transaction import Transaction
+
+KEPT_BYTES = 256 * 1024
+_r = refusals.c
+_KEPT = _r.body.is_not(None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Refusal:
+    id: str
+    """The lane and the stream entry that it came in."""
+    session: str | None
+    error: Json
+    body: bytes | None
+    size: int
+    created_at: float
+
+    @property
+    def is_whole(self) -> bool:
+        return self.body is not None and len(self.body) == self.size
+
+
+def add(tx: Transaction, refusal: Refusal) -> None:
+    body = None if refusal.body is None else b64encode(refusal.body[:KEPT_BYTES]).decode()
+    tx.put(refusals, {**vars(refusal), "error": dumps(refusal.error), "body": body})
+
+
+def errors(tx: Transaction, ids: Collection[str]) -> dict[str, Json]:
+    query = select(_r.id, _r.error).where(tx.among(_r.id, ids))
+    return {id: json.loads(error) for id, error in tx.execute(query, refusals)}
+
+
+def kept(tx: Transaction, *, limit: int, id: str | None = None) -> list[Refusal]:
+    query = select(refusals).where(_KEPT, *([] if id is None else [_r.id == id]))
+    rows = tx.execute(query.order_by(_r.created_at.desc(), _r.id.desc()).limit(limit), refusals)
+    return [
+        Refusal(**{**row, "error": json.loads(row["error"]), "body": b64decode(row["body"])})
+        for row in rows.mappings()
+    ]
+
+
+def count_kept(tx: Transaction) -> int:
+    return int(tx.execute(select(func.count()).where(_KEPT), refusals).scalar_one())
+
+
+def discard(tx: Transaction, id: str) -> None:
+    tx.execute(update(refusals).where(_r.id == id).values(body=None), refusals)
+
+
+def cap(tx: Transaction, most: int) -> None:
+    """Drops the bodies of all but the newest."""
+    older = select(_r.id).where(_KEPT).order_by(_r.created_at.desc(), _r.id.desc()).offset(most)
+    free = select(_r.id).where(_r.id.in_(older)).with_for_update(skip_locked=True)
+    tx.execute(update(refusals).where(_r.id.in_(free)).values(body=None), refusals)
+
+
+def prune(tx: Transaction, *, before: float) -> None:
+    """Forgets old refusals that have nothing to inspect."""
+    tx.execute(delete(refusals).where(_r.body.is_(None), _r.created_at < before), refusals)

@@ -1,0 +1,98 @@
+"""Queries across sessions: titles in use, listing, usage and deletion."""
+
+from sqlalchemy import bindparam, delete, func, select, true, tuple_, update
+
+from offturn._json import Json
+from store import receipts, tables
+from store.session import Session
+from store.tables import sessions
+from store.transaction import Transaction
+
+SPEND = ("model_calls", "input_tokens", "output_tokens", "tokens_saved")
+
+_s = sessions.c
+_HOLDERS = select(_s.id).where(_s.owner == bindparam("owner"), _s.title_key == bindparam("key"))
+
+
+def title_taken(tx: Transaction, session: Session, owner: str, key: str) -> bool:
+    """Whether another of the owner's sessions has this title."""
+    held = tx.sessions.values()
+    if any(s.title_key == key and s.owner == owner and s is not session for s in held):
+        return True
+    holders = tx.execute(_HOLDERS.params(owner=owner, key=key)).scalars()
+    return any(holder not in tx.sessions for holder in holders)
+
+
+def highest_number(tx: Transaction, session: Session, stem: str) -> int:
+    """The highest number that another of the owner's sessions has been given for this title."""
+    query = select(func.max(_s.title_number)).where(
+        _s.owner == session.owner, _s.title_stem == stem, _s.id != session.id
+    )
+    held = [
+        s.title_number
+        for s in tx.sessions.values()
+        if s.title_stem == stem and s.owner == session.owner and s is not session
+    ]
+    return max([tx.execute(query).scalar() or 1, *held])
+
+
+def page(
+    tx: Transaction,
+    *,
+    owner: str | None,
+    words: list[str],
+    before: tuple[float, str] | None,
+    limit: int,
+) -> list[Session]:
+    """Live sessions, latest activity first, whose title keys hold all the words."""
+    tx.save(tx.sessions.values())
+    # A deleted session has no owner.
+    query = select(sessions).where(_s.live == true() if owner is None else _s.owner == owner)
+    for word in words:
+        query = query.where(_s.title_key.contains(word, autoescape=True))
+    if before is not None:
+        query = query.where(tuple_(_s.updated_at, _s.id) < before)
+    query = query.order_by(_s.updated_at.desc(), _s.id.desc()).limit(limit)
+    return [Session.from_row(dict(row)) for row in tx.execute(query).mappings()]
+
+
+def root_usage(tx: Transaction, session: Session) -> Json:
+    """The root of the session's `parent` chain, with the spend of all that descend from it."""
+    tx.save(s for s in tx.sessions.values() if s is session or s.parent is not None)
+    root = _root(tx, session)
+    # UNION drops repeats, which ends the walk even where parents form a cycle.
+    family = select(_s.id).where((_s.id == root) | (_s.parent == root)).cte(recursive=True)
+    family = family.union(select(_s.id).join(family, _s.parent == family.c.id))
+    sums = [func.coalesce(func.sum(_s[name]), 0) for name in SPEND]
+    totals = tx.execute(select(*sums).where(_s.id.in_(select(family.c.id)))).one()
+    return {
+        "session": root,
+        **{name: int(total) for name, total in zip(SPEND, totals, strict=True)},
+    }
+
+
+def _root(tx: Transaction, session: Session) -> str:
+    if session.parent is None:
+        return session.id
+    chain = select(_s.id, _s.parent).where(_s.id == session.id).cte(recursive=True)
+    chain = chain.union(select(_s.id, _s.parent).join(chain, _s.id == chain.c.parent))
+    parents: dict[str, str | None] = {row.id: row.parent for row in tx.execute(select(chain))}
+    tops = [parent or id for id, parent in parents.items() if parent not in parents]
+    return tops[0] if tops else min(parents)
+
+
+def idle_since(tx: Transaction, moment: float, limit: int) -> list[str]:
+    query = select(_s.id).where(_s.live == true(), _s.updated_at < moment).limit(limit)
+    return list(tx.execute(query).scalars())
+
+
+def erase(tx: Transaction, session: Session) -> None:
+    """Removes the session's text from every table but its own row."""
+    for table in (
+        *(tables.messages, tables.views, tables.prompts, tables.compactions, tables.servings),
+        tables.failures,
+    ):
+        tx.execute(delete(table).where(table.c.session == session.id), table)
+    for table in (tables.updates, tables.refusals):
+        tx.execute(update(table).where(table.c.session == session.id).values(body=None), table)
+    receipts.erase(tx, session.id)

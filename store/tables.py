@@ -1,0 +1,218 @@
+"""The schema. A change here needs a migration in `store/migrations/versions`.
+
+Anything that holds users' text is ASCII-escaped JSON in a text column, because PostgreSQL's
+`text` and `jsonb` both refuse NUL and lone surrogates. Times are seconds since the Unix epoch.
+"""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    ColumnElement,
+    Double,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    true,
+)
+
+metadata = MetaData()
+
+# Ids compare by their bytes, which is quicker than by locale and makes prefix ranges exact.
+Key = Text().with_variant(Text(collation="C"), "postgresql")
+
+
+def _required(name: str, kind: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False)
+
+
+def _index(name: str, *columns: Column[Any], where: ColumnElement[bool], **more: Any) -> None:
+    Index(name, *columns, postgresql_where=where, sqlite_where=where, **more)
+
+
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("id", Key, primary_key=True),
+    # A row outlives its session's deletion, so that `seq` continues.
+    _required("live", Boolean),
+    Column("owner", Key),
+    Column("parent", Key),
+    Column("title", Text),
+    Column("title_key", Key),
+    Column("title_stem", Key),
+    _required("title_number", Integer),
+    # The session's id where a duplicate title had to be accepted, else empty.
+    _required("title_twin", Key),
+    _required("revision", BigInteger),
+    _required("seq", BigInteger),
+    _required("model_calls", BigInteger),
+    _required("input_tokens", BigInteger),
+    _required("output_tokens", BigInteger),
+    _required("tokens_saved", BigInteger),
+    _required("created_at", Double),
+    _required("updated_at", Double),
+    _required("state", Text),
+)
+_s = sessions.c
+_owned_title = _s.owner.is_not(None) & _s.title_key.is_not(None)
+Index("sessions_by_activity", _s.live, _s.updated_at, _s.id)
+_index("sessions_by_owner", _s.owner, _s.updated_at, _s.id, where=_s.owner.is_not(None))
+_index("sessions_by_parent", _s.parent, where=_s.parent.is_not(None))
+_index("sessions_by_title", _s.owner, _s.title_key, _s.title_twin, where=_owned_title, unique=True)
+_index(
+    "sessions_by_stem", _s.owner, _s.title_stem, _s.title_number, where=_s.title_stem.is_not(None)
+)
+
+messages = Table(
+    "messages",
+    metadata,
+    Column("session", Key, primary_key=True),
+    Column("position", BigInteger, primary_key=True, autoincrement=False),
+    _required("active", Boolean),
+    _required("is_system", Boolean),
+    _required("turn", BigInteger),
+    Column("asker", Text),
+    Column("meta_id", Key),
+    _required("size", Integer),
+    _required("body", Text),
+)
+_m = messages.c
+_index("messages_by_turn", _m.session, _m.turn, _m.position, where=_m.asker.is_not(None))
+_index("messages_by_meta_id", _m.session, _m.meta_id, where=_m.meta_id.is_not(None))
+_index("messages_of_system", _m.session, _m.position, where=_m.is_system == true())
+
+# How a message is served, where that differs from how it was sent.
+views = Table(
+    "views",
+    metadata,
+    Column("session", Key, primary_key=True),
+    Column("position", BigInteger, primary_key=True, autoincrement=False),
+    _required("body", Text),
+)
+
+prompts = Table(
+    "prompts",
+    metadata,
+    Column("session", Key, primary_key=True),
+    Column("digest", Key, primary_key=True),
+    _required("body", Text),
+)
+
+compactions = Table(
+    "compactions",
+    metadata,
+    Column("session", Key, primary_key=True),
+    Column("number", BigInteger, primary_key=True, autoincrement=False),
+    _required("upto", BigInteger),
+    _required("active", Boolean),
+    _required("body", Text),
+)
+
+servings = Table(
+    "servings",
+    metadata,
+    Column("session", Key, primary_key=True),
+    Column("number", BigInteger, primary_key=True, autoincrement=False),
+    _required("body", Text),
+    _required("created_at", Double),
+    Index("servings_by_age", "created_at"),
+)
+
+# The changes already applied, with their first answers.
+receipts = Table(
+    "receipts",
+    metadata,
+    Column("key", Key, primary_key=True),
+    _required("type", Text),
+    _required("digest", Text),
+    Column("reply", Text),
+    _required("created_at", Double),
+    Index("receipts_by_age", "created_at"),
+)
+
+refusals = Table(
+    "refusals",
+    metadata,
+    Column("id", Key, primary_key=True),
+    Column("session", Key),
+    _required("error", Text),
+    # The event's bytes in base 64, kept only where nobody could be told of the refusal.
+    Column("body", Text),
+    _required("size", BigInteger),
+    _required("created_at", Double),
+    Index("refusals_by_age", "created_at"),
+    Index("refusals_by_session", "session"),
+)
+_index("refusals_kept", refusals.c.created_at, refusals.c.id, where=refusals.c.body.is_not(None))
+
+updates = Table(
+    "updates",
+    metadata,
+    Column("session", Key, primary_key=True),
+    Column("seq", BigInteger, primary_key=True, autoincrement=False),
+    # Null once the session has been deleted.
+    Column("body", Text),
+    _required("created_at", Double),
+    Index("updates_by_age", "created_at"),
+)
+
+# One row for each transaction whose updates Redis has not yet been seen to take.
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("id", Key, primary_key=True),
+    _required("body", Text),
+    _required("due_at", Double),
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("id", Key, primary_key=True),
+    _required("session", Key),
+    Column("owner", Key),
+    _required("kind", Text),
+    _required("queue", Key),
+    _required("payload", Text),
+    _required("attempts", Integer),
+    _required("running", Boolean),
+    _required("expired", Boolean),
+    # When the job may next be claimed. While it runs, this is the end of its lease.
+    _required("due_at", Double),
+    # Its place in line: one owner's jobs are spread out, so that others' come between them.
+    _required("fair_at", Double),
+    Column("deadline", Double),
+    _required("created_at", Double),
+    Index("jobs_in_line", "queue", "fair_at"),
+)
+_j = jobs.c
+_index("jobs_by_owner", _j.owner, _j.queue, _j.fair_at, where=_j.owner.is_not(None))
+_index("jobs_running", _j.queue, where=_j.running == true())
+_index("jobs_by_deadline", _j.deadline, where=_j.deadline.is_not(None))
+
+failures = Table(
+    "failures",
+    metadata,
+    Column("id", Key, primary_key=True),
+    _required("session", Key),
+    _required("kind", Text),
+    _required("error", Text),
+    _required("created_at", Double),
+    Index("failures_by_age", "created_at"),
+    Index("failures_by_session", "session"),
+)
+
+# The cluster's shared back-off, one row for each model provider.
+gates = Table(
+    "gates",
+    metadata,
+    Column("provider", Key, primary_key=True),
+    _required("outages", Integer),
+    _required("tripped_at", Double),
+    _required("paused_until", Double),
+)

@@ -1,0 +1,115 @@
+"""One transaction, with its writes buffered so that a batch costs one statement a table."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from functools import cache
+from typing import Any
+
+from sqlalchemy import (
+    ARRAY,
+    Column,
+    ColumnElement,
+    Connection,
+    CursorResult,
+    Executable,
+    Table,
+    any_,
+    literal,
+    select,
+)
+
+from offturn._json import Json, dumps
+from store import tables
+from store.session import Session
+
+
+class Transaction:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self.is_postgres = connection.dialect.name == "postgresql"
+        self._new: defaultdict[Table, list[Json]] = defaultdict(list)
+        self._replaced: defaultdict[Table, dict[Any, Json]] = defaultdict(dict)
+        self.sessions: dict[str, Session] = {}
+        """The sessions that this transaction holds. Changes to them are saved when it commits."""
+        self._saved: dict[str, Json] = {}
+
+    def lock(self, ids: Iterable[str], *, now: float) -> None:
+        """Holds these sessions until the commit. One that has no row is given a blank."""
+        wanted = sorted(set(ids) - self.sessions.keys())
+        if not wanted:
+            return
+        table = tables.sessions
+        query = select(table).where(self.among(table.c.id, wanted)).order_by(table.c.id)
+        for row in self._connection.execute(query.with_for_update()).mappings():
+            self._saved[row["id"]] = saved = dict(row)
+            self.sessions[row["id"]] = Session.from_row(saved)
+        for id in wanted:
+            if id not in self.sessions:
+                self.sessions[id] = Session(id=id, created_at=now, updated_at=now)
+
+    def add(self, table: Table, row: Json) -> None:
+        """Inserts a row, which must have every column, by the next read of that table."""
+        self._new[table].append(row)
+
+    def put(self, table: Table, row: Json) -> None:
+        """Like `add`, but replaces a row with the same primary key."""
+        self._replaced[table][tuple(row[column.name] for column in table.primary_key)] = row
+
+    def execute(self, statement: Executable, *touching: Table) -> CursorResult[*tuple[Any, ...]]:
+        """Runs a statement after writing what is buffered for the tables that it touches."""
+        for table in touching:
+            self._write(table, self._new.pop(table, []), replace=False)
+            self._write(table, list(self._replaced.pop(table, {}).values()), replace=True)
+        return self._connection.execute(statement)
+
+    def among(self, column: Column[Any], values: Collection[Any]) -> ColumnElement[bool]:
+        if self.is_postgres and len(values) > 1:
+            # One parameter instead of hundreds.
+            return column == any_(literal(list(values), ARRAY(column.type.as_generic())))
+        return column.in_(values)
+
+    def save(self, sessions: Iterable[Session]) -> None:
+        """Writes sessions now, for a query that must see them."""
+        new: list[Json] = []
+        changed: list[Json] = []
+        for session in sessions:
+            saved = self._saved.get(session.id)
+            if saved is None and not session.live and not session.seq:
+                continue
+            if (row := session.to_row()) != saved:
+                (new if saved is None else changed).append(row)
+                self._saved[session.id] = row
+        self._write(tables.sessions, changed, replace=True)
+        # A plain insert: a session that another worker has just created must be read again.
+        self._write(tables.sessions, new, replace=False)
+
+    def flush(self) -> None:
+        # Workers that claim the same titles in the same order conflict without deadlocking.
+        self.save(sorted(self.sessions.values(), key=lambda s: (s.title_key or "", s.id)))
+        for table, rows in self._new.items():
+            self._write(table, rows, replace=False)
+        for table, keyed in self._replaced.items():
+            self._write(table, list(keyed.values()), replace=True)
+        self._new.clear()
+        self._replaced.clear()
+
+    def _write(self, table: Table, rows: Sequence[Json], *, replace: bool) -> None:
+        if rows:
+            sql = _insert(table, replace, self.is_postgres)
+            self._connection.exec_driver_sql(sql, (dumps(rows),) if self.is_postgres else rows)
+
+
+@cache
+def _insert(table: Table, replace: bool, postgres: bool) -> str:
+    names = [column.name for column in table.columns]
+    if postgres:
+        # All rows travel as one JSON parameter, several times quicker than binding each value.
+        sql = f"INSERT INTO {table} SELECT * FROM json_populate_recordset(NULL::{table}, %s::json)"
+    else:
+        values = ", ".join(f":{name}" for name in names)
+        sql = f"INSERT INTO {table} ({', '.join(names)}) VALUES ({values})"
+    if not replace:
+        return sql
+    keys = [column.name for column in table.primary_key]
+    changes = ", ".join(f"{name} = excluded.{name}" for name in names if name not in keys)
+    return f"{sql} ON CONFLICT ({', '.join(keys)}) DO UPDATE SET {changes}"

@@ -1,0 +1,86 @@
+"""Updates, and the outbox that sees each one published."""
+
+import json
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sqlalchemy import delete, func, select, update
+
+from offturn._json import dumps
+from store.tables import outbox, updates
+from store.transaction import Transaction
+
+_u, _o = updates.c, outbox.c
+
+
+class Update(NamedTuple):
+    session: str
+    seq: int
+    type: str
+    body: str
+
+    @classmethod
+    def erased(cls, session: str, seq: int) -> "Update":
+        return cls(
+            session, seq, "erased", dumps({"type": "erased", "session": session, "seq": seq})
+        )
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """What one transaction has to send."""
+
+    id: str
+    updates: list[Update]
+    replies: list[tuple[str, str]]
+
+
+def add(tx: Transaction, update: Update, *, now: float) -> None:
+    row = {"session": update.session, "seq": update.seq, "body": update.body, "created_at": now}
+    tx.add(updates, row)
+
+
+def after(tx: Transaction, session: str, seq: int, *, limit: int) -> list[Update]:
+    query = select(_u.seq, _u.body).where(_u.session == session, _u.seq > seq)
+    return [
+        Update.erased(session, seq)
+        if body is None
+        else Update(session, seq, json.loads(body)["type"], body)
+        for seq, body in tx.execute(query.order_by(_u.seq).limit(limit), updates)
+    ]
+
+
+def post(tx: Transaction, parcel: Parcel, *, due_at: float) -> None:
+    """Records a parcel. It names its updates without their text, which `delete` may yet erase."""
+    spans: dict[str, list[int]] = {}
+    for each in parcel.updates:
+        spans.setdefault(each.session, [each.seq - 1, 0])[1] += 1
+    body = dumps({"updates": spans, "replies": parcel.replies})
+    tx.add(outbox, {"id": parcel.id, "body": body, "due_at": due_at})
+
+
+def claim_overdue(tx: Transaction, *, now: float, again_at: float, limit: int) -> list[Parcel]:
+    overdue = select(outbox).where(_o.due_at <= now).order_by(_o.due_at).limit(limit)
+    parcels = []
+    for row in tx.execute(overdue.with_for_update(skip_locked=True)).all():
+        tx.execute(update(outbox).where(_o.id == row.id).values(due_at=again_at))
+        body = json.loads(row.body)
+        found = [
+            each
+            for session, (seq, count) in body["updates"].items()
+            for each in after(tx, session, seq, limit=count)
+        ]
+        parcels.append(Parcel(row.id, found, [tuple(reply) for reply in body["replies"]]))
+    return parcels
+
+
+def confirm(tx: Transaction, parcel_ids: Collection[str]) -> None:
+    tx.execute(delete(outbox).where(tx.among(_o.id, parcel_ids)))
+
+
+def overdue(tx: Transaction, *, now: float) -> tuple[int, float]:
+    """How many parcels should have been sent by now, and since when."""
+    query = select(func.count(), func.min(_o.due_at)).where(_o.due_at <= now)
+    count, since = tx.execute(query).one()
+    return count, since or now
