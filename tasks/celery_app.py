@@ -1,0 +1,113 @@
+"""The Celery app. Its one task is a call to drain a queue; which job comes next is up to SQL.
+
+So a lost or repeated message costs nothing, and jobs start in a fair order that the broker's
+first-in, first-out lists could not give.
+"""
+
+import ssl
+import uuid
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import structlog
+from celery import Celery
+from celery.concurrency.thread import TaskPool
+from kombu.exceptions import KombuError
+from redis import RedisError
+from redis.connection import parse_url
+
+from offturn._keys import Keys
+from tasks.service import Queue
+
+_TASK = "offturn.drain"
+
+log = structlog.get_logger()
+
+
+class _Threads(TaskPool):  # type: ignore[misc]
+    """Celery's threads pool, made to find our app without its being the process's default."""
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.executor = ThreadPoolExecutor(self.limit, initializer=self.app.set_current)
+
+
+class Broker:
+    def __init__(self, redis_url: str | None, keys: Keys) -> None:
+        """With no URL, messages stay in this process."""
+        # The memory transport is shared by the whole process.
+        self._scope = "" if redis_url else f"{uuid.uuid4().hex}."
+        self.app = Celery("offturn", set_as_current=False, fixups=[])
+        self.app.conf.update(
+            _on_redis(redis_url, keys) if redis_url else _in_memory(),
+            task_queues={self._name(queue): {"routing_key": self._name(queue)} for queue in Queue},
+            task_default_queue=self._name(Queue.QUICK),
+            task_ignore_result=True,
+            task_publish_retry=False,
+            worker_enable_remote_control=False,
+            worker_cancel_long_running_tasks_on_connection_loss=False,
+            worker_disable_rate_limits=True,
+            broker_connection_max_retries=None,
+            broker_connection_retry_on_startup=True,
+            broker_channel_error_retry=True,
+        )
+
+    def consumer(self, drain: Callable[[Queue], None], *, name: str, threads: int) -> Any:
+        """A Celery worker for every queue, with `start` (which blocks) and `stop`."""
+
+        def task(queue: str) -> None:
+            drain(Queue(queue))
+
+        self.app.task(task, name=_TASK, shared=False, lazy=False)
+        return self.app.WorkController(
+            hostname=name,
+            pool_cls=_Threads,
+            concurrency=threads,
+            without_heartbeat=True,
+            without_mingle=True,
+            without_gossip=True,
+        )
+
+    def wake(self, queue: Queue, count: int) -> None:
+        try:
+            for _ in range(count):
+                self.app.send_task(
+                    _TASK, [queue.value], queue=self._name(queue), ignore_result=True
+                )
+        except (KombuError, RedisError, OSError) as error:
+            log.warning("workers not woken; the sweep will", error=type(error).__name__)
+
+    def _name(self, queue: Queue) -> str:
+        return f"{self._scope}{queue}"
+
+
+def _urls(url: str) -> dict[str, str]:
+    # These two outrank a CELERY_BROKER_URL that is meant for the gateway's own Celery.
+    return {"broker_url": url, "broker_read_url": url, "broker_write_url": url}
+
+
+def _in_memory() -> dict[str, Any]:
+    return {**_urls("memory://localhost/"), "broker_transport_options": {"polling_interval": 0.005}}
+
+
+def _on_redis(url: str, keys: Keys) -> dict[str, Any]:
+    options = parse_url(url)  # type: ignore[no-untyped-call]
+    address = url.partition("?")[0]
+    tls = None
+    if url.startswith("rediss://"):
+        # Left alone, kombu would accept any certificate.
+        tls = {"ssl_cert_reqs": ssl.CERT_REQUIRED}
+        tls |= {name: value for name, value in options.items() if name.startswith("ssl_")}
+    return {
+        **_urls(address),
+        "broker_use_ssl": tls,
+        "broker_transport_options": {
+            "global_keyprefix": keys.celery,
+            "socket_timeout": 5,
+            "socket_connect_timeout": 5,
+            "socket_keepalive": True,
+            "visibility_timeout": 30,
+            "max_retries": 0,
+        },
+    }

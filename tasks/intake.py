@@ -1,0 +1,145 @@
+"""Applies a batch of lane entries in one transaction.
+
+Nothing here relies on the lane's lease. Two workers that hold the same entries take turns on the
+sessions' locks, and the second finds the first one's receipts and refusals.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import structlog
+
+from offturn._json import Json, dumps
+from offturn.errors import Conflict, OffturnError, Unavailable
+from offturn.wire.events import Event, SessionEvent
+from store import receipts, refusals
+from store.database import Contention
+from store.receipts import Receipt
+from tasks import entries, transcript
+from tasks.entries import Arrival, Entry
+from tasks.handlers import HANDLERS
+from tasks.service import Service
+from tasks.work import Work, commit, refusal
+
+log = structlog.get_logger()
+
+
+def apply(service: Service, batch: Sequence[Entry]) -> None:
+    """Applies the entries in order, answers them, and removes them from their lanes."""
+    _apply(service, [entries.read(entry, service.config) for entry in batch])
+
+
+def _apply(service: Service, arrivals: Sequence[Arrival]) -> None:
+    try:
+        work, replies = commit(service, lambda work: _Batch(work, arrivals).run())
+    except Unavailable:
+        raise
+    except Exception as error:
+        _isolate(service, arrivals, error)
+        return
+    applied = defaultdict(list)
+    for arrival in arrivals:
+        applied[arrival.entry.lane].append(arrival.entry.id)
+    service.relay.send(work.parcel, replies=replies, applied=applied, counts=work.counts)
+    work.wake_workers()
+
+
+def _isolate(service: Service, arrivals: Sequence[Arrival], error: Exception) -> None:
+    """Halves a batch that failed until the event to blame stands alone, then refuses that one."""
+    if len(arrivals) > 1:
+        _apply(service, arrivals[: len(arrivals) // 2])
+        _apply(service, arrivals[len(arrivals) // 2 :])
+        return
+    (arrival,) = arrivals
+    if isinstance(error, Contention) or isinstance(arrival.event, OffturnError):
+        raise error  # The event is not to blame, so it stays in its lane.
+    log.error("event failed", session=arrival.session, event_id=arrival.id, exc_info=error)
+    fault = OffturnError(f"The worker failed on this event with {type(error).__name__}.")
+    _apply(service, [replace(arrival, event=fault)])
+
+
+class _Batch:
+    def __init__(self, work: Work, arrivals: Sequence[Arrival]) -> None:
+        self._work, self._arrivals = work, arrivals
+        work.tx.lock((each.session for each in arrivals if each.session), now=work.now)
+        self._receipts = receipts.find(work.tx, {each.key for each in arrivals if each.key})
+
+    def run(self) -> list[tuple[str, str]]:
+        replies = []
+        for arrival in self._arrivals:
+            reply = self._answer(arrival)
+            if reply is not None and arrival.reply_to:
+                replies.append((arrival.reply_to, reply))
+        if self._work.counts["events_refused"]:
+            refusals.cap(self._work.tx, self._work.config.kept_refusals)
+        return replies
+
+    def _answer(self, arrival: Arrival) -> str | None:
+        event = arrival.event
+        if isinstance(event, OffturnError):
+            return self._refuse(arrival, event)
+        # A replayed rewind or rename might succeed where it first failed. A turn fails the same
+        # way every time, which spares the usual batch this query.
+        if event.changes and event.type != "turn" and arrival.entry.name in self._refused:
+            return refusal(self._refused[arrival.entry.name])
+        try:
+            reply = self._handle(arrival, event)
+        except OffturnError as error:
+            if arrival.reply_to and not event.changes:
+                return refusal(error.to_wire())
+            return self._refuse(arrival, error)
+        return reply and transcript.spell_out(reply)
+
+    def _handle(self, arrival: Arrival, event: Event) -> str | None:
+        work = self._work
+        if arrival.key and arrival.key in self._receipts:
+            assert isinstance(event, SessionEvent)
+            return self._repeat(arrival.key, arrival.digest, event)
+        fields = HANDLERS[event.type](work, event)
+        reply = None if fields is None else dumps({"ok": True, **fields})
+        work.counts["events_applied"] += 1
+        if arrival.key:
+            receipt = self._receipts[arrival.key] = Receipt(arrival.digest, reply)
+            receipts.add(work.tx, arrival.key, event.type, receipt, now=work.now)
+        return reply
+
+    def _repeat(self, key: str, digest: str, event: SessionEvent) -> str | None:
+        work, receipt = self._work, self._receipts[key]
+        if receipt.digest != digest:
+            raise Conflict("This event id was already used for a different event.")
+        work.counts["events_repeated"] += 1
+        if event.type != "turn":
+            # An earlier event of this batch may have answered or erased it.
+            receipt = receipts.find(work.tx, [key]).get(key) or Receipt(digest, _CANCELLED)
+        if receipt.reply is None:
+            work.wait_again(work.session(event.session), event)
+        return receipt.reply
+
+    def _refuse(self, arrival: Arrival, error: OffturnError) -> str:
+        work, entry, cause = self._work, arrival.entry, error.to_wire()
+        if entry.name in self._refused:
+            return refusal(self._refused[entry.name])
+        raw = entry.raw or b""
+        record = refusals.Refusal(
+            id=entry.name,
+            session=arrival.session,
+            error=cause,
+            body=None if arrival.reply_to else raw,
+            size=len(raw),
+            created_at=work.now,
+        )
+        refusals.add(work.tx, record)
+        if arrival.session:
+            work.emit(work.session(arrival.session), "rejected", cause=arrival.id, error=cause)
+        work.counts["events_refused"] += 1
+        log.info("event refused", session=arrival.session, event_id=arrival.id, code=error.code)
+        return refusal(cause)
+
+    @cached_property
+    def _refused(self) -> dict[str, Json]:
+        return refusals.errors(self._work.tx, [each.entry.name for each in self._arrivals])
+
+
+_CANCELLED = refusal(Conflict("The job that this event waited for was cancelled.").to_wire())

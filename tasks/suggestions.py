@@ -1,0 +1,85 @@
+"""Titles proposed for a rename box, and never stored."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from offturn._json import Json
+from offturn.errors import OffturnError
+from offturn.history.asks import ask_of
+from offturn.titles._derive import derive_title, is_greeting
+from offturn.titles._prompts import is_substantive, suggestion_prompt
+from offturn.wire.events import SuggestTitle
+from store import messages
+from store.session import Session
+from tasks import titles
+from tasks.attempt import Attempt, Kind
+from tasks.service import Queue
+from tasks.work import Work
+
+SUGGEST = "suggestion"
+_MESSAGES = 8
+_LOOK_BACK = 2000
+
+
+def suggest(work: Work, event: SuggestTitle) -> Json | None:
+    session = work.existing(event.session)
+    if not (work.has_model(Queue.TITLES) and work.settings(session).titling and session.spans):
+        return _publish(work, session, _derived(work, session), event.id)
+    work.check_room(session, SUGGEST)
+    work.start_job(session, SUGGEST, Queue.TITLES)
+    work.wait_for(session, SUGGEST, event, deadline=True)
+    return None
+
+
+def restart(work: Work, session: Session) -> None:
+    """Discards a suggestion in flight, which may have seen text that is no longer active."""
+    if SUGGEST in session.jobs:
+        work.start_job(session, SUGGEST, Queue.TITLES)
+
+
+def cancel(work: Work, session: Session) -> None:
+    work.end_job(session, SUGGEST, lambda _: {"title": None})
+
+
+def run(attempt: Attempt) -> None:
+    settings, recent = attempt.step(lambda work, s: (work.settings(s), _substantive(work, s)))
+    prompt = suggestion_prompt(recent, settings)
+    title = titles.ask_model(attempt, prompt, settings) if prompt else None
+    attempt.step(lambda work, session: _finish(work, session, title or _derived(work, session)))
+
+
+def _give_up(work: Work, session: Session, _: OffturnError) -> None:
+    _finish(work, session, _derived(work, session))
+
+
+def _finish(work: Work, session: Session, title: str | None) -> None:
+    work.end_job(session, SUGGEST, lambda event: _publish(work, session, title, event["id"]))
+
+
+def _publish(work: Work, session: Session, title: str | None, cause: str) -> Json:
+    work.emit(session, "title.suggested", title=title, cause=cause)
+    return {"title": title}
+
+
+def _newest_first(work: Work, session: Session) -> Iterator[Json]:
+    stored = messages.backwards(work.tx, session.id, before=session.last_position + 1)
+    return (each.message for each in islice(stored, _LOOK_BACK))
+
+
+def _substantive(work: Work, session: Session) -> list[Json]:
+    settings = work.settings(session)
+    found = (each for each in _newest_first(work, session) if is_substantive(each, settings))
+    return list(islice(found, _MESSAGES))[::-1]
+
+
+def _derived(work: Work, session: Session) -> str | None:
+    settings, greeting = work.settings(session), None
+    for message in _newest_first(work, session):
+        if (ask := ask_of(message, settings)) is not None:
+            if not is_greeting(ask):
+                return derive_title(ask)
+            greeting = greeting or ask
+    return greeting and derive_title(greeting)
+
+
+KIND = Kind(name=SUGGEST, run=run, give_up=_give_up)

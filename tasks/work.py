@@ -1,0 +1,204 @@
+"""One transaction's work on sessions, and the effects that follow its commit."""
+
+import json
+import uuid
+from collections import Counter
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, TypeVar
+
+import structlog
+from pydantic import ValidationError
+from redis import RedisError
+
+from offturn._json import Json, dumps
+from offturn.errors import NotFound, OffturnError, Overloaded
+from offturn.settings import SessionSettings
+from offturn.wire.events import SessionEvent
+from store import jobs, receipts, updates
+from store.session import Session
+from store.transaction import Transaction
+from store.updates import Parcel, Update
+from tasks.relay import RESEND_SECONDS
+from tasks.service import Queue, Service
+
+T = TypeVar("T")
+Answer = Callable[[Json], Json]
+"""Gives the reply to a waiting event from its fields, or raises an OffturnError to refuse it."""
+
+log = structlog.get_logger()
+_MOST_WAITERS = 32
+_FAIR_SECONDS = 1.0
+
+
+class Work:
+    def __init__(self, service: Service, tx: Transaction) -> None:
+        self.service, self.config, self.tx = service, service.config, tx
+        self.now = service.clock()
+        self.counts: Counter[str] = Counter()
+        self.parcel: Parcel | None = None
+        self._updates: list[Update] = []
+        self._late_replies: list[tuple[str, str]] = []
+        self._started: Counter[Queue] = Counter()
+        self._places: dict[tuple[str, Queue], float] = {}
+
+    def session(self, id: str) -> Session:
+        """The session, locked. If it is not `live`, it has not begun or was deleted."""
+        if id not in self.tx.sessions:
+            self.tx.lock([id], now=self.now)
+        return self.tx.sessions[id]
+
+    def existing(self, id: str) -> Session:
+        session = self.session(id)
+        if not session.live:
+            raise NotFound("There is no such session.")
+        return session
+
+    def settings(self, session: Session) -> SessionSettings:
+        defaults = self.service.defaults
+        return _overridden(defaults, dumps(session.settings)) if session.settings else defaults
+
+    def has_model(self, queue: Queue) -> bool:
+        return queue in self.service.models
+
+    def emit(self, session: Session, type: str, **fields: Any) -> None:
+        session.seq += 1
+        body = {"type": type, "session": session.id, "seq": session.seq, **fields}
+        if session.route is not None:
+            body["route"] = session.route
+        update = Update(session.id, session.seq, type, dumps(body))
+        updates.add(self.tx, update, now=self.now)
+        self._updates.append(update)
+
+    def erase_unsent(self, session: Session) -> None:
+        self._updates = [
+            Update.erased(session.id, each.seq) if each.session == session.id else each
+            for each in self._updates
+        ]
+
+    def start_job(
+        self,
+        session: Session,
+        kind: str,
+        queue: Queue,
+        payload: Json | None = None,
+        *,
+        delay: float = 0,
+    ) -> None:
+        """Starts a job. It supersedes a pending one of its kind and inherits that one's waiters."""
+        earlier = session.jobs.get(kind, {})
+        if earlier:
+            jobs.remove(self.tx, earlier["id"])
+        job = jobs.Job(
+            id=uuid.uuid4().hex,
+            session=session.id,
+            owner=session.owner,
+            kind=kind,
+            queue=queue,
+            payload=payload or {},
+            due_at=self.now + delay,
+            fair_at=self._place(session.owner, queue),
+            deadline=earlier.get("deadline"),
+            created_at=self.now,
+        )
+        jobs.add(self.tx, job)
+        session.jobs[kind] = {"waiters": [], **earlier, "id": job.id}
+        if not delay:
+            self._started[queue] += 1
+
+    def check_room(self, session: Session, kind: str) -> None:
+        """Refuses an event that would wait for a job. Call it before changing anything."""
+        if kind in session.jobs and len(session.jobs[kind]["waiters"]) >= _MOST_WAITERS:
+            raise Overloaded(f"{_MOST_WAITERS} events already wait for this session's {kind} job.")
+
+    def wait_for(self, session: Session, kind: str, event: SessionEvent, *, deadline: bool) -> None:
+        """Leaves the event's reply to the pending job. With a deadline, its fallback may answer."""
+        pending = session.jobs[kind]
+        fields = event.model_dump(include=set(type(event).model_fields) - {"route", "reply_to"})
+        tokens = [event.reply_to] if event.reply_to else []
+        pending["waiters"].append({"event": fields, "tokens": tokens, "change": event.changes})
+        if deadline and "deadline" not in pending:
+            pending["deadline"] = self.now + self.config.reply_deadline_seconds
+            jobs.set_deadline(self.tx, pending["id"], pending["deadline"])
+
+    def wait_again(self, session: Session, event: SessionEvent) -> None:
+        """Lets the repeat of a waiting event hear the same answer."""
+        for pending in session.jobs.values():
+            for waiter in pending["waiters"]:
+                if waiter["event"]["id"] == event.id and event.reply_to:
+                    others = [token for token in waiter["tokens"] if token != event.reply_to]
+                    waiter["tokens"] = [*others, event.reply_to][-_MOST_WAITERS:]
+
+    def end_job(self, session: Session, kind: str, answer: Answer | None = None) -> bool:
+        """Finishes or cancels the pending job of a kind, if any, and answers its waiters."""
+        pending = session.jobs.pop(kind, None)
+        if pending is None:
+            return False
+        jobs.remove(self.tx, pending["id"])
+        for waiter in pending["waiters"]:
+            key = receipts.key(session.id, waiter["event"]["id"])
+            try:
+                reply = dumps({"ok": True, **(answer(waiter["event"]) if answer else {})})
+                if waiter["change"]:
+                    receipts.answer(self.tx, key, reply)
+            except OffturnError as error:
+                reply = refusal(error.to_wire())
+                if waiter["change"]:
+                    receipts.forget(self.tx, key)
+            self._late_replies += [(token, reply) for token in waiter["tokens"]]
+        return True
+
+    def seal(self) -> None:
+        """Puts what must be sent into the outbox, as the transaction's last step."""
+        if self._updates or self._late_replies:
+            self.parcel = Parcel(uuid.uuid4().hex, self._updates, self._late_replies)
+            updates.post(self.tx, self.parcel, due_at=self.service.clock() + RESEND_SECONDS)
+
+    def wake_workers(self) -> None:
+        for queue, count in self._started.items():
+            self.service.wake(queue, count)
+
+    def _place(self, owner: str | None, queue: Queue) -> float:
+        if owner is None:
+            return self.now
+        last = self._places.get((owner, queue)) or jobs.last_place(self.tx, owner, queue)
+        place = self._places[owner, queue] = max(self.now, last + _FAIR_SECONDS)
+        return place
+
+
+def commit(service: Service, change: Callable[[Work], T]) -> tuple[Work, T]:
+    """Commits `change`, which may be run more than once. The caller sends the effects."""
+
+    def run(tx: Transaction) -> tuple[Work, T]:
+        work = Work(service, tx)
+        result = change(work)
+        work.seal()
+        return work, result
+
+    return service.database.write(run)
+
+
+def transact(service: Service, change: Callable[[Work], T]) -> T:
+    """Commits `change` and sends its effects. If Redis is away, the sweep sends them later."""
+    work, result = commit(service, change)
+    try:
+        service.relay.send(work.parcel, counts=work.counts)
+    except RedisError as error:
+        log.warning("updates left in the outbox", error=str(error))
+    work.wake_workers()
+    return result
+
+
+def refusal(error: Json) -> str:
+    return dumps({"ok": False, "error": error})
+
+
+@lru_cache(maxsize=1024)
+def _overridden(defaults: SessionSettings, overrides: str) -> SessionSettings:
+    own = json.loads(overrides)
+    try:
+        return SessionSettings.model_validate({**defaults.model_dump(), **own})
+    except ValidationError:
+        # The deployment's defaults have changed and clash with them. Turns must still be stored.
+        lists_frozen = {k: tuple(v) if isinstance(v, list) else v for k, v in own.items()}
+        return defaults.model_copy(update=lists_frozen)
