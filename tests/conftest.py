@@ -1,9 +1,12 @@
 import os
+import uuid
+from contextlib import ExitStack
 
 import pytest
 from hypothesis import settings
 
 from tests.support.servers import MissingProgram, PostgresServer, RedisServer, clean_environment
+from tests.support.service import Cluster, Manual, Running, new_prefix
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -40,3 +43,54 @@ def redis_server():
 @pytest.fixture(scope="session")
 def postgres_server():
     yield from _running(PostgresServer)
+
+
+@pytest.fixture
+def stack():
+    with ExitStack() as exits:
+        yield exits
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database_url(request, tmp_path):
+    """Runs the test once on each database."""
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/offturn.db"
+    return request.getfixturevalue("postgres_server").new_database()
+
+
+@pytest.fixture
+def manual(stack, redis_server, tmp_path):
+    """Starts a `Manual` service on real Redis, and on SQLite unless given a `database_url`."""
+
+    def start(database_url=None, **options):
+        database_url = database_url or f"sqlite:///{tmp_path}/{uuid.uuid4().hex}.db"
+        return stack.enter_context(Manual(redis_server.url, database_url, **options))
+
+    return start
+
+
+@pytest.fixture
+def running(stack, request):
+    """Starts a `Running` service: embedded, or with `real_redis` on Redis as Celery's broker."""
+
+    def start(*, real_redis=False, **options):
+        if real_redis:
+            url = request.getfixturevalue("redis_server").url
+            options = {"redis_url": url, "prefix": new_prefix(), **options}
+        return stack.enter_context(Running(**options))
+
+    return start
+
+
+@pytest.fixture
+def cluster(stack, redis_server, postgres_server, tmp_path):
+    """Starts a `Cluster` of worker processes on real Redis and PostgreSQL."""
+
+    def start(workers=2, **options):
+        places = redis_server.url, postgres_server.new_database(), tmp_path / "workers.log"
+        started = stack.enter_context(Cluster(*places, **options))
+        started.start(workers)
+        return started
+
+    return start

@@ -1,0 +1,44 @@
+"""Gathers the commands, and turns any expected error into one line."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+from redis import RedisError
+
+from offturn.errors import OffturnError
+from workers.cli import bots, processes, replay, sessions
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (*processes.COMMANDS, *replay.COMMANDS, *sessions.COMMANDS):
+    app.command()(command)
+app.add_typer(bots.app, name="bot")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(version("offturn"))
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Titles, context compression and undo for chat sessions, off the turn's critical path."""
+
+
+def run() -> None:
+    try:
+        app(prog_name="offturn")
+    except OffturnError as error:
+        sys.exit(_one_line(error.message))
+    except RedisError as error:
+        sys.exit(_one_line(f"Cannot use Redis: {error}"))
+
+
+def _one_line(message: str) -> str:
+    return "".join(each if each.isprintable() else " " for each in message)

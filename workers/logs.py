@@ -1,0 +1,62 @@
+"""Logs go to standard error: JSON lines, or plain text on a terminal."""
+
+import logging
+import sys
+import traceback
+from typing import Literal
+
+import structlog
+from pydantic import field_validator
+from pydantic_settings import BaseSettings
+from structlog.typing import ExcInfo
+
+from workers.settings import ENVIRONMENT, load
+
+# At lower levels these log URLs (Telegram's holds the token), prompts or every task.
+_CHATTY = ("httpx2", "httpcore2", "anthropic", "celery", "kombu", "alembic", "sqlalchemy", "redis")
+
+
+class LogSettings(BaseSettings):
+    model_config = ENVIRONMENT
+
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_format: Literal["auto", "json", "text"] = "auto"
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _any_case(cls, value: str) -> str:
+        return value.lower()
+
+
+def configure_logging(*, level: str | None = None) -> None:
+    settings = load(LogSettings, log_level=level)
+    as_text = settings.log_format == "text" or (
+        settings.log_format == "auto" and sys.stderr.isatty()
+    )
+    shared: list[structlog.typing.Processor] = [
+        structlog.processors.add_log_level,
+        structlog.processors.TimeStamper(fmt="iso"),
+        structlog.processors.ExceptionRenderer(_frames_only),
+    ]
+    renderer = (
+        structlog.dev.ConsoleRenderer(colors=False, repr_native_str=True)
+        if as_text
+        else structlog.processors.JSONRenderer()
+    )
+    formatter = structlog.stdlib.ProcessorFormatter
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(
+        formatter(foreign_pre_chain=shared, processors=[formatter.remove_processors_meta, renderer])
+    )
+    logging.basicConfig(handlers=[handler], level=settings.log_level.upper(), force=True)
+    for name in _CHATTY:
+        logging.getLogger(name).setLevel(logging.ERROR if name == "celery" else logging.WARNING)
+    structlog.configure(
+        processors=[structlog.stdlib.filter_by_level, *shared, formatter.wrap_for_formatter],
+        logger_factory=structlog.stdlib.LoggerFactory(),
+    )
+
+
+def _frames_only(exc_info: ExcInfo) -> str:
+    """A traceback without the exception's message, which may quote a user's text or a secret."""
+    return "".join([*traceback.format_tb(exc_info[2]), exc_info[0].__name__])

@@ -1,0 +1,52 @@
+"""Settings, from `OFFTURN_` variables and the two that Anthropic's SDK names."""
+
+from typing import Any, Literal, TypeVar
+
+from pydantic import Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
+
+from offturn.errors import Invalid
+from offturn.settings import SessionSettings
+from tasks.config import Config
+
+S = TypeVar("S", bound=BaseSettings)
+Provider = Literal["anthropic", "openai"]
+
+ENVIRONMENT = SettingsConfigDict(env_prefix="OFFTURN_", env_ignore_empty=True, extra="ignore")
+
+
+class Settings(BaseSettings, Config):
+    model_config = ENVIRONMENT
+
+    redis_url: SecretStr | None = None
+    database_url: SecretStr | None = None
+
+    title_provider: Provider = "anthropic"
+    summary_provider: Provider = "anthropic"
+    anthropic_api_key: SecretStr | None = Field(default=None, alias="ANTHROPIC_API_KEY")
+    anthropic_base_url: str | None = Field(default=None, alias="ANTHROPIC_BASE_URL")
+    openai_base_url: str | None = None
+    openai_api_key: SecretStr | None = None
+
+    shrinkers: str = Field(default="", description="Comma-separated `module:function`.")
+    summarisers: str = Field(default="", description="Comma-separated `name=module:object`.")
+
+
+class _Defaults(BaseSettings, SessionSettings):
+    model_config = ENVIRONMENT
+
+
+def session_defaults() -> SessionSettings:
+    return SessionSettings.model_validate(load(_Defaults).model_dump())
+
+
+def load(kind: type[S], **given: Any) -> S:
+    """Reads settings. A given value that is not None outranks its variable."""
+    try:
+        return kind(**{name: value for name, value in given.items() if value is not None})
+    except ValidationError as error:
+        fault = error.errors(include_input=False)[0]
+        name = f"OFFTURN_{fault['loc'][0]}".upper() if fault["loc"] else "The OFFTURN_ variables"
+        raise Invalid(f"{name}: {fault['msg'].removeprefix('Value error, ')}") from None
+    except SettingsError as error:
+        raise Invalid(f"A list in an OFFTURN_ variable must be a JSON array: {error}.") from None

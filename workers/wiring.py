@@ -1,0 +1,106 @@
+"""The one place where the service's parts are made and joined."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pkgutil import resolve_name
+from typing import Any
+from urllib.parse import urlsplit
+
+from pydantic import SecretStr
+from redis import BlockingConnectionPool, Redis, RedisError
+
+from offturn._keys import Keys
+from offturn.errors import Invalid, Unavailable
+from store.database import Database
+from tasks.celery_app import Broker
+from tasks.models.anthropic import AnthropicModel
+from tasks.models.base import Model
+from tasks.models.openai import OpenAICompatibleModel
+from tasks.relay import Relay
+from tasks.service import Queue, Service
+from workers.settings import Provider, Settings, session_defaults
+
+
+@contextmanager
+def wire(settings: Settings, *, in_process: bool = False) -> Iterator[tuple[Service, Broker]]:
+    """Connects to Redis and the database, or raises one clear error."""
+    redis_url = _required(settings.redis_url, "OFFTURN_REDIS_URL")
+    database = Database(_required(settings.database_url, "OFFTURN_DATABASE_URL"))
+    keys = Keys(settings.prefix)
+    with ExitStack() as stack:
+        stack.callback(database.close)
+        redis = _connect(redis_url)
+        stack.callback(redis.connection_pool.disconnect)
+        broker = Broker(None if in_process else redis_url, keys)
+        service = Service(
+            config=settings,
+            defaults=session_defaults(),
+            database=database,
+            redis=redis,
+            keys=keys,
+            relay=Relay(redis, database, keys, reply_seconds=settings.reply_seconds),
+            models=_models(settings),
+            # More slots than one worker has are called for by the other workers' sweeps.
+            wake=lambda queue, count: broker.wake(queue, min(count, settings.concurrency)),
+            shrinkers=tuple(_plug_in(each, "SHRINKERS") for each in _listed(settings.shrinkers)),
+            summarisers={
+                name.strip(): _plug_in(path, "SUMMARISERS")
+                for name, _, path in (each.partition("=") for each in _listed(settings.summarisers))
+            },
+        )
+        yield service, broker
+
+
+def _required(url: SecretStr | None, variable: str) -> str:
+    if url is None:
+        raise Invalid(f"Set {variable}, or run `offturn serve`, which needs no other server.")
+    return url.get_secret_value().strip()
+
+
+def _connect(url: str) -> Redis:
+    try:
+        if urlsplit(url).scheme not in ("redis", "rediss"):
+            raise ValueError
+        pool = BlockingConnectionPool.from_url(
+            url, protocol=2, socket_timeout=10, socket_connect_timeout=5, max_connections=32
+        )
+    except ValueError:
+        raise Invalid("OFFTURN_REDIS_URL must be redis://host:port/0 or rediss://….") from None
+    redis = Redis(connection_pool=pool)
+    try:
+        redis.ping()
+    except RedisError as error:
+        place = urlsplit(url).netloc.rpartition("@")[2]
+        raise Unavailable(f"Cannot use Redis at {place}: {error}") from None
+    return redis
+
+
+def _models(settings: Settings) -> dict[Queue, Model]:
+    chosen = {Queue.TITLES: settings.title_provider, Queue.SUMMARIES: settings.summary_provider}
+    made = {provider: _model(settings, provider) for provider in set(chosen.values())}
+    return {queue: model for queue, provider in chosen.items() if (model := made[provider])}
+
+
+def _model(settings: Settings, provider: Provider) -> Model | None:
+    if provider == "openai":
+        if settings.openai_base_url is None:
+            raise Invalid("The openai provider needs OFFTURN_OPENAI_BASE_URL.")
+        key = (
+            settings.openai_api_key.get_secret_value().strip() if settings.openai_api_key else None
+        )
+        return OpenAICompatibleModel(base_url=settings.openai_base_url, api_key=key)
+    if settings.anthropic_api_key is None:
+        return None
+    key = settings.anthropic_api_key.get_secret_value().strip()
+    return AnthropicModel(api_key=key, base_url=settings.anthropic_base_url)
+
+
+def _listed(text: str) -> list[str]:
+    return [each.strip() for each in text.split(",") if each.strip()]
+
+
+def _plug_in(path: str, setting: str) -> Any:
+    try:
+        return resolve_name(path.strip())
+    except (ImportError, AttributeError, ValueError) as error:
+        raise Invalid(f"OFFTURN_{setting}: cannot load {path!r}: {error}") from None

@@ -1,0 +1,124 @@
+"""One worker: Celery's thread pool for jobs, beside threads for intake, the sweep and chores."""
+
+import os
+import socket
+import threading
+import time
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Self
+
+import structlog
+from redis import RedisError
+
+from offturn.errors import Unavailable
+from store.database import Contention
+from tasks import intake, sweep
+from tasks.celery_app import Broker
+from tasks.lanes import Lanes, WorkerInfo, agree_on_count
+from tasks.runner import QUICK_SLOTS, Runner
+from tasks.service import Service
+
+_SPARE_THREADS = 2  # To turn a call away at once when every slot is taken.
+_PAUSE_SECONDS = 0.5
+
+log = structlog.get_logger()
+
+
+class Worker:
+    """Runs from entering to leaving, and leaves only when the jobs under way have finished."""
+
+    def __init__(self, service: Service, broker: Broker) -> None:
+        self._service, self._runner = service, Runner(service)
+        self.info = WorkerInfo(
+            name=f"{socket.gethostname()}-{os.getpid()}-{uuid.uuid4().hex[:4]}",
+            concurrency=service.config.concurrency,
+            models=[queue.value for queue in service.models],
+        )
+        self._lanes = Lanes(service.redis, service.keys, service.config, self.info)
+        self._stopping, self._drained = threading.Event(), threading.Event()
+        threads = service.config.concurrency + QUICK_SLOTS + _SPARE_THREADS
+        self._celery = broker.consumer(self._runner.drain, name=self.info.name, threads=threads)
+
+    def __enter__(self) -> Self:
+        service = self._service
+        service.database.migrate()
+        agree_on_count(service.redis, service.keys, service.config.lanes)
+        self._lanes.renew()
+        self._consumer = _start("celery", self._celery.start)
+        self._intake = _repeat("intake", self._take_in, 0, until=self._stopping)
+        self._chores = _repeat("chores", self._do_chores, sweep.CHORE_SECONDS, until=self._stopping)
+        self._sweep = _repeat(
+            "sweep",
+            lambda: sweep.sweep(service, self._runner),
+            sweep.SWEEP_SECONDS,
+            until=self._drained,
+        )
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopping.set()
+        self._runner.stop()
+        self._intake.join()
+        with suppress(RedisError):
+            self._lanes.leave()
+        while not self._runner.is_idle:
+            time.sleep(0.02)
+        self._drained.set()
+        self._sweep.join()
+        self._chores.join()
+        with suppress(Unavailable):
+            self._service.relay.confirm()
+        # No job is running, and a lost call costs nothing, so Celery need not be waited for.
+        _start("celery-stop", self._celery.stop)
+
+    @property
+    def is_alive(self) -> bool:
+        return all(each.is_alive() for each in (self._consumer, self._intake, self._sweep))
+
+    def _take_in(self) -> None:
+        if batch := self._lanes.next_batch():
+            intake.apply(self._service, batch)
+
+    def _do_chores(self) -> None:
+        service = self._service
+        if service.redis.set(
+            service.keys.chores, self.info.name, nx=True, ex=sweep.CHORE_SECONDS - 1
+        ):
+            for _ in sweep.chores(service):
+                if self._stopping.is_set():
+                    return
+
+
+def _start(name: str, target: Callable[[], object]) -> threading.Thread:
+    thread = threading.Thread(target=target, name=name, daemon=True)
+    thread.start()
+    return thread
+
+
+def _repeat(
+    name: str, step: Callable[[], None], every: float, *, until: threading.Event
+) -> threading.Thread:
+    """Repeats a step through outages, and logs each outage once."""
+
+    def loop() -> None:
+        trouble: type[Exception] | None = None
+        while not until.is_set():
+            before, trouble = trouble, None
+            try:
+                step()
+            except (RedisError, Unavailable, Contention) as error:
+                trouble = type(error)
+                if trouble is not before:
+                    log.warning("waiting out a fault", part=name, error=str(error))
+            except Exception as error:
+                trouble = type(error)
+                if trouble is not before:
+                    log.exception("crashed; trying again", part=name)
+            if before and not trouble:
+                log.info("recovered", part=name)
+            if pause := max(every, _PAUSE_SECONDS if trouble else 0):
+                until.wait(pause)
+
+    return _start(name, loop)
