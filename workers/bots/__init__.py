@@ -1,0 +1,1 @@
+"""The renamers: they give Discord threads and Telegram topics their sessions' titles."""

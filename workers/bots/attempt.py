@@ -1,0 +1,89 @@
+"""One try at giving one thread its name."""
+
+from dataclasses import dataclass
+
+import structlog
+from redis.exceptions import RedisError
+
+from offturn.errors import OffturnError
+from workers.bots.names import fingerprint
+from workers.bots.platform import Limited, Passing, Platform, Refused
+from workers.bots.waitlist import Claim, Waitlist
+
+_LONGEST_WAIT = 300
+_MOST_FAILURES = 300  # About a day of them.
+
+
+def _is_a_persons(name: str | None, claim: Claim) -> bool:
+    """Whether the thread's present name is a person's choice, which the wish must not replace."""
+    present = claim.reported if name is None else fingerprint(name)
+    if not present:
+        return False
+    if present == claim.reported:
+        # The gateway reported it, so a rename that is waiting is the later choice of the two.
+        return claim.wish.source != "user"
+    known = {*claim.ours, claim.reported, claim.wish.placeholder} - {""}
+    return bool(known) and present not in known
+
+
+@dataclass(frozen=True)
+class Attempt:
+    platform: Platform
+    waitlist: Waitlist
+    claim: Claim
+
+    async def run(self) -> None:
+        """Raises only what concerns every thread: a refused token, or a Redis that is away."""
+        claim, waitlist = self.claim, self.waitlist
+        try:
+            name = await self._rename()
+        except Refused as refusal:
+            self._log.error("rename refused; giving up", cause=str(refusal))
+            await waitlist.finish(claim)
+        except Limited as limit:
+            self._log.info("rate limited", seconds=limit.seconds, everywhere=limit.everywhere)
+            if limit.everywhere:
+                await waitlist.pause(limit.seconds)
+            await waitlist.postpone(claim, limit.seconds)
+        except Passing as error:
+            await self._retry(str(error), at_least=error.wait)
+        except OffturnError:
+            await waitlist.postpone(claim, 0)
+            raise
+        except RedisError:
+            raise
+        except Exception as error:
+            # An answer of a shape that we do not know. A traceback could show the token.
+            await self._retry(self.platform.redact(f"{type(error).__name__}: {error}"))
+        else:
+            await waitlist.finish(claim, name)
+
+    @property
+    def _log(self) -> structlog.typing.FilteringBoundLogger:
+        wish = self.claim.wish
+        log: structlog.typing.FilteringBoundLogger = structlog.get_logger()
+        return log.bind(session=wish.session, seq=wish.seq, thread=self.claim.thread)
+
+    async def _rename(self) -> str | None:
+        """The thread's name, if it now has the one wished for."""
+        thread, wanted = self.claim.thread, self.claim.wish.name
+        present = await self.platform.read_name(thread)
+        if fingerprint(present) == fingerprint(wanted):
+            return present
+        if _is_a_persons(present, self.claim):
+            self._log.info("kept the name that a person set")
+            return None
+        if not await self.waitlist.begin(self.claim, present):
+            return None
+        name = await self.platform.rename(thread, wanted)
+        self._log.info("renamed", source=self.claim.wish.source)
+        return name
+
+    async def _retry(self, cause: str, *, at_least: float = 0) -> None:
+        if self.claim.failures >= _MOST_FAILURES:
+            self._log.error("rename keeps failing; giving up", cause=cause)
+            await self.waitlist.finish(self.claim)
+            return
+        wait = max(min(0.5 * 2**self.claim.failures, _LONGEST_WAIT), at_least)
+        self._log.warning("rename failed; will retry", cause=cause, seconds=wait)
+        await self.waitlist.postpone(self.claim, wait, failed=True)

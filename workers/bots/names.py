@@ -1,0 +1,28 @@
+"""Titles as a platform takes them, and names as the renamers remember them."""
+
+import hashlib
+
+import regex
+
+
+def _units(text: str) -> int:
+    return len(text.encode("utf-16-le")) // 2
+
+
+def fit(title: str, limit: int) -> str:
+    """The title within `limit` UTF-16 units, cut between graphemes. Empty if none fits."""
+    if _units(title) <= limit:
+        return title
+    kept = ""
+    for grapheme in regex.finditer(r"\X", title):
+        if _units(kept + grapheme[0]) >= limit:
+            break
+        kept += grapheme[0]
+    return kept and kept.rstrip() + "…"
+
+
+def fingerprint(name: str | None) -> str:
+    """Recognises a name without keeping its text, whatever a platform does to its spaces."""
+    if not (words := " ".join((name or "").split())):
+        return ""
+    return hashlib.sha256(words.encode(errors="replace")).hexdigest()[:16]

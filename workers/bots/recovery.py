@@ -1,0 +1,85 @@
+"""Gets titles from the store when age removed their updates before a renamer read them."""
+
+import math
+from collections.abc import Awaitable, Callable
+
+import structlog
+from redis.asyncio import Redis
+
+from offturn._json import Json
+from offturn._keys import Keys
+from offturn.errors import NotFound
+from offturn.wire.replies import SessionInfo, SessionList
+from workers.bots.notices import Notice, Rules, position
+from workers.bots.waitlist import Waitlist
+
+log = structlog.get_logger()
+
+Ask = Callable[[Json], Awaitable[Json]]
+
+_PAGE = 500
+_PASSES = 5
+# A model's title can come long after the session's last activity, when its job was retried.
+_MARGIN_SECONDS = 86400
+
+
+class Recovery:
+    """Keeps a mark: every update up to it was noted. A trim past the mark may have lost some.
+
+    The group's own position cannot serve, as one read takes it past the gap.
+    """
+
+    def __init__(
+        self, redis: Redis, keys: Keys, group: str, rules: Rules, waitlist: Waitlist, ask: Ask
+    ) -> None:
+        self._redis, self._keys, self._group = redis, keys, group
+        self._rules, self._waitlist, self._ask = rules, waitlist, ask
+        self._mark = keys.bot(rules.platform.name, "mark")
+
+    async def check(self) -> None:
+        async with self._redis.pipeline() as pipe:
+            pipe.mget(self._mark, self._keys.trimmed)
+            pipe.xpending(self._keys.updates, self._group)
+            pipe.xinfo_groups(self._keys.updates)
+            (mark, trimmed), pending, groups = await pipe.execute()
+        mark, trimmed = int(mark or 0), position((trimmed or b"0").decode())
+        if trimmed > mark:
+            log.info("recovering titles from the store")
+            await self._recheck_waiting()
+            await self._list(mark / 1e6 - _MARGIN_SECONDS)
+            reached = trimmed
+        elif pending["pending"]:
+            reached = position(pending["min"].decode()) - 1
+        else:
+            [group] = (group for group in groups if group["name"].decode() == self._group)
+            reached = position(group["last-delivered-id"].decode())
+        if reached > mark:
+            await self._redis.set(self._mark, reached)
+
+    async def _recheck_waiting(self) -> None:
+        """A list does not show that a session was deleted."""
+        for wish in await self._waitlist.wishes():
+            try:
+                info = await self._ask({"type": "get", "session": wish.session, "limit": 1})
+                notice = self._rules.from_store(SessionInfo.model_validate(info))
+            except NotFound:
+                notice = Notice(wish.session, wish.seq + 1, at=0)
+            await self._waitlist.note([notice])
+
+    async def _list(self, since: float) -> None:
+        # A session that becomes active moves to the front, behind the cursor. So each further
+        # pass covers what moved during the one before.
+        for _ in range(_PASSES):
+            newest, cursor, pages = -math.inf, None, 0
+            while True:
+                reply = await self._ask({"type": "list", "cursor": cursor, "limit": _PAGE})
+                page = SessionList.model_validate(reply)
+                recent = [info for info in page.sessions if info.updated_at >= since]
+                await self._waitlist.note(self._rules.from_store(i) for i in recent if i.route)
+                newest = max([newest, *(info.updated_at for info in recent)])
+                cursor, pages = page.next_cursor, pages + 1
+                if cursor is None or len(recent) < len(page.sessions):
+                    break
+            if pages == 1:
+                return
+            since = newest

@@ -1,0 +1,149 @@
+"""One copy of a renamer: its loops, and how they start, stop and outlast Redis."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from contextlib import aclosing, suppress
+from typing import Any
+
+import structlog
+
+from offturn import AsyncClient
+from offturn._discovery import Address
+from offturn._json import Json
+from offturn.client._link import Link
+from offturn.errors import OffturnError, Unavailable
+from workers.bots.attempt import Attempt
+from workers.bots.feed import Feed
+from workers.bots.notices import Rules
+from workers.bots.platform import Limited, Passing, Platform, Refused
+from workers.bots.recovery import Recovery
+from workers.bots.settings import BotSettings
+from workers.bots.waitlist import Claim, Waitlist
+
+log = structlog.get_logger()
+
+CALLS_AT_ONCE = 32
+_POLL_SECONDS = 0.25
+_RECOVERY_SECONDS = 5
+_RECONNECT_SECONDS = 1
+
+
+async def run(
+    platform: Platform, settings: BotSettings, locate: Callable[[], Address], stop: asyncio.Event
+) -> None:
+    """Renames until `stop`. Redis must answer at the start; later outages are waited out."""
+    started = away = False
+    async with platform.http:
+        while not stop.is_set():
+            try:
+                # An embedded service may come back at another address.
+                async with aclosing(_Renamer(platform, settings, locate())) as renamer:
+                    await renamer.link.call(_race, stop.wait(), renamer.join(log_in=not started))
+                    started, away = True, False
+                    await renamer.link.call(renamer.work, stop)
+            except Unavailable as error:
+                if not started:
+                    raise
+                if not away:
+                    log.warning("Redis is away; reconnecting", cause=error.message)
+                away = True
+                await _wait(stop, _RECONNECT_SECONDS)
+
+
+class _Renamer:
+    """The work for as long as one Redis answers."""
+
+    def __init__(self, platform: Platform, settings: BotSettings, address: Address) -> None:
+        self._platform, self._timeout, self._address = platform, settings.bot_timeout, address
+        self.link = Link(address.redis_url, address.prefix, blocking=False)
+        redis, keys = self.link.redis, self.link.keys
+        rules = Rules(platform, settings.bot_derived_titles)
+        self._waitlist = Waitlist(redis, keys, platform.name, settings)
+        self._feed = Feed(redis, keys, rules, self._waitlist)
+        self._recovery = Recovery(redis, keys, self._feed.group, rules, self._waitlist, self._ask)
+        self._ready, self._wake = asyncio.Event(), asyncio.Event()
+        self._attempts: set[asyncio.Task[None]] = set()
+
+    async def join(self, *, log_in: bool) -> None:
+        """`log_in` finds a bad token now, and not at the first title."""
+        await self._feed.join()
+        try:
+            if log_in:
+                await self._platform.log_in()
+        except (Limited, Passing, Refused) as error:
+            if isinstance(error, Limited) and error.everywhere:
+                await self._waitlist.pause(error.seconds)
+            log.warning("token not checked", cause=str(error))
+
+    async def work(self, stop: asyncio.Event) -> None:
+        """Runs until `stop` or a failure, and then lets the calls under way finish."""
+        try:
+            await _race(stop.wait(), self._follow(), self._dispatch(), self._watch_for_gaps())
+            log.info("stopping", under_way=len(self._attempts))
+        finally:
+            await asyncio.gather(*self._attempts, return_exceptions=True)
+
+    async def aclose(self) -> None:
+        await self.link.close()
+
+    async def _follow(self) -> None:
+        # A title that waited through a restart may have been replaced meanwhile.
+        await self._recover()
+        await self._feed.catch_up()
+        self._ready.set()
+        log.info("renamer ready", platform=self._platform.name)
+        while True:
+            await self._feed.catch_up(wait=True)
+            self._wake.set()
+
+    async def _dispatch(self) -> None:
+        await self._ready.wait()
+        while True:
+            self._wake.clear()
+            for attempt in [attempt for attempt in self._attempts if attempt.done()]:
+                self._attempts.remove(attempt)
+                attempt.result()
+            found = await self._waitlist.claim() if len(self._attempts) < CALLS_AT_ONCE else None
+            if isinstance(found, Claim):
+                attempt = asyncio.create_task(Attempt(self._platform, self._waitlist, found).run())
+                attempt.add_done_callback(lambda _: self._wake.set())
+                self._attempts.add(attempt)
+            else:
+                await _wait(self._wake, _POLL_SECONDS if found is None else found)
+
+    async def _watch_for_gaps(self) -> None:
+        await self._ready.wait()
+        while True:
+            await asyncio.sleep(_RECOVERY_SECONDS)
+            await self._recover()
+
+    async def _recover(self) -> None:
+        try:
+            await self._recovery.check()
+        except OffturnError as error:
+            log.warning("titles not recovered yet; will retry", cause=error.message)
+
+    async def _ask(self, event: Json) -> Json:
+        url, prefix = self._address.redis_url, self._address.prefix
+        async with AsyncClient(url, prefix=prefix, timeout=self._timeout) as client:
+            return await client.ask(event)
+
+
+async def _wait(event: asyncio.Event, seconds: float) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+
+
+async def _race(*works: Coroutine[Any, Any, object]) -> None:
+    """Ends them all when the first one ends, and raises what that one raised."""
+    tasks = [asyncio.create_task(work) for work in works]
+    done, pending = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    while pending:
+        # On Python 3.11, redis-py can swallow a cancellation that comes as a write completes.
+        for task in pending:
+            task.cancel()
+        _, pending = await asyncio.wait(pending, timeout=0.1)
+    await asyncio.gather(*tasks, return_exceptions=True)
+    for task in done:
+        task.result()

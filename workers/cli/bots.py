@@ -1,0 +1,50 @@
+"""`offturn bot discord` and `offturn bot telegram`."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import typer
+
+if TYPE_CHECKING:
+    from workers.bots.platform import Platform
+    from workers.bots.settings import BotSettings
+
+app = typer.Typer(help="Give chat threads their sessions' titles.", no_args_is_help=True)
+
+
+@app.command()
+def discord() -> None:
+    """Rename Discord threads. Needs OFFTURN_DISCORD_TOKEN."""
+    from workers.bots.discord import Discord
+
+    _run(Discord)
+
+
+@app.command()
+def telegram() -> None:
+    """Rename Telegram forum topics. Needs OFFTURN_TELEGRAM_TOKEN."""
+    from workers.bots.telegram import Telegram
+
+    _run(Telegram)
+
+
+def _run(connect: Callable[["BotSettings"], "Platform"]) -> None:
+    import asyncio
+    import signal
+
+    from offturn._discovery import locate
+    from workers.bots.renamer import run
+    from workers.bots.settings import BotSettings
+    from workers.logs import configure_logging
+    from workers.settings import load
+
+    configure_logging()
+    settings = load(BotSettings)
+
+    async def until_signalled() -> None:
+        stop = asyncio.Event()
+        for each in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(each, stop.set)
+        await run(connect(settings), settings, locate, stop)
+
+    asyncio.run(until_signalled())
