@@ -36,7 +36,7 @@ def say_json(value: Any, *, indent: int | None = None) -> None:
     _write(sys.stdout, json.dumps(value, indent=indent))
 
 
-def say_table(headings: Sequence[str], rows: Iterable[Sequence[str | int | None]]) -> None:
+def say_table(headings: Iterable[str], rows: Iterable[Sequence[str | int | None]]) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Table

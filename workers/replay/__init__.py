@@ -1,0 +1,1 @@
+"""Plays saved conversations through the service, as a gateway would."""

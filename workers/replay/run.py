@@ -1,0 +1,128 @@
+"""One replay from start to end: finding a service, showing progress, and reporting."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from redis import Redis
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+from offturn import AsyncClient, Client
+from offturn._keys import Keys
+from offturn.errors import NoReply, Unavailable
+from tasks.lanes import live_workers
+from tasks.service import Queue
+from workers.cli.output import counted, note, say, say_json, say_table
+from workers.embedded import embedded
+from workers.logs import configure_logging
+from workers.replay.player import Outcome, play_all
+from workers.replay.transcripts import Conversation
+from workers.settings import Settings, load
+
+_ANSWER_SECONDS = 10
+_MOST_NOTES = 10
+_COLUMNS = {
+    "Conversation": "name",
+    "Title": "title",
+    "Source": "title_source",
+    "Tokens\nbefore": "tokens_before",
+    "Tokens\nafter": "tokens_after",
+    "Compactions": "compactions",
+    "Echoes": "echoes",
+}
+_WITHOUT_MODEL = {
+    Queue.TITLES: "titles stay derived",
+    Queue.SUMMARIES: "summaries are digests",
+}
+
+
+def run(conversations: Sequence[Conversation], *, window: int | None, as_json: bool) -> bool:
+    """Replays and reports, and says whether everything could be played."""
+    configure_logging(level="error")
+    settings = load(Settings)
+    with _service(settings) as url:
+        _introduce(url, settings, len(conversations))
+        outcomes = asyncio.run(_play(url, settings.prefix, conversations, window, as_json))
+    if not as_json:
+        _tabulate(outcomes)
+    _report_trouble(outcomes)
+    return not any(outcome.errors for outcome in outcomes)
+
+
+@contextmanager
+def _service(settings: Settings) -> Iterator[str]:
+    if settings.redis_url is not None:
+        yield settings.redis_url.get_secret_value().strip()
+        return
+    # On a deployment's database, this worker would take its jobs and swallow its updates.
+    with embedded(settings.model_copy(update={"database_url": None})) as service:
+        yield service.address.redis_url
+
+
+def _introduce(url: str, settings: Settings, count: int) -> None:
+    with Client(url, prefix=settings.prefix, timeout=_ANSWER_SECONDS) as client:
+        try:
+            client.sessions(limit=1)
+        except NoReply:
+            raise Unavailable(
+                f"No worker answered at OFFTURN_REDIS_URL within {_ANSWER_SECONDS} s: start"
+                " `offturn worker`, or unset the variable to replay without one."
+            ) from None
+    with Redis.from_url(url, protocol=2) as redis:
+        workers = live_workers(redis, Keys(settings.prefix))
+    where = counted(len(workers), "worker") if settings.redis_url else "a temporary service"
+    note(f"Replaying {counted(count, 'conversation')} through {where}.")
+    served = {queue for worker in workers for queue in worker.models}
+    if effects := [effect for queue, effect in _WITHOUT_MODEL.items() if queue not in served]:
+        fix = "Set ANTHROPIC_API_KEY" + (" for the workers" if settings.redis_url else "")
+        note(f"No model is configured, so {' and '.join(effects)}. {fix} to use one.")
+
+
+async def _play(
+    url: str, prefix: str, conversations: Sequence[Conversation], window: int | None, as_json: bool
+) -> list[Outcome]:
+    console = Console(stderr=True)
+    columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    animated = console.is_interactive and not as_json
+    total = len(conversations)
+    with Progress(*columns, console=console, transient=True, disable=not animated) as progress:
+        bar = progress.add_task("", total=total)
+
+        def done(outcome: Outcome) -> None:
+            progress.advance(bar)
+            finished = int(progress.tasks[0].completed)
+            if not animated and (finished % 50 == 0 or finished == total):
+                note(f"Played {finished:,} of {total:,}.")
+            for update in outcome.updates if as_json else ():
+                say_json(update)
+
+        async with AsyncClient(url, prefix=prefix, timeout=120) as client:
+            return await play_all(client, conversations, window=window, done=done)
+
+
+def _tabulate(outcomes: Sequence[Outcome]) -> None:
+    say_table(_COLUMNS, ([getattr(each, name) for name in _COLUMNS.values()] for each in outcomes))
+    before = sum(each.tokens_before or 0 for each in outcomes)
+    after = sum(each.tokens_after or 0 for each in outcomes)
+    compactions = counted(sum(each.compactions for each in outcomes), "compaction")
+    echoes = counted(sum(each.echoes for each in outcomes), "echo", "echoes")
+    say(f"\nIn all: {counted(before, 'token')} before, {after:,} after, {compactions}, {echoes}.")
+
+
+def _report_trouble(outcomes: Sequence[Outcome]) -> None:
+    refused = [outcome for outcome in outcomes if outcome.errors]
+    for outcome in refused[:_MOST_NOTES]:
+        note(f"{outcome.name}: {outcome.errors[0]}")
+    if len(refused) > _MOST_NOTES:
+        note(f"{counted(len(refused) - _MOST_NOTES, 'more conversation')} had errors.")
+    failures = Counter(
+        (update["job"], update["error"]["message"])
+        for outcome in outcomes
+        for update in outcome.of_type("failed")
+    )
+    for (job, cause), times in failures.most_common(_MOST_NOTES):
+        note(f"A {job} job failed {counted(times, 'time')}: {cause}")
+    if pending := sum(outcome.pending for outcome in outcomes):
+        note(f"Stopped waiting for {counted(pending, 'unfinished job')}.")
