@@ -1,0 +1,126 @@
+"""Every event has a typed call with a typed reply, on both clients."""
+
+import inspect
+import subprocess
+import sys
+
+import pytest
+
+import offturn
+from offturn import errors
+from offturn._discovery import announce
+from offturn.wire import replies
+from tests.support.wire import assistant, user
+
+
+def test_importing_the_client_loads_no_queue_database_or_model_library():
+    code = "import sys; from offturn import *; print(*{n.split('.')[0] for n in sys.modules})"
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert "redis" in loaded
+    heavy = {"celery", "kombu", "sqlalchemy", "anthropic", "openai", "tasks", "store", "workers"}
+    assert not loaded & heavy
+
+
+def test_both_clients_offer_the_same_calls():
+    def calls(kind):
+        public = [name for name in dir(kind) if name[0] != "_" and "close" not in name]
+        return {name: inspect.signature(getattr(kind, name)).parameters for name in public}
+
+    assert calls(offturn.Client) == calls(offturn.AsyncClient)
+
+
+def test_a_session_is_fed_read_renamed_undone_and_deleted(client, session):
+    client.publish(session, user("Plan Oslo trip"), system="Be brief.", owner=session)
+    stored = client.turn(session, [assistant("When?"), user("In May")])
+    assert (stored.revision, len(stored.message_ids)) == (2, 2)
+    assert client.configure(session, {"context_window": 9000}).settings["context_window"] == 9000
+
+    page = client.get(session, limit=2)
+    assert (page.title, page.title_source, page.turns) == ("Plan Oslo trip", "derived", 2)
+    assert client.get(session, cursor=page.next_cursor).messages == [user("In May")]
+    context = client.context(session, format="anthropic")
+    assert (context.system, context.messages[-1]) == ("Be brief.", user("In May"))
+    assert client.inspect(session, format="anthropic").messages == context.messages
+    assert client.original(session, stored.message_ids[0]).content == "When?"
+    assert client.suggest_title(session).title == "In May"
+    assert isinstance(client.compact(session), replies.CompactionDone)
+
+    assert client.rename(session, "Norway").title == "Norway"
+    assert [each.session for each in client.sessions(owner=session, search="nor").sessions] == [
+        session
+    ]
+    assert client.rename(session, None).title is None
+    assert client.rewind(session, turn=0, expect_turns=2).turns_undone == 2
+    assert len(client.export(session).undone) == 3
+    assert client.updates(session, after_seq=1).updates[0]["seq"] == 2
+    client.delete(session)
+    with pytest.raises(errors.NotFound):
+        client.get(session)
+
+
+def test_refusals_are_typed(client, session):
+    image = {"type": "image", "source": {"type": "base64", "data": "AA=="}}
+    client.turn(session, user([image]))
+    client.rename(f"{session}-other", "Taken", owner=session)
+    for error, call in [
+        (errors.NotRetryable, lambda: client.rewind(session, retry=True)),
+        (errors.NothingToUndo, lambda: client.rewind(session, turn=5)),
+        (errors.Conflict, lambda: client.rewind(session, expect_revision=0)),
+        (errors.TitleTaken, lambda: client.rename(session, "Taken", owner=session)),
+        (errors.Invalid, lambda: client.configure(session, {"no_such": 1})),
+        (errors.Invalid, lambda: client.ask({"type": "dance", "session": session})),
+    ]:
+        with pytest.raises(error):
+            call()
+
+
+def test_an_event_id_makes_a_turn_apply_once_whichever_call_sends_it(client, session):
+    assert client.publish(session, user("Once"), event_id=41) == "41"
+    first = client.turn(session, user("Once"), event_id=41)
+    assert client.turn(session, user("Once"), event_id=41) == first
+    assert client.get(session).messages == [user("Once")]
+    with pytest.raises(errors.Conflict):
+        client.turn(session, user("Twice"), event_id=41)
+
+
+def test_raw_events_get_an_id_and_are_not_changed(client, session):
+    event = {"type": "turn", "session": session, "messages": [user("Raw \x00\ud800")]}
+    assert client.send(event) is None
+    assert client.ask(event)["revision"] == 2
+    assert set(event) == {"type", "session", "messages"}
+    assert client.get(session).messages == event["messages"] * 2
+
+
+def test_an_integer_session_is_its_decimal_string(client):
+    client.publish(900719925474099312, user("Numbers"))
+    assert client.get("900719925474099312").title == "Numbers"
+
+
+@pytest.mark.parametrize(
+    ("name", "messages", "cause"),
+    [
+        ("s", {"role": "robot"}, "role must be"),
+        ("s", "hello", "a dict or an SDK object"),
+        ("s", None, "a message or a list"),
+        ("s", (), "needs messages"),
+        ("s", user("x", meta={"at": float("nan")}), "cannot be written as JSON"),
+        ("", user("x"), "session"),
+        ("\ud800", user("x"), "session"),
+    ],
+)
+def test_a_publish_that_would_be_refused_unheard_raises_at_once(service, name, messages, cause):
+    with offturn.Client(service.url) as client, pytest.raises(errors.Invalid, match=cause):
+        client.publish(name, messages)
+
+
+def test_with_no_url_it_finds_the_embedded_service_that_announced_itself(running, connect):
+    with pytest.raises(errors.Unavailable, match="offturn serve"):
+        connect()
+    with announce(running(prefix="found").address):
+        client = connect()
+    updates = client.subscribe("s*")
+    everything = client.subscribe()
+    client.publish("s*", user("Fix DNS"))
+    for each in (updates, everything):
+        assert each.get(timeout=30).title == "Fix DNS"
+        each.close()
