@@ -1,0 +1,57 @@
+"""A Telegram bot that holds one session for each forum topic. /undo takes a turn back.
+
+Start `offturn serve`, and `offturn bot telegram` to have the topics renamed. Set ANTHROPIC_API_KEY
+and OFFTURN_TELEGRAM_TOKEN, and run: python examples/telegram_gateway.py
+"""
+
+import os
+
+import anthropic
+from assistant import Assistant
+from telegram import Message, Update
+from telegram.ext import Application, CommandHandler, ContextTypes, MessageHandler, filters
+
+import offturn
+
+client = offturn.AsyncClient()
+assistant = Assistant(client, anthropic.AsyncAnthropic())
+
+
+def place(message: Message) -> tuple[str, dict]:
+    """The message's session and its route."""
+    topic = message.message_thread_id if message.is_topic_message else None
+    route = {"platform": "telegram", "chat_id": message.chat_id, "thread_id": topic}
+    return f"telegram:{message.chat_id}:{topic or 'main'}", route
+
+
+async def chat(update: Update, _: ContextTypes.DEFAULT_TYPE) -> None:
+    message = update.message
+    session, route = place(message)
+    meta = {"id": message.id, "author": message.from_user.id}
+    ask = {"role": "user", "content": message.text, "meta": meta}
+    await client.publish(session, ask, route=route, event_id=message.id)
+    for piece in await assistant.answer(session, piece=4096):
+        await message.reply_text(piece)
+
+
+async def undo(update: Update, _: ContextTypes.DEFAULT_TYPE) -> None:
+    await update.message.reply_text(await assistant.undo(place(update.message)[0]))
+
+
+async def topic_edited(update: Update, _: ContextTypes.DEFAULT_TYPE) -> None:
+    """A bot cannot read a topic's name, so the renamer learns of a person's choice from here."""
+    message = update.message
+    if (name := message.forum_topic_edited.name) and not message.from_user.is_bot:
+        session, route = place(message)
+        await client.rename(session, name[:100], origin="platform", route=route)
+
+
+if __name__ == "__main__":
+    api = os.environ.get("OFFTURN_TELEGRAM_API_URL", "https://api.telegram.org")
+    token = os.environ["OFFTURN_TELEGRAM_TOKEN"]
+    app = Application.builder().token(token).base_url(f"{api}/bot").build()
+    new = filters.UpdateType.MESSAGE
+    app.add_handler(CommandHandler("undo", undo, new))
+    app.add_handler(MessageHandler(new & filters.TEXT & ~filters.COMMAND, chat))
+    app.add_handler(MessageHandler(new & filters.StatusUpdate.FORUM_TOPIC_EDITED, topic_edited))
+    app.run_polling()

@@ -1,0 +1,61 @@
+"""A chat in the terminal, with /undo [N], /retry and /title [TEXT].
+
+Start `offturn serve`, set ANTHROPIC_API_KEY, and run: python examples/terminal_chat.py [SESSION]
+"""
+
+import sys
+import uuid
+
+import anthropic
+
+import offturn
+
+client, model = offturn.Client(), anthropic.Anthropic()
+session = sys.argv[1] if len(sys.argv) > 1 else uuid.uuid4().hex
+
+
+def answer(text: str) -> None:
+    client.publish(session, {"role": "user", "content": text}, system="Answer briefly.")
+    while True:
+        context = client.context(session, format="anthropic")
+        response = model.messages.create(
+            model="claude-haiku-5-5",
+            max_tokens=4096,
+            tools=[offturn.retrieval_tool("anthropic")],
+            **context.for_anthropic(cache=True),
+        )
+        client.publish(session, response, usage=response.usage, context_id=context.context_id)
+        calls = [block for block in response.content if block.type == "tool_use"]
+        if not calls:
+            print("".join(block.text for block in response.content if block.type == "text"))
+            return
+        results = [client.fetch_original(session, call) for call in calls]
+        client.publish(session, {"role": "user", "content": results})
+
+
+def handle(line: str) -> None:
+    match line.split(maxsplit=1):
+        case ["/undo"]:
+            print("Undid:", client.rewind(session).text)
+        case ["/undo", count] if count.isdecimal() and int(count):
+            print("Undid:", client.rewind(session, turn=-int(count)).text)
+        case ["/retry"]:
+            answer(client.rewind(session, retry=True).text)
+        case ["/title"]:
+            print("Title:", client.get(session, limit=1).title)
+        case ["/title", title]:
+            print("Title:", client.rename(session, title).title)
+        case [word, *_] if word in ("/undo", "/retry"):
+            print("Use /undo, /undo N or /retry.")
+        case [_, *_]:
+            answer(line)
+
+
+print(f"Session {session}. Ctrl-D ends it.")
+while True:
+    try:
+        handle(input("> ").strip())
+    except (offturn.OffturnError, anthropic.APIError) as error:
+        print(error)
+    except (EOFError, KeyboardInterrupt):
+        break
