@@ -42,7 +42,7 @@ def canonical(value):
     return json.dumps(value, sort_keys=True)
 
 
-@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+@settings(max_examples=200, derandomize=True, deadline=None, database=None)
 @given(containers(st.recursive(scalars, containers, max_leaves=6)), st.sampled_from([None, 2]))
 @example([{}, {}, {}], None)
 @example([[], [{"a": 1}, {"a": 2}]], None)

@@ -30,7 +30,7 @@ _STEPS = (
     _Step("tests", shorten_test_run, "passing tests, repeated failure text"),
     _Step("log", summarise_log, "repeats of each log message"),
     _Step("install", drop_install_steps, "download and build steps"),
-    _Step("json", compact_json_within),
+    _Step("json_in_text", compact_json_within),
     _Step("source", unpad_line_numbers, keeps_line_ends=True),
     _Step("search", group_search_hits, keeps_line_ends=True),
     _Step("diff", shorten_diff_headers, "blob hashes", keeps_line_ends=True),

@@ -1,8 +1,8 @@
 """`go test -v` without the tests that passed, or what they printed."""
 
 import re
-from collections.abc import Iterator
 
+from offturn.context.shrink._runs import split_after
 from offturn.context.shrink._wording import FEW_PASSES
 
 _TURN = re.compile(r"=== (?:RUN|PAUSE|CONT|NAME) +(\S*)")
@@ -16,16 +16,8 @@ _CRASH = ("panic: ", "fatal error: ", "WARNING: DATA RACE")
 def drop_go_passes(lines: list[str]) -> list[str]:
     if sum("--- PASS: " in line for line in lines) <= FEW_PASSES:
         return lines
-    return [line for package in _packages(lines) for line in _shorten(package)]
-
-
-def _packages(lines: list[str]) -> Iterator[list[str]]:
-    """Test names are unique only within a package."""
-    start = 0
-    for at, line in enumerate(lines, 1):
-        if _PACKAGE_END.match(line) or at == len(lines):
-            yield lines[start:at]
-            start = at
+    # Test names are unique only within a package.
+    return [line for package in split_after(lines, _PACKAGE_END) for line in _shorten(package)]
 
 
 def _shorten(lines: list[str]) -> list[str]:

@@ -27,6 +27,7 @@ _MAX_COLUMNS = 64
 _MIN_FILL = 0.6  # Rows that are mostly gaps read worse than records that name their keys.
 _MIN_ROWS_TO_SHARE = 3
 _MAX_FRAME = 400
+_MAX_SETTINGS_FILE = 8000
 
 _OPENING = re.compile(r'^(?=\{\s*"|\[\s*[{\["])', re.MULTILINE)
 _NEXT_VALUE = re.compile(r'\n*+(?=\{\s*"|\[\s*[{\["])')
@@ -83,9 +84,18 @@ def shrink_json(text: str) -> Shrunk | None:
     if not body.startswith(("{", "[")):
         return None
     try:
-        return Shrunk(_value(_DECODER.decode(body), 0), "json", lossless=True)
+        form = _value(_DECODER.decode(body), 0)
     except (ValueError, RecursionError):
         return None
+    if text.endswith("\n") and _may_be_edited(body, form):
+        return None
+    return Shrunk(form, "json", lossless=True)
+
+
+def _may_be_edited(text: str, form: str) -> bool:
+    """A short, indented object with no table in it is likely a file such as package.json."""
+    is_indented = "\n " in text or "\n\t" in text
+    return is_indented and len(text) <= _MAX_SETTINGS_FILE and form[0] == "{" and "\n" not in form
 
 
 def compact_json_within(text: str) -> str:
@@ -104,6 +114,8 @@ def compact_json_within(text: str) -> str:
     before, after = text[: opening.start()], text[end:]
     frame = len(before) + len(after)
     if frame > min(_MAX_FRAME, len(text) // 4) or after[:1] not in ("", "\n"):
+        return text
+    if _may_be_edited(text, form):
         return text
     return before + "[JSON Lines, as one list]\n" * (len(values) > 1) + form + after
 

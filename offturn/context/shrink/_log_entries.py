@@ -90,8 +90,11 @@ def _message(line: str, stamp: re.Match[str] | None) -> str:
 
 def _is_log(lines: list[str]) -> bool:
     """Rows of data have times too, and their numbers are their content: a time is not enough."""
-    sample = [line for line in lines[:: len(lines) // _SAMPLE + 1] if line[:1].strip()]
-    return sum(map(_is_log_line, sample)) > 0.4 * len(sample)
+    flush_left = [line for line in lines if line[:1].strip()]
+    # Neighbours are sampled together, as entries and their stack traces may take turns.
+    starts = range(0, len(flush_left), max(5, 5 * len(flush_left) // _SAMPLE))
+    sample = [line for start in starts for line in flush_left[start : start + 5]]
+    return sum(map(_is_log_line, sample)) > 0.3 * len(sample)
 
 
 def _is_log_line(line: str) -> bool:

@@ -9,7 +9,7 @@ from offturn.context.shrink._log_entries import CALENDAR_WORD, Entry, Severity, 
 
 _DIGITS = re.compile(r"[0-9]+")
 _MASKED_NAME = re.compile(r"(?<![\w.#-])[\w.-]*+#[\w.#-]*")
-_MASKED_ID = re.compile(r"(?<![\w#])(?=[a-fA-F-]*+#)[a-fA-Fx#-]{4,}+(?!\w)")
+_MASKED_ID = re.compile(r"(?<![\w#])(?=[a-fA-F-]{0,16}+#)[a-fA-Fx#-]{4,80}+(?!\w)")
 _ENTRIES_PER_MESSAGE = 25  # With fewer, the messages are too finely told apart to be read.
 _FEW_MESSAGES = 20
 _CANDIDATES = 24

@@ -92,7 +92,8 @@ def _until(first: Entry, last: Entry) -> str:
 
 def _variations(varying: list[Counter[str]], detail: _Detail) -> list[str]:
     """Words that differ, then numbers. Of ids, which differ every time, nothing is said."""
-    names, numbers = [], []
+    names: list[str] = []
+    numbers: list[str] = []
     for values in varying:
         if not all(map(_NUMBER.search, values)):
             names.append(_choices(values, detail.names))

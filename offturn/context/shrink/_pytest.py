@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
+from offturn.context.shrink._runs import split_after
 from offturn.context.shrink._wording import FEW_PASSES
 
 _OUTCOME = "PASSED|FAILED|ERROR|SKIPPED|XFAIL"
@@ -17,6 +18,7 @@ _SUMMARY = re.compile(
     r"(?P<why> - .*)? ?$"
 )
 _SECTION = re.compile(r"=+ (.*) =+$")
+_TOTALS = re.compile(r"(?:=+ )?\d+ [a-z]+(?:, \d+ [a-z ]+?)* in \d+\.\d+ ?s")
 _MAX_LINE = 2000
 _MAX_COUNTS = 30
 _FAILING = ("FAILED", "ERROR")
@@ -31,6 +33,11 @@ class _Result:
 
 
 def drop_pytest_passes(lines: list[str]) -> list[str]:
+    # A test may fail in one run and pass in the next.
+    return [line for run in split_after(lines, _TOTALS) for line in _shorten(run)]
+
+
+def _shorten(lines: list[str]) -> list[str]:
     results = [_result(line) for line in lines]
     known = [result for result in results if result]
     names = {result.name for result in known}
@@ -73,13 +80,16 @@ def _result(line: str) -> _Result | None:
     if "::" not in line:
         return None
     if match := _SUMMARY.match(line):
-        # A message that the terminal's width cut down to a few letters says nothing.
-        why = match["why"] or ""
-        why = "" if why.endswith("...") and len(why) < 12 else why
-        return _Result(match["name"], match["outcome"], why, not match["worker"])
+        return _Result(match["name"], match["outcome"], _why(match), not match["worker"])
     if len(line) < _MAX_LINE and (match := _PROGRESS.match(line)):
-        return _Result(match["name"], match["outcome"], match["why"] or "", in_summary=False)
+        return _Result(match["name"], match["outcome"], _why(match), in_summary=False)
     return None
+
+
+def _why(match: re.Match[str]) -> str:
+    """A reason that the terminal's width cut down to a few letters says nothing."""
+    why = match["why"] or ""
+    return "" if why.endswith(("...", "...)")) and len(why) < 12 else why
 
 
 def _counts(results: list[_Result]) -> list[str]:

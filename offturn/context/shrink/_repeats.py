@@ -16,6 +16,7 @@ _MIN_WHOLE = 300
 _MIN_RUN_LINES = 8
 _MIN_RUN_CHARACTERS = 300
 _MIN_ANCHOR = 12
+_KEPT_WHOLE = ("json", "json_in_text", "source", "search", "diff")
 _CODE = re.compile(
     r"[\s#<+*/@-]|\d+[\t:→|]|(?:import|from|export|const|let|var) "
     r"|[\w.]++ ?=|.*[{};,]$"
@@ -54,7 +55,7 @@ def point_to_runs(
     shrunk: Shrunk, earlier: Mapping[str, str], as_served: Callable[[str], str]
 ) -> Shrunk:
     """Replaces the inside of long stretches that an earlier output shows, as it was served."""
-    if len(shrunk.text) > _MAX_CHARACTERS or shrunk.kind in ("json", "source", "search", "diff"):
+    if len(shrunk.text) > _MAX_CHARACTERS or shrunk.kind in _KEPT_WHOLE:
         return shrunk
     lines = shrunk.text.split("\n")
     keys = [line.removesuffix("\r") for line in lines]
@@ -112,6 +113,6 @@ def _anchored(run: Run, lines: list[str], recent: Mapping[str, str]) -> Run | No
     for ref, other in recent.items():
         if ref == run.source:
             break
-        if first in other and last in other:
+        if first in other or last in other:
             return None
     return Run(anchors[0], anchors[-1] + 1, run.source)

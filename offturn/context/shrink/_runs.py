@@ -1,4 +1,4 @@
-"""Finds stretches of lines that were seen before."""
+"""Stretches of lines: where they end, and which were seen before."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -16,6 +16,14 @@ class Run:
     start: int
     end: int
     source: str
+
+
+def split_after(lines: list[str], last_line: re.Pattern[str]) -> Iterator[list[str]]:
+    start = 0
+    for at, line in enumerate(lines, 1):
+        if last_line.match(line) or at == len(lines):
+            yield lines[start:at]
+            start = at
 
 
 class Seen:

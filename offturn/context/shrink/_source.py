@@ -9,16 +9,17 @@ _GUTTER = re.compile(r"\n(?=[ \d]{5}\d[\t →]) *(\d+)(?=[\t →])")
 _MIN_NUMBERED = 5
 
 _PATH = r"[\w.@~/\\+-]{1,300}+"
-_HIT = re.compile(rf"({_PATH}):(\d+:)?")
+_HIT = re.compile(rf"({_PATH}):(?!:)(\d+:)?")
 _is_file = re.compile(r"/|\.[A-Za-z]\w*$").search
+_NUMBERED = re.compile(r":\d+:|-\d+-")
 _MIN_HITS = 4
 
 _HUNK = re.compile(r"@@ -\d+(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@")
 _FILE_HEADER = re.compile(
-    r"^diff --git a/(?P<path>[^\r\n]{1,500}) b/(?P=path)(?P<end>\r?\n)"
-    r"(?P<modes>(?:(?:new|deleted|old) (?:file )?mode \d+\r?\n)*)"
-    r"index [\da-f]+\.\.[\da-f]+(?: \d+)?\r?\n"
-    r"(?:--- (?:a/(?P=path)|/dev/null)\t?\r?\n\+\+\+ (?:b/(?P=path)|/dev/null)\t?\r?(?:\n|\Z))?",
+    r"^diff --git a/(?P<path>[^\r\n]{1,500}) b/(?P=path)"
+    r"(?P<modes>(?:\r?\n(?:new|deleted|old) (?:file )?mode \d+)*)"
+    r"\r?\nindex [\da-f]+\.\.[\da-f]+(?: \d+)?"
+    r"(?:\r?\n--- (?:a/(?P=path)|/dev/null)\t?\r?\n\+\+\+ (?:b/(?P=path)|/dev/null)\t?)?(?=\r?$)",
     re.MULTILINE,
 )
 
@@ -64,19 +65,22 @@ def _files(lines: list[str]) -> list[str]:
             if path and lines[at].startswith(f"{path}-") and not files[at]:
                 files[at] = path
             path = files[at]
+    for at in range(1, len(lines) - 1):
+        if lines[at].rstrip() == "--" and files[at - 1] == files[at + 1]:
+            files[at] = files[at - 1]
     return files
 
 
 def _without(path: str, hit: str) -> str:
     # The separator stays where no line number follows, so that an empty match is still a line.
-    rest = hit[len(path) :]
-    return rest[1:] if rest[1:2].isdigit() else rest
+    rest = hit.removeprefix(path)
+    return rest[1:] if _NUMBERED.match(rest) else rest
 
 
 def shorten_diff_headers(text: str) -> str:
     if "diff --git " not in text:
         return text
-    return _FILE_HEADER.sub(r"diff \g<path>\g<end>\g<modes>", text)
+    return _FILE_HEADER.sub(r"diff \g<path>\g<modes>", text)
 
 
 def around_hunks(text: str) -> Iterator[tuple[str, bool]]:

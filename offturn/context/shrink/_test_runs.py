@@ -74,7 +74,7 @@ _ANY_SIGN = re.compile(
 )
 
 # One command as `set -x` prints it. A quoted argument may span lines.
-_TRACED = re.compile(r"^(\++) (?:[^'\\\n]++|\\.|'[^']{0,8000}+')*+$\n?", re.MULTILINE)
+_TRACED = re.compile(r"^(\++) (?:[^'\\\n]++|\\.|'[^']{0,8000}+'){0,200}+$\n?", re.MULTILINE)
 _MIN_NESTED_TRACE = 10
 
 
