@@ -1,0 +1,233 @@
+"""The `compact` event, and the job in which a model or a plug-in writes a summary."""
+
+from dataclasses import dataclass
+from functools import cache, partial
+
+from offturn._json import Json
+from offturn.context import LlmSummariser, Summariser, Summary, SummaryRejected, _cuts, _room
+from offturn.context._fitter import Fitted
+from offturn.context._window import Entry
+from offturn.errors import OffturnError
+from offturn.prompt import Prompt
+from offturn.settings import SessionSettings
+from offturn.wire.events import Compact
+from store import compactions, messages
+from store.session import Session
+from tasks.attempt import Attempt, Kind
+from tasks.context import upkeep, windows
+from tasks.context.state import State
+from tasks.context.windows import PREPARE, SUMMARY
+from tasks.service import Queue
+from tasks.work import Work
+
+_REQUESTED = "A compact event asked for it."
+_POLL_SECONDS = 0.2
+_PAUSE_SECONDS = (30, 3600)
+# One job reads no more of what a digest covers. The next job goes on from there.
+_PAGE_MESSAGES = 4000
+_PAGE_BYTES = 2**20
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Order:
+    settings: SessionSettings
+    plugin: Summariser | None
+    entries: list[Entry]
+    upto: int
+    more: bool
+    previous: str
+    tokens: int
+    focus: str | None
+    reason: str
+
+
+def compact(work: Work, event: Compact) -> Json | None:
+    session = work.existing(event.session)
+    settings, state = work.settings(session), State.of(session)
+    busy = PREPARE in session.jobs or SUMMARY in session.jobs
+    if not (busy or windows.writes(work, settings) or windows.is_far_over(state, settings)):
+        return _at_once(work, session)
+    work.check_room(session, SUMMARY)
+    upkeep.start_summary(work, session)
+    work.wait_for(session, SUMMARY, event, deadline=True)
+    return None
+
+
+def _at_once(work: Work, session: Session) -> Json:
+    """Compacts with the digest or a trim."""
+    state = State.of(session)
+    loaded = windows.load(work, session, state)
+    now = loaded.latest()
+    if now.refusal:
+        raise now.refusal
+    after = loaded.fitter.compact(now, _REQUESTED)
+    windows.store(work, session, state, loaded, after)
+    _save(work, session, state)
+    if after.compaction or loaded.ready:
+        return _provenance(work, session, state.cut)
+    sizes = {"tokens_before": now.tokens, "tokens_after": after.tokens}
+    reason = "Nothing that may be cut is larger than its summary would be."
+    return windows.unspent({"source": None, "source_ids": [], **sizes, "reason": reason})
+
+
+def _run(attempt: Attempt) -> None:
+    if (order := attempt.step(_order)) is None:
+        return
+    settings = order.settings
+    call = partial(
+        attempt.call,
+        model=settings.summary_model,
+        thinking=settings.summary_thinking,
+        timeout=settings.summary_timeout,
+    )
+
+    def complete(prompt: Prompt) -> str:
+        if attempt.spent["model_calls"]:
+            attempt.step(lambda work, session: None)  # Stops here if the job was discarded.
+        return call(prompt)
+
+    summariser = order.plugin or LlmSummariser(complete, input_tokens=settings.summary_input_tokens)
+    summary = summariser.summarise(
+        [_cuts.readable(each) for each in order.entries],
+        ids=[each.id for each in order.entries],
+        previous=order.previous or None,
+        focus=order.focus,
+        max_tokens=order.tokens,
+    )
+    spent = {"model": None if order.plugin else settings.summary_model, **attempt.spent}
+    attempt.step(lambda work, session: _commit(work, session, order, summary, spent))
+
+
+def _order(work: Work, session: Session) -> _Order | None:
+    """What to summarise. If there is nothing, this ends the job."""
+    if PREPARE in session.jobs:
+        upkeep.start_summary(work, session, delay=_POLL_SECONDS)
+        return None
+    state, waiters = State.of(session), session.jobs[SUMMARY]["waiters"]
+    loaded = windows.load(work, session, state)
+    fitter, now = loaded.fitter, loaded.latest()
+    cut, room = now.window.cut, now.room
+    upto, reason = cut.upto, "A digest was standing in for this summary."
+    if waiters or now.is_due:
+        further = fitter.place(now)
+        freed = fitter.frees(now, further)
+        if freed > (_cuts.HEADER_TOKENS if waiters else _room.WORTHWHILE * room.soft):
+            upto, reason = further, fitter.threshold_reason(now)
+    entries: list[Entry] = []
+    reached = upto
+    if fitter.writes and not now.refusal and (waiters or state.owed or upto > cut.upto):
+        entries, reached = _source(work, session, now, upto)
+    if not entries:
+        state.owed = False
+        state.estimate = now.rendered.estimate + state.ready_frees
+        state.idle_below = state.estimate + 1 + now.is_due * max(0, room.soft) // 20
+        state.save(session)
+        _fall_back(work, session)
+        return None
+    return _Order(
+        settings=fitter.settings,
+        plugin=windows.plugin(work, fitter.settings),
+        entries=entries,
+        upto=reached,
+        more=reached < upto,
+        previous=cut.written,
+        tokens=min(fitter.settings.summary_tokens, int(_room.SUMMARY * room.soft)),
+        focus=waiters[-1]["event"]["focus"] if waiters else None,
+        reason=_REQUESTED if waiters else reason,
+    )
+
+
+def _source(work: Work, session: Session, now: Fitted, upto: int) -> tuple[list[Entry], int]:
+    """The messages that no summary has read yet, and the position that they reach."""
+    cut, covered = now.window.cut, []
+    if cut.written_upto < cut.upto:
+        page, _ = messages.page(
+            work.tx,
+            session.id,
+            after=cut.written_upto,
+            limit=_PAGE_MESSAGES,
+            max_bytes=_PAGE_BYTES,
+            undone_too=False,
+        )
+        covered = [windows.entry(each) for each in page if each.position <= cut.upto]
+        if page and page[-1].position < cut.upto:
+            upto = page[-1].position
+    # A summary needs the ask that its messages served, even where an earlier one has read it.
+    asks = [each for each in now.window.entries if now.window.is_pinned(each)]
+    asks = [each for each in asks if each.position <= cut.written_upto and each.said]
+    new = [*covered, *(each for each in now.window.tail if each.position <= upto)]
+    new = [each for each in new if not each.is_system]
+    return [*asks, *new] if new else [], upto
+
+
+def _commit(work: Work, session: Session, order: _Order, summary: Summary, spent: Json) -> None:
+    """A rewind would have discarded this job, so its messages are all still active."""
+    state, requested = State.of(session), bool(session.jobs[SUMMARY]["waiters"])
+    loaded = windows.load(work, session, state)
+    now = loaded.latest()
+    if now.window.cut.written_upto >= order.upto:
+        _fall_back(work, session)
+        return
+    after = loaded.fitter.with_written(now, _cuts.Written(text=summary.text, upto=order.upto))
+    cut, sizes = after.window.cut, summary.provenance
+    freed = now.rendered.estimate - after.rendered.estimate
+    replaces_digest = now.window.cut.written_upto < now.window.cut.upto
+    if sizes.tokens_after >= sizes.tokens_before or not (freed > 0 or replaces_digest):
+        raise SummaryRejected("The summary was no smaller than what it would replace.")
+    if sizes.tokens_after > _room.FULL * now.room.hard > 0:
+        raise SummaryRejected("The summary would leave no room in the window.")
+    unsummarised = after.rendered.estimate + sizes.tokens_before - sizes.tokens_after
+    provenance = {
+        "source": sizes.source,
+        "source_ids": [each.id for each in order.entries if each.position not in cut.pins],
+        "tokens_before": now.room.meter.tokens(unsummarised) if replaces_digest else now.tokens,
+        "tokens_after": after.tokens,
+        "reason": order.reason,
+        **spent,
+    }
+    number = windows.record(work, session, state, after, provenance, now.window.cut.written_in)
+    state.ready, state.ready_frees = number, state.ready_frees + freed
+    if requested:
+        state.estimate -= state.ready_frees
+        state.adopt(number)
+    state.owed = cut.written_upto < cut.upto and order.more
+    state.failures = 0
+    work.end_job(session, SUMMARY, lambda _: _provenance(work, session, number))
+    upkeep.want_summary(work, session, state)
+    _save(work, session, state)
+
+
+def _give_up(work: Work, session: Session, _: OffturnError) -> None:
+    state, (shortest, longest) = State.of(session), _PAUSE_SECONDS
+    state.retry_at = work.now + min(longest, shortest * 2 ** min(state.failures, 10))
+    state.failures += 1
+    state.save(session)
+    _fall_back(work, session)
+
+
+def _fall_back(work: Work, session: Session) -> None:
+    """Ends the job. Those who wait for it get one digest between them."""
+    answer = cache(lambda: _at_once(work, session))
+    work.end_job(session, SUMMARY, lambda _: answer())
+
+
+def _retry(work: Work, session: Session) -> None:
+    state = State.of(session)
+    state.retry_at = state.idle_below = 0
+    upkeep.want_summary(work, session, state)
+    state.save(session)
+
+
+def _save(work: Work, session: Session, state: State) -> None:
+    state.save(session)
+    if PREPARE in session.jobs:
+        work.start_job(session, PREPARE, Queue.QUICK)  # It began from the cut before this one.
+
+
+def _provenance(work: Work, session: Session, number: int) -> Json:
+    (row,) = compactions.numbered(work.tx, session.id, [number])
+    provenance: Json = row.body["provenance"]
+    return provenance
+
+
+KIND = Kind(name=SUMMARY, run=_run, give_up=_give_up, retry=_retry)

@@ -1,0 +1,157 @@
+"""Loads a session's window for the rules, and stores what they made of it."""
+
+from dataclasses import dataclass, replace
+
+from offturn._json import Json
+from offturn.context import Summariser
+from offturn.context._fitter import Fitted, Fitter
+from offturn.context._prepare import rules_of, unprepared
+from offturn.context._window import Cut, Entry, Window
+from offturn.context.shrink import SHRINKERS
+from offturn.settings import SessionSettings
+from store import compactions, messages
+from store.messages import Stored
+from store.session import Session
+from tasks.context.state import State
+from tasks.service import Queue
+from tasks.work import Work
+
+PREPARE = "prepare"
+SUMMARY = "summary"
+HEAVY_BYTES = 256 * 1024
+"""More new text than this is worked on by a job, so that it holds up no lane."""
+
+_UPDATE_FIELDS = ("source", "source_ids", "tokens_before", "tokens_after", "reason")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Loaded:
+    fitter: Fitter
+    window: Window
+    ready: Cut | None
+
+    @property
+    def is_heavy(self) -> bool:
+        rules = rules_of(self.fitter.settings)
+        return sum(unprepared(each, rules) for each in self.window.tail) > HEAVY_BYTES
+
+    def fit(self, *, serving: bool) -> Fitted:
+        return self.fitter.fit(self.window, ready=self.ready, serving=serving)
+
+    def latest(self) -> Fitted:
+        """The window under its newest cut, whether or not that is in use yet."""
+        return self.fitter.measure(self.window.under(self.ready) if self.ready else self.window)
+
+
+def plugin(work: Work, settings: SessionSettings) -> Summariser | None:
+    return work.service.summarisers.get(settings.summariser)
+
+
+def writes(work: Work, settings: SessionSettings) -> bool:
+    """Whether summaries are written in the background, rather than made at once."""
+    by_model = settings.summariser == "llm" and work.has_model(Queue.SUMMARIES)
+    return not settings.trim and (by_model or plugin(work, settings) is not None)
+
+
+def is_far_over(state: State, settings: SessionSettings) -> bool:
+    return state.estimate > max(0, state.meter.capacity(settings.limit)) + HEAVY_BYTES // 4
+
+
+def entry(stored: Stored) -> Entry:
+    return Entry(stored.position, stored.message, stored.view or {})
+
+
+def system_basis(session: Session) -> str:
+    return f"unserved:{session.system}"
+
+
+def load(work: Work, session: Session, state: State, format: str | None = None) -> Loaded:
+    tx, settings = work.tx, work.settings(session)
+    rows = compactions.numbered(tx, session.id, {state.cut, state.ready} - {0})
+    cuts = {row.number: Cut.from_json(row.body["cut"]) for row in rows}
+    cut = cuts.get(state.cut, Cut())
+    stored = messages.active(tx, session.id, after=cut.upto)
+    if cut.upto:
+        kept = messages.active_system(tx, session.id, upto=cut.upto)
+        kept += messages.at(tx, session.id, cut.positions)
+        stored[:0] = sorted(kept, key=lambda each: each.position)
+    window = Window(
+        system=messages.prompt(tx, session.id, session.system),
+        system_basis=system_basis(session),
+        entries=[entry(each) for each in stored],
+    )
+    fitter = Fitter(
+        settings=settings,
+        shrinkers=(*work.service.shrinkers, *SHRINKERS),
+        format=format or settings.format or state.shape or "openai",
+        meter=state.meter,
+        served_upto=state.last["upto"] if state.last else 0,
+        writes=writes(work, settings),
+    )
+    return Loaded(
+        fitter=fitter, window=window.under(cut, recall=state.recall), ready=cuts.get(state.ready)
+    )
+
+
+def store(work: Work, session: Session, state: State, loaded: Loaded, fitted: Fitted) -> None:
+    """Keeps the views and the cut that were made from `loaded`."""
+    views = {each.position: each for each in loaded.window.entries}
+    for each in fitted.window.entries:
+        if each.view != (before := views[each.position]).view:
+            messages.set_view(work.tx, session.id, each.position, each.view)
+            _announce(work, session, before, each)
+    cut = fitted.window.cut
+    if fitted.compaction:
+        previous = loaded.ready.number if loaded.ready else state.cut
+        state.adopt(record(work, session, state, fitted, fitted.compaction, previous))
+        state.owed = loaded.fitter.writes and cut.written_upto < cut.upto
+    elif cut.number != state.cut:
+        state.adopt(cut.number)
+    state.estimate = fitted.rendered.estimate
+
+
+def record(
+    work: Work, session: Session, state: State, fitted: Fitted, provenance: Json, previous: int
+) -> int:
+    """Stores and announces the window's cut as a new compaction, and returns its number."""
+    state.cuts += 1
+    cut = replace(fitted.window.cut, number=state.cuts)
+    if cut.written and not cut.written_in:
+        cut = replace(cut, written_in=cut.number)
+    provenance = {
+        **unspent(provenance),
+        "id": f"c{cut.number}",
+        "previous": f"c{previous}" if previous else None,
+        "created_at": work.now,
+    }
+    body = {"provenance": provenance, "cut": cut.to_json()}
+    row = compactions.Row(number=cut.number, upto=cut.upto, active=True, body=body)
+    compactions.put(work.tx, session.id, row)
+    work.emit(session, "compacted", **{name: provenance[name] for name in _UPDATE_FIELDS})
+    work.counts["compactions"] += 1
+    return cut.number
+
+
+def unspent(provenance: Json) -> Json:
+    return {"model": None, "model_calls": 0, "input_tokens": 0, "output_tokens": 0, **provenance}
+
+
+def records(work: Work, session: Session, *, last: int | None = None) -> list[Json]:
+    """The session's compactions, of which only the newest that was not undone is `active`."""
+    state = State.of(session)
+    rows = compactions.history(work.tx, session.id, after=state.cuts - (last or state.cuts))
+    return [
+        {
+            **row.body["provenance"],
+            "summary": row.body["cut"]["summary"] or None,
+            "active": row.number == (state.ready or state.cut),
+        }
+        for row in rows
+    ]
+
+
+def _announce(work: Work, session: Session, before: Entry, after: Entry) -> None:
+    for number in range(len(after.results)):
+        if (form := after.form(number)) and form != before.form(number):
+            sizes = {"tokens_before": form["before"], "tokens_after": form["after"]}
+            work.emit(session, "shrunk", ref=after.ref(number), **sizes, echo=bool(form["echo"]))
