@@ -1,7 +1,8 @@
 """Automatic titles: derived at once from the first real ask, then upgraded by a model.
 
 `session.titling` holds the `turn` that the title came from, the `ask` to upgrade it from, the
-`rounds` of upgrading begun, and `stand_in`: "greeting" or "undone" while any ask may replace it.
+`rounds` of upgrading that failed, and `stand_in`: "greeting" or "undone" while any ask may
+replace it.
 """
 
 from collections.abc import Sequence
@@ -69,7 +70,12 @@ def upgrade(attempt: Attempt) -> None:
     title = ask_model(attempt, title_prompt(ask, settings), settings)
 
     def store(work: Work, session: Session) -> None:
-        naming.set_title(work, session, title, "llm")
+        if naming.key(title) == session.title_stem:
+            # The model agrees with the derived title, so "Name #2" keeps its number.
+            session.title_source = "llm"
+            naming.announce(work, session)
+        else:
+            naming.set_title(work, session, title, "llm")
         del session.titling["ask"]
         _end(work, session)
 
@@ -90,6 +96,7 @@ def ask_model(attempt: Attempt, prompt: Prompt, settings: SessionSettings) -> st
 
 
 def _give_up(work: Work, session: Session, _: OffturnError) -> None:
+    session.titling["rounds"] = session.titling.get("rounds", 0) + 1
     _end(work, session)
 
 
@@ -124,7 +131,6 @@ def _derive(work: Work, session: Session, ask: str, turn: int) -> None:
 
 
 def _start(work: Work, session: Session) -> None:
-    session.titling["rounds"] = session.titling.get("rounds", 0) + 1
     work.start_job(session, UPGRADE, Queue.TITLES)
     work.emit(session, "title.pending", pending=True)
 

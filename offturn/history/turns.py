@@ -85,10 +85,14 @@ def undo_turn(
 
 
 def _opening_asks(messages: Iterable[Json], settings: TitleSettings) -> Iterator[Json]:
-    place = Place()
-    for message in messages:
-        place = advance(place, message, settings)
-        if place.turn > 0 or (place.turn == 0 and place.asker is None):
+    rest = iter(messages)
+    if (first := next(rest, None)) is None:
+        return
+    # It started the turn when it was stored, whatever the settings have come to say since.
+    yield first
+    opened = Place(0, meta(first, "author") or "")
+    for message in rest:
+        if advance(opened, message, settings) != opened:
             return
-        if place.turn == 0 and is_from_person(message, settings):
+        if is_from_person(message, settings):
             yield message

@@ -33,7 +33,7 @@ _VENDOR = re.compile(
     r"|(?:hf|npm|gsk|r8|shpat|dop_v1)_[A-Za-z0-9]{20}|AA[\w-]{32,33}\Z)"
 )
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
-_HEX = re.compile(r"[0-9a-f]{32}", re.IGNORECASE)
+_HEX = re.compile(r"(?!\d{32})[0-9a-f]{32}", re.IGNORECASE)
 _NAMES_A_HASH = re.compile(r"commit|revert|cherry|sha|md5|hash|checkout|rebase|bisect|blob", re.I)
 _RUN = re.compile(r"[A-Za-z0-9+]{16,}")
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
@@ -110,7 +110,8 @@ def _redact_token(match: re.Match[str]) -> str:
 
 def _looks_random(token: str) -> bool:
     """Names are made of words. Random text changes between cases and digits every few letters."""
-    if not _RUN.search(token) and (len(token) < 32 or token.islower() or token.isupper()):
+    separators = sum(map(token.count, "-_./"))
+    if not _RUN.search(token) and (len(token) < 32 or separators > len(token) / 8):
         return False
     pieces = _PIECE.findall(token)
     short_pairs = sum(len(a) <= 3 and len(b) <= 3 for a, b in pairwise(pieces))

@@ -21,8 +21,8 @@ merhaba, selam, nasılsın, günaydın, γεια, γεια σου, γεια σα
 สวัสดี, สวัสดีครับ, สวัสดีค่ะ,
 xin chào, chào, halo, hai, selamat pagi, selamat siang, apa kabar, kumusta, jambo, habari, 你好,
 您好, 你好吗, 你好啊, 你好呀, 大家好, 嗨, 哈喽, 哈囉, 在吗, 在嗎, 早上好, 早安, 下午好, 晚上好,
-こんにちは, こんばんは, おはよう, おはようございます, はじめまして, もしもし, やあ, 안녕, 안녕하세요,
-안녕하십니까, 반갑습니다
+こんにちは, こんばんは, おはよう, おはようございます, はじめまして, もしもし, やあ,
+안녕, 안녕하세요, 안녕하십니까, 반갑습니다
 """
 _ADDRESSEES = """
 there, again, all, everyone, everybody, folks, guys, team, friend, my friend, buddy, mate, man, bro,

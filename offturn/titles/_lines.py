@@ -26,7 +26,8 @@ _ELEMENT = re.compile(r"<([\w-]+)>(.+?)(?:</\1>)?")
 _URL = re.compile(r"https?://(?:www\.)?")
 _CODE = re.compile(
     r"""(?:import [\w.{*"'(]+(?:$|[,;]| as | from |.*[;'"]$)|from [\w.]+ import |package [\w.]+;?$
-    |\#(?:include|define|pragma|if|endif|!)|//|/\*|<[?!/]|<\w+[^<>]*>.*>$|@\w+(?:\(|$)|[})\]]
+    |\#(?:include|define|pragma|if|endif|!)|//|/\*|<[?!/]
+    |<\w+(?: [^<>]*>|><).*>$|@\w+(?:\(|$)|[})\]]
     |(?:async |export |pub )?(?:def|fn|func|fun|function) [\w.]* ?[(<]|class \w+ ?(?:[(:{]|$)
     |(?:public|private|protected|static) .*[(){]|(?:public|private) (?:class|enum|interface)
     |(?:const|let|var|val|local|int|float) \w+(?:: \S+)? =|return\b|(?:else|try|finally|end):?$
@@ -99,7 +100,7 @@ def _is_code(line: str) -> bool:
     if not _CODE.match(line):
         return False
     # "x = 5, so why does the loop never end?" only starts like code.
-    return line.startswith(("//", "/*")) or not _SENTENCE.search(_COMMENT.split(line)[0])
+    return line.startswith(("//", "/*", "`")) or not _SENTENCE.search(_COMMENT.split(line)[0])
 
 
 def _judge(line: str) -> tuple[Worth, str]:

@@ -8,7 +8,7 @@ import regex
 
 from offturn.prompt import Prompt
 from offturn.titles._credentials import REDACTED, redact
-from offturn.titles._prompts import EXAMPLES
+from offturn.titles._prompts import EXAMPLE_SUBJECT
 from offturn.titles._text import clean_title, shorten
 from offturn.titles.settings import TitleSettings
 
@@ -45,6 +45,9 @@ _REPLY = re.compile(
 )
 _STATEMENT = re.compile(r"(?:The|There|This|That|An?) .*\b(?:is|are|was|were|means)\b.*[.!]")
 _TWO_SENTENCES = re.compile(r"[a-z]{5}[.!] [A-Z]\w* |[。！]\w")
+# Signs of an answer, unless the ask has them too: a result, a blank to fill in, and "Your".
+_MARKS = re.compile(r" (?:is|equals|=) (-?\d+)|\[[A-Z][a-z]+(?: [A-Za-z]+)+\]|^Your ")
+_DANGLING = re.compile(r" (?:a|an|the|and|or|of|in|on|at|to|for|from|with|by)$")
 _PLACEHOLDERS = {"title", "untitled", "string", "null", "none", "n a", "new chat", "chat title"}
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+")
 # Scripts without spaces, by how many characters make a word.
@@ -70,7 +73,8 @@ def parse_title(answer: str, settings: TitleSettings, *, prompt: Prompt) -> str 
         return None
     if style == "descriptive" and _word_count(title) > _MOST_WORDS:
         return None
-    return shorten(title, _LENGTHS[style])
+    cut = shorten(title, _LENGTHS[style])
+    return title if cut == title else _DANGLING.sub("", cut)
 
 
 def _load(text: str) -> object:
@@ -123,9 +127,12 @@ def _words(text: str) -> str:
 def _is_reply(title: str, written: str, prompt: Prompt) -> bool:
     # A song called "I Will Survive" is a fair title when the ask names it.
     quoted = f'"{title}"'.casefold() in prompt.user.casefold()
-    return not quoted and bool(
-        _REPLY.match(title) or _STATEMENT.fullmatch(written) or _TWO_SENTENCES.search(title)
-    )
+    if quoted:
+        return False
+    if _REPLY.match(title) or _STATEMENT.fullmatch(written) or _TWO_SENTENCES.search(title):
+        return True
+    asked = prompt.user.casefold()
+    return any(mark[mark.lastindex or 0].casefold() not in asked for mark in _MARKS.finditer(title))
 
 
 def _is_empty(title: str) -> bool:
@@ -136,10 +143,9 @@ def _is_empty(title: str) -> bool:
 def _is_copied(title: str, prompt: Prompt) -> bool:
     """Small models repeat the example or the instructions, whole or in part."""
     words, asked = _words(title), _words(prompt.user)
-    if words.count(" ") >= 2 and words in _words(prompt.system) and words not in asked:
-        return True
-    subjects = {_words(example).split()[-1] for example in EXAMPLES.values()}
-    return any(subject in words and subject not in asked for subject in subjects)
+    if EXAMPLE_SUBJECT in words:
+        return EXAMPLE_SUBJECT not in asked
+    return words.count(" ") >= 2 and words in _words(prompt.system) and words not in asked
 
 
 def _word_count(title: str) -> float:

@@ -30,6 +30,7 @@ _SENTENCE_END = re.compile(r"[^\W\d]{2}[.!?] |[。！？]")
 _TASK_FOLLOWS = re.compile(rf"\b(?:following|this) (?:{'|'.join(sorted(_TASKS))}):$", re.IGNORECASE)
 _PREAMBLE = re.compile(
     r"(?:(?:imagine|pretend|suppose|assume)(?: that)? )?you(?: are|['’]re) (?:an?|the|my|expert) "
+    r"|you are now an? "
     r"|(?:(?:i want you to|you will|please) )?act (?:as|like) |you (?:always|never|will use) "
     r"|take a deep breath|(?:let['’]s )?think (?:step.by.step|carefully)[.!]"
     r"|(?:answer|reply|respond) (?:\w+ ){0,3}(?:briefly|concisely|short)\b"

@@ -1,0 +1,86 @@
+"""No automatic title and no title prompt shows a credential, and identifiers are left alone."""
+
+import random
+import string
+
+import pytest
+
+from offturn.titles import derive_title
+from offturn.titles._prompts import title_input
+
+
+def noise(length, alphabet=string.ascii_letters + string.digits, seed=1):
+    return "".join(random.Random(seed).choices(alphabet, k=length))
+
+
+def leaks(secret, shown):
+    return any(secret[at : at + 5] in shown for at in range(len(secret) - 4))
+
+
+@pytest.mark.parametrize(
+    ("template", "secret"),
+    [
+        ("Why is sk-ant-api03-{} refused?", noise(90)),
+        ("Use sk-{} now", noise(20, string.ascii_lowercase)),
+        ("The nightly job fails with sk-proj-{}", noise(60)),
+        ("Rotate ghp_{}", noise(36)),
+        ("Rotate AKIA{}", noise(16, string.ascii_uppercase)),
+        ("xoxb-{} stopped working", noise(30, string.digits)),
+        ("Bot 123456789:AA{} is silent", noise(33)),
+        ("Decode eyJhbGciOiJIUzI1NiJ9.{}", f"{noise(30)}.{noise(43, seed=2)}"),
+        ("Is {} valid?", noise(32, "0123456789abcdef")),
+        ("Is {} valid?", noise(40, string.ascii_letters + string.digits + "+/")),
+        ("密钥{}无效", noise(32)),
+        ("Open postgres://app:{}@db/shop", "tr0ub@dor"),
+        ("curl -H 'Authorization: Bearer {}'", "abcdefgh12345678"),
+        ("curl -u ana:{} it fails", "tangerine"),
+        ("mysql -u root -p{} hangs", "tangerine"),
+        ("DB_PASSWORD={} is ignored", "tangerine"),
+        ('Parse {{"password": "{}"}} for me', "correct horse battery"),
+        ("My password is {}, log me in", "tangerine"),
+        ("Log in with password {} for me", "hunter22"),
+        ("**Password:** {}", "tangerine"),
+        ("Password:\n{}", "tangerine9"),
+        ("api_key: {} gives 401", "123e4567-e89b-12d3-a456-426614174000"),
+        ("Мой пароль: {}", "tangerine9"),
+        (
+            "-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----\nIs it ok?",
+            "abcdefg",
+        ),
+        ("Check -----BEGIN PRIVATE KEY----- {}", "abcdefg"),
+    ],
+)
+def test_no_part_of_a_credential_is_shown(template, secret):
+    ask = template.format(secret)
+    assert not leaks(secret, derive_title(ask))
+    assert not leaks(secret, title_input(ask))
+
+
+def test_a_key_that_straddles_the_end_of_the_input_is_hidden():
+    assert not leaks(noise(40), title_input("word " * 198 + noise(40)))
+
+
+def test_nearly_every_random_key_is_hidden_without_a_label():
+    keys = [noise(32, seed=seed) for seed in range(1000)]
+    assert sum(key in title_input(f"Try {key}") for key in keys) <= 10
+
+
+@pytest.mark.parametrize(
+    "ask",
+    [
+        "Revert PAY-812 rounding",
+        "Revert 9fceb02d0ae598e95dc970b74767f19372d61af8",
+        "Order 123e4567-e89b-12d3-a456-426614174000 is late",
+        "AbstractSingletonProxyFactoryBean2 throws",
+        "Open src/main/java/com/acme/OAuth2ClientConfig.java",
+        "Tune Qwen2.5-Coder-32B-Instruct-Q4_K_M.gguf with sk-learn",
+        "My password is wrong, and the token is expired",
+        "Forgot password: what now?",
+        "Password reset emails bounce",
+        "Why does sorted(rows, key=lambda r: r.id) fail with max_tokens=100?",
+        "docker run -u 1000:1000 fails on http://localhost:8080/a",
+        "Is 99999999000000019999999900000001999 prime?",
+    ],
+)
+def test_identifiers_and_talk_about_credentials_stay(ask):
+    assert title_input(ask) == ask
