@@ -74,14 +74,14 @@ def test_a_conversation_that_fails_is_named_and_the_rest_are_played(offturn, run
     others = chat.with_name("others.jsonl")
     records = [
         {"id": "too-large", "messages": [user("word " * 5000)]},
-        {"id": "too-long", "messages": [user("Read this\n" + "word " * 3000)]},
+        {"id": "too-long", "messages": [user("Proofread my essay on ferns\n" + "word " * 3000)]},
         {"id": "empty", "messages": []},
     ]
     others.write_text("\n".join(map(json.dumps, records)))
     ran = offturn("replay", others, chat, "--window", 1000)
     assert ran.code == 1
     assert re.findall(r"(?m)^([\w-]+): ", ran.err) == ["too-large", "too-long"]
-    assert re.search(r"too-long +Read this", ran.out)
+    assert re.search(r"too-long +Proofread my essay", ran.out)
     assert re.search(r"chat +Fix DNS +derived +\d+ +\d+ +0 +0", ran.out)
 
 
