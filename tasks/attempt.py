@@ -81,7 +81,10 @@ class Kind:
     name: str
     run: Callable[[Attempt], None]
     """Loads in one step, computes or calls outside, and commits in another."""
-    give_up: Callable[[Work, Session, OffturnError], None]
-    """Ends the job with its fallback: at its deadline, or when it is not to be tried again."""
+    give_up: Callable[[Work, Session, OffturnError], None] | None = None
+    """Ends the job with its fallback: at its deadline, or when it is not to be tried again.
+
+    Without one, the job ends and its waiters get the error.
+    """
     retry: Callable[[Work, Session], None] | None = None
     """Starts the work again at an operator's request, if it is still wanted."""

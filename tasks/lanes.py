@@ -85,9 +85,13 @@ def live_workers(redis: Redis, keys: Keys) -> list[WorkerInfo]:
     return [WorkerInfo(**{name: each[name] for name in known}) for each in announced]
 
 
-def agree_on_count(redis: Redis, keys: Keys, lanes: int) -> None:
+def lane_count(redis: Redis, keys: Keys, config: Config) -> int:
+    return int(redis.get(keys.lanes) or config.lanes)
+
+
+def agree_on_count(redis: Redis, keys: Keys, config: Config) -> None:
     """Publishes the lane count. It can change only while nothing depends on the old one."""
-    current = int(redis.get(keys.lanes) or lanes)
+    current, lanes = lane_count(redis, keys, config), config.lanes
     if current != lanes:
         if live_workers(redis, keys) or any(redis.xlen(keys.lane(n)) for n in range(current)):
             raise Invalid(

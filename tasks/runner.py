@@ -14,12 +14,13 @@ from store.session import Session
 from tasks import context, gates, suggestions, titles
 from tasks.attempt import Attempt, Kind, Superseded
 from tasks.retry import next_try
+from tasks.second_chance import retry_kind
 from tasks.service import Queue, Service
 from tasks.work import Work
 
-KINDS: dict[str, Kind] = {
-    kind.name: kind for kind in (titles.KIND, suggestions.KIND, *context.KINDS)
-}
+_WORK = {kind.name: kind for kind in (titles.KIND, suggestions.KIND, *context.KINDS)}
+_RETRY = retry_kind(_WORK)
+KINDS: dict[str, Kind] = {**_WORK, _RETRY.name: _RETRY}
 QUICK_SLOTS = 2
 
 log = structlog.get_logger()
@@ -122,8 +123,8 @@ def _fail(attempt: Attempt, error: OffturnError) -> None:
                 id=job.id, session=job.session, kind=job.kind, error=cause, created_at=work.now
             )
             jobs.add_failure(work.tx, failure)
-            if fall_back:
-                KINDS[job.kind].give_up(work, session, error)
+            if fall_back and (give_up := KINDS[job.kind].give_up):
+                give_up(work, session, error)
             if session.jobs.get(job.kind, {}).get("id") == job.id:
                 work.end_job(session, job.kind, refuse)
 

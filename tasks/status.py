@@ -5,14 +5,10 @@ from typing import Any
 from pydantic import BaseModel
 
 from offturn._json import Json
-from offturn._keys import lane_of
-from offturn.errors import Invalid, NotFound, OffturnError
 from store import jobs, refusals, updates
-from tasks import entries
-from tasks.lanes import WorkerInfo, live_workers
-from tasks.runner import KINDS
+from tasks.lanes import WorkerInfo, lane_count, live_workers
+from tasks.second_chance import retry_event, retry_job
 from tasks.service import Queue, Service
-from tasks.work import Work, transact
 
 _SHOWN = 20
 _PREVIEW_BYTES = 200
@@ -110,40 +106,6 @@ def status(service: Service) -> Status:
     )
 
 
-def retry_job(service: Service, id: str) -> bool:
-    """Clears a failed job and says whether it was still wanted, and so has started again."""
-
-    def restart(work: Work) -> bool:
-        failure = next(iter(jobs.failed(work.tx, limit=1, id=id)), None)
-        if failure is None:
-            raise NotFound("No failed job has that id.")
-        session, retry = work.session(failure.session), KINDS[failure.kind].retry
-        jobs.remove_failure(work.tx, id)
-        if retry and session.live and failure.kind not in session.jobs:
-            retry(work, session)
-        return failure.kind in session.jobs
-
-    return transact(service, restart)
-
-
-def retry_event(service: Service, id: str) -> None:
-    """Publishes a refused event again, in its right lane, if it would now be read."""
-    with service.database.read() as tx:
-        refusal = next(iter(refusals.kept(tx, limit=1, id=id)), None)
-    if refusal is None:
-        raise NotFound("No refused event has that id.")
-    if not (refusal.is_whole and refusal.body):
-        raise Invalid("That event was not kept whole; its gateway must send it again.")
-    lane = lane_of(refusal.session or "", _lane_count(service))
-    config = service.config.model_copy(update={"lanes": _lane_count(service)})
-    if isinstance(
-        error := entries.read(entries.Entry(lane, "", refusal.body), config).event, OffturnError
-    ):
-        raise error
-    service.redis.xadd(service.keys.lane(lane), {"event": refusal.body})
-    service.database.write(lambda tx: refusals.discard(tx, id))
-
-
 # Returns no event's body, which may be megabytes.
 _LANES = """
 local found = {}
@@ -155,12 +117,11 @@ return found
 """
 
 
-def _lane_count(service: Service) -> int:
-    return int(service.redis.get(service.keys.lanes) or service.config.lanes)
-
-
 def _lanes(service: Service) -> list[Backlog]:
-    names = [service.keys.lane(lane) for lane in range(_lane_count(service))]
+    names = [
+        service.keys.lane(lane)
+        for lane in range(lane_count(service.redis, service.keys, service.config))
+    ]
     found: Any = service.redis.eval(_LANES, len(names), *names)
     seconds, microseconds = service.redis.time()
     now = seconds + microseconds / 1e6
@@ -170,3 +131,6 @@ def _lanes(service: Service) -> list[Backlog]:
         else Backlog()
         for length, first in found
     ]
+
+
+__all__ = ["Status", "retry_event", "retry_job", "status"]

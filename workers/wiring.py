@@ -22,7 +22,9 @@ from workers.settings import Provider, Settings, session_defaults
 
 
 @contextmanager
-def wire(settings: Settings, *, in_process: bool = False) -> Iterator[tuple[Service, Broker]]:
+def wire(
+    settings: Settings, *, in_process: bool = False, models: bool = True
+) -> Iterator[tuple[Service, Broker]]:
     """Connects to Redis and the database, or raises one clear error."""
     redis_url = _required(settings.redis_url, "OFFTURN_REDIS_URL")
     database = Database(_required(settings.database_url, "OFFTURN_DATABASE_URL"))
@@ -39,7 +41,7 @@ def wire(settings: Settings, *, in_process: bool = False) -> Iterator[tuple[Serv
             redis=redis,
             keys=keys,
             relay=Relay(redis, database, keys, reply_seconds=settings.reply_seconds),
-            models=_models(settings),
+            models=_models(settings) if models else {},
             # More slots than one worker has are called for by the other workers' sweeps.
             wake=lambda queue, count: broker.wake(queue, min(count, settings.concurrency)),
             shrinkers=tuple(_plug_in(each, "SHRINKERS") for each in _listed(settings.shrinkers)),

@@ -44,7 +44,7 @@ class Worker:
     def __enter__(self) -> Self:
         service = self._service
         service.database.migrate()
-        agree_on_count(service.redis, service.keys, service.config.lanes)
+        agree_on_count(service.redis, service.keys, service.config)
         self._lanes.renew()
         self._consumer = _start("celery", self._celery.start)
         self._intake = _repeat("intake", self._take_in, 0, until=self._stopping)

@@ -8,10 +8,10 @@ import typer
 from redis import RedisError
 
 from offturn.errors import OffturnError
-from workers.cli import bots, processes, replay, sessions
+from workers.cli import bots, operating, processes, replay, sessions
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (*processes.COMMANDS, *replay.COMMANDS, *sessions.COMMANDS):
+for command in (*processes.COMMANDS, *replay.COMMANDS, *sessions.COMMANDS, *operating.COMMANDS):
     app.command()(command)
 app.add_typer(bots.app, name="bot")
 

@@ -1,0 +1,107 @@
+"""The operator's commands. They read Redis and SQL directly, so they work with no worker."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from offturn._discovery import locate
+from offturn.errors import Invalid
+from workers.cli.output import AsJson, counted, say, say_json, say_table
+
+if TYPE_CHECKING:
+    from tasks.service import Service
+    from tasks.status import Status
+
+
+def status(
+    check: Annotated[bool, typer.Option("--check", help="Exit with 1 if unhealthy.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show the backlog and its age, the workers, failed jobs and refused events."""
+    from tasks.status import status
+
+    with _service() as service:
+        found = status(service)
+    if as_json:
+        say_json(found.model_dump())
+    else:
+        _show(found)
+    if check and not found.healthy:
+        raise typer.Exit(1)
+
+
+def retry(
+    ids: Annotated[
+        list[str] | None, typer.Argument(help="Failed jobs or refused events, from `status`.")
+    ] = None,
+    all_jobs: Annotated[bool, typer.Option("--all-jobs", help="Every failed job.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Try failed jobs or refused events again."""
+    from store import jobs
+    from tasks.second_chance import retry_event, retry_job
+
+    if not ids and not all_jobs:
+        raise Invalid("Give ids from `offturn status`, or --all-jobs.")
+    chosen = list(ids or ())
+    with _service() as service:
+        if all_jobs:
+            with service.database.read() as tx:
+                chosen += [each.id for each in jobs.failed(tx, limit=jobs.count_failed(tx))]
+        chosen = list(dict.fromkeys(chosen))
+        for id in chosen:
+            (retry_event if ":" in id else retry_job)(service, id)
+    if as_json:
+        say_json({"retried": chosen})
+    else:
+        say(f"Handed {len(chosen):,} to the workers again.")
+
+
+@contextmanager
+def _service() -> Iterator["Service"]:
+    from workers.logs import configure_logging
+    from workers.settings import Settings, load
+    from workers.wiring import wire
+
+    configure_logging(level="error")
+    # In process: these commands publish no Celery message, and the workers' sweep finds a retry.
+    with wire(load(Settings, **vars(locate())), in_process=True, models=False) as (service, _):
+        yield service
+
+
+def _show(found: "Status") -> None:
+    say("Healthy." if found.healthy else f"Unhealthy. {' '.join(found.problems)}")
+    for provider, seconds in found.paused_providers.items():
+        say(f"Backing off from {provider} for another {seconds:.0f} s.")
+    say()
+    backlogs = {
+        "events": found.events,
+        **{f"jobs: {name}": queue for name, queue in found.queues.items()},
+        "unsent updates": found.outbox,
+    }
+    say_table(
+        ("Backlog", "Waiting", "Oldest (s)", "Running"),
+        (
+            (name, each.waiting, round(each.oldest_seconds), getattr(each, "running", None))
+            for name, each in backlogs.items()
+        ),
+    )
+    say(f"\n{counted(len(found.workers), 'worker')}")
+    if found.workers:
+        rows = ((w.name, w.concurrency, ", ".join(w.models)) for w in found.workers)
+        say_table(("Name", "Slots", "Has a model for"), rows)
+    say(f"\n{counted(found.failed_job_count, 'failed job')}")
+    if found.failed_jobs:
+        jobs = ((j.id, j.session, j.kind, j.error["message"]) for j in found.failed_jobs)
+        say_table(("Id", "Session", "Job", "Cause"), jobs)
+    say(f"\n{counted(found.refused_event_count, 'refused event')}")
+    if found.refused_events:
+        events = ((e.id, e.session, e.error["message"], e.preview) for e in found.refused_events)
+        say_table(("Id", "Session", "Cause", "Begins"), events)
+    if found.failed_jobs or found.refused_events:
+        say("\nThe newest are listed. `offturn retry ID` tries one again.")
+
+
+COMMANDS = (status, retry)
