@@ -1,5 +1,6 @@
 """Three ways to run the service in a test. `tests/conftest.py` offers each as a fixture."""
 
+import json
 import subprocess
 import sys
 import time
@@ -99,6 +100,8 @@ class Running(ExitStack):
 class Cluster(ExitStack):
     """Real `offturn worker` processes. Settings become OFFTURN_ variables."""
 
+    command = (sys.executable, "-m", "offturn", "worker")
+
     def __init__(self, redis_url, database_url, log, *, model=None, **settings):
         super().__init__()
         settings = {"prefix": new_prefix(), **settings}
@@ -111,10 +114,13 @@ class Cluster(ExitStack):
         self.wire = Wire(redis_url, self.prefix)
         self.callback(self.wire.redis.close)
 
+    def status(self):
+        command = [sys.executable, "-m", "offturn", "status", "--json"]
+        return json.loads(subprocess.check_output(command, env=self.environment))
+
     def spawn(self):
         with open(self.log, "ab") as log:
-            command = [sys.executable, "-m", "offturn", "worker"]
-            process = subprocess.Popen(command, env=self.environment, stdout=log, stderr=log)
+            process = subprocess.Popen(self.command, env=self.environment, stdout=log, stderr=log)
         self.callback(process.wait)
         self.callback(process.kill)
         self.workers.append(process)

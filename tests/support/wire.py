@@ -69,6 +69,9 @@ class Wire:
         entries = self.redis.xrange(f"{self.prefix}:updates")
         return [json.loads(fields[b"update"]) for _, fields in entries]
 
+    def counter(self, name):
+        return int(self.redis.hget(f"{self.prefix}:counters", name) or 0)
+
     def settled(self, session):
         """The session once it has no unfinished job."""
         return eventually(lambda: not (got := self.ok(session, "get"))["pending"] and got, 40)

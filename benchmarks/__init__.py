@@ -1,0 +1,1 @@
+"""Each figure stands beside its baseline in the same run. See docs/benchmarks.md."""

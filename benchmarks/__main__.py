@@ -1,0 +1,28 @@
+"""Runs the service's benchmarks: `python -m benchmarks [NAME…]`."""
+
+import os
+import platform
+import sys
+
+from benchmarks import growth, intake, latency, memory, recovery, upgrades
+from benchmarks.rig import Rig
+
+BENCHMARKS = {
+    "intake": intake.run,
+    "latency": latency.run,
+    "stuck": latency.run_stuck,
+    "upgrades": upgrades.run,
+    "memory": memory.run,
+    "growth": growth.run,
+    "recovery": recovery.run,
+}
+
+if __name__ == "__main__":
+    names = sys.argv[1:] or list(BENCHMARKS)
+    if not set(names) <= set(BENCHMARKS):
+        sys.exit(f"Choose from: {', '.join(BENCHMARKS)}")
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
+    for name in names:
+        print(f"\n{name}")
+        with Rig() as rig:
+            BENCHMARKS[name](rig)
