@@ -47,7 +47,10 @@ def point_to_same(
         return None
     quoted = " ".join(f"{head} … {tail}".split())
     return Shrunk(
-        f"[Identical to the latest output above that reads: {quoted}]", "repeat", True, (ref,)
+        f"[Identical to {ref}, the latest full output above that reads: {quoted}]",
+        "repeat",
+        True,
+        (ref,),
     )
 
 
@@ -71,7 +74,7 @@ def point_to_runs(
     for found in seen.runs(keys):
         if run := _anchored(found, keys, recent):
             out += lines[done : run.start + 1]
-            out.append(f"[… {run.end - run.start - 2} lines as when last shown above …]")
+            out.append(f"[… {run.end - run.start - 2} lines as in {run.source} above …]")
             refs.append(run.source)
             done = run.end - 1
     if not refs:
