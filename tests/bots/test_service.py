@@ -5,6 +5,7 @@ import signal
 
 import pytest
 
+from tasks import intake
 from tests.bots.rig import PLATFORMS, Rig
 from tests.support.model_server import Answer, ModelServer
 from tests.support.waiting import eventually
@@ -72,6 +73,24 @@ def test_a_first_run_recovers_titles_whose_updates_aged_out(
     rig.start()
     eventually(lambda: len(rig.server.renames) == len(renamed))
     assert rig.server.renames == {thread: [f"Title {thread}"] for thread in renamed}
+
+
+def test_a_session_that_jumps_the_cursor_during_a_recovery_is_not_missed(
+    manual, beside, monkeypatch
+):
+    monkeypatch.setattr(recovery, "_PAGE", 1)
+    service = manual()
+    rig = beside(service)
+    oldest, newest = rig.server.add_thread(), rig.server.add_thread()
+    for thread in (oldest, newest):
+        rename(service, rig, thread, "Title")
+    age_out_every_update(service)
+
+    rig.start()
+    first_page = eventually(lambda: service.lanes.next_batch(wait=False))
+    service.wire.send(f"s{oldest}", "turn", messages=[user("More")])
+    intake.apply(service.service, first_page)
+    eventually(lambda: service.take_in() or rig.server.name(oldest) == "Title")
 
 
 def test_after_a_long_absence_only_what_changed_is_renamed(running, beside):
