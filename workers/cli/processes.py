@@ -2,41 +2,82 @@
 
 import os
 import signal
+import socket
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from offturn.errors import OffturnError
+from offturn.errors import OffturnError, Unavailable
 
 if TYPE_CHECKING:
+    from workers.api.server import Api
     from workers.worker import Worker
+
+T = TypeVar("T")
+
+_REDIS_PORT = 7379
 
 Concurrency = Annotated[
     int | None, typer.Option(min=1, max=1000, help="Model calls at once.", show_default="16")
 ]
+Host = Annotated[
+    str | None,
+    typer.Option(
+        help="The API's address. Any but loopback needs OFFTURN_API_TOKEN.",
+        show_default="127.0.0.1",
+    ),
+]
+Port = Annotated[
+    int | None,
+    typer.Option(min=0, max=65535, help="The API's port; 0 takes a free one.", show_default="7380"),
+]
+RedisPort = Annotated[
+    int | None,
+    typer.Option(
+        min=0,
+        max=65535,
+        help="The embedded Redis's port; 0 takes a free one.",
+        show_default=str(_REDIS_PORT),
+    ),
+]
 
 
 def serve(
-    redis_port: Annotated[
-        int, typer.Option(min=0, max=65535, help="The embedded Redis's port; 0 takes a free one.")
-    ] = 7379,
+    host: Host = None,
+    port: Port = None,
+    redis_port: RedisPort = None,
     database: Annotated[Path, typer.Option(help="The embedded SQLite file.")] = Path("offturn.db"),
     concurrency: Concurrency = None,
 ) -> None:
-    """Run everything in one process, embedded unless URLs are set."""
+    """Run a worker, the HTTP API and the console in one process, embedded unless URLs are set."""
     from offturn._discovery import announce
+    from workers.api.server import DEFAULT_PORT, Api, listen
+    from workers.api.settings import ApiSettings
     from workers.embedded import embedded
     from workers.logs import configure_logging
     from workers.settings import Settings, load
 
     configure_logging()
     stopped, settings = _catch_signals(), load(Settings, concurrency=concurrency)
-    with embedded(settings, file=database, port=redis_port) as running, announce(running.address):
-        redis = running.address.redis_url if settings.redis_url is None else "OFFTURN_REDIS_URL"
-        _run(running.worker, stopped, redis=redis, database=str(running.service.database))
+    http = load(ApiSettings, api_host=host, api_port=port)
+    with ExitStack() as stack:
+        listener = stack.enter_context(
+            _on_port(lambda port: listen(http, port), http.api_port, default=DEFAULT_PORT)
+        )
+        if settings.redis_url is None:
+            redis_port = _on_port(_probe, redis_port, default=_REDIS_PORT)
+        running = stack.enter_context(embedded(settings, file=database, port=redis_port or 0))
+        address, service = running.address, running.service
+        front = stack.enter_context(
+            Api(listener, http, address, limits=settings.limits, service=service)
+        )
+        stack.enter_context(announce(address))
+        redis = address.redis_url if settings.redis_url is None else "OFFTURN_REDIS_URL"
+        _run(stopped, running.worker, front, redis=redis, database=str(service.database))
 
 
 def worker(concurrency: Concurrency = None) -> None:
@@ -49,10 +90,56 @@ def worker(concurrency: Concurrency = None) -> None:
     configure_logging()
     stopped, settings = _catch_signals(), load(Settings, concurrency=concurrency)
     with wire(settings) as (service, broker), Worker(service, broker) as running:
-        _run(running, stopped, database=str(service.database))
+        _run(stopped, running, None, database=str(service.database))
 
 
-def _run(running: "Worker", stopped: Callable[[], bool], **places: str) -> None:
+def api(host: Host = None, port: Port = None) -> None:
+    """Run the HTTP API and the console on OFFTURN_REDIS_URL. Status needs OFFTURN_DATABASE_URL."""
+    from offturn._discovery import locate
+    from workers.api.server import DEFAULT_PORT, Api, listen
+    from workers.api.settings import ApiSettings
+    from workers.logs import configure_logging
+    from workers.settings import Settings, load
+    from workers.wiring import wire
+
+    configure_logging()
+    stopped, http = _catch_signals(), load(ApiSettings, api_host=host, api_port=port)
+    with ExitStack() as stack:
+        port = DEFAULT_PORT if http.api_port is None else http.api_port
+        listener, address = stack.enter_context(listen(http, port)), locate()
+        settings = load(Settings, **vars(address))
+        service = stack.enter_context(wire(settings))[0] if address.database_url else None
+        with Api(listener, http, address, limits=settings.limits, service=service) as front:
+            _run(stopped, None, front)
+
+
+def _on_port(open_on: Callable[[int], T], chosen: int | None, *, default: int) -> T:
+    """A port that someone chose must be free. The default gives way to any that is."""
+    import structlog
+
+    try:
+        return open_on(default if chosen is None else chosen)
+    except Unavailable:
+        if chosen is not None:
+            raise
+    opened = open_on(0)
+    structlog.get_logger().warning(f"port {default} is in use, so a free one is taken")
+    return opened
+
+
+def _probe(port: int) -> int:
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError as error:
+        raise Unavailable(
+            f"Cannot use --redis-port {port}: {os.strerror(error.errno or 0)}."
+        ) from None
+    return port
+
+
+def _run(
+    stopped: Callable[[], bool], running: "Worker | None", front: "Api | None", **facts: object
+) -> None:
     import gc
 
     import structlog
@@ -60,12 +147,16 @@ def _run(running: "Worker", stopped: Callable[[], bool], **places: str) -> None:
     # What start-up made is here to stay, and scanning it again and again slows intake.
     gc.freeze()
     log = structlog.get_logger()
-    log.info("ready", worker=running.info.name, models=running.info.models, **places)
-    if not running.info.models:
+    if running:
+        facts = {"worker": running.info.name, "models": running.info.models, **facts}
+    if front:
+        facts = {"console": front.url, **facts}
+    log.info("ready", **facts)
+    if running and not running.info.models:
         log.info("no model is configured: titles stay derived and summaries are digests")
     while not stopped():
-        if not running.is_alive:
-            raise OffturnError("A part of the worker has stopped, so the rest stops too.")
+        if not all(part.is_alive for part in (running, front) if part):
+            raise OffturnError("A part of this process has stopped, so the rest stops too.")
         time.sleep(0.1)
     log.info("draining; a second signal stops at once")
 
@@ -83,4 +174,4 @@ def _catch_signals() -> Callable[[], bool]:
     return lambda: bool(caught)
 
 
-COMMANDS = (serve, worker)
+COMMANDS = (serve, worker, api)

@@ -1,0 +1,58 @@
+"""Joins the routes and the console into one application."""
+
+from importlib.metadata import version
+from pathlib import Path
+
+from fastapi import FastAPI
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+
+from offturn.client._exchange import Exchange
+from offturn.wire._decode import Limits
+from workers.api import events, operations, schemas, streams
+from workers.api.guard import Guard, Rules
+from workers.api.hub import Hub
+from workers.api.metrics import Metrics
+from workers.api.responses import HANDLERS, REFUSALS
+
+_CONSOLE = Path(__file__).with_name("console")
+
+
+def create_app(
+    *,
+    exchange: Exchange,
+    hub: Hub,
+    monitor: operations.Monitor,
+    metrics: Metrics,
+    rules: Rules,
+    limits: Limits,
+) -> FastAPI:
+    app = FastAPI(
+        title="offturn",
+        version=version("offturn"),
+        summary="Titles, context compression and undo for chat sessions.",
+        openapi_url="/v1/openapi.json",
+        # FastAPI's own pages load their scripts from other sites.
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        exception_handlers=HANDLERS,
+        responses=REFUSALS,
+    )
+    app.add_middleware(Guard, rules, metrics)
+    app.include_router(events.routes(exchange, limits))
+    app.include_router(streams.routes(exchange, hub, limits))
+    app.include_router(operations.routes(monitor, metrics, rules))
+    app.include_router(schemas.routes())
+    app.mount("/console", StaticFiles(directory=_CONSOLE))
+
+    @app.get("/", include_in_schema=False)
+    async def console() -> FileResponse:
+        return FileResponse(_CONSOLE / "index.html")
+
+    @app.get("/docs", include_in_schema=False)
+    async def docs() -> FileResponse:
+        return FileResponse(_CONSOLE / "docs.html")
+
+    schemas.complete(app.openapi())  # FastAPI keeps the document that it first made.
+    return app

@@ -1,0 +1,89 @@
+"""POST /v1/events/TYPE: one operation for each event, so that each has its own typed reply."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import BaseModel
+
+from offturn._json import Json
+from offturn.client._exchange import Exchange, new_id
+from offturn.errors import Invalid, TooLarge
+from offturn.wire._decode import Limits, load, parse
+from offturn.wire.events import EVENTS
+from offturn.wire.replies import REPLIES
+from workers.api.responses import JsonResponse
+from workers.api.schemas import request_body
+
+Wait = Annotated[
+    bool, Query(description="With `false`, the answer is 202 as soon as the event is in its lane.")
+]
+_MODEL_SECONDS = 180.0  # What `compact` may wait for a summary.
+
+
+class Queued(BaseModel):
+    ok: Literal[True]
+    id: str
+
+
+def routes(exchange: Exchange, limits: Limits) -> APIRouter:
+    router = APIRouter(prefix="/v1/events", tags=["Events"])
+    for kind, model in EVENTS.items():
+        router.post(
+            f"/{kind}",
+            operation_id=kind,
+            summary=kind,
+            description=model.__doc__,
+            responses={
+                200: {"model": REPLIES[kind], "description": "The reply."},
+                202: {"model": Queued, "description": "The event is in its lane."},
+            },
+            openapi_extra={"requestBody": request_body(model)},
+        )(_endpoint(kind, exchange, limits))
+
+    @router.post("/{kind}", include_in_schema=False)
+    async def unknown(kind: str) -> None:
+        parse({"type": kind}, limits)  # Raises, and lists the types that there are.
+
+    return router
+
+
+def _endpoint(kind: str, exchange: Exchange, limits: Limits) -> Callable[..., Any]:
+    patience = _MODEL_SECONDS if kind == "compact" else exchange.timeout
+
+    async def endpoint(
+        request: Request,
+        wait: Wait = True,
+        timeout: Annotated[
+            float, Query(gt=0, le=600, description="Seconds to wait for the reply.")
+        ] = patience,
+    ) -> Response:
+        fields = _complete(load(await _read(request, limits.event_bytes)), kind)
+        event = parse(fields, limits)
+        if wait:
+            return JsonResponse(await exchange.ask(fields, timeout))
+        await exchange.send(fields)
+        return JsonResponse({"ok": True, "id": event.id}, 202)
+
+    return endpoint
+
+
+async def _read(request: Request, limit: int) -> bytes:
+    too_large = TooLarge(f"The event has more than the limit of {limit:,} bytes.")
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise too_large
+    if request.headers.get("content-encoding", "identity").lower() != "identity":
+        raise Invalid("Content-Encoding: send the event uncompressed.")
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > limit:
+            raise too_large
+    return bytes(body) or b"{}"
+
+
+def _complete(fields: Json, kind: str) -> Json:
+    if fields.get("type") not in (None, kind):
+        raise Invalid(f"type: this route takes {kind} events.")
+    fields.pop("reply_to", None)  # The response is the reply, and callers name no Redis keys.
+    return fields | {"type": kind, "id": new_id() if fields.get("id") is None else fields["id"]}

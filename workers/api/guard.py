@@ -1,0 +1,114 @@
+"""What every request passes through: who may call, and what a browser may do with the answer."""
+
+import asyncio
+import hashlib
+import hmac
+import ipaddress
+import time
+
+import structlog
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from offturn.errors import OffturnError, Unavailable
+from workers.api.metrics import Metrics
+from workers.api.responses import Forbidden, Unauthorized, refuse
+from workers.api.settings import ApiSettings, host_name
+
+# These hold nothing of a deployment's, and a browser or a probe must reach them with no token.
+_PUBLIC = ("/", "/docs", "/healthz", "/v1/openapi.json")
+_PUBLIC_FOLDERS = ("/console/", "/v1/schemas/")
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+        "require-trusted-types-for 'script'"
+    ),
+    "Cache-Control": "no-store",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+log = structlog.get_logger()
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+class Rules:
+    def __init__(self, settings: ApiSettings, *, local: bool) -> None:
+        token = settings.api_token
+        self._digest = _digest(token.get_secret_value()) if token else None
+        self._hosts = settings.allowed_hosts
+        # Off loopback the API cannot know its names, and the token keeps out a rebound one.
+        self._any_host = not local and not self._hosts
+
+    def check(self, headers: Headers, path: str) -> None:
+        host, origin = headers.get("host", "").lower(), headers.get("origin")
+        name = host_name(host)
+        # A probe calls a container by an address that nobody can list beforehand.
+        probe = path == "/healthz" and self._digest is not None
+        if not (self._any_host or probe or is_loopback(name) or name in self._hosts):
+            raise Forbidden("This host name is not in OFFTURN_API_ALLOWED_HOSTS.")
+        public = path in _PUBLIC or path.startswith(_PUBLIC_FOLDERS)
+        if origin is None:
+            # A browser sends no Origin when another site's page embeds or links to a URL.
+            foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site") and not public
+        else:
+            source = origin.lower().partition("://")[2]
+            foreign = not source or (source != host and host_name(source) not in self._hosts)
+        if foreign:
+            raise Forbidden("Pages of other sites may not call this API.")
+        if not public and not self.is_trusted(headers):
+            raise Unauthorized("Send the API's token in the header `Authorization: Bearer TOKEN`.")
+
+    def is_trusted(self, headers: Headers) -> bool:
+        scheme, _, given = headers.get("authorization", "").partition(" ")
+        return self._digest is None or (
+            scheme.lower() == "bearer" and hmac.compare_digest(_digest(given.strip()), self._digest)
+        )
+
+
+def _digest(token: str) -> bytes:
+    """Digests are compared, so that timing gives away not even the token's length."""
+    return hashlib.sha256(token.encode()).digest()
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, rules: Rules, metrics: Metrics) -> None:
+        self._app, self._rules, self._metrics = app, rules, metrics
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        began, answered = time.perf_counter(), False
+
+        async def answer(message: Message) -> None:
+            nonlocal answered
+            if message["type"] == "http.response.start":
+                answered = True
+                MutableHeaders(scope=message).update(_HEADERS)
+                self._metrics.observe(_route(scope), message["status"], time.perf_counter() - began)
+            await send(message)
+
+        try:
+            self._rules.check(Headers(scope=scope), scope["path"])
+            await self._app(scope, receive, answer)
+            return
+        except (Forbidden, Unauthorized) as refusal:
+            error: OffturnError = refusal
+        except asyncio.CancelledError:  # Only the server cancels a request, when it stops.
+            error = Unavailable("The API is stopping. Send the event again with the same id.")
+        except Exception:
+            log.exception("request crashed", route=_route(scope))
+            error = OffturnError("The API failed; its log has the traceback.")
+        if not answered:
+            await refuse(error)(scope, receive, answer)
+
+
+def _route(scope: Scope) -> str:
+    """The route's pattern. The path itself is the caller's text, and its values are unbounded."""
+    return str(getattr(scope.get("route"), "path", "other"))

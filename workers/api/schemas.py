@@ -1,0 +1,94 @@
+"""The wire contract as JSON Schemas, and its part in the OpenAPI document."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, Literal
+
+from fastapi import APIRouter
+from pydantic import BaseModel
+from pydantic.json_schema import models_json_schema
+
+from offturn._json import Json
+from offturn.wire.events import EVENTS, Event
+from offturn.wire.replies import REPLIES
+from offturn.wire.updates import UPDATES, Update
+from workers.api.responses import Refusal
+
+Name = Literal["event", "reply", "update"]
+
+
+def routes() -> APIRouter:
+    router = APIRouter(tags=["Contract"])
+
+    @router.get("/v1/schemas/{name}.json", operation_id="schema", openapi_extra={"security": []})
+    async def schema(name: Name) -> Json:
+        """A JSON Schema of the wire contract. Its `$defs` has one under each type's name."""
+        return {"$schema": "https://json-schema.org/draft/2020-12/schema", **_schema(name)}
+
+    return router
+
+
+def request_body(model: type[Event]) -> Json:
+    """An event as HTTP takes it: the route gives the type, and `id` is filled in if absent."""
+    schema = _standalone(model)
+    del schema["properties"]["reply_to"]
+    schema["required"].remove("id")
+    schema["properties"]["id"]["description"] = "Give your own to make sending it again safe."
+    content = {"application/json": {"schema": schema}}
+    return {"required": bool(schema["required"]), "content": content}
+
+
+def complete(document: Json) -> None:
+    """Adds to the OpenAPI document what no route declares."""
+    document["components"]["schemas"]["Refusal"] = _standalone(Refusal)
+    document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    document["security"] = [{"token": []}, {}]
+
+
+def _standalone(model: type[BaseModel]) -> Any:
+    schema = model.model_json_schema()
+    return _inlined(schema, schema.pop("$defs", {}))
+
+
+def _inlined(node: Any, nested: Json) -> Any:
+    if isinstance(node, list):
+        return [_inlined(each, nested) for each in node]
+    if not isinstance(node, dict):
+        return node
+    if "$ref" in node:
+        return _inlined(nested[node["$ref"].removeprefix("#/$defs/")], nested)
+    return {key: _inlined(value, nested) for key, value in node.items()}
+
+
+@cache
+def _schema(name: Name) -> Json:
+    if name == "reply":
+        replies: dict[str, type[BaseModel]] = {**REPLIES, "error": Refusal}
+        return {
+            "required": ["ok"],
+            "anyOf": [_ref(kind) for kind in replies],
+            "$defs": _definitions(replies),
+        }
+    if name == "event":
+        return {"properties": {"type": {"enum": list(EVENTS)}}, **_by_type(EVENTS)}
+    # An update of an unknown type is valid, since a later version may add one.
+    return {**_by_type(UPDATES), **Update.model_json_schema()}
+
+
+def _by_type(models: Mapping[str, type[BaseModel]]) -> Json:
+    definitions, cases = _definitions(models), []
+    for kind in models:
+        is_kind = {"properties": {"type": {"const": kind}}, "required": ["type"]}
+        definitions[kind] |= is_kind
+        cases.append({"if": is_kind, "then": _ref(kind)})
+    return {"type": "object", "required": ["type"], "allOf": cases, "$defs": definitions}
+
+
+def _definitions(models: Mapping[str, type[BaseModel]]) -> Json:
+    refs, shared = models_json_schema([(model, "validation") for model in models.values()])
+    named = {kind: dict(refs[model, "validation"]) for kind, model in models.items()}
+    return {**named, **shared["$defs"]}
+
+
+def _ref(kind: str) -> Json:
+    return {"$ref": f"#/$defs/{kind}"}
