@@ -1,6 +1,6 @@
 """A context as the keyword arguments that each SDK takes."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired, TypedDict
 
 from offturn._json import Json
 from offturn.history.messages import is_system, parts
@@ -9,10 +9,19 @@ from offturn.wire import replies
 _UNMARKABLE = ("thinking", "redacted_thinking", "fallback", "mcp_tool_listing")
 
 
+# Naming the keys lets a type checker see that `stream` is not among them, and pick the overload.
+class _OpenAIArguments(TypedDict):
+    messages: list[Any]
+
+
+class _AnthropicArguments(_OpenAIArguments):
+    system: NotRequired[Any]
+
+
 class Context(replies.Context):
     """The messages for the next model call."""
 
-    def for_anthropic(self, *, cache: bool | Literal["5m", "1h"] = False) -> dict[str, Any]:
+    def for_anthropic(self, *, cache: bool | Literal["5m", "1h"] = False) -> _AnthropicArguments:
         """Arguments for `messages.create`.
 
         `cache` places up to three `cache_control` marks, which leaves one for the tools: after
@@ -29,7 +38,7 @@ class Context(replies.Context):
                 messages[index] = _marked(messages[index], mark)
         return {"system": system, "messages": messages} if system else {"messages": messages}
 
-    def for_openai(self) -> dict[str, Any]:
+    def for_openai(self) -> _OpenAIArguments:
         """Arguments for `chat.completions.create`."""
         system = [{"role": "system", "content": self.system}] if self.system else []
         return {"messages": [*system, *map(dict, self.messages)]}

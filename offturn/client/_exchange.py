@@ -95,11 +95,13 @@ class Exchange:
         spread = zlib.crc32(checked_id(name, fields.get(name)).encode())
         pause = 0.0
         while True:
+            if self.link.closed:
+                raise Unavailable("The client is closed.", event_id=fields["id"])
             try:
                 outcome, number = await self._offer(spread, body)
                 break
             except Unavailable as error:
-                if self.link.closed or (pause and time.monotonic() + pause > until):
+                if pause and time.monotonic() + pause > until:
                     raise Unavailable(error.message, event_id=fields["id"]) from None
             await self.link.sleep(pause)
             pause = min(2 * pause + 0.02, 0.5)

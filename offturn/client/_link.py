@@ -6,6 +6,7 @@ suspend, so `finish` runs them to their end with no event loop.
 
 import asyncio
 import inspect
+import os
 import time
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
@@ -13,7 +14,7 @@ from typing import Any, TypeVar
 import redis
 import redis.asyncio
 
-from offturn._discovery import Address, locate
+from offturn._discovery import locate
 from offturn._keys import DEFAULT_PREFIX, Keys
 from offturn.errors import Invalid, Unavailable
 
@@ -36,13 +37,15 @@ def finish(work: Coroutine[Any, Any, T]) -> T:
 
 class Link:
     def __init__(self, url: str | None, prefix: str | None, *, blocking: bool) -> None:
-        address = locate() if url is None else Address(url, DEFAULT_PREFIX)
-        self.keys = Keys(prefix or address.prefix)
+        if url is None:
+            address = locate()
+            url, prefix = address.redis_url, prefix or address.prefix
+        self.keys = Keys(prefix or os.environ.get("OFFTURN_PREFIX") or DEFAULT_PREFIX)
         self.closed = False
         self._blocking = blocking
         self._driver: Any = redis if blocking else redis.asyncio
         try:
-            given = self._driver.connection.parse_url(address.redis_url)
+            given = self._driver.connection.parse_url(url.strip())
         except ValueError:
             # The driver's own message may quote part of a password.
             raise Invalid("The Redis URL must look like redis://host:6379/0.") from None

@@ -125,3 +125,11 @@ def test_slow_asks_leave_room_for_a_quick_one(manual, redis_server):
         assert not any(each.done() for each in waiting)
         worker.take_in()
         assert [each.result().title for each in waiting] == [f"T{n}" for n in range(20)]
+
+
+def test_the_prefix_comes_from_the_environment_even_beside_a_url(service, session, monkeypatch):
+    monkeypatch.setenv("OFFTURN_PREFIX", service.prefix)
+    with offturn.Client(f" {service.url}\n") as client:
+        assert client.rename(session, "Found").title == "Found"
+    with pytest.raises(errors.Unavailable, match="closed"):
+        client.get(session)

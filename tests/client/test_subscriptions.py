@@ -59,7 +59,7 @@ def test_a_subscription_starts_now_and_is_live_at_once(client, subscribe, sessio
     updates = subscribe(scope)
     assert updates.get(timeout=0) is None
     rename(client, session, "After")
-    update = updates.get(timeout=30)
+    update = eventually(lambda: updates.get(timeout=0))
     assert isinstance(update, TitleChanged)
     assert (update.session, update.seq, update.title) == (session, 2, "After")
 

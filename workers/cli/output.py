@@ -10,6 +10,7 @@ import typer
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
+_WHOLE_NAME = 40
 # Control characters but tab and newline, bidirectional overrides, and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -48,7 +49,9 @@ def say_table(headings: Iterable[str], rows: Iterable[Sequence[str | int | None]
         if any(isinstance(row[column], int) for row in cells):
             table.add_column(heading, justify="right", no_wrap=True)
         else:
-            table.add_column(heading, overflow="fold")
+            # The first column names the row, and a name split over two lines cannot be copied.
+            whole = column == 0 and all(len(_cell(row[0])) <= _WHOLE_NAME for row in cells)
+            table.add_column(heading, overflow="fold", no_wrap=whole)
     for row in cells:
         table.add_row(*(Text(_encodable(sys.stdout, _cell(value))) for value in row))
     # A pipe has no width, and a row that stays on one line can be searched.

@@ -12,10 +12,10 @@ from workers.cli.output import counted, one_line, say, say_table
 
 def show_list(sessions: list[Json]) -> None:
     say_table(
-        ("Session", "Title", "Source", "Owner", "Turns", "Last active"),
+        ("Session", "Title", "Source", "Turns", "Last active"),
         (
             (
-                *(info[name] for name in ("session", "title", "title_source", "owner", "turns")),
+                *(info[name] for name in ("session", "title", "title_source", "turns")),
                 _moment(info["updated_at"]),
             )
             for info in sessions
