@@ -64,9 +64,13 @@ def remove(tx: Transaction, id: str) -> None:
     tx.execute(delete(jobs).where(_j.id == id), jobs)
 
 
-def last_place(tx: Transaction, owner: str, queue: str) -> float:
-    query = select(func.max(_j.fair_at)).where(_j.owner == owner, _j.queue == queue)
-    return float(tx.execute(query).scalar() or 0)
+def last_places(tx: Transaction, queue: str, owners: Collection[str]) -> dict[str, float]:
+    """Where each owner's last job stands in line."""
+    if not owners:
+        return {}
+    owner = tx.listing(owners).c.value
+    last = select(func.max(_j.fair_at)).where(_j.owner == owner, _j.queue == queue)
+    return {name: place or 0 for name, place in tx.execute(select(owner, last.scalar_subquery()))}
 
 
 def claim(tx: Transaction, queue: str, *, now: float, lease_until: float) -> Job | None:

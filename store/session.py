@@ -20,9 +20,11 @@ class Session:
 
     title: str | None = None
     title_key: str | None = None
-    """The title in the form that is compared and searched."""
+    """The title in the form that is searched."""
+    title_claim: str | None = None
+    """The owner and the title together, which no other session may have."""
     title_stem: str | None = None
-    """The key before its number was added, if one was."""
+    """The claim before its number was added, if one was."""
     title_number: int = 1
     title_twin: str = ""
 

@@ -1,6 +1,8 @@
 """Queries across sessions: titles in use, listing, usage and deletion."""
 
-from sqlalchemy import bindparam, delete, func, select, true, tuple_, update
+from collections.abc import Collection
+
+from sqlalchemy import delete, func, select, true, tuple_, update
 
 from offturn._json import Json
 from store import receipts, tables
@@ -11,29 +13,30 @@ from store.transaction import Transaction
 SPEND = ("model_calls", "input_tokens", "output_tokens", "tokens_saved")
 
 _s = sessions.c
-_HOLDERS = select(_s.id).where(_s.owner == bindparam("owner"), _s.title_key == bindparam("key"))
 
 
-def title_taken(tx: Transaction, session: Session, owner: str, key: str) -> bool:
-    """Whether another of the owner's sessions has this title."""
-    held = tx.sessions.values()
-    if any(s.title_key == key and s.owner == owner and s is not session for s in held):
+def look_up_claims(tx: Transaction, claims: Collection[str]) -> None:
+    """Finds who holds these titles in one query, ahead of `is_claimed`."""
+    unknown = {claim for claim in claims if claim not in tx.claims}
+    if unknown:
+        tx.claims.update({claim: [] for claim in unknown})
+        query = select(_s.title_claim, _s.id).where(tx.among(_s.title_claim, unknown))
+        for claim, holder in tx.execute(query):
+            tx.claims[claim].append(holder)
+
+
+def is_claimed(tx: Transaction, claim: str, *, besides: Session) -> bool:
+    if any(s.title_claim == claim and s is not besides for s in tx.sessions.values()):
         return True
-    holders = tx.execute(_HOLDERS.params(owner=owner, key=key)).scalars()
-    return any(holder not in tx.sessions for holder in holders)
+    look_up_claims(tx, [claim])
+    return any(holder not in tx.sessions for holder in tx.claims[claim])
 
 
-def highest_number(tx: Transaction, session: Session, stem: str) -> int:
-    """The highest number that another of the owner's sessions has been given for this title."""
-    query = select(func.max(_s.title_number)).where(
-        _s.owner == session.owner, _s.title_stem == stem, _s.id != session.id
-    )
-    held = [
-        s.title_number
-        for s in tx.sessions.values()
-        if s.title_stem == stem and s.owner == session.owner and s is not session
-    ]
-    return max([tx.execute(query).scalar() or 1, *held])
+def highest_number(tx: Transaction, stem: str, *, besides: Session) -> int:
+    """The highest number that another session has been given for this claim."""
+    query = select(func.max(_s.title_number)).where(_s.title_stem == stem, _s.id != besides.id)
+    others = (s for s in tx.sessions.values() if s.title_stem == stem and s is not besides)
+    return max([tx.execute(query).scalar() or 1, *(s.title_number for s in others)])
 
 
 def page(

@@ -44,6 +44,7 @@ sessions = Table(
     Column("parent", Key),
     Column("title", Text),
     Column("title_key", Key),
+    Column("title_claim", Key),
     Column("title_stem", Key),
     _required("title_number", Integer),
     # The session's id where a duplicate title had to be accepted, else empty.
@@ -59,14 +60,17 @@ sessions = Table(
     _required("state", Text),
 )
 _s = sessions.c
-_owned_title = _s.owner.is_not(None) & _s.title_key.is_not(None)
 Index("sessions_by_activity", _s.live, _s.updated_at, _s.id)
 _index("sessions_by_owner", _s.owner, _s.updated_at, _s.id, where=_s.owner.is_not(None))
 _index("sessions_by_parent", _s.parent, where=_s.parent.is_not(None))
-_index("sessions_by_title", _s.owner, _s.title_key, _s.title_twin, where=_owned_title, unique=True)
 _index(
-    "sessions_by_stem", _s.owner, _s.title_stem, _s.title_number, where=_s.title_stem.is_not(None)
+    "sessions_by_claim",
+    _s.title_claim,
+    _s.title_twin,
+    where=_s.title_claim.is_not(None),
+    unique=True,
 )
+_index("sessions_by_stem", _s.title_stem, _s.title_number, where=_s.title_stem.is_not(None))
 
 messages = Table(
     "messages",

@@ -7,13 +7,17 @@ from typing import Any
 
 from sqlalchemy import (
     ARRAY,
+    JSON,
     Column,
     ColumnElement,
     Connection,
     CursorResult,
     Executable,
     Table,
+    TableValuedAlias,
     any_,
+    cast,
+    func,
     literal,
     select,
 )
@@ -31,6 +35,8 @@ class Transaction:
         self._replaced: defaultdict[Table, dict[Any, Json]] = defaultdict(dict)
         self.sessions: dict[str, Session] = {}
         """The sessions that this transaction holds. Changes to them are saved when it commits."""
+        self.claims: dict[str, list[str]] = {}
+        """The stored holders of each title claim that has been looked up."""
         self._saved: dict[str, Json] = {}
 
     def lock(self, ids: Iterable[str], *, now: float) -> None:
@@ -68,6 +74,13 @@ class Transaction:
             return column == any_(literal(list(values), ARRAY(column.type.as_generic())))
         return column.in_(values)
 
+    def listing(self, values: Collection[str]) -> TableValuedAlias:
+        """The strings as a table with the one column `value`."""
+        text = dumps(list(values))
+        if self.is_postgres:
+            return func.json_array_elements_text(cast(literal(text), JSON)).table_valued("value")
+        return func.json_each(text).table_valued("value")
+
     def save(self, sessions: Iterable[Session]) -> None:
         """Writes sessions now, for a query that must see them."""
         new: list[Json] = []
@@ -85,7 +98,7 @@ class Transaction:
 
     def flush(self) -> None:
         # Workers that claim the same titles in the same order conflict without deadlocking.
-        self.save(sorted(self.sessions.values(), key=lambda s: (s.title_key or "", s.id)))
+        self.save(sorted(self.sessions.values(), key=lambda s: (s.title_claim or "", s.id)))
         for table, rows in self._new.items():
             self._write(table, rows, replace=False)
         for table, keyed in self._replaced.items():

@@ -13,11 +13,11 @@ import structlog
 
 from offturn._json import Json, dumps
 from offturn.errors import Conflict, OffturnError, Unavailable
-from offturn.wire.events import Event, SessionEvent
+from offturn.wire.events import Event, SessionEvent, Turn
 from store import receipts, refusals
 from store.database import Contention
 from store.receipts import Receipt
-from tasks import entries, transcript
+from tasks import entries, naming, transcript
 from tasks.entries import Arrival, Entry
 from tasks.handlers import HANDLERS
 from tasks.service import Service
@@ -65,6 +65,8 @@ class _Batch:
         self._work, self._arrivals = work, arrivals
         work.tx.lock((each.session for each in arrivals if each.session), now=work.now)
         self._receipts = receipts.find(work.tx, {each.key for each in arrivals if each.key})
+        if len(turns := [each.event for each in arrivals if isinstance(each.event, Turn)]) > 1:
+            naming.look_ahead(work, turns)
 
     def run(self) -> list[tuple[str, str]]:
         replies = []

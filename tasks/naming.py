@@ -4,7 +4,12 @@ The checks here see only what is committed or held. Where two workers race, the 
 refuses the later transaction, which then runs again and sees the other's title.
 """
 
+from collections.abc import Iterable
+
+from offturn.history.asks import ask_of
+from offturn.titles._derive import derive_title
 from offturn.titles._text import numbered
+from offturn.wire.events import Turn
 from store import sessions
 from store.session import Session
 from tasks.work import Work
@@ -15,7 +20,23 @@ def key(title: str) -> str:
 
 
 def is_taken(work: Work, session: Session, owner: str | None, title: str) -> bool:
-    return owner is not None and sessions.title_taken(work.tx, session, owner, key(title))
+    return owner is not None and sessions.is_claimed(work.tx, _claim(owner, title), besides=session)
+
+
+def look_ahead(work: Work, turns: Iterable[Turn]) -> None:
+    """Checks in one query the titles that a batch of first turns is about to ask for."""
+    claims = {}
+    for turn in turns:
+        session = work.session(turn.session)
+        if (
+            (owner := turn.owner or session.owner)
+            and not session.title
+            and session.id not in claims
+        ):
+            settings = work.settings(session)
+            if ask := next(filter(None, (ask_of(each, settings) for each in turn.messages)), None):
+                claims[session.id] = _claim(owner, derive_title(ask))
+    sessions.look_up_claims(work.tx, claims.values())
 
 
 def set_title(
@@ -44,24 +65,30 @@ def announce(work: Work, session: Session) -> None:
     work.emit(session, "title", title=session.title, source=source, origin=origin)
 
 
+def _claim(owner: str, title: str) -> str:
+    return f"{len(owner)}:{owner}:{key(title)}"
+
+
 def _suffix(session: Session) -> str:
     return f" #{session.title_number}" if session.title_stem else ""
 
 
 def _place(work: Work, session: Session, title: str | None, owner: str | None) -> None:
-    frees_a_title = session.owner is not None and session.title is not None
+    frees_a_title = session.title_claim is not None
     session.owner = owner
     session.title_stem, session.title_number, session.title_twin = None, 1, ""
-    if title is not None and is_taken(work, session, owner, title):
+    if title and owner and is_taken(work, session, owner, title):
         if session.title_source == "user":
             session.title_twin = session.id  # A person's choice is not ours to number.
         else:
-            number = sessions.highest_number(work.tx, session, key(title)) + 1
+            stem = _claim(owner, title)
+            number = sessions.highest_number(work.tx, stem, besides=session) + 1
             while is_taken(work, session, owner, numbered(title, number)):
                 number += 1
-            session.title_stem, session.title_number = key(title), number
+            session.title_stem, session.title_number = stem, number
             title = numbered(title, number)
     session.title, session.title_key = title, title and key(title)
+    session.title_claim = _claim(owner, title) if title and owner else None
     if frees_a_title:
         # At once, or a session that takes the old title later in the batch might be written first.
         work.tx.save([session])

@@ -4,6 +4,7 @@ import json
 import uuid
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -39,8 +40,7 @@ class Work:
         self.parcel: Parcel | None = None
         self._updates: list[Update] = []
         self._late_replies: list[tuple[str, str]] = []
-        self._started: Counter[Queue] = Counter()
-        self._places: dict[tuple[str, Queue], float] = {}
+        self._started: dict[str, jobs.Job] = {}
 
     def session(self, id: str) -> Session:
         """The session, locked. If it is not `live`, it has not begun or was deleted."""
@@ -88,7 +88,7 @@ class Work:
         """Starts a job. It supersedes a pending one of its kind and inherits that one's waiters."""
         earlier = session.jobs.get(kind, {})
         if earlier:
-            jobs.remove(self.tx, earlier["id"])
+            self._remove(earlier["id"])
         job = jobs.Job(
             id=uuid.uuid4().hex,
             session=session.id,
@@ -97,14 +97,11 @@ class Work:
             queue=queue,
             payload=payload or {},
             due_at=self.now + delay,
-            fair_at=self._place(session.owner, queue),
-            deadline=earlier.get("deadline"),
+            fair_at=self.now,
             created_at=self.now,
         )
-        jobs.add(self.tx, job)
+        self._started[job.id] = job
         session.jobs[kind] = {"waiters": [], **earlier, "id": job.id}
-        if not delay:
-            self._started[queue] += 1
 
     def check_room(self, session: Session, kind: str) -> None:
         """Refuses an event that would wait for a job. Call it before changing anything."""
@@ -119,7 +116,8 @@ class Work:
         pending["waiters"].append({"event": fields, "tokens": tokens, "change": event.changes})
         if deadline and "deadline" not in pending:
             pending["deadline"] = self.now + self.config.reply_deadline_seconds
-            jobs.set_deadline(self.tx, pending["id"], pending["deadline"])
+            if pending["id"] not in self._started:
+                jobs.set_deadline(self.tx, pending["id"], pending["deadline"])
 
     def wait_again(self, session: Session, event: SessionEvent) -> None:
         """Lets the repeat of a waiting event hear the same answer."""
@@ -134,7 +132,7 @@ class Work:
         pending = session.jobs.pop(kind, None)
         if pending is None:
             return False
-        jobs.remove(self.tx, pending["id"])
+        self._remove(pending["id"])
         for waiter in pending["waiters"]:
             key = receipts.key(session.id, waiter["event"]["id"])
             try:
@@ -149,21 +147,31 @@ class Work:
         return True
 
     def seal(self) -> None:
-        """Puts what must be sent into the outbox, as the transaction's last step."""
+        """Stores the new jobs and the outbox's parcel, as the transaction's last step."""
+        for queue in {job.queue for job in self._started.values()}:
+            self._line_up(queue, [job for job in self._started.values() if job.queue == queue])
         if self._updates or self._late_replies:
             self.parcel = Parcel(uuid.uuid4().hex, self._updates, self._late_replies)
             updates.post(self.tx, self.parcel, due_at=self.service.clock() + RESEND_SECONDS)
 
     def wake_workers(self) -> None:
-        for queue, count in self._started.items():
-            self.service.wake(queue, count)
+        due = Counter(job.queue for job in self._started.values() if job.due_at <= self.now)
+        for queue, count in due.items():
+            self.service.wake(Queue(queue), count)
 
-    def _place(self, owner: str | None, queue: Queue) -> float:
-        if owner is None:
-            return self.now
-        last = self._places.get((owner, queue)) or jobs.last_place(self.tx, owner, queue)
-        place = self._places[owner, queue] = max(self.now, last + _FAIR_SECONDS)
-        return place
+    def _line_up(self, queue: str, new: list[jobs.Job]) -> None:
+        """Spaces each owner's jobs out in line, so that a flood lets others' jobs in between."""
+        places = jobs.last_places(self.tx, queue, {job.owner for job in new if job.owner})
+        for job in new:
+            place = self.now
+            if job.owner:
+                place = places[job.owner] = max(place, places[job.owner] + _FAIR_SECONDS)
+            deadline = self.session(job.session).jobs[job.kind].get("deadline")
+            jobs.add(self.tx, replace(job, fair_at=place, deadline=deadline))
+
+    def _remove(self, job_id: str) -> None:
+        if self._started.pop(job_id, None) is None:
+            jobs.remove(self.tx, job_id)
 
 
 def commit(service: Service, change: Callable[[Work], T]) -> tuple[Work, T]:

@@ -178,6 +178,7 @@ def upgrade() -> None:
         sa.Column("parent", Key, nullable=True),
         sa.Column("title", sa.Text(), nullable=True),
         sa.Column("title_key", Key, nullable=True),
+        sa.Column("title_claim", Key, nullable=True),
         sa.Column("title_stem", Key, nullable=True),
         sa.Column("title_number", sa.Integer(), nullable=False),
         sa.Column("title_twin", Key, nullable=False),
@@ -193,6 +194,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("sessions_by_activity", "sessions", ["live", "updated_at", "id"], unique=False)
+    op.create_index(
+        "sessions_by_claim",
+        "sessions",
+        ["title_claim", "title_twin"],
+        unique=True,
+        postgresql_where=sa.text("title_claim IS NOT NULL"),
+        sqlite_where=sa.text("title_claim IS NOT NULL"),
+    )
     op.create_index(
         "sessions_by_owner",
         "sessions",
@@ -212,18 +221,10 @@ def upgrade() -> None:
     op.create_index(
         "sessions_by_stem",
         "sessions",
-        ["owner", "title_stem", "title_number"],
+        ["title_stem", "title_number"],
         unique=False,
         postgresql_where=sa.text("title_stem IS NOT NULL"),
         sqlite_where=sa.text("title_stem IS NOT NULL"),
-    )
-    op.create_index(
-        "sessions_by_title",
-        "sessions",
-        ["owner", "title_key", "title_twin"],
-        unique=True,
-        postgresql_where=sa.text("owner IS NOT NULL AND title_key IS NOT NULL"),
-        sqlite_where=sa.text("owner IS NOT NULL AND title_key IS NOT NULL"),
     )
     op.create_table(
         "updates",
