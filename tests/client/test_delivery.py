@@ -99,7 +99,8 @@ def test_redis_faults_are_one_line_without_the_password(connect, redis_server):
             with pytest.raises(errors.Unavailable, match=cause) as raised:
                 client.get("a")
             assert str(port) in str(raised.value)
-            assert not {"hunter2", "\n"} & {*str(raised.value), *str(raised.value).split()}
+            assert "hunter2" not in str(raised.value)
+            assert "\n" not in str(raised.value)
     with pytest.raises(errors.Invalid) as raised:
         connect("redis://:hunter2/x@localhost/0")
     assert "hunter2" not in str(raised.value)
