@@ -36,11 +36,13 @@ _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE
 _HEX = re.compile(r"(?!\d{32})[0-9a-f]{32}", re.IGNORECASE)
 _NAMES_A_HASH = re.compile(r"commit|revert|cherry|sha|md5|hash|checkout|rebase|bisect|blob", re.I)
 _RUN = re.compile(r"[A-Za-z0-9+]{16,}")
+_DIGITS = re.compile(r"\d+")
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _CLAUSE_END = re.compile(r"[ \t]*(?:[\r\n]|\Z|and |but )")
 _STATE = re.compile(
     r"\w+(?:ed|ing|ly)|wrong|(?:in)?correct|(?:in)?valid|weak|strong|empty|blank|right|fine|ok|safe"
     r"|(?:in)?secure|lost|gone|set|reset|null|unknown|forgotten|visible|hidden|it|me|them|help"
+    r"|default"
 )
 _WORD = re.compile(r"[A-Za-z][a-z]*(?:[-'][a-z]+)*|[A-Z]+")
 
@@ -113,6 +115,8 @@ def _looks_random(token: str) -> bool:
     separators = sum(map(token.count, "-_./"))
     if not _RUN.search(token) and (len(token) < 32 or separators > len(token) / 8):
         return False
+    if any(len(_DIGITS.findall(run)) >= 3 for run in _RUN.findall(token) if len(run) >= 20):
+        return True
     pieces = _PIECE.findall(token)
     short_pairs = sum(len(a) <= 3 and len(b) <= 3 for a, b in pairwise(pieces))
     return short_pairs >= 5 and sum(map(len, pieces)) / len(pieces) < 3

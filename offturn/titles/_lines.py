@@ -24,6 +24,7 @@ _INLINE_MARKUP = re.compile(
 _ONLY_TAGS = re.compile(r"(?:</?[\w!?][^<>]*> ?)+")
 _ELEMENT = re.compile(r"<([\w-]+)>(.+?)(?:</\1>)?")
 _URL = re.compile(r"https?://(?:www\.)?")
+# Not re.VERBOSE, because the spaces count. Only the line breaks are taken out.
 _CODE = re.compile(
     r"""(?:import [\w.{*"'(]+(?:$|[,;]| as | from |.*[;'"]$)|from [\w.]+ import |package [\w.]+;?$
     |\#(?:include|define|pragma|if|endif|!)|//|/\*|<[?!/]
@@ -86,7 +87,8 @@ def _lines(ask: str) -> Iterator[tuple[str, bool]]:
             for inner in islice(code, _FENCED_LINES if marks else 0):
                 yield inner[0][:_LINE_CHARS], True
             if end >= 0:
-                at = end + len(marks) if marks else max(ask.find("\n", end), 0) or len(ask)
+                closing_line = _LINE.match(ask, end)
+                at = closing_line.end() if closing_line and not marks else end + len(marks)
             elif not marks:
                 return
         else:

@@ -60,8 +60,9 @@ def test_a_key_that_straddles_the_end_of_the_input_is_hidden():
     assert not leaks(noise(40), title_input("word " * 198 + noise(40)))
 
 
-def test_nearly_every_random_key_is_hidden_without_a_label():
-    keys = [noise(32, seed=seed) for seed in range(1000)]
+@pytest.mark.parametrize("letters", [string.ascii_letters, string.ascii_lowercase])
+def test_nearly_every_random_key_is_hidden_without_a_label(letters):
+    keys = [noise(32, letters + string.digits, seed) for seed in range(1000)]
     assert sum(key in title_input(f"Try {key}") for key in keys) <= 10
 
 

@@ -76,6 +76,8 @@ def test_a_good_title_survives_unchanged(title):
         "Follow these steps:\n1. Measure the room",
         "Measure the office. Then file form 8829",
         "抱歉，我无法回答",
+        titled("Hello, I'm glad I'm here!"),
+        titled("Can you help me with some questions?"),
         titled("17 times 23 is 329"),
         titled("Your office counts as a deduction"),
         titled("Deduction for [Company Name]"),
