@@ -15,7 +15,7 @@ from redis import RedisError
 from offturn.client._link import Link
 from offturn.errors import Unavailable
 from store.database import StoreError
-from tasks import status
+from tasks import second_chance, status
 from tasks.lanes import live_workers
 from tasks.service import Service
 from workers.api.guard import Rules
@@ -94,13 +94,13 @@ def routes(monitor: Monitor, metrics: Metrics, rules: Rules) -> APIRouter:
     def retry_job(id: FailureId) -> Retried:
         """Clears a failed job, and starts it again if its session still wants it."""
         with monitor.service() as service:
-            return Retried(restarted=status.retry_job(service, id))
+            return Retried(restarted=second_chance.retry_job(service, id))
 
     @router.post("/v1/refused-events/{id}/retry", operation_id="retry_event")
     def retry_event(id: FailureId) -> Retried:
         """Publishes a refused event again, if it would now be read."""
         with monitor.service() as service:
-            status.retry_event(service, id)
+            second_chance.retry_event(service, id)
         return Retried(restarted=True)
 
     @router.get(
