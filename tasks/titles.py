@@ -14,6 +14,7 @@ from offturn.settings import SessionSettings
 from offturn.titles._derive import derive_title, is_greeting
 from offturn.titles._parse import parse_title
 from offturn.titles._prompts import title_input, title_prompt
+from offturn.titles._text import numbered
 from store.messages import Stored
 from store.session import Session
 from tasks import naming
@@ -70,7 +71,8 @@ def upgrade(attempt: Attempt) -> None:
     title = ask_model(attempt, title_prompt(ask, settings), settings)
 
     def store(work: Work, session: Session) -> None:
-        if naming.key(title) == session.title_stem:
+        as_numbered = numbered(title, session.title_number)
+        if session.title_stem and naming.key(as_numbered) == session.title_key:
             # The model agrees with the derived title, so "Name #2" keeps its number.
             session.title_source = "llm"
             naming.announce(work, session)
