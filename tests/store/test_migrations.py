@@ -1,0 +1,33 @@
+"""Promise: the migrations build exactly the tables that the code expects."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from offturn.errors import Unavailable
+from store.database import Database
+from store.tables import metadata
+
+
+def test_workers_that_start_at_once_migrate_to_the_tables(database_url):
+    def migrate(_):
+        with closing(Database(database_url)) as database:
+            database.migrate()
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(migrate, range(4)))
+    with closing(Database(database_url)) as database, database.engine.connect() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": "offturn_version"})
+        assert compare_metadata(context, metadata) == []
+
+
+def test_a_database_from_a_newer_release_is_left_alone(database_url):
+    with closing(Database(database_url)) as database:
+        database.migrate()
+        with database.engine.begin() as connection:
+            connection.exec_driver_sql("UPDATE offturn_version SET version_num = '9999'")
+        with pytest.raises(Unavailable, match="newer offturn"):
+            database.migrate()
