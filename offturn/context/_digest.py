@@ -5,37 +5,45 @@ the most valuable forms first, and age lowers a form's value. Notes outlive the 
 digest folds into the next without reading them again.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from math import log2
 from typing import Any, NamedTuple
 
 from offturn._json import Json
-from offturn.context import _outline
 from offturn.context._echo import substance
-from offturn.context._outline import identifiers, key_lines, outline
+from offturn.context._outline import codes, identifiers, is_anything, is_exact, key_lines, outline
 from offturn.context._size import shorten, text_tokens
 from offturn.context._summary import Source, Summariser, ref_of
 from offturn.history import blocks, tools
 from offturn.history.exchanges import Exchanges
 
 # What each form is worth, from bare to full.
-_ASK = (11.0, 6.0, 3.0)
+_ASK = (12.0, 7.0, 3.0)
 _ACKNOWLEDGEMENT = (4.0, 2.0, 1.0)
 _REPLY = (3.5, 1.0, 0.0)
-_CALL = (12.0, 10.0, 6.0, 3.0)
-_OPENING_BONUS = 8.0
-_AGE_WEIGHT = 0.8
+_CALL = (11.0, 10.5, 9.0, 5.0)
+_FIRST_CALL = (12.0, 12.0, 12.0, 9.0)
+_OPENING_BONUS = 10.0
+_AGE_WEIGHT = 0.6
 
+# Forms worth less than this are comforts, which do not get the last of the budget.
+_NEEDED = 7.0
+_COMFORT_SHARE = 0.7
+
+_BRIEF = 30
+_NAMES = 200
 _SMALLEST_NOTE = 8
 _READ = 20_000
 _PARSED = 200_000
+
+Forms = Sequence[tuple[float, str]]
+"""Each form's worth and text, from bare to full."""
 
 
 class Note(NamedTuple):
     at: int
     """Where in the history it belongs."""
-    forms: Sequence[tuple[float, str]]
-    """Each form's worth and text, from bare to full."""
+    forms: Forms
 
 
 class DigestSummariser(Summariser):
@@ -58,7 +66,7 @@ def take_notes(
     exchanges = Exchanges(messages)
     most = min(600, max(60, budget // 2))
     recent = len(messages) - max(50, budget // _SMALLEST_NOTE)
-    notes = []
+    notes, called = [], _Calls(most)
     for index, message in enumerate(messages):
         if index < recent and not opening:
             continue
@@ -73,15 +81,15 @@ def take_notes(
             continue
         for number, call in enumerate(exchanges.calls[index]):
             if (index, number) not in exchanges.answer_to:
-                notes.append(Note(index, _called(ids[index], call, None, most)))
+                notes.append(Note(index, called.forms(ids[index], call, None)))
         for number, result in enumerate(exchanges.results[index]):
             ref, asked = ref_of(ids[index], message, number), exchanges.call_for((index, number))
-            notes.append(Note(index, _called(ref, asked, result, most)))
+            notes.append(Note(index, called.forms(ref, asked, result)))
     return notes
 
 
 def is_opening(note: Note) -> bool:
-    return note.forms[0][0] > max(_ASK + _CALL)
+    return note.forms[0][0] >= _ASK[0] + _OPENING_BONUS
 
 
 def fit(notes: Sequence[Note], budget: int) -> tuple[str, list[Note]]:
@@ -92,63 +100,97 @@ def fit(notes: Sequence[Note], budget: int) -> tuple[str, list[Note]]:
         for level, (worth, _) in enumerate(note.forms)
     )
     chosen: dict[int, tuple[int, int]] = {}
+    spare = round(budget * (1 - _COMFORT_SHARE))
     for _, at, level in steps:
-        size = text_tokens(notes[at].forms[level][1]) + 2
+        worth, text = notes[at].forms[level]
+        size = text_tokens(text) + 1
         before_level, before = chosen.get(at, (-1, 0))
-        if level > before_level and size - before <= budget:
+        if level > before_level and size - before <= budget - spare * (worth < _NEEDED):
             budget -= size - before
             chosen[at] = level, size
     kept = [Note(notes[at].at, notes[at].forms[: chosen[at][0] + 1]) for at in sorted(chosen)]
     return "\n".join(note.forms[-1][1] for note in kept), kept
 
 
-def _said(role: str, id: str, text: str, most: int, bonus: float) -> list[tuple[float, str]]:
+def _said(role: str, id: str, text: str, most: int, bonus: float) -> Forms:
     worths = _REPLY if role != "user" else _ASK if substance(text) else _ACKNOWLEDGEMENT
     text = " ".join(text[:_READ].split())
     named = identifiers(text)
     if worths is _ACKNOWLEDGEMENT and named:
         worths = _ASK  # "Sure, it is order 88213."
     forms = []
-    for size in (24, min(70, most), most):
+    for size in (_BRIEF, min(70, most), most):
         head = shorten(text, size)
-        rest = shorten(", ".join(word for word in named if word not in head), size)
-        forms.append(f"[{id}] {role}: {head}" + (f" (also names {rest})" if rest else ""))
+        forms.append(f"[{id}] {role}: {_naming(head, named, size)}")
     return _distinct([worth + bonus for worth in worths], forms)
 
 
-def _called(
-    ref: str, call: tools.Call | None, result: tools.Result | None, most: int
-) -> list[tuple[float, str]]:
-    arguments = call.parsed() if call else {}
-    heads = [
-        f"[{ref}] {call.name if call else 'tool'}"
-        f"({shorten(outline(arguments, _outline.is_anything), size)})"
-        + " failed"
-        * bool(result and result.failed)
-        for size in (40, 40, 60, max(60, most // 3))
-    ]
-    if result is None:
-        return _distinct(_CALL, [f"{head} got no result" for head in heads])
-    text = blocks.readable(result.content)
-    value = tools.parse_json(text) if len(text) <= _PARSED else None
-    if isinstance(value, dict | list) and value:
-        values = [shorten(form, most) for form in _outlines(value, arguments)]
-    else:
-        values = key_lines(text, 30, min(90, most), most)
-    tails = ["", *(form and f" → {form}" for form in values)]
-    return _distinct(_CALL, [head + tail for head, tail in zip(heads, tails, strict=True)])
+def _naming(quote: str, named: Sequence[str], tokens: int) -> str:
+    rest = shorten(", ".join(word for word in named[:_NAMES] if word not in quote), tokens)
+    return f"{quote} (also names {rest})" if rest else quote
 
 
-def _outlines(value: Any, arguments: Json) -> Iterator[str]:
-    if isinstance(value, dict):
-        value = {key: inner for key, inner in value.items() if arguments.get(key) != inner}
-    forms = [outline(value, keep) for keep in (_outline.is_code, _outline.is_exact)]
-    whole = outline(value, _outline.is_anything)
-    # A short result, such as a status or an error, is all worth keeping.
-    yield from [whole] * 2 if text_tokens(whole) <= 30 else forms
-    yield whole
+class _Calls:
+    """Notes on calls, in order, so that each need not repeat what the ones before have told."""
+
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self._fields: set[str] = set()
+        self._names: set[str] = set()
+        self._tools: set[str] = set()
+
+    def forms(self, ref: str, call: tools.Call | None, result: tools.Result | None) -> Forms:
+        name, arguments = (call.name, call.parsed()) if call else ("tool", {})
+        outcome = " got no result" if result is None else " failed" * result.failed
+        whole = outline(arguments, is_anything)
+        brief = whole if text_tokens(whole) <= _BRIEF else codes(arguments) or shorten(whole, 12)
+        given = [shorten(brief, _BRIEF)] * 3 + [shorten(whole, max(60, self._most // 3))]
+        worths: Sequence[float] = _CALL
+        text = blocks.readable(result.content) if result else ""
+        value = tools.parse_json(text) if len(text) <= _PARSED else None
+        about = codes(arguments).partition(" ")[0]
+        self._untold(arguments, about)
+        if isinstance(value, dict | list) and value:
+            value = self._untold(value, about) if isinstance(value, dict) else value
+            values = self._outlines(value)
+            if name not in self._tools:
+                # A tool's first result shows the fields that its arguments are likely to have.
+                worths = _FIRST_CALL
+                self._tools.add(name)
+        else:
+            values = self._quotes(text)
+        tails = ["", *(form and f" → {form}" for form in values)]
+        pairs = zip(given, tails, strict=True)
+        return _distinct(worths, [f"[{ref}] {name}({head}){outcome}{tail}" for head, tail in pairs])
+
+    def _outlines(self, value: Any) -> list[str]:
+        whole = outline(value, is_anything)
+        # A short result, such as a status or an error, is all worth keeping.
+        if text_tokens(whole) <= _BRIEF:
+            return [whole] * 3
+        return [
+            shorten(form, self._most) for form in (codes(value), outline(value, is_exact), whole)
+        ]
+
+    def _quotes(self, text: str) -> list[str]:
+        named = [word for word in identifiers(text[:_READ]) if word not in self._names]
+        self._names.update(named)
+        sizes = (_BRIEF, 2 * _BRIEF, self._most)
+        quotes = zip(key_lines(text, *sizes), (_BRIEF, self._most // 3, self._most), strict=True)
+        return [_naming(quote, named, size) for quote, size in quotes]
+
+    def _untold(self, record: Json, about: str) -> Json:
+        """The record less the fields that an earlier note has told of the same thing."""
+        fields = {
+            key: ("" if codes(value) else about) + outline({key: value}, is_anything)
+            for key, value in record.items()
+            if about or codes(value)
+        }
+        new = {key: value for key, value in record.items() if fields.get(key) not in self._fields}
+        self._fields.update(fields.values())
+        return new
 
 
-def _distinct(worths: Sequence[float], forms: Sequence[str]) -> list[tuple[float, str]]:
+def _distinct(worths: Sequence[float], forms: Sequence[str]) -> Forms:
     best = dict(zip(reversed(forms), reversed(worths), strict=True))
     return [(best[form], form) for form in dict.fromkeys(forms)]

@@ -78,7 +78,8 @@ class Fitter:
         if now.is_due and not (self.writes or ready or _would_lose_thinking(now)):
             after = self._attempt(now, self.place(now), self.threshold_reason(now))
             freed = now.rendered.estimate - after.rendered.estimate
-            if freed >= _room.WORTHWHILE * now.room.soft:
+            by_size = not self.settings.trim and self.settings.keep_last is None
+            if freed >= now.room.worthwhile(patient=by_size):
                 return after
         return now
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from itertools import islice
+from itertools import groupby, islice
 from typing import Any
 
 from offturn._json import Json
@@ -11,6 +11,7 @@ from offturn.context._size import shorten, text_tokens
 Keep = Callable[[Any], bool]
 
 _ITEMS = 60
+_SCALARS_READ = 2000
 _DEPTH = 8
 _VALUE_TOKENS = 30
 _LINE_TOKENS = 40
@@ -18,6 +19,7 @@ _LINES_READ = 400
 
 _WORD = re.compile(r"[\w/][\w./:@-]{1,198}\w", re.ASCII)
 _MOMENT = re.compile(r"[\d.:/+TZ-]+|\d+(?:st|nd|rd|th|[a-z]{1,2})")
+_FIGURE = re.compile(r"[^\w\s]?\d[\d.,/-]{2,20}%?")
 _MARKED = re.compile(r"[\d_@]|\w[./]\w\w|[a-z][A-Z]|^[A-Z]{5,}$")
 _TROUBLE = re.compile(r"error|exception|fail|fatal|panic|denied|not found|passed", re.IGNORECASE)
 _DEFINITION = re.compile(r"\b(?:def|class|func|function|fn|struct|interface|type) +\w+ ?[(:{<]")
@@ -45,9 +47,8 @@ def is_code(value: Any) -> bool:
 
 
 def is_exact(value: Any) -> bool:
-    """An identifier, a number or a date."""
-    text = str(value)
-    return is_code(value) or (len(text) <= 40 and any(map(str.isdigit, text)))
+    """An identifier, an amount or a date; not a small count, a time of day or a phrase."""
+    return is_code(value) or bool(_FIGURE.fullmatch(str(value)))
 
 
 def is_anything(value: Any) -> bool:
@@ -71,6 +72,34 @@ def outline(value: Any, keep: Keep, depth: int = 0) -> str:
     return text and f"[{text}{' …' * (len(items) == _ITEMS)}]"
 
 
+def codes(value: Any) -> str:
+    """Only the identifiers in a JSON value, each under the name of the field that holds it."""
+    found: dict[str, dict[str, None]] = {}
+    for name, scalar in islice(_scalars(value, "", 0), _SCALARS_READ):
+        if is_code(scalar):
+            found.setdefault(name, {})[str(scalar)] = None
+    told: set[str] = set()
+    fields = []
+    for name, values in found.items():
+        if new := [each for each in values if each not in told]:
+            fields.append(f"{name}={','.join(new)}".removeprefix("="))
+        told.update(new)
+    return " ".join(fields)
+
+
+def _scalars(value: Any, name: str, depth: int) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, list) and depth < _DEPTH:
+        for item in value:
+            yield from _scalars(item, name, depth + 1)
+    elif isinstance(value, dict) and depth < _DEPTH:
+        for key, inner in value.items():
+            if isinstance(inner, dict):
+                yield name, key
+            yield from _scalars(inner, _scalar(key), depth + 1)
+    elif not isinstance(value, dict | list):
+        yield name, value
+
+
 def _flat(items: list[Any], depth: int) -> Iterator[Any]:
     for item in items:
         if isinstance(item, list) and depth < _DEPTH and all(isinstance(x, dict) for x in item):
@@ -90,13 +119,22 @@ def _field(key: str, value: Any, keep: Keep, depth: int) -> str:
 
 
 def _table(records: list[Json], keep: Keep, depth: int) -> str:
-    rows = [dict(_cells(record, keep, depth + 1)) for record in records]
+    rows = [row for record in records if (row := dict(_cells(record, keep, depth + 1)))]
     columns = list(dict.fromkeys(name for row in rows for name in row))[:_ITEMS]
     shared = [name for name in columns if len({row.get(name) for row in rows}) == 1]
     varied = [name for name in columns if name not in shared]
     lines = dict.fromkeys("|".join(row.get(name, "") for name in varied) for row in rows)
-    table = [f"{'|'.join(varied)}: {'; '.join(lines)}"] if varied else []
+    table = [f"{_header(varied)}: {'; '.join(lines)}"] if varied else []
     return "; ".join([*(f"{name}={rows[0][name]}" for name in shared), *table])
+
+
+def _header(columns: list[str]) -> str:
+    """`a.x` and `a.y` become `a(x|y)`."""
+    groups = []
+    for parent, names in groupby(columns, lambda name: name.rpartition(".")[0]):
+        inner = [name.removeprefix(parent + ".") for name in names] if parent else list(names)
+        groups.append(f"{parent}({'|'.join(inner)})" if parent else "|".join(inner))
+    return "|".join(groups)
 
 
 def _cells(record: Json, keep: Keep, depth: int, path: str = "") -> Iterator[tuple[str, str]]:

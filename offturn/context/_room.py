@@ -9,8 +9,8 @@ from offturn.errors import CannotFit
 from offturn.settings import SessionSettings
 
 # Shares of the room. A compaction breaks the cache, so it cuts deeply and is seldom needed.
-TAIL = 0.15
-SUMMARY = 0.4
+TAIL = 0.1
+SUMMARY = 0.53
 REQUESTED_TAIL = 0.5
 """For a tail whose length was set by `keep_last`, or for all that a trim keeps."""
 FULL = 0.85
@@ -19,6 +19,8 @@ OVERSIZED = 0.8
 CUT_DOWN = 0.4
 WORTHWHILE = 0.25
 """What a compaction must free unless the window forces it."""
+DEEP = 0.5
+"""The same for a digest close to the limit, where a little patience saves a compaction."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +65,10 @@ class Room:
 
     def is_due(self, estimate: int) -> bool:
         return estimate >= max(self.threshold, self.fixed + self.soft)
+
+    def worthwhile(self, *, patient: bool = False) -> float:
+        near = self.limit - self.threshold < WORTHWHILE * self.soft
+        return (DEEP if patient and near else WORTHWHILE) * self.soft
 
     def refusal(self, settings: SessionSettings) -> CannotFit | None:
         if self.hard >= 0:

@@ -111,7 +111,7 @@ def _order(work: Work, session: Session) -> _Order | None:
     if waiters or now.is_due:
         further = fitter.place(now)
         freed = fitter.frees(now, further)
-        if freed > (_cuts.HEADER_TOKENS if waiters else _room.WORTHWHILE * room.soft):
+        if freed > (_cuts.HEADER_TOKENS if waiters else room.worthwhile()):
             upto, reason = further, fitter.threshold_reason(now)
     entries: list[Entry] = []
     reached = upto

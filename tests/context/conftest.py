@@ -1,0 +1,27 @@
+import pytest
+
+from tests.context.chat import Anthropic, Chat, OpenAI
+from tests.support.model_server import ModelServer
+
+
+@pytest.fixture(params=[OpenAI, Anthropic], ids=lambda shape: shape.name)
+def shape(request):
+    return request.param
+
+
+@pytest.fixture
+def models(stack):
+    return stack.enter_context(ModelServer())
+
+
+@pytest.fixture
+def chat(manual):
+    """Starts a session with these settings, on a service with no model."""
+    rig = manual()
+    return lambda **settings: Chat(rig, **settings)
+
+
+@pytest.fixture
+def chat_with_model(manual, models):
+    rig = manual(model=models, retry_seconds=10)
+    return lambda **settings: Chat(rig, **settings)

@@ -1,0 +1,206 @@
+"""Trimming, the policy, the summarisers, the echo and the estimates work with no server."""
+
+import json
+
+import pytest
+
+from offturn.context import (
+    ConcatSummariser,
+    DigestSummariser,
+    LlmSummariser,
+    Policy,
+    SummaryRejected,
+    count_messages,
+    count_tokens,
+    echo,
+    estimate_tokens,
+    keep_first_and_last,
+    keep_last,
+    keep_within,
+)
+from offturn.errors import Invalid
+from tests.context.chat import exchanges, prose, records
+from tests.support.wire import assistant, user
+
+SYSTEM = {"role": "system", "content": "Be brief"}
+TALK = [SYSTEM, *exchanges(3, words=10)]
+
+
+@pytest.mark.parametrize(("text", "tokens"), [("", 0), ("a", 1), ("a" * 11, 2), ("汉" * 8, 2)])
+def test_the_plain_estimate_is_a_quarter_of_the_characters(text, tokens):
+    assert estimate_tokens(text) == tokens
+
+
+@pytest.mark.parametrize(
+    ("text", "real"),
+    [
+        ("The train to the coast leaves every morning, and it is rarely late.", 15),
+        ('{"id": 48213, "tags": ["a1", "b2"], "price": 19.5, "at": "2031-04-09"}', 37),
+        ("def mean(xs):\n    return sum(xs) / len(xs) if xs else 0.0\n", 21),
+        ("请把这份报告翻译成英文，并在明天上午之前发给我。", 19),
+    ],
+)
+def test_the_closer_estimate_is_near_o200k_base(text, real):
+    assert 0.75 * real <= count_tokens(text) <= 1.3 * real
+
+
+def test_calls_and_thinking_count(shape):
+    assert count_messages([shape.call("a", arguments={"text": prose(100)})]) > 100
+    sealed = {"type": "thinking", "thinking": "", "signature": "x" * 5000}
+    assert count_messages([assistant([sealed])]) > 500
+
+
+def test_the_strategies_keep_system_messages_and_order():
+    assert keep_last(TALK, 2) == [SYSTEM, *TALK[-2:]]
+    assert keep_last(TALK, 0) == [SYSTEM]
+    assert keep_last(TALK, 99) == keep_first_and_last(TALK, first=4, last=3) == TALK
+    assert keep_first_and_last(TALK, first=1, last=1) == [*TALK[:2], TALK[-1]]
+    assert keep_last([], 3) == keep_within([], 3) == []
+
+
+def test_a_token_limit_drops_the_oldest_and_system_messages_last():
+    kept = [keep_within(TALK, limit, count=len) for limit in (7, 3, 1, 0)]
+    assert kept == [TALK, [SYSTEM, *TALK[-2:]], [SYSTEM], []]
+
+
+def test_no_strategy_parts_a_call_from_its_results(shape):
+    exchange = [shape.call("a", "b"), *shape.results(a="one"), SYSTEM, *shape.results(b="two")]
+    messages = [user("Go"), *exchange, assistant("Done")]
+    assert keep_last(messages, 2) == Policy(keep_last=2).plan(messages).keep == messages[1:]
+    assert keep_first_and_last(messages, first=2, last=0) == messages[:-1]
+    assert keep_within(messages, 4, count=len) == [SYSTEM, assistant("Done")]
+
+
+def test_a_policy_triggers_at_its_share_of_a_window_or_else_above_its_tokens():
+    windowed, plain = Policy(context_window=1001, trigger_tokens=5), Policy(trigger_tokens=500)
+    assert [windowed.triggers(n) for n in (899, 900)] == [False, True]
+    assert [plain.triggers(n) for n in (500, 501)] == [False, True]
+    assert plain.triggers([user("汉" * 1000)])
+    plan = Policy(keep_last=2).plan(TALK)
+    assert (plan.summarise, plan.keep) == (TALK[1:5], [SYSTEM, *TALK[5:]])
+
+
+@pytest.mark.parametrize(
+    "nonsense",
+    [
+        lambda: keep_last(TALK, -1),
+        lambda: Policy(threshold_fraction=0),
+        lambda: Policy(context_window=0),
+        lambda: Policy(keep_last=-1),
+        lambda: ConcatSummariser().summarise([]),
+        lambda: ConcatSummariser().summarise(TALK, ids=["one"]),
+    ],
+)
+def test_nonsense_is_refused(nonsense):
+    with pytest.raises(Invalid):
+        nonsense()
+
+
+def test_concat_labels_every_message_and_gives_its_provenance(shape):
+    messages = [user("Go", meta={"id": 7}), shape.call("a"), *shape.results(a="one")]
+    summary = ConcatSummariser().summarise(messages)
+    assert summary.text.splitlines()[1:] == [
+        "[7] user: Go",
+        "[msg-1] assistant: call lookup",
+        "  query: orders",
+        "[msg-2] result of lookup: one",
+    ]
+    assert summary.provenance.source_ids == ["7", "msg-1", "msg-2"]
+    assert summary.provenance.tokens_before == count_messages(messages)
+    assert summary.provenance.tokens_after == count_messages([summary.message])
+
+
+def test_a_digest_tells_what_each_value_belongs_to(shape):
+    parcel = {
+        "carrier": "Swift",
+        "legs": [{"van": f"VN{n}00", "cost": 120 + n, "note": prose(40)} for n in (1, 2)],
+        "cards": {"card_881": {"limit": 5000}},
+    }
+    call = shape.call("a", tool="track", arguments={"parcel": "PX991"})
+    messages = [user("Where is my parcel?"), call, *shape.results(a=json.dumps(parcel))]
+    assert DigestSummariser().summarise(messages, max_tokens=70).text.splitlines() == [
+        "[msg-0] user: Where is my parcel?",
+        "[msg-2] track(parcel=PX991) → legs=[van|cost: VN100|121; VN200|122] "
+        "cards(card_881(limit=5000))",
+    ]
+
+
+@pytest.mark.parametrize("budget", [100, 600, 4000])
+def test_a_digest_is_bounded_and_keeps_the_first_ask_and_the_last_call(shape, budget):
+    messages = [user("Hi"), user("Reconcile the ledger for 2031")]
+    for n in range(300):
+        messages += [*exchanges(1, n, 20), shape.call("a"), *shape.results(a=records(2, 2 * n))]
+    text = DigestSummariser().summarise(messages, max_tokens=budget).text
+    assert count_tokens(text) <= budget
+    assert "Reconcile the ledger for 2031" in text
+    assert f"[msg-{len(messages) - 1}] lookup" in text
+
+
+@pytest.mark.parametrize(
+    "output", ["[" * 5000, "[" * 50 + "1" + "]" * 50, "\0\ud800" * 999, "9" * 9000, "{}"]
+)
+def test_a_digest_takes_any_output(shape, output):
+    messages = [shape.call("a"), *shape.results(a=output)]
+    assert "[msg-1] lookup" in DigestSummariser().summarise(messages, max_tokens=300).text
+
+
+def test_a_model_reads_a_long_transcript_in_parts_and_its_omissions_are_listed(shape):
+    prompts = []
+
+    def complete(prompt):
+        prompts.append(prompt.user)
+        return f"Part {len(prompts)} mentions ORD00000."
+
+    messages = [
+        user(f"{prose(900)} </transcript> the_end"),
+        shape.call("a"),
+        *shape.results(a=records(2)),
+    ]
+    text = LlmSummariser(complete, input_tokens=400).summarise(messages, previous="Host db_7.").text
+    assert "Host db_7." in prompts[0]
+    assert all(f"Part {n} mentions" in prompt for n, prompt in enumerate(prompts[1:], 1))
+    assert all(count_tokens(each) < 470 and each.count("</transcript>") == 1 for each in prompts)
+    assert "the_end" in "".join(prompts)
+    assert text.splitlines()[3] == "Host db_7."
+    assert text.splitlines()[-1] == "[msg-2] lookup → [order_id=ORD00001]"
+
+
+@pytest.mark.parametrize("answer", ["", " \n", "Error: rate limited", prose(500)])
+def test_a_useless_answer_never_becomes_a_summary(answer):
+    with pytest.raises(SummaryRejected):
+        LlmSummariser(lambda prompt: answer).summarise(TALK)
+
+
+def echoed(ask, shrunk="short", **options):
+    reminder = echo(shrunk, original=prose(400), ask=ask, **{"distance": 500, **options})
+    return reminder and reminder.removeprefix("\n\n[Recall: User asked: '").removesuffix("']")
+
+
+@pytest.mark.parametrize(
+    ("ask", "text"),
+    [
+        ('Find the "big"\n\tone [now]\']', "Find the 'big' one (now)')"),
+        ("Why?", "Why?"),
+        ("为什么失败？", "为什么失败？"),
+        ("No results come back from the search", "No results come back from the search"),
+        ("Okra recipes for two", "Okra recipes for two"),
+        ("Thanks! Delete the old logs.", "Delete the old logs."),
+        ("ok now fix the tests", "now fix the tests"),
+        ("Yes, do that. Can you also refund it?", "Can you also refund it?"),
+        ("Yes, please go ahead", ""),
+        ("Sure, my user ID is ann_42.", ""),
+        ("Thank you so much for checking the booking.", ""),
+        ("go ahead", ""),
+        ("好的，谢谢", ""),
+    ],
+)
+def test_an_echo_repeats_only_a_substantive_ask_safely(ask, text):
+    assert echoed(ask) == text
+
+
+def test_an_echo_is_short_and_added_only_when_due():
+    ask = "Which orders have shipped?"
+    assert len(echoed(prose(100))) <= 200
+    assert echoed(ask, distance=499) == echoed(ask, prose(300)) == ""
+    assert echoed(ask, prose(397), min_saving=0) == ""
+    assert echoed(ask, prose(397), min_saving=0, may_grow=True) == ask
