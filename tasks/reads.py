@@ -28,6 +28,7 @@ def export(work: Work, event: Export) -> Json:
     return {
         **reply,
         "settings": session.settings,
+        "defaults": work.service.defaults.model_dump(mode="json"),
         "undone": [{"id": each.id, "message": each.message} for each in stored if not each.active],
         "compactions": [] if event.cursor else context.compaction_records(work, session),
     }

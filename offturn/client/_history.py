@@ -43,9 +43,9 @@ async def rewind(
     places = [at for at, message in enumerate(history) if not (ignore and ignore(message))]
     messages = [as_message(history[at]) for at in places]
     stored = await exchange.ask({"type": "export", "session": event["session"], "limit": 1})
-    # The session's own marks of machine text decide what counts as a user turn.
-    marks = {name: stored["settings"].get(name, ()) for name in _MARK_SETTINGS}
-    settings = TitleSettings(**marks)
+    # The session's marks of machine text decide what counts as a user turn.
+    applied = stored["defaults"] | stored["settings"]
+    settings = TitleSettings(**{name: applied[name] for name in _MARK_SETTINGS})
     starts = turn_starts(messages, settings)
     try:
         start = starts[pick_turn(event["turn"], len(starts))]

@@ -152,6 +152,8 @@ class SessionPage(Reply, SessionInfo):
 class ExportPage(SessionPage):
     settings: Json
     """The session's own overrides."""
+    defaults: Json
+    """The deployment's settings, which apply where the session has none of its own."""
     undone: list[Json]
     """Messages that a rewind or `replace` set aside, each as `{"id", "message"}`."""
     compactions: list[CompactionRecord]

@@ -3,7 +3,7 @@
 import pytest
 from anthropic.types import Message
 
-from offturn import errors
+from offturn import Client, errors
 from tests.support.wire import assistant, user
 
 SUMMARY = (
@@ -61,6 +61,14 @@ def test_the_sessions_own_machine_prefixes_apply(client, session):
     history = [*CHAT, user("[cron] tick"), assistant("noted")]
     client.publish(session, history)
     assert client.rewind_history(session, history).history == CHAT[:2]
+
+
+def test_the_deployments_machine_prefixes_apply(running, monkeypatch):
+    monkeypatch.setenv("OFFTURN_MACHINE_PREFIXES", '["[cron]"]')
+    history = [*CHAT, user("[cron] tick"), assistant("noted")]
+    with Client(running().url) as client:
+        client.publish("s", history)
+        assert client.rewind_history("s", history).history == CHAT[:2]
 
 
 def test_a_repeat_with_the_same_id_undoes_one_turn(client, session):
