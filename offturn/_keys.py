@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import dataclass
+from hashlib import blake2b
 
 DEFAULT_PREFIX = "offturn"
 DEFAULT_LANES = 16
@@ -11,6 +12,11 @@ PREFIX_PATTERN = r"^[A-Za-z0-9_.:-]{1,64}$"
 
 def lane_of(session: str, lanes: int) -> int:
     return zlib.crc32(session.encode()) % lanes
+
+
+def index_tag(session: str) -> str:
+    """How a session's members of `Keys.update_index` begin."""
+    return blake2b(session.encode(), digest_size=12).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -60,6 +66,7 @@ class Keys:
 
     @property
     def update_index(self) -> str:
+        """A sorted set of "TAG SEQ ENTRY", one for each entry of the update stream."""
         return f"{self.prefix}:update_index"
 
     @property

@@ -74,11 +74,15 @@ def _suffix(session: Session) -> str:
 
 
 def _place(work: Work, session: Session, title: str | None, owner: str | None) -> None:
+    automatic = session.title_source != "user"
+    if title and owner and automatic and session.title_stem == _claim(owner, title):
+        session.title = numbered(title, session.title_number)  # The same words keep their number.
+        return
     frees_a_title = session.title_claim is not None
     session.owner = owner
     session.title_stem, session.title_number, session.title_twin = None, 1, ""
     if title and owner and is_taken(work, session, owner, title):
-        if session.title_source == "user":
+        if not automatic:
             session.title_twin = session.id  # A person's choice is not ours to number.
         else:
             stem = _claim(owner, title)

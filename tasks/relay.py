@@ -3,11 +3,10 @@
 import json
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
-from hashlib import blake2b
 
 from redis import Redis
 
-from offturn._keys import Keys
+from offturn._keys import Keys, index_tag
 from store import updates
 from store.database import Database
 from store.updates import Parcel
@@ -62,7 +61,7 @@ class Relay:
         if parcel and parcel.updates:
             arguments: list[str] = []
             for session, seq, kind, body in parcel.updates:
-                arguments += keys.channel(session), keys.deleted(session), _tag(session)
+                arguments += keys.channel(session), keys.deleted(session), index_tag(session)
                 arguments += str(seq), kind, body
             pipeline.eval(_PUBLISH, 2, keys.updates, keys.update_index, *arguments)
         for token, reply in (*(parcel.replies if parcel else ()), *replies):
@@ -96,14 +95,12 @@ class Relay:
         found = self._redis.xrange(keys.updates, max=newest, count=_STEP)  # type: ignore[assignment]
         if found:
             bodies = {entry.decode(): json.loads(fields[b"update"]) for entry, fields in found}
-            members = [f"{_tag(b['session'])} {b['seq']} {entry}" for entry, b in bodies.items()]
+            members = [
+                f"{index_tag(b['session'])} {b['seq']} {entry}" for entry, b in bodies.items()
+            ]
             pipeline = self._redis.pipeline()
             pipeline.xdel(keys.updates, *bodies)
             pipeline.zrem(keys.update_index, *members)
             pipeline.set(keys.trimmed, found[-1][0])
             pipeline.execute()
         return len(found) == _STEP
-
-
-def _tag(session: str) -> str:
-    return blake2b(session.encode(), digest_size=12).hexdigest()

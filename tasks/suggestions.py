@@ -7,7 +7,7 @@ from offturn._json import Json
 from offturn.errors import OffturnError
 from offturn.history.asks import ask_of
 from offturn.titles._derive import derive_title, is_greeting
-from offturn.titles._prompts import is_substantive, suggestion_prompt
+from offturn.titles._prompts import SUGGESTION_MESSAGES, is_substantive, suggestion_prompt
 from offturn.wire.events import SuggestTitle
 from store import messages
 from store.session import Session
@@ -17,7 +17,6 @@ from tasks.service import Queue
 from tasks.work import Work
 
 SUGGEST = "suggestion"
-_MESSAGES = 8
 _LOOK_BACK = 2000
 
 
@@ -69,7 +68,7 @@ def _newest_first(work: Work, session: Session) -> Iterator[Json]:
 def _substantive(work: Work, session: Session) -> list[Json]:
     settings = work.settings(session)
     found = (each for each in _newest_first(work, session) if is_substantive(each, settings))
-    return list(islice(found, _MESSAGES))[::-1]
+    return list(islice(found, SUGGESTION_MESSAGES))[::-1]
 
 
 def _derived(work: Work, session: Session) -> str | None:

@@ -14,7 +14,6 @@ from offturn.settings import SessionSettings
 from offturn.titles._derive import derive_title, is_greeting
 from offturn.titles._parse import parse_title
 from offturn.titles._prompts import title_input, title_prompt
-from offturn.titles._text import numbered
 from store.messages import Stored
 from store.session import Session
 from tasks import naming
@@ -71,13 +70,7 @@ def upgrade(attempt: Attempt) -> None:
     title = ask_model(attempt, title_prompt(ask, settings), settings)
 
     def store(work: Work, session: Session) -> None:
-        as_numbered = numbered(title, session.title_number)
-        if session.title_stem and naming.key(as_numbered) == session.title_key:
-            # The model agrees with the derived title, so "Name #2" keeps its number.
-            session.title_source = "llm"
-            naming.announce(work, session)
-        else:
-            naming.set_title(work, session, title, "llm")
+        naming.set_title(work, session, title, "llm")
         del session.titling["ask"]
         _end(work, session)
 

@@ -7,10 +7,10 @@ forgets an arrival only after everything up to it is ready.
 import json
 import time
 from collections import OrderedDict, deque
-from hashlib import blake2b
 from typing import Any
 
 from offturn._json import Json
+from offturn._keys import index_tag
 from offturn.client._exchange import Exchange
 from offturn.errors import Gap, NotFound, Unavailable
 
@@ -167,7 +167,7 @@ class StreamFeed(Feed):
         """
         if seq == 1:
             return 0
-        link, tag = self._link, blake2b(session.encode(), digest_size=12).hexdigest()
+        link, tag = self._link, index_tag(session)
         index = link.keys.update_index
         members = await link.call(self._redis.zrangebylex, index, f"[{tag}", f"({tag}~")
         cursor = _position(self._cursor)

@@ -5,7 +5,6 @@ from importlib.metadata import version
 from typing import Annotated
 
 import typer
-from redis import RedisError
 
 from offturn.errors import OffturnError
 from workers.cli import bots, operating, processes, replay, sessions
@@ -36,7 +35,11 @@ def run() -> None:
         app(prog_name="offturn")
     except OffturnError as error:
         sys.exit(_one_line(error.message))
-    except RedisError as error:
+    except Exception as error:
+        from redis import RedisError  # Only now, so that `--help` does not wait for it.
+
+        if not isinstance(error, RedisError):
+            raise
         sys.exit(_one_line(f"Cannot use Redis: {error}"))
 
 
