@@ -1,0 +1,1 @@
+"""Plays a seeded script through real workers while things break, then checks the promises."""

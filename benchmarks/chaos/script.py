@@ -1,0 +1,120 @@
+"""The events to send, and what each session must look like afterwards."""
+
+import json
+import random
+from collections import Counter
+from dataclasses import dataclass, field
+
+from tests.support.wire import assistant, user
+
+_EVENTS_PER_SESSION = 25
+
+
+@dataclass
+class Expected:
+    """A session as a plain list would hold it."""
+
+    turns: list = field(default_factory=list)
+    undone: list = field(default_factory=list)
+    revision: int = 0
+    rewinds: int = 0
+    rename: str | None = None
+    rejected: list = field(default_factory=list)
+    changes: list = field(default_factory=list)
+
+    @property
+    def messages(self):
+        return [message for turn in self.turns for message in turn]
+
+
+class Script:
+    def __init__(self, seed, events):
+        self._random = random.Random(seed)
+        self.expected, self.sends, self.kinds = {}, [], Counter()
+        self.unreadable = 0
+        moves = {
+            self._turn: 60,
+            self._repeat: 12,
+            self._context: 8,
+            self._rewind: 5,
+            self._bad: 5,
+            self._rename: 3,
+            self._early_rewind: 3,
+            self._compact: 2,
+            self._suggest: 2,
+        }
+        while len(self.sends) < events:
+            # Sessions begin all through the run, and about ten are busy at a time.
+            newest = len(self.sends) // _EVENTS_PER_SESSION + 10
+            name = f"chat-{self._random.randrange(newest - 10, newest)}"
+            session = self.expected.setdefault(name, Expected())
+            (move,) = self._random.choices(list(moves), list(moves.values()))
+            if not session.turns:
+                self._turn(name, session)
+                # A rename that races the model.
+                move = self._rename if self._random.random() < 0.3 else self._turn
+            move(name, session)
+
+    def _send(self, name, type, **fields):
+        event = {"id": f"e{len(self.sends)}", "type": type, "session": name, **fields}
+        self.sends.append((name, json.dumps(event)))
+        self.kinds[type] += 1
+        return event
+
+    def _change(self, name, session, type, **fields):
+        self._send(name, type, **fields)
+        session.changes.append(self.sends[-1])
+
+    def _turn(self, name, session):
+        n = len(self.sends)
+        # Few topics and few owners, so that titles collide across workers.
+        ask = f"Check warehouse {self._random.randrange(3)}\nIt is about parcel {n}."
+        messages = [user(ask), assistant(f"Parcel {n} is on its way. " * 12)]
+        if self._random.random() < 0.2:
+            call = {
+                "id": f"c{n}",
+                "type": "function",
+                "function": {"name": "ls", "arguments": "{}"},
+            }
+            rows = json.dumps([{"parcel": f"P-{n}-{i}", "state": "packed"} for i in range(25)])
+            result = {"role": "tool", "tool_call_id": f"c{n}", "content": rows}
+            messages[1:1] = assistant(None, tool_calls=[call]), result
+        self._change(name, session, "turn", messages=messages, owner=f"owner-{len(name) % 2}")
+        session.turns.append(messages)
+        session.revision += 1
+
+    def _rewind(self, name, session):
+        self._change(name, session, "rewind")
+        session.undone += session.turns.pop()
+        session.revision += 1
+        session.rewinds += 1
+
+    def _early_rewind(self, name, session):
+        """Refused now, but it would succeed if its entry were replayed after the next turn."""
+        event = self._send(name, "rewind", expect_revision=session.revision + 1)
+        session.rejected.append(event["id"])
+
+    def _rename(self, name, session):
+        session.rename = f"Named by a person {len(self.sends)}"
+        self._change(name, session, "rename", title=session.rename)
+
+    def _repeat(self, _, session):
+        self.sends.append(self._random.choice(session.changes))
+        self.kinds["repeat"] += 1
+
+    def _context(self, name, _):
+        self._send(name, "context")
+
+    def _compact(self, name, _):
+        self._send(name, "compact")
+
+    def _suggest(self, name, _):
+        self._send(name, "suggest_title")
+
+    def _bad(self, name, session):
+        if self._random.random() < 0.3:
+            self.sends.append((name, '{"id": "cut off'))
+            self.unreadable += 1
+            return
+        fields = self._random.choice([{"messages": "text"}, {"messages": [{"role": "robot"}]}])
+        session.rejected.append(self._send(name, "turn", **fields)["id"])

@@ -1,0 +1,41 @@
+"""A worker with guards taken out, to show that the checker notices: `unguarded GUARD…`."""
+
+import sys
+
+from store import jobs, receipts, updates
+from tasks import relay, titles
+from workers.cli.main import run
+
+
+def _no_receipts():
+    receipts.find = lambda *_: {}
+    receipts.add = lambda *_, **__: None
+
+
+def _no_cancelling_on_rename():
+    titles.after_rename = lambda *_: None
+
+
+def _no_lease_expiry():
+    claim = jobs.claim
+    jobs.claim = lambda tx, queue, *, now, lease_until: claim(tx, queue, now=now, lease_until=1e12)
+    jobs.renew = lambda *_, **__: None
+
+
+def _no_outbox():
+    updates.post = lambda *_, **__: None
+    relay.Relay.resend = lambda *_: None
+
+
+GUARDS = {
+    "receipts": _no_receipts,
+    "rename": _no_cancelling_on_rename,
+    "leases": _no_lease_expiry,
+    "outbox": _no_outbox,
+}
+
+if __name__ == "__main__":
+    for name in sys.argv[1:]:
+        GUARDS[name]()
+    sys.argv[1:] = ["worker"]
+    run()
