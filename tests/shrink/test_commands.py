@@ -45,10 +45,11 @@ def test_source_code_stays_as_it_is(line_end):
     [
         "unsigned char table[] = {\n" + "    0, 0, 0, 0,\n" * 100 + "};\n",
         "".join(f"main.o: part_{n}.c part_{n}.h\n" for n in range(50)),
+        "".join(f"//go:linkname libc_{n} libc_{n}\n" for n in range(50)),
         json.dumps({"scripts": {f"task_{n}": f"run {n}" for n in range(20)}}, indent=2) + "\n",
         SOURCE + "".join(f"{n:6} is a row in a docstring\n" for n in range(10)),
     ],
-    ids=["repeated rows", "Makefile", "package.json", "numbered rows"],
+    ids=["repeated rows", "Makefile", "Go directives", "package.json", "numbered rows"],
 )
 def test_code_that_looks_like_other_output_stays_too(code):
     assert shrink(code) is None

@@ -10,7 +10,7 @@ _MIN_NUMBERED = 5
 
 _PATH = r"[\w.@~/\\+-]{1,300}+"
 _HIT = re.compile(rf"({_PATH}):(?!:)(\d+:)?")
-_is_file = re.compile(r"/|\.[A-Za-z]\w*$").search
+_has_extension = re.compile(r"\.[A-Za-z]\w*$").search
 _NUMBERED = re.compile(r":\d+:|-\d+-")
 _MIN_HITS = 4
 
@@ -52,8 +52,11 @@ def group_search_hits(text: str) -> str:
 
 def _file_of_hit(line: str) -> str:
     hit = _HIT.match(line)
-    # With no line number, `name.o: name.c` is as likely a Makefile's rule as a hit.
-    return hit[1] if hit and _is_file(hit[1]) and (hit[2] or "/" in hit[1]) else ""
+    if not hit:
+        return ""
+    # Any one sign is also found in code: `name.o: name.c` in a Makefile, `//go:embed` in Go.
+    signs = (hit[2], "/" in hit[1], _has_extension(hit[1]))
+    return hit[1] if sum(map(bool, signs)) >= 2 else ""
 
 
 def _files(lines: list[str]) -> list[str]:
