@@ -31,6 +31,7 @@ FORMATS = {
     "nginx": "{t:%Y/%m/%d %H:%M:%S} [{lower}] {ms}#0: *{n} {text}",
     "glog": "{level[0]}{t:%m%d %H:%M:%S}.{ms}000 {n} store.go:{ms}] {text}",
     "logfmt": 'time={t:%Y-%m-%dT%H:%M:%S}Z level={lower} msg="{text}" took={n}ms',
+    "zap": "{t:%Y-%m-%dT%H:%M:%S}.{ms}Z\t{lower}\tshop/store.go:{ms}\t{text}",
     "compose": "shop-1  | {t:%Y-%m-%dT%H:%M:%S}.{ms}Z {level} {text}",
     "json": '{{"ts": "{t:%Y-%m-%dT%H:%M:%S}Z", "level": "{lower}", "msg": {quoted}, "pid": {ms}}}',
     "pino": '{{"level":{number},"time":{epoch}{ms},"pid":{n},"msg":{quoted}}}',

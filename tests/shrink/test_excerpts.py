@@ -23,6 +23,13 @@ def test_an_excerpt_holds_the_head_the_tail_and_what_was_asked_about():
     assert 250 < count_tokens(text) <= 400
 
 
+def test_an_excerpt_of_shrunk_text_gives_no_line_numbers_to_fetch():
+    text = excerpt(TEXT, ref="m9", max_tokens=400, is_original=False)
+    assert " lines …]" in text
+    assert "[… lines" not in text
+    assert "3000 lines" not in text
+
+
 def test_one_enormous_line_is_excerpted_too():
     text = excerpt(" ".join(LINES), ref="m9", max_tokens=400, ask="Kowalski")
     assert text.startswith(LINES[0])

@@ -26,21 +26,25 @@ _FILLER = frozenset(
 )
 
 
-def excerpt(text: str, *, ref: str | None, max_tokens: int, ask: str = "") -> str:
+def excerpt(
+    text: str, *, ref: str | None, max_tokens: int, ask: str = "", is_original: bool = True
+) -> str:
     """The head, the tail and the lines that bear on `ask`, in at most `max_tokens` tokens.
 
     Text that fits is returned as it is. If nothing fits, a one-line notice is all that is left.
+    Gaps give the lines to fetch, unless the text is already shrunk and its lines are not the
+    original's: pass `is_original=False` then.
     """
     if count_tokens(text) <= max_tokens:
         return text
     pieces = _Pieces(text, width=min(400, max(40, max_tokens // 2)))
     fetch = f" Lines or a search: {how_to_fetch(ref)}" if ref else ""
-    size = counted(pieces.line_of[-1], "line")
-    notice = f"[Too large to show whole: {size}, {len(text)} characters.{fetch}]"
+    size = f": {counted(pieces.line_of[-1], 'line')}, {len(text)} characters"
+    notice = f"[Too large to show whole{size if is_original else ''}.{fetch}]"
     relevant = pieces.bearing_on(ask)
     budget = max_tokens - count_tokens(notice) - _GAP_TOKENS
     while budget > 0 and (kept := pieces.choose(relevant, budget)):
-        result = "\n".join([*pieces.render(kept), notice])
+        result = "\n".join([*pieces.render(kept, is_original), notice])
         excess = count_tokens(result) - max_tokens
         if excess <= 0:
             return result
@@ -104,7 +108,7 @@ class _Pieces:
         keep(everything, left)
         return kept
 
-    def render(self, kept: set[int]) -> Iterator[str]:
+    def render(self, kept: set[int], numbered: bool) -> Iterator[str]:
         line, previous = "", -1
         for index in [*sorted(kept), len(self.texts)]:
             adjacent = index == previous + 1
@@ -113,16 +117,17 @@ class _Pieces:
                 yield line
                 line = ""
             if not adjacent:
-                yield self._gap(previous + 1, index - 1)
+                yield self._gap(previous + 1, index - 1, numbered)
             if index in kept:
                 line += self.texts[index]
             previous = index
 
-    def _gap(self, start: int, end: int) -> str:
+    def _gap(self, start: int, end: int, numbered: bool) -> str:
         first, last = self.line_of[start], self.line_of[end]
         if first == last:
-            return f"[… {sum(map(len, self.texts[start : end + 1]))} characters of line {first} …]"
-        return f"[… lines {first}-{last} …]"
+            size = sum(map(len, self.texts[start : end + 1]))
+            return f"[… {size} characters{f' of line {first}' if numbered else ''} …]"
+        return f"[… lines {first}-{last} …]" if numbered else f"[… {last - first + 1} lines …]"
 
 
 def _cut(line: str, width: int) -> Iterator[str]:

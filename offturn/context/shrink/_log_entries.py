@@ -21,12 +21,16 @@ _STAMP = re.compile(
 )
 _ERRORS = "ERROR|ERR|FATAL|CRITICAL|CRIT|SEVERE|PANIC|ALERT|EMERG"
 _LEVELS = rf"{_ERRORS}|WARNING|WARN|NOTICE|INFO|DEBUG|TRACE|LOG"
-_LEVEL_KEY = r"(?:level|lvl|severity|levelname)\"?[=:] ?\"?"
-_LEVEL = re.compile(rf"\b(?:{_LEVELS})\b|(?i:[\[:](?:{_LEVELS})\]|{_LEVEL_KEY}(?:{_LEVELS}|\d0)\b)")
+# A level that is not in capitals counts after its key, or as the first field after the time.
+_BEFORE_LEVEL = r"(?:(?:level|lvl|severity|levelname)\"?[=:] ?\"?|:\d\d[\d.,:Z+-]{0,16}[\t |]+\[?)"
+_LEVEL = re.compile(
+    rf"\b(?:{_LEVELS})\b"
+    rf"|(?i:[\[:](?:{_LEVELS})\]|{_BEFORE_LEVEL}(?:{_LEVELS})\b)|\"level\": ?\d0\b"
+)
 _LEVEL_FIRST = re.compile(rf"\[(?:{_LEVELS})\] |(?:{_LEVELS}):")
 _ERROR = re.compile(
-    rf"\b(?:{_ERRORS})\b|^[EF]\d{{4}} |\d [EF] \S"
-    rf"|(?i:(?:\[|\w:)(?:{_ERRORS})\]|{_LEVEL_KEY}(?:{_ERRORS}|[56]0)\b|[: ] (?:error|fatal)[: ])"
+    rf"\b(?:{_ERRORS})\b|^[EF]\d{{4}} |\d [EF] \S|\"level\": ?[56]0\b"
+    rf"|(?i:(?:\[|\w:)(?:{_ERRORS})\]|{_BEFORE_LEVEL}(?:{_ERRORS})\b|[: ] (?:error|fatal)[: ])"
 )
 _TROUBLE = re.compile(
     "warn|error|exception|fail|fatal|panic|denied|refused|invalid|timed out|timeout|unable|cannot"
