@@ -128,7 +128,7 @@ def test_a_full_lane_is_overloaded_and_an_unanswered_event_is_kept(serve, manual
     behind = manual(max_lane_length=1)
     behind.lanes.renew()
     http = serve(behind)
-    late = http.event("turn", messages=CHAT, params={"timeout": 0.05})
+    late = http.event("turn", messages=CHAT, params={"timeout": 1})
     assert refusal(late) == (504, "no_reply")
     for params in (None, NO_WAIT):
         full = http.event("turn", messages=CHAT, params=params)

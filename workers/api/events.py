@@ -55,7 +55,7 @@ def _endpoint(kind: str, exchange: Exchange, limits: Limits) -> Callable[..., An
         request: Request,
         wait: Wait = True,
         timeout: Annotated[
-            float, Query(gt=0, le=600, description="Seconds to wait for the reply.")
+            float, Query(ge=1, le=600, description="Seconds to wait for the reply.")
         ] = patience,
     ) -> Response:
         fields = _complete(load(await _read(request, limits.event_bytes)), kind)

@@ -14,8 +14,8 @@ from offturn.errors import Unavailable
 Position = tuple[int, ...]
 """An entry's id in the update stream, or a `seq` within one session."""
 
-PAGE = 200
 PAUSE_SECONDS = 1.0
+_PAGE = 64  # A reader that stalls holds on to one page.
 _INBOX_BYTES = 256 * 1024
 
 log = structlog.get_logger()
@@ -122,7 +122,7 @@ class Hub:
     async def after(self, place: Position, *, wait: float = 0) -> tuple[list[Entry], Position]:
         """A page of the entries after `place`, and where it ends."""
         link, streams = self._link, {self._link.keys.updates: spell(place)}
-        found = await link.call(link.redis.xread, streams, PAGE, int(wait * 1000) or None)
+        found = await link.call(link.redis.xread, streams, _PAGE, int(wait * 1000) or None)
         rows = found[0][1] if found else []
         return list(_entries(rows)), position(rows[-1][0]) if rows else place
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from offturn._json import Json
+from offturn.settings import SessionSettings
 from offturn.wire.events import EVENTS, Event
 from offturn.wire.replies import REPLIES
 from offturn.wire.updates import UPDATES, Update
@@ -33,6 +34,7 @@ def request_body(model: type[Event]) -> Json:
     schema = _standalone(model)
     del schema["properties"]["reply_to"]
     schema["required"].remove("id")
+    _as_read(schema)
     schema["properties"]["id"]["description"] = "Give your own to make sending it again safe."
     content = {"application/json": {"schema": schema}}
     return {"required": bool(schema["required"]), "content": content}
@@ -43,6 +45,25 @@ def complete(document: Json) -> None:
     document["components"]["schemas"]["Refusal"] = _standalone(Refusal)
     document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     document["security"] = [{"token": []}, {}]
+
+
+def _as_read(event: Json) -> None:
+    """Adds what the service knows and the event's model does not."""
+    _allow_null(event)
+    if "settings" in event["properties"]:
+        settings = _standalone(SessionSettings)
+        for setting in settings["properties"].values():
+            setting.pop("default", None)  # Each deployment has its own.
+        _allow_null(settings)
+        event["properties"]["settings"] = settings | {"additionalProperties": False}
+
+
+def _allow_null(schema: Json) -> None:
+    null = {"type": "null"}
+    for name, field in schema["properties"].items():
+        if name not in schema.get("required", ()) and null not in field.get("anyOf", ()):
+            notes = {key: field.pop(key) for key in ("default", "description") if key in field}
+            schema["properties"][name] = {"anyOf": [field, null], **notes}
 
 
 def _standalone(model: type[BaseModel]) -> Any:
@@ -70,7 +91,10 @@ def _schema(name: Name) -> Json:
             "$defs": _definitions(replies),
         }
     if name == "event":
-        return {"properties": {"type": {"enum": list(EVENTS)}}, **_by_type(EVENTS)}
+        schema = {"properties": {"type": {"enum": list(EVENTS)}}, **_by_type(EVENTS)}
+        for model in EVENTS.values():
+            _as_read(schema["$defs"][model.__name__])
+        return schema
     # An update of an unknown type is valid, since a later version may add one.
     return {**_by_type(UPDATES), **Update.model_json_schema()}
 

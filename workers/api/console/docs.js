@@ -20,7 +20,7 @@ function typeOf(given) {
 
 function field(name, schema, required) {
   const fallback = schema.default != null && schema.default !== "" && `Default ${JSON.stringify(schema.default)}. `;
-  const notes = [required && "Required. ", fallback, prose(schema.description ?? schema.items?.description)];
+  const notes = [required && "Required. ", fallback, prose(schema.description)];
   return [el("code", {}, name), el("code.faint", {}, typeOf(schema)), notes];
 }
 
