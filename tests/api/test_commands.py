@@ -12,7 +12,7 @@ from tests.api.rig import TOKEN, Stream, connect
 from tests.support.servers import clean_environment
 from workers.api.server import listen
 from workers.api.settings import ApiSettings
-from workers.cli.processes import _on_port
+from workers.cli.processes import _on_port, _sole_user
 
 
 @pytest.fixture
@@ -63,6 +63,14 @@ def test_a_busy_default_port_gives_way_and_a_chosen_one_does_not():
             assert taken.getsockname()[1] != busy
         with pytest.raises(Unavailable, match=f"Port {busy} .* is in use"):
             _on_port(open_on, busy, default=0)
+
+
+def test_one_embedded_database_serves_one_process_at_a_time(tmp_path):
+    file = tmp_path / "offturn.db"
+    with _sole_user(file), pytest.raises(Unavailable, match="Another"), _sole_user(file):
+        pass
+    with _sole_user(file):
+        pass
 
 
 def test_the_command_and_a_worker_load_no_web_framework():

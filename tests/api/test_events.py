@@ -155,3 +155,13 @@ def test_a_sender_that_hangs_up_midway_stores_nothing(shared):
     shared.socket(head + body).close()
     eventually(lambda: shared.metric(counter) != before)
     assert refusal(shared.event("get", "cut")) == (404, "not_found")
+
+
+def test_a_request_that_outlasts_a_shutdown_is_told_to_try_again(serve, manual, monkeypatch, stack):
+    monkeypatch.setattr("workers.api.server._DRAIN_SECONDS", 0.1)
+    http = serve(manual())
+    head = b"POST /v1/events/list HTTP/1.1\r\nHost: localhost\r\n\r\n"
+    peer = stack.enter_context(http.socket(head).dup())
+    eventually(lambda: http.metric('offturn_backlog{queue="events"}'))
+    http.close()
+    assert peer.recv(12) == b"HTTP/1.1 503"

@@ -28,7 +28,7 @@ def test_health_follows_the_age_of_waiting_work(serve, manual):
     behind = manual(healthy_wait_seconds=0.01, lane_lease_seconds=600)
     behind.lanes.renew()
     http = serve(behind)
-    assert http.get("/healthz").status_code == 200
+    assert http.get("/healthz").status_code == http.client.head("/healthz").status_code == 200
     behind.wire.send("s", "rename", title="A")
     eventually(lambda: http.get("/healthz").status_code == 503)
     assert "oldest event" in http.get("/healthz").json()["problems"][0]

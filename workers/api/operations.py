@@ -103,6 +103,7 @@ def routes(monitor: Monitor, metrics: Metrics, rules: Rules) -> APIRouter:
             second_chance.retry_event(service, id)
         return Retried(restarted=True)
 
+    @router.head("/healthz", include_in_schema=False)
     @router.get(
         "/healthz",
         operation_id="health",

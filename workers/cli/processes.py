@@ -4,8 +4,8 @@ import os
 import signal
 import socket
 import time
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
@@ -69,6 +69,8 @@ def serve(
             _on_port(lambda port: listen(http, port), http.api_port, default=DEFAULT_PORT)
         )
         if settings.redis_url is None:
+            if settings.database_url is None:
+                stack.enter_context(_sole_user(database))
             redis_port = _on_port(_probe, redis_port, default=_REDIS_PORT)
         running = stack.enter_context(embedded(settings, file=database, port=redis_port or 0))
         address, service = running.address, running.service
@@ -135,6 +137,25 @@ def _probe(port: int) -> int:
             f"Cannot use --redis-port {port}: {os.strerror(error.errno or 0)}."
         ) from None
     return port
+
+
+@contextmanager
+def _sole_user(database: Path) -> Iterator[None]:
+    """With a Redis each, two processes would take each other's jobs and misplace their updates."""
+    import fcntl
+
+    try:
+        lock = Path(f"{database.resolve()}-lock").open("a")  # noqa: SIM115
+    except OSError as error:
+        raise Unavailable(f"Cannot use the database at {database}: {error.strerror}.") from None
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise Unavailable(
+                f"Another `offturn serve` uses {database}. Stop it, or choose another --database."
+            ) from None
+        yield
 
 
 def _run(

@@ -53,7 +53,8 @@ export const table = (headings, rows) =>
     el("tbody", {}, rows.map((row) => el("tr", {}, row.map((cell) => el("td", {}, cell))))),
   );
 
-export const figure = (value, label) => el("div.figure", {}, el("b", {}, value), label);
+export const figure = (count, one, many = `${one}s`) =>
+  el("div.figure", {}, el("b", {}, count == null ? "–" : number(count)), count === 1 ? one : many);
 
 export const number = (value) => value.toLocaleString("en");
 

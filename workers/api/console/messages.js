@@ -2,8 +2,8 @@
 
 import { el, number, put } from "./dom.js";
 
-const PREVIEW_CHARACTERS = 420;
-const PREVIEW_LINES = 6;
+const PREVIEW_CHARACTERS = 300;
+const PREVIEW_LINES = 5;
 const ECHO = "\n\n[Recall: ";
 
 /** A message's card. `labels` go beside its role, and `kind` colours it. */

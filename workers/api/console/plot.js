@@ -8,7 +8,7 @@ const short = new Intl.NumberFormat("en", { notation: "compact" });
 export function tokenPlot() {
   const area = el("div.area");
   const readout = el("span.readout");
-  const legend = [el("span.key.raw", {}, "raw"), el("span.key.served", {}, "served")];
+  const legend = [el("span.key.raw", {}, "raw"), el("span.key.served", {}, "served"), el("span.key.restart", {}, "new epoch")];
   const node = el("figure.plot", {}, el("figcaption", {}, el("h2", {}, "Tokens per turn"), legend, readout), area);
   let points = [];
 

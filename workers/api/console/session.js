@@ -72,10 +72,10 @@ export function sessionView(session) {
     );
     put(
       figures,
-      figure(tokens == null ? "–" : number(tokens), "tokens in context"),
-      figure(number(info.usage.tokens_saved), "tokens saved"),
-      figure(number(chain.length), "compactions"),
-      figure(number(info.usage.model_calls), "model calls"),
+      figure(tokens, "token in context", "tokens in context"),
+      figure(info.usage.tokens_saved, "token saved", "tokens saved"),
+      figure(chain.length, "compaction"),
+      figure(info.usage.model_calls, "model call"),
     );
     plot.show(served);
   }

@@ -79,10 +79,10 @@ const totals = ({ workers, waiting, failed, refused }) =>
   el(
     "div.figures",
     {},
-    figure(number(workers), "workers"),
-    figure(number(waiting), "waiting"),
-    figure(number(failed), "failed jobs"),
-    figure(number(refused), "refused events"),
+    figure(workers, "worker"),
+    figure(waiting, "waiting", "waiting"),
+    figure(failed, "failed job"),
+    figure(refused, "refused event"),
   );
 
 const backlog = (lines) =>
