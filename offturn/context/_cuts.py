@@ -111,7 +111,7 @@ def trimmed(
         last_user=max([before.last_user, *(each.position for each in covered if each.said)]),
         ask=latest_ask(new, settings)[:_ASK_CHARACTERS] or before.ask,
         awaited=awaited[-_AWAITED:],
-        raw_tokens=before.raw_tokens + sum(each.raw_tokens for each in new),
+        raw_tokens=before.raw_tokens + sum(each.tokens + each.saved_tokens for each in new),
     )
 
 
@@ -133,10 +133,10 @@ def summarised(
         text = shorten(before.written, 2 * tokens // 3) if tokens > 0 else ""
     old = [note for note in before.notes if note.at > cut.written_upto]
     new = [each for each in taken(window, cut) if each.position > cut.written_upto]
-    replaced = sum(text_tokens(note.forms[-1][1]) + 2 for note in old) + sum(e.tokens for e in new)
-    budget = min(settings.summary_tokens, tokens - text_tokens(text), 3 * replaced // 4)
-    if not new:
-        budget = min(settings.summary_tokens, tokens - text_tokens(text))
+    budget = min(settings.summary_tokens, tokens - text_tokens(text))
+    if new:
+        replaced = sum(text_tokens(note.forms[-1][1]) for note in old)
+        budget = min(budget, replaced + 3 * sum(each.tokens for each in new) // 4 - HEADER_TOKENS)
     fresh = _digest.take_notes(
         [readable(each) for each in new],
         [each.id for each in new],

@@ -79,7 +79,7 @@ class Fitter:
             after = self._attempt(now, self.place(now), self.threshold_reason(now))
             freed = now.rendered.estimate - after.rendered.estimate
             by_size = not self.settings.trim and self.settings.keep_last is None
-            if freed >= now.room.worthwhile(patient=by_size):
+            if freed >= now.room.worthwhile(patient=by_size) and self._is_useful(after):
                 return after
         return now
 
@@ -88,9 +88,7 @@ class Fitter:
         if now.is_over:
             return self._forced(now, reason)
         after = self._attempt(now, self.place(now), reason)
-        summarised = after.window.cut.summary or self.settings.trim
-        took = after.compaction and after.compaction["source_ids"]
-        return after if took and summarised and after.tokens < now.tokens else now
+        return after if self._is_useful(after) and after.tokens < now.tokens else now
 
     def threshold_reason(self, now: Fitted) -> str:
         return f"{now.tokens:,} tokens reached the threshold of {self.settings.threshold:,}."
@@ -121,10 +119,14 @@ class Fitter:
         window, settings = now.window, self.settings
         upto = max(written.upto, window.cut.upto)
         cut = _cuts.trimmed(window, settings, upto=upto, keep=_cuts.pins(window, settings))
-        tokens = int(_room.REQUESTED_TAIL * now.room.soft)
+        tokens = now.room.summary
         return self.measure(
             window.under(_cuts.summarised(window, settings, cut, tokens=tokens, written=written))
         )
+
+    def _is_useful(self, after: Fitted) -> bool:
+        took = after.compaction and after.compaction["source_ids"]
+        return bool(took and (after.window.cut.summary or self.settings.trim))
 
     def _forced(self, now: Fitted, reason: str) -> Fitted:
         for after in self._deeper(now, reason):
@@ -166,7 +168,7 @@ class Fitter:
         if not settings.trim:
             rest = sum(each.tokens for each in window.under(cut).entries if not each.is_system)
             left = _room.FULL * room.hard - (rest - room.latest_user)
-            tokens = min(_room.SUMMARY * room.soft, max(left, _room.TAIL * room.hard))
+            tokens = min(room.summary, max(left, _room.TAIL * room.hard))
             cut = _cuts.summarised(window, settings, cut, tokens=int(tokens))
         return _recorded(now, self.measure(window.under(cut)), reason, self._source)
 

@@ -132,8 +132,8 @@ def _header(columns: list[str]) -> str:
     """`a.x` and `a.y` become `a(x|y)`."""
     groups = []
     for parent, names in groupby(columns, lambda name: name.rpartition(".")[0]):
-        inner = [name.removeprefix(parent + ".") for name in names] if parent else list(names)
-        groups.append(f"{parent}({'|'.join(inner)})" if parent else "|".join(inner))
+        inner = "|".join(name.rpartition(".")[2] for name in names)
+        groups.append(f"{parent}({inner})" if parent else inner)
     return "|".join(groups)
 
 

@@ -10,7 +10,7 @@ from offturn.context._echo import echo, substance
 from offturn.context._size import content_tokens, text_tokens, value_tokens
 from offturn.context._window import Entry, Window, shown
 from offturn.context.shrink import Shrinker, excerpt, shrink
-from offturn.context.shrink._wording import RETRIEVAL_TOOL
+from offturn.context.shrink._wording import RETRIEVAL_TOOL, how_to_fetch
 from offturn.history import tools
 from offturn.history.asks import ask_of
 from offturn.history.exchanges import Exchanges
@@ -86,15 +86,17 @@ class _Walk:
         self._exchanges = Exchanges([each.message for each in window.entries])
         self._whole: dict[str, str] = {}
         """The outputs that a pointer may name."""
-        self._tokens = self._echoed_at = 0
-        self._asks: list[tuple[Entry, int]] = []
+        self._seen: list[Entry] = []
+        self._asks: list[int] = []
+        self._echoed = (-1, 0)
+        """The index of the last echo's message, and the tokens of its results up to the echo."""
 
     def step(self, index: int, entry: Entry) -> Entry:
-        if not self._window.is_pinned(entry):
+        if (entry.results or entry.view or self._cap) and not self._window.is_pinned(entry):
             entry = self._viewed(index, entry)
-        self._tokens += entry.tokens
-        if entry.said:
-            self._asks.append((entry, self._tokens))
+        self._seen.append(entry)
+        if entry.message["role"] == "user":
+            self._asks.append(index)
         return entry
 
     def _viewed(self, index: int, entry: Entry) -> Entry:
@@ -114,7 +116,7 @@ class _Walk:
             if form:
                 forms[str(number)] = form
             if form.get("echo"):
-                self._echoed_at = self._tokens + offset
+                self._echoed = index, offset
             if call and not (form.get("points_to") or "cap" in form):
                 self._whole[ref] = result.text
         arguments = {} if fresh else dict(entry.view.get("arguments", {}))
@@ -141,15 +143,14 @@ class _Walk:
 
     def _capped(self, result: tools.Result, form: Json, ref: str, tokens: int) -> Json:
         # The shrunk form says more in the same room, and is kept for a tighter cap later.
-        shrunk = form.get(
-            "shrunk", "" if "cap" in form or form.get("points_to") else form.get("text")
-        )
+        stands_alone = "cap" not in form and not form.get("points_to")
+        shrunk = form.get("text" if stands_alone else "shrunk", "")
         text = shrunk or result.text
-        if isinstance(result.content, list) and len(result.saying("") or ()) > 1:
-            text = f"[Media left out: {RETRIEVAL_TOOL} ref={ref}]\n{text}"
+        if result.has_media:
+            text += f"\n[Media left out: {how_to_fetch(ref)}]"
         room = tokens - _ECHO_TOKENS if tokens > 4 * _ECHO_TOKENS else tokens
-        short = excerpt(text, ref=ref, max_tokens=room, ask=self._ask()[0])
-        return {"text": short, "cap": tokens, "shrunk": shrunk or ""}
+        short = excerpt(text, ref=ref, max_tokens=room, ask=self._ask()[0], is_original=not shrunk)
+        return {"text": short, "cap": tokens, "shrunk": shrunk}
 
     def _echoing(self, form: Json, result: tools.Result, offset: int) -> Json:
         """The form with its echo, if one is due, and its sizes."""
@@ -158,12 +159,11 @@ class _Walk:
         settings, reminder = self._settings, ""
         if settings.echo:
             ask, asked_at = self._ask()
-            end = self._tokens + offset + text_tokens(form["text"])
             reminder = echo(
                 form["text"],
                 original=result.text,
                 ask=ask,
-                distance=end - max(asked_at, self._echoed_at),
+                distance=self._since(asked_at) + offset + text_tokens(form["text"]),
                 min_saving=settings.echo_min_saving,
                 min_distance=settings.echo_min_distance,
                 max_characters=settings.echo_max_characters,
@@ -176,13 +176,22 @@ class _Walk:
         return {**form, "echo": reminder, **sizes}
 
     def _ask(self) -> tuple[str, int]:
-        """The latest substantive ask so far, and the tokens up to its end."""
+        """The latest substantive ask so far, and its index."""
         while self._asks:
-            entry, tokens = self._asks[-1]
-            if ask := latest_ask([entry], self._settings):
-                return ask, tokens
+            if ask := latest_ask([self._seen[self._asks[-1]]], self._settings):
+                return ask, self._asks[-1]
             self._asks.pop()
-        return self._window.cut.ask, 0
+        return self._window.cut.ask, -1
+
+    def _since(self, asked_at: int) -> int:
+        """Tokens from the ask or its last echo to this message, counted no further than matters."""
+        echoed_at, offset = self._echoed
+        tokens = -offset if echoed_at == len(self._seen) else 0
+        for index in range(len(self._seen) - 1, max(asked_at, echoed_at), -1):
+            tokens += self._seen[index].tokens
+            if tokens >= self._settings.echo_min_distance:
+                break
+        return tokens
 
 
 def _capped_arguments(arguments: Json, ref: str, tokens: int) -> Json:
@@ -193,7 +202,8 @@ def _capped_arguments(arguments: Json, ref: str, tokens: int) -> Json:
     # Escapes make a string larger in JSON than it is by itself.
     most = int(0.8 * level(sizes, excess * sum(sizes) // value_tokens(arguments)))
     capped: Json = _with_strings(
-        arguments, lambda text: excerpt(text, ref=ref, max_tokens=max(SMALLEST_CAP, most))
+        arguments,
+        lambda text: excerpt(text, ref=ref, max_tokens=max(SMALLEST_CAP, most), is_original=False),
     )
     return capped
 

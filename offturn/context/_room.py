@@ -22,6 +22,8 @@ WORTHWHILE = 0.25
 DEEP = 0.5
 """The same for a digest close to the limit, where a little patience saves a compaction."""
 
+_USEFUL_SUMMARY = 250
+
 
 @dataclass(frozen=True, kw_only=True)
 class Room:
@@ -62,6 +64,11 @@ class Room:
     def soft(self) -> int:
         """The room below the threshold. A prompt that fills that does not compact every turn."""
         return min(self.hard, max(self.threshold - self.fixed, self.threshold // 4))
+
+    @property
+    def summary(self) -> int:
+        """A very low threshold still leaves a summary enough to say something."""
+        return int(max(SUMMARY * self.soft, min(_USEFUL_SUMMARY, SUMMARY * self.hard)))
 
     def is_due(self, estimate: int) -> bool:
         return estimate >= max(self.threshold, self.fixed + self.soft)

@@ -8,7 +8,7 @@ from typing import Any
 from offturn._json import Json
 from offturn.context._digest import Note
 from offturn.context._size import message_tokens
-from offturn.context._summary import ref_of
+from offturn.context._summary import ref_of, summary_message
 from offturn.history import blocks, tools
 from offturn.history.messages import is_system
 
@@ -71,11 +71,10 @@ class Entry:
         return message_tokens(blocks.without_thinking(self.shown)) if self.shown else 0
 
     @property
-    def raw_tokens(self) -> int:
-        forms = self.view.get("results", {}).values()
-        if forms and self.shown:
-            return self.tokens + int(sum(form["before"] - form["after"] for form in forms))
-        return message_tokens(self.message)
+    def saved_tokens(self) -> int:
+        if self.view.get("arguments"):
+            return message_tokens(blocks.without_thinking(self.message)) - self.tokens
+        return sum(form["before"] - form["after"] for form in self.view.get("results", {}).values())
 
     @cached_property
     def said(self) -> Json | None:
@@ -151,6 +150,15 @@ class Window:
             if each.position > cut.upto or each.position in kept or each.is_system
         ]
         return replace(self, cut=cut, entries=entries)
+
+    def raw_tokens(self, estimate: int) -> int:
+        """The size of the whole transcript, given that of the context made from this window."""
+        covered = [each for each in self.entries if each.position <= self.cut.upto]
+        shown = sum(each.tokens for each in covered if not each.is_system)
+        if self.cut.summary:
+            shown += message_tokens(summary_message(self.cut.summary))
+        saved = sum(each.saved_tokens for each in self.tail if each.view)
+        return estimate - shown + self.cut.raw_tokens + saved
 
     @property
     def recalls(self) -> bool:

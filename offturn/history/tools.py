@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple, NoReturn
+from math import isfinite
+from typing import Any, Literal, NamedTuple
 
 from offturn._json import Json
 from offturn.history.messages import is_text, parts
@@ -45,6 +46,10 @@ class Result(NamedTuple):
             return "\n".join(part["text"] for part in self.content if is_text(part))
         return self.content or ""
 
+    @property
+    def has_media(self) -> bool:
+        return isinstance(self.content, list) and not all(map(is_text, self.content))
+
     def saying(self, text: str, *, keep_media: bool = True) -> Content:
         """The content with all its text replaced."""
         if not isinstance(self.content, list):
@@ -61,11 +66,13 @@ def parse_json(text: str, *, default: Any = None) -> Any:
         return default
 
 
-def _refuse(name: str) -> NoReturn:
-    raise ValueError(name)
+def _finite(number: str) -> float:
+    if not isfinite(value := float(number)):
+        raise ValueError(number)
+    return value
 
 
-_decode = json.JSONDecoder(parse_constant=_refuse).decode
+_decode = json.JSONDecoder(parse_constant=_finite, parse_float=_finite).decode
 
 
 def calls(message: Json) -> list[Call]:

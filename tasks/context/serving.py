@@ -72,8 +72,7 @@ def _note_served(work: Work, session: Session, state: State, fitted: Fitted) -> 
         "frame": rendered.frame,
         "upto": session.last_position,
     }
-    raw = window.cut.raw_tokens + fitted.room.system
-    raw += sum(each.raw_tokens for each in window.tail if not each.is_system)
+    raw = window.raw_tokens(rendered.estimate)
     sizes = {"tokens": fitted.tokens, "raw_tokens": fitted.room.meter.tokens(raw)}
     saved = max(0, sizes["raw_tokens"] - sizes["tokens"])
     session.tokens_saved += saved
@@ -120,7 +119,7 @@ def _prepare(attempt: Attempt) -> None:
 
         work.end_job(session, PREPARE, answer)
         if session.revision != revision:
-            upkeep.keep_up(work, session, State.of(session), look=True)
+            upkeep.keep_up(work, session, State.of(session), shrink=True)
         else:
             upkeep.want_summary(work, session, State.of(session))
 

@@ -131,7 +131,7 @@ def _order(work: Work, session: Session) -> _Order | None:
         upto=reached,
         more=reached < upto,
         previous=cut.written,
-        tokens=min(fitter.settings.summary_tokens, int(_room.SUMMARY * room.soft)),
+        tokens=min(fitter.settings.summary_tokens, room.summary),
         focus=waiters[-1]["event"]["focus"] if waiters else None,
         reason=_REQUESTED if waiters else reason,
     )

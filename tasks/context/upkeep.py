@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import structlog
 
 from offturn._json import Json
-from offturn.context._prepare import SHORT
+from offturn.context._prepare import SHORT, prepare
 from offturn.context._size import content_tokens, message_tokens
+from offturn.context._window import Window
 from offturn.context.settings import ContextSettings
 from offturn.errors import Invalid
 from offturn.history import blocks, tools
@@ -17,7 +18,7 @@ from store.messages import Stored
 from store.session import Session
 from tasks.context import windows
 from tasks.context.state import State
-from tasks.context.windows import HEAVY_BYTES, PREPARE, SUMMARY
+from tasks.context.windows import HEAVY_BYTES, PREPARE, SUMMARY, Loaded
 from tasks.service import Queue
 from tasks.work import Work
 
@@ -52,11 +53,11 @@ def after_turn(
             state.shape = exchanged[0].shape
         shrinkable = shrinkable or any(len(result.text) >= SHORT for result in results)
         if blocks.has_thinking(each.message):
-            basis = serving and serving["hash"] if state.last else windows.system_basis(session)
+            basis = _basis(session, event, state, serving, stored[0].position)
             messages.set_view(work.tx, session.id, each.position, {"basis": basis})
     if heavy and PREPARE not in session.jobs:
         work.start_job(session, PREPARE, Queue.QUICK)
-    keep_up(work, session, state, look=shrinkable and settings.shrink)
+    keep_up(work, session, state, shrink=shrinkable and settings.shrink)
 
 
 def check_settings(work: Work, settings: SessionSettings) -> None:
@@ -73,7 +74,7 @@ def after_configure(work: Work, session: Session, before: SessionSettings) -> No
         _restart_jobs(work, session)
         state.idle_below = state.failures = 0
         state.retry_at = 0
-        keep_up(work, session, state, look=True)
+        keep_up(work, session, state, shrink=True)
 
 
 def after_rewind(work: Work, session: Session, start: int, kept: Sequence[Stored]) -> None:
@@ -97,34 +98,51 @@ def start_summary(work: Work, session: Session, *, delay: float = 0) -> None:
     work.start_job(session, SUMMARY, Queue.SUMMARIES if slow else Queue.QUICK, delay=delay)
 
 
-def keep_up(work: Work, session: Session, state: State, *, look: bool) -> None:
+def keep_up(work: Work, session: Session, state: State, *, shrink: bool) -> None:
+    """Does what the estimate calls for, and saves the state. Mostly that is nothing."""
     settings = work.settings(session)
-    tokens = state.meter.tokens(state.estimate)
-    if tokens >= settings.threshold and not look:
-        at_once = state.estimate >= state.idle_below and not windows.writes(work, settings)
-        look = at_once or tokens > settings.limit
-    if look and PREPARE not in session.jobs:
-        _look(work, session, state)
+    if PREPARE not in session.jobs and (shrink or _is_pressed(work, settings, state)):
+        loaded = (
+            None if windows.is_far_over(state, settings) else windows.load(work, session, state)
+        )
+        if loaded is None or loaded.is_heavy or not _work_on(work, session, state, loaded):
+            work.start_job(session, PREPARE, Queue.QUICK)
     if PREPARE not in session.jobs:
         want_summary(work, session, state)
     state.save(session)
 
 
-def _look(work: Work, session: Session, state: State) -> None:
-    far_over = windows.is_far_over(state, work.settings(session))
-    loaded = None if far_over else windows.load(work, session, state)
+def _is_pressed(work: Work, settings: SessionSettings, state: State) -> bool:
+    tokens = state.meter.tokens(state.estimate)
+    if tokens < settings.threshold:
+        return False
+    at_once = state.estimate >= state.idle_below and not windows.writes(work, settings)
+    return at_once or tokens > settings.limit
+
+
+def _work_on(work: Work, session: Session, state: State, loaded: Loaded) -> bool:
+    """Shrinks what is new and, if that is not enough, compacts. Says whether it could."""
+    fitter, before = loaded.fitter, loaded.window
     try:
-        fitted = None if loaded is None or loaded.is_heavy else loaded.fit(serving=False)
+        window = prepare(before, fitter.settings, fitter.shrinkers)
+        state.estimate += _saved(before) - _saved(window)
+        pressed = _is_pressed(work, fitter.settings, state)
+        fitted = fitter.fit(window, ready=loaded.ready, serving=False) if pressed else None
     except Exception:
         # A fault of ours must not cost the turn its messages. The job reports it if it recurs.
         log.exception("fitting a context failed", session=session.id)
-        fitted = None
-    if loaded is None or fitted is None:
-        work.start_job(session, PREPARE, Queue.QUICK)
-        return
+        return False
+    if fitted is None:
+        windows.store_views(work, session, before, window)
+        return True
     windows.store(work, session, state, loaded, fitted)
-    if fitted.is_due and not loaded.fitter.writes:
+    if fitted.is_due and not fitter.writes:
         state.idle_below = state.estimate + fitted.room.soft // 50
+    return True
+
+
+def _saved(window: Window) -> int:
+    return sum(each.saved_tokens for each in window.tail if each.view)
 
 
 def _serving(work: Work, session: Session, state: State, context_id: str | None) -> Json | None:
@@ -135,6 +153,15 @@ def _serving(work: Work, session: Session, state: State, context_id: str | None)
     number = int(digits) if digits.isascii() and digits.isdigit() and len(digits) < 16 else 0
     found = compactions.served(work.tx, session.id, first=number, last=number)
     return next((each for each in found if each["context_id"] == context_id), None)
+
+
+def _basis(session: Session, event: Turn, state: State, serving: Json | None, first: int) -> str:
+    """The context from which the turn's thinking was written, or "" if that cannot be known."""
+    if state.last is None:
+        return windows.system_basis(session)
+    # A message that came in while the model was answering precedes the answer, yet it never saw it.
+    overtaken = event.context_id and serving and serving["upto"] != first - 1
+    return str(serving["hash"]) if serving and not overtaken else ""
 
 
 def _forget(work: Work, session: Session, state: State, *, start: int) -> None:

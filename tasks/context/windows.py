@@ -95,11 +95,7 @@ def load(work: Work, session: Session, state: State, format: str | None = None) 
 
 def store(work: Work, session: Session, state: State, loaded: Loaded, fitted: Fitted) -> None:
     """Keeps the views and the cut that were made from `loaded`."""
-    views = {each.position: each for each in loaded.window.entries}
-    for each in fitted.window.entries:
-        if each.view != (before := views[each.position]).view:
-            messages.set_view(work.tx, session.id, each.position, each.view)
-            _announce(work, session, before, each)
+    store_views(work, session, loaded.window, fitted.window)
     cut = fitted.window.cut
     if fitted.compaction:
         previous = loaded.ready.number if loaded.ready else state.cut
@@ -108,6 +104,14 @@ def store(work: Work, session: Session, state: State, loaded: Loaded, fitted: Fi
     elif cut.number != state.cut:
         state.adopt(cut.number)
     state.estimate = fitted.rendered.estimate
+
+
+def store_views(work: Work, session: Session, loaded: Window, changed: Window) -> None:
+    earlier = {each.position: each for each in loaded.entries}
+    for each in changed.entries:
+        if each.view != (before := earlier[each.position]).view:
+            messages.set_view(work.tx, session.id, each.position, each.view)
+            _announce(work, session, before, each)
 
 
 def record(

@@ -2,6 +2,7 @@ import pytest
 
 from tests.context.chat import Anthropic, Chat, OpenAI
 from tests.support.model_server import ModelServer
+from tests.support.service import Manual
 
 
 @pytest.fixture(params=[OpenAI, Anthropic], ids=lambda shape: shape.name)
@@ -14,10 +15,15 @@ def models(stack):
     return stack.enter_context(ModelServer())
 
 
+@pytest.fixture(scope="module")
+def rig(redis_server, tmp_path_factory):
+    with Manual(redis_server.url, f"sqlite:///{tmp_path_factory.mktemp('rig')}/offturn.db") as rig:
+        yield rig
+
+
 @pytest.fixture
-def chat(manual):
+def chat(rig):
     """Starts a session with these settings, on a service with no model."""
-    rig = manual()
     return lambda **settings: Chat(rig, **settings)
 
 

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from store.transaction import Transaction
 from tests.context.chat import (
     Anthropic,
     Chat,
@@ -215,3 +216,27 @@ def test_nonsense_settings_are_refused_with_the_cause(chat, settings, cause):
     error = chat().refused("configure", settings=settings)
     assert error["code"] == "invalid"
     assert cause in error["message"]
+
+
+def test_a_very_low_trigger_still_leaves_a_digest_that_says_something(chat):
+    chat = chat(trigger_tokens=20)
+    chat.say(user("Serve the shop on port 8443"), *exchanges(3))
+    assert "port 8443" in chat.summary()
+
+
+def test_a_plain_turn_reads_nothing_for_its_context(chat, monkeypatch):
+    chat = chat()
+    chat.say(*exchanges(5))
+    chat.compact()
+    usage = {"usage": {"input_tokens": 900}, "context_id": chat.context()["context_id"]}
+    tables, execute = [], Transaction.execute
+
+    def watched(tx, statement, *touching):
+        tables.extend(table.name for table in touching)
+        return execute(tx, statement, *touching)
+
+    monkeypatch.setattr(Transaction, "execute", watched)
+    chat.say(user("Go"), OpenAI.call("a"), *OpenAI.results(a="ok"), **usage)
+    assert not {"messages", "compactions", "servings", "prompts"} & set(tables)
+    chat.context()
+    assert "messages" in tables

@@ -1,12 +1,12 @@
 """Tool output is shrunk once, its echo stays where it was served, and its original comes back."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 
 from offturn.context.shrink import Shrunk
-from tasks.runner import Runner
-from tests.context.chat import Anthropic, exchanges, prose, records, results_in, text_of
+from tests.context.chat import Anthropic, Chat, exchanges, prose, records, results_in, text_of
 from tests.support.wire import assistant, user
 
 ASK = "Which orders have shipped?"
@@ -38,7 +38,7 @@ def test_echoes_keep_their_distance(chat, shape):
     echoed = [text.endswith(ECHO) for text in results_in(chat.context())]
     assert 2 <= sum(echoed) <= 5
     assert not echoed[0]
-    assert (True, True) not in zip(echoed, echoed[1:], strict=False)
+    assert (True, True) not in pairwise(echoed)
 
 
 def test_output_that_only_says_compressed_gets_no_echo(chat, shape):
@@ -92,14 +92,13 @@ def test_a_pointer_is_redone_when_its_target_is_compacted_away(chat, shape):
     assert results_in(chat.context()) == [output]
 
 
-def test_a_deployment_adds_shrinkers_and_one_that_raises_does_no_harm(chat, shape):
+def test_a_deployment_adds_shrinkers_and_one_that_raises_does_no_harm(manual, shape):
     def broken(text):
         raise RuntimeError
 
-    chat = chat()
+    chat = Chat(manual())
     own = (broken, lambda text: Shrunk("tiny", "own", lossless=True))
     chat.rig.service = replace(chat.rig.service, shrinkers=own)
-    chat.rig.runner = Runner(chat.rig.service)
     chat.say(user(ASK), shape.call("a"), *shape.results(a=prose(300)))
     assert results_in(chat.context()) == ["tiny"]
 

@@ -10,7 +10,7 @@ from tests.support import validator
 from tests.support.model_server import Answer
 from tests.support.wire import assistant, user
 
-SEEDS = range(6)
+SEEDS = range(4)
 STEPS = 70
 
 

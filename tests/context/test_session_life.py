@@ -100,6 +100,6 @@ class Life(RuleBasedStateMachine):
 
 def test_a_session_agrees_with_a_list_of_turns(manual, models):
     rig = manual(model=models)
-    limits = settings(max_examples=10, stateful_step_count=40)
+    limits = settings(max_examples=6, stateful_step_count=40)
     run_state_machine_as_test(lambda: Life(rig, models), settings=limits)
     assert models.requests

@@ -5,11 +5,7 @@ from dataclasses import replace
 import pytest
 
 from offturn.context import Summariser
-from offturn.errors import Invalid
-from offturn.settings import SessionSettings
-from tasks import context
 from tasks.runner import Runner
-from tasks.work import transact
 from tests.context.chat import Chat, exchanges, prose, results_in, text_of
 from tests.support import validator
 from tests.support.model_server import Answer, in_turn, prompt_of
@@ -226,22 +222,22 @@ def test_a_history_too_large_for_the_summary_model_is_split_and_none_dropped(
     assert "Model answer" in chat.summary()
 
 
-def test_a_session_picks_a_deployment_s_summariser_by_name(chat):
+def test_a_session_picks_a_deployment_s_summariser_by_name(manual):
     class Counter(Summariser):
         name = "counter"
 
         def write(self, source):
             return f"There were {len(source.messages)} messages."
 
-    rig = chat().rig
+    rig = manual()
     rig.service = replace(rig.service, summarisers={"counter": Counter()})
     rig.runner = Runner(rig.service)
-    chat = chat(summariser="counter", keep_last=2)
+    chat = Chat(rig, summariser="counter", keep_last=2)
     chat.say(*exchanges(4))
     assert chat.compact()["source"] == "counter"
     assert chat.summary().endswith("There were 6 messages.")
-    with pytest.raises(Invalid, match="one of llm, digest, counter"):
-        transact(rig.service, lambda w: context.check_settings(w, SessionSettings(summariser="x")))
+    error = chat.refused("configure", settings={"summariser": "other"})
+    assert "one of llm, digest, counter" in error["message"]
 
 
 @pytest.mark.parametrize(

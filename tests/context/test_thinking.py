@@ -92,3 +92,11 @@ def test_an_undo_keeps_the_prefix_and_its_thinking(chat):
     chat.say(user("Now the invoices"))
     assert validator.begins_with(chat.context(), before)
     assert thinking_in(chat.last) == ["one", "two"]
+
+
+def test_thinking_is_dropped_if_a_message_slipped_in_while_the_model_answered(chat):
+    chat = begin(chat(format="anthropic"))
+    answer = chat.thinking(assistant("Done"))
+    chat.say(user("One more thing"))
+    chat.say(answer, context_id=chat.last["context_id"])
+    assert thinking_in(chat.context()) == []
