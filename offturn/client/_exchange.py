@@ -89,7 +89,7 @@ class Exchange:
         return reply
 
     async def _publish(
-        self, fields: Json, body: str, *, until: float, repeat: bool = False
+        self, fields: Json, body: bytes, *, until: float, repeat: bool = False
     ) -> None:
         name = "id" if fields.get("type") == "list" else "session"
         spread = zlib.crc32(checked_id(name, fields.get(name)).encode())
@@ -114,7 +114,7 @@ class Exchange:
                 event_id=fields["id"],
             )
 
-    async def _offer(self, spread: int, body: str) -> tuple[bytes, int]:
+    async def _offer(self, spread: int, body: bytes) -> tuple[bytes, int]:
         link, keys = self.link, self.link.keys
         if len(body) > _EVENT_BYTES:  # Probably too large: find out before the upload.
             limit = await link.call(link.redis.hget, keys.limits, "event_bytes")

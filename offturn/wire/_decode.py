@@ -6,12 +6,13 @@ from typing import Any, NoReturn
 
 from pydantic import TypeAdapter, ValidationError
 
-from offturn._json import Json, dumps
+from offturn._json import Json
 from offturn.errors import Invalid, TooLarge
 from offturn.wire.events import EVENTS, Event, Id
 
 _ID_FIELDS = ("id", "session", "reply_to", "owner", "parent", "context_id", "message_id", "ref")
 _ROUTE_BYTES = 4096  # A route is repeated in every update.
+_unescaped = json.JSONEncoder(separators=(",", ":"), allow_nan=False, ensure_ascii=False).encode
 _ID: TypeAdapter[str] = TypeAdapter(Id)
 
 
@@ -60,9 +61,10 @@ def parse(fields: Json, limits: Limits) -> Event:
     return event
 
 
-def encode(fields: Json) -> str:
+def encode(fields: Json) -> bytes:
     try:
-        return dumps(fields)
+        # UTF-8 keeps other scripts small, and a lone surrogate's escape is JSON's own.
+        return _unescaped(fields).encode(errors="backslashreplace")
     except (TypeError, ValueError, RecursionError) as error:
         raise Invalid(f"The event cannot be written as JSON: {error}.") from None
 

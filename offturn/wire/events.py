@@ -31,6 +31,11 @@ def _as_id(value: Any) -> Any:
     return str(value) if type(value) is int else _storable(value)
 
 
+def _whole(value: Any) -> Any:
+    """Some languages write every number as a float."""
+    return int(value) if type(value) is float and value.is_integer() else value
+
+
 Id = Annotated[
     str,
     Field(min_length=1, strict=True),
@@ -38,8 +43,8 @@ Id = Annotated[
     WithJsonSchema({"type": ["string", "integer"], "minLength": 1}, mode="validation"),
 ]
 Search = Annotated[str, Field(max_length=1000), BeforeValidator(_storable)]
-Count = Annotated[StrictInt, Field(ge=0, lt=2**53)]
-Limit = Annotated[StrictInt, Field(ge=1, description="At most one page is returned.")]
+Count = Annotated[StrictInt, Field(ge=0, lt=2**53), BeforeValidator(_whole)]
+Limit = Annotated[StrictInt, Field(ge=1), BeforeValidator(_whole)]
 Format = Literal["openai", "anthropic"]
 Message = Annotated[
     Json,
@@ -164,7 +169,7 @@ class Rewind(SessionEvent):
     """Undoes a user turn and everything after it."""
 
     type: Literal["rewind"] = "rewind"
-    turn: StrictInt | None = None
+    turn: Annotated[StrictInt, BeforeValidator(_whole)] | None = None
     message_id: Id | None = None
     retry: StrictBool = False
     require_carrier: StrictBool = False

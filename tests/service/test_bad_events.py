@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from offturn import Client
 from tasks import handlers
 from tasks.status import status
 from tests.support.wire import assistant, user
@@ -112,6 +113,22 @@ def test_a_byte_order_mark_and_null_fields_are_tolerated(manual):
     event |= {"v": None, "replace": None, "route": None}
     wire.put(wire.lane("s"), "\ufeff" + json.dumps(event, indent=1) + "\r\n")
     assert wire.reply("t")["message_ids"] == ["m1"]
+
+
+def test_a_whole_number_written_as_a_float_is_an_integer(manual):
+    wire = manual().wire
+    wire.ok("s", "turn", messages=[user("One"), assistant("Yes"), user("Two")])
+    assert wire.refused("s", "rewind", turn=-1.5)["code"] == "invalid"
+    assert wire.ok("s", "rewind", turn=-1.0, expect_revision=1.0)["text"] == "Two"
+
+
+def test_the_clients_size_limit_is_the_same_in_every_script(manual):
+    run = manual(max_event_bytes=4096)
+    run.lanes.renew()
+    message = user("漢" * 1200 + "\\\ud83d")
+    with Client(run.wire.url, prefix=run.wire.prefix) as client:
+        client.publish("s", message)
+    assert run.wire.ok("s", "get")["messages"] == [message]
 
 
 def test_an_event_that_crashes_its_handler_is_refused_alone(manual, database_url, monkeypatch):
