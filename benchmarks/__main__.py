@@ -4,7 +4,7 @@ import os
 import platform
 import sys
 
-from benchmarks import growth, intake, latency, memory, recovery, upgrades
+from benchmarks import growth, intake, latency, memory, recovery, streams, upgrades
 from benchmarks.rig import Rig
 
 BENCHMARKS = {
@@ -15,6 +15,7 @@ BENCHMARKS = {
     "memory": memory.run,
     "growth": growth.run,
     "recovery": recovery.run,
+    "streams": streams.run,
 }
 
 if __name__ == "__main__":

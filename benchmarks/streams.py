@@ -1,7 +1,4 @@
-"""500 update streams on one API process, beside a Redis subscription for each.
-
-Run it as `python -m benchmarks.streams`.
-"""
+"""500 update streams on one API process, beside a Redis subscription for each."""
 
 import asyncio
 import json
@@ -14,7 +11,7 @@ from statistics import median
 import httpx2
 import psutil
 
-from benchmarks.rig import Rig, report
+from benchmarks.rig import report
 from offturn import AsyncClient
 from tests.support.servers import free_port
 from tests.support.waiting import eventually
@@ -137,8 +134,3 @@ def _flood(rig, cluster, api, stalled):
 
 def _request(query):
     return f"GET /v1/updates{query} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode()
-
-
-if __name__ == "__main__":
-    with Rig() as started:
-        run(started)

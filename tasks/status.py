@@ -7,7 +7,6 @@ from pydantic import BaseModel
 from offturn._json import Json
 from store import jobs, refusals, updates
 from tasks.lanes import WorkerInfo, lane_count, live_workers
-from tasks.second_chance import retry_event, retry_job
 from tasks.service import Queue, Service
 
 _SHOWN = 20
@@ -131,6 +130,3 @@ def _lanes(service: Service) -> list[Backlog]:
         else Backlog()
         for length, first in found
     ]
-
-
-__all__ = ["Status", "retry_event", "retry_job", "status"]

@@ -98,7 +98,7 @@ def routes(monitor: Monitor, metrics: Metrics, rules: Rules) -> APIRouter:
 
     @router.post("/v1/refused-events/{id}/retry", operation_id="retry_event")
     def retry_event(id: FailureId) -> Retried:
-        """Publishes a refused event again, if it would now be read."""
+        """Publishes a refused event again, in its right lane. It may be refused again."""
         with monitor.service() as service:
             second_chance.retry_event(service, id)
         return Retried(restarted=True)

@@ -110,7 +110,9 @@ def api(host: Host = None, port: Port = None) -> None:
         port = DEFAULT_PORT if http.api_port is None else http.api_port
         listener, address = stack.enter_context(listen(http, port)), locate()
         settings = load(Settings, **vars(address))
-        service = stack.enter_context(wire(settings))[0] if address.database_url else None
+        service = None
+        if address.database_url:
+            service, _ = stack.enter_context(wire(settings, in_process=True, models=False))
         with Api(listener, http, address, limits=settings.limits, service=service) as front:
             _run(stopped, None, front)
 
