@@ -1,5 +1,6 @@
 """Where to cut a window, and what then stands in for the messages before the cut."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
@@ -45,8 +46,8 @@ def place(window: Window, *, tokens: int, count: int | None) -> int:
     ]
     kept = list(accumulate(reversed(sizes), initial=0))[::-1]
     boundaries = exchanges.boundaries()
-    said = [index for index, each in enumerate(tail) if each.shown and not each.is_system]
-    last = max(index for index in boundaries if index <= max(said, default=0))
+    said = (index for index, each in enumerate(tail) if each.shown and not each.is_system)
+    last = boundaries[bisect_right(boundaries, max(said, default=0)) - 1]
     if count == 0 and not Exchanges(messages[last:]).open_ids():
         last = len(tail)
     start = 0 if count is None else min(last, start_of_last(messages, count))

@@ -24,7 +24,6 @@ _REPLY = (3.5, 1.0, 0.0)
 _CALL = (11.0, 10.5, 9.0, 5.0)
 _FIRST_CALL = (12.0, 12.0, 12.0, 9.0)
 _OPENING_BONUS = 10.0
-_AGE_WEIGHT = 0.6
 
 # Forms worth less than this are comforts, which do not get the last of the budget.
 _NEEDED = 7.0
@@ -32,6 +31,7 @@ _COMFORT_SHARE = 0.7
 
 _BRIEF = 30
 _NAMES = 200
+_MEMORY = 12
 _SMALLEST_NOTE = 8
 _READ = 20_000
 _PARSED = 200_000
@@ -62,21 +62,19 @@ class DigestSummariser(Summariser):
 def take_notes(
     messages: Sequence[Json], ids: Sequence[str], budget: int, *, opening: bool
 ) -> list[Note]:
-    """Notes on as many of the latest messages as could fit, and on the `opening` ask."""
+    """Notes on as many of the latest messages and asks as could fit, and on the `opening` ask."""
     exchanges = Exchanges(messages)
-    most = min(600, max(60, budget // 2))
-    recent = len(messages) - max(50, budget // _SMALLEST_NOTE)
+    most, count = min(600, max(60, budget // 2)), max(50, budget // _SMALLEST_NOTE)
+    recent = len(messages) - count
+    texts = [blocks.readable((tools.without_results(m) or {}).get("content")) for m in messages]
+    asks = [at for at, m in enumerate(messages) if m["role"] == "user" and texts[at].strip()]
+    first = next((at for at in asks[:count] if opening and substance(texts[at])), None)
+    noted = {first, *asks[-count:]}
     notes, called = [], _Calls(most)
     for index, message in enumerate(messages):
-        if index < recent and not opening:
-            continue
-        own = tools.without_results(message)
-        if own and (text := blocks.readable(own.get("content")).strip()):
-            is_ask = message["role"] == "user"
-            if is_ask or index >= recent:
-                bonus = _OPENING_BONUS if is_ask and opening and substance(text) else 0
-                notes.append(Note(index, _said(message["role"], ids[index], text, most, bonus)))
-                opening = opening and not bonus
+        if index in noted or (index >= recent and texts[index].strip()):
+            bonus = _OPENING_BONUS * (index == first)
+            notes.append(Note(index, _said(message["role"], ids[index], texts[index], most, bonus)))
         if index < recent:
             continue
         for number, call in enumerate(exchanges.calls[index]):
@@ -95,7 +93,7 @@ def is_opening(note: Note) -> bool:
 def fit(notes: Sequence[Note], budget: int) -> tuple[str, list[Note]]:
     """The digest's text, and the notes that are in it, without the forms that found no room."""
     steps = sorted(
-        (-(worth - _AGE_WEIGHT * log2(len(notes) - at)), at, level)
+        (_fading(len(notes) - at) - worth, at, level)
         for at, note in enumerate(notes)
         for level, (worth, _) in enumerate(note.forms)
     )
@@ -110,6 +108,11 @@ def fit(notes: Sequence[Note], budget: int) -> tuple[str, list[Note]]:
             chosen[at] = level, size
     kept = [Note(notes[at].at, notes[at].forms[: chosen[at][0] + 1]) for at in sorted(chosen)]
     return "\n".join(note.forms[-1][1] for note in kept), kept
+
+
+def _fading(age: int) -> float:
+    """In a long history, the values of recent calls come to outweigh the bare fact of old ones."""
+    return 0.6 * log2(age) + min(5, age / 40)
 
 
 def _said(role: str, id: str, text: str, most: int, bonus: float) -> Forms:
@@ -135,12 +138,12 @@ class _Calls:
 
     def __init__(self, most: int) -> None:
         self._most = most
-        self._fields: set[str] = set()
-        self._names: set[str] = set()
-        self._tools: set[str] = set()
+        self._count = 0
+        self._told: dict[tuple[str, str], int] = {}
 
     def forms(self, ref: str, call: tools.Call | None, result: tools.Result | None) -> Forms:
         name, arguments = (call.name, call.parsed()) if call else ("tool", {})
+        self._count += 1
         outcome = " got no result" if result is None else " failed" * result.failed
         whole = outline(arguments, is_anything)
         brief = whole if text_tokens(whole) <= _BRIEF else codes(arguments) or shorten(whole, 12)
@@ -153,10 +156,9 @@ class _Calls:
         if isinstance(value, dict | list) and value:
             value = self._untold(value, about) if isinstance(value, dict) else value
             values = self._outlines(value)
-            if name not in self._tools:
+            if self._is_new("tool", name):
                 # A tool's first result shows the fields that its arguments are likely to have.
                 worths = _FIRST_CALL
-                self._tools.add(name)
         else:
             values = self._quotes(text)
         tails = ["", *(form and f" → {form}" for form in values)]
@@ -173,22 +175,26 @@ class _Calls:
         ]
 
     def _quotes(self, text: str) -> list[str]:
-        named = [word for word in identifiers(text[:_READ]) if word not in self._names]
-        self._names.update(named)
+        named = [word for word in identifiers(text[:_READ]) if self._is_new("name", word)]
         sizes = (_BRIEF, 2 * _BRIEF, self._most)
         quotes = zip(key_lines(text, *sizes), (_BRIEF, self._most // 3, self._most), strict=True)
         return [_naming(quote, named, size) for quote, size in quotes]
 
     def _untold(self, record: Json, about: str) -> Json:
         """The record less the fields that an earlier note has told of the same thing."""
-        fields = {
-            key: ("" if codes(value) else about) + outline({key: value}, is_anything)
-            for key, value in record.items()
-            if about or codes(value)
-        }
-        new = {key: value for key, value in record.items() if fields.get(key) not in self._fields}
-        self._fields.update(fields.values())
+        new = {}
+        for key, value in record.items():
+            subject, text = "" if codes(value) else about, outline({key: value}, is_anything)
+            if not (about or codes(value)) or self._is_new(f"of {subject}", text):
+                new[key] = value
         return new
+
+    def _is_new(self, kind: str, text: str) -> bool:
+        """A note from long before may find no room, so what it told is told again."""
+        if self._count - self._told.get((kind, text), -_MEMORY) < _MEMORY:
+            return False
+        self._told[kind, text] = self._count
+        return True
 
 
 def _distinct(worths: Sequence[float], forms: Sequence[str]) -> Forms:
