@@ -131,14 +131,15 @@ class Fitter:
     def _forced(self, now: Fitted, reason: str) -> Fitted:
         for after in self._deeper(now, reason):
             cut = after.window.cut
-            idle = cut.summary == now.window.cut.summary and not _cuts.taken(now.window, cut)
-            if idle or after.is_over:
-                after = self._squeezed(now if idle else after)
+            if cut.summary == now.window.cut.summary and not _cuts.taken(now.window, cut):
+                # There is nothing to take out here. Cutting output down may do, in the same epoch.
+                squeezed = self._squeezed(now)
+                if not squeezed.is_over and self._served(squeezed) == self._served(now):
+                    return squeezed
             if after.is_over:
-                continue
-            if idle and self._served(after) == self._served(now):
-                return after
-            return _recorded(now, after, reason, self._source)
+                after = self._squeezed(after)
+            if not after.is_over:
+                return _recorded(now, after, reason, self._source)
         raise AssertionError("the last cut keeps only what is known to fit")
 
     def _served(self, now: Fitted) -> list[Json]:

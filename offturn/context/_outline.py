@@ -18,6 +18,7 @@ _LINE_TOKENS = 40
 _LINES_READ = 400
 
 _WORD = re.compile(r"[\w/][\w./:@-]{1,198}\w", re.ASCII)
+_LINE_NUMBER = re.compile(r"^ {0,8}\d{1,7}[\t:→]", re.MULTILINE)
 _MOMENT = re.compile(r"[\d.:/+TZ-]+|\d+(?:st|nd|rd|th|[a-z]{1,2})")
 _FIGURE = re.compile(r"[^\w\s]?\d[\d.,/-]{2,20}%?")
 _MARKED = re.compile(r"[\d_@]|\w[./]\w\w|[a-z][A-Z]|^[A-Z]{5,}$")
@@ -33,7 +34,8 @@ def is_identifier(word: str) -> bool:
 
 
 def identifiers(text: str) -> list[str]:
-    return [word for word in dict.fromkeys(_WORD.findall(text)) if is_identifier(word)]
+    words = _WORD.findall(_LINE_NUMBER.sub("", text))
+    return [word for word in dict.fromkeys(words) if is_identifier(word)]
 
 
 def is_code(value: Any) -> bool:

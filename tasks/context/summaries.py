@@ -226,8 +226,7 @@ def _save(work: Work, session: Session, state: State) -> None:
 
 def _provenance(work: Work, session: Session, number: int) -> Json:
     (row,) = compactions.numbered(work.tx, session.id, [number])
-    provenance: Json = row.body["provenance"]
-    return provenance
+    return windows.provenance_of(row)
 
 
 KIND = Kind(name=SUMMARY, run=_run, give_up=_give_up, retry=_retry)

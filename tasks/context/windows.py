@@ -128,12 +128,19 @@ def record(
         "previous": f"c{previous}" if previous else None,
         "created_at": work.now,
     }
-    body = {"provenance": provenance, "cut": cut.to_json()}
+    # Every context loads this row, and as one string the ids of a long import cost it little.
+    packed = {**provenance, "source_ids": " ".join(provenance["source_ids"])}
+    body = {"provenance": packed, "cut": cut.to_json()}
     row = compactions.Row(number=cut.number, upto=cut.upto, active=True, body=body)
     compactions.put(work.tx, session.id, row)
     work.emit(session, "compacted", **{name: provenance[name] for name in _UPDATE_FIELDS})
     work.counts["compactions"] += 1
     return cut.number
+
+
+def provenance_of(row: compactions.Row) -> Json:
+    packed = row.body["provenance"]
+    return {**packed, "source_ids": packed["source_ids"].split()}
 
 
 def unspent(provenance: Json) -> Json:
@@ -146,7 +153,7 @@ def records(work: Work, session: Session, *, last: int | None = None) -> list[Js
     rows = compactions.history(work.tx, session.id, after=state.cuts - (last or state.cuts))
     return [
         {
-            **row.body["provenance"],
+            **provenance_of(row),
             "summary": row.body["cut"]["summary"] or None,
             "active": row.number == (state.ready or state.cut),
         }
