@@ -6,7 +6,7 @@ from statistics import median
 from benchmarks.rig import release, report, turns
 from tests.support.waiting import eventually
 
-SESSIONS, EACH, ROUNDS = 2000, 5, 1
+SESSIONS, EACH, ROUNDS = 2000, 5, 3
 TOTAL = SESSIONS * EACH
 
 

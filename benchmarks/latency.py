@@ -22,7 +22,7 @@ def run(rig):
 
 
 def run_stuck(rig):
-    patient = {"title_timeout": 600, "summary_timeout": 600, "context_window": 4000}
+    patient = {"title_timeout": 600, "summary_timeout": 600, "trigger_tokens": 2000}
     with ModelServer() as model, rig.cluster(WORKERS, model=model, **patient) as cluster:
         idle = _ours(rig, cluster, 1000, "idle")
         eventually(lambda: not model.in_flight)
