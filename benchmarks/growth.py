@@ -25,6 +25,19 @@ def run(rig):
             at_large, at_small = (median(each) * 1000 for each in zip(*samples, strict=True))
             figures = ("at 10,000", at_large), ("at 1,000", at_small)
             report(measure, *figures, unit="ms", target="≤ 1.5")
+        _full_window(many)
+
+
+def _full_window(client):
+    """What a context costs beyond reading its messages, which grows with the window."""
+    client.configure("full", {"context_window": 200_000})
+    client.turn("full", [message for n in range(500) for message in _exchange(n)])
+    tokens = client.context("full").tokens
+    steps = [lambda: client.context("full"), lambda: client.get("full")]
+    samples = [[_timed(step) * 1000 for step in steps] for _ in range(50)]
+    context, get = map(median, zip(*samples, strict=True))
+    measure = f"1,000 messages of {tokens:,} tokens"
+    report(measure, ("context", context), ("get", get), unit="ms", target="none")
 
 
 def _fill(cluster, client, size):

@@ -4,13 +4,26 @@ import json
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from sqlalchemy import delete, false, func, select, true, update
+from sqlalchemy import BindParameter, bindparam, delete, false, func, select, true, update
 
 from offturn._json import Json, dumps
 from store.tables import failures, gates, jobs
 from store.transaction import Transaction
 
 _j, _f = jobs.c, failures.c
+_NOW: BindParameter[float] = bindparam("now")
+_LINE = select(_j.id).where(_j.queue == bindparam("line"), _j.due_at <= _NOW).order_by(_j.fair_at)
+_CLAIM = (
+    update(jobs)
+    .where(_j.id == _LINE.limit(1).with_for_update(skip_locked=True).scalar_subquery())
+    .values(running=True, due_at=bindparam("until"), attempts=_j.attempts + 1)
+    .returning(jobs)
+)
+_REMOVE = delete(jobs).where(_j.id == bindparam("job"))
+_RUNNING = (
+    select(_j.queue, func.count()).where(_j.running == true(), _j.due_at > _NOW).group_by(_j.queue)
+)
+_GATE = select(gates).where(gates.c.provider == bindparam("name")).with_for_update()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,7 +33,6 @@ class Job:
     owner: str | None
     kind: str
     queue: str
-    payload: Json
     due_at: float
     fair_at: float
     created_at: float
@@ -57,11 +69,11 @@ class Line:
 
 
 def add(tx: Transaction, job: Job) -> None:
-    tx.add(jobs, {**vars(job), "payload": dumps(job.payload)})
+    tx.add(jobs, vars(job))
 
 
 def remove(tx: Transaction, id: str) -> None:
-    tx.execute(delete(jobs).where(_j.id == id), jobs)
+    tx.execute(_REMOVE, jobs, job=id)
 
 
 def last_places(tx: Transaction, queue: str, owners: Collection[str]) -> dict[str, float]:
@@ -75,16 +87,12 @@ def last_places(tx: Transaction, queue: str, owners: Collection[str]) -> dict[st
 
 def claim(tx: Transaction, queue: str, *, now: float, lease_until: float) -> Job | None:
     """Takes the first job in line. One whose lease has run out is in line again."""
-    line = select(_j.id).where(_j.queue == queue, _j.due_at <= now).order_by(_j.fair_at)
-    first = line.limit(1).with_for_update(skip_locked=True).scalar_subquery()
-    taking = update(jobs).where(_j.id == first)
-    taking = taking.values(running=True, due_at=lease_until, attempts=_j.attempts + 1)
-    row = tx.execute(taking.returning(jobs)).mappings().first()
-    return None if row is None else Job(**{**row, "payload": json.loads(row["payload"])})
+    row = tx.execute(_CLAIM, line=queue, now=now, until=lease_until).mappings().first()
+    return None if row is None else Job(**row)
 
 
 def renew(tx: Transaction, ids: Collection[str], *, lease_until: float) -> None:
-    held = select(_j.id).where(tx.among(_j.id, ids), _j.running == true())
+    held = select(_j.id).where(_j.id.in_(ids), _j.running == true())
     held = held.with_for_update(skip_locked=True)
     tx.execute(update(jobs).where(_j.id.in_(held)).values(due_at=lease_until))
 
@@ -110,8 +118,7 @@ def expire(tx: Transaction, *, now: float, to_queue: str) -> None:
 
 
 def running(tx: Transaction, *, now: float) -> dict[str, int]:
-    query = select(_j.queue, func.count()).where(_j.running == true(), _j.due_at > now)
-    return {queue: int(count) for queue, count in tx.execute(query.group_by(_j.queue))}
+    return {queue: int(count) for queue, count in tx.execute(_RUNNING, now=now)}
 
 
 def count_due(tx: Transaction, queue: str, *, now: float, most: int) -> int:
@@ -126,10 +133,6 @@ def lines(tx: Transaction, *, now: float) -> dict[str, Line]:
         queue: Line(waiting=count, oldest_due_at=oldest)
         for queue, count, oldest in tx.execute(query.group_by(_j.queue))
     }
-
-
-def count(tx: Transaction) -> int:
-    return int(tx.execute(select(func.count()).select_from(jobs)).scalar_one())
 
 
 def add_failure(tx: Transaction, failure: Failure) -> None:
@@ -151,11 +154,10 @@ def remove_failure(tx: Transaction, id: str) -> None:
 
 
 def lock_gate(tx: Transaction, provider: str) -> Gate:
-    query = select(gates).where(gates.c.provider == provider).with_for_update()
-    if row := tx.execute(query).mappings().first():
+    if row := tx.execute(_GATE, name=provider).mappings().first():
         return Gate(**row)
     tx.add(gates, vars(Gate(provider=provider)))
-    return Gate(**tx.execute(query, gates).mappings().one())
+    return Gate(**tx.execute(_GATE, gates, name=provider).mappings().one())
 
 
 def set_gate(tx: Transaction, gate: Gate) -> None:

@@ -84,7 +84,7 @@ def active_system(tx: Transaction, session: str, *, upto: int) -> list[Stored]:
 
 def at(tx: Transaction, session: str, positions: Collection[int]) -> list[Stored]:
     """The messages at these positions, whether or not they are active."""
-    return _load(tx, session, tx.among(_m.position, positions)) if positions else []
+    return _load(tx, session, _m.position.in_(positions)) if positions else []
 
 
 def backwards(tx: Transaction, session: str, *, before: int, step: int = 32) -> Iterator[Stored]:

@@ -11,6 +11,7 @@ from store.tables import receipts
 from store.transaction import Transaction
 
 _r = receipts.c
+_FIND = select(_r.key, _r.digest, _r.reply)
 _TEXTLESS = ("turn", "delete")
 _ERASED = dumps(
     {"ok": False, "error": NotFound("The event was applied, then its session deleted.").to_wire()}
@@ -31,8 +32,7 @@ def key(session: str, event: str) -> str:
 def find(tx: Transaction, keys: Collection[str]) -> dict[str, Receipt]:
     if not keys:
         return {}
-    query = select(_r.key, _r.digest, _r.reply).where(tx.among(_r.key, keys))
-    return {key: Receipt(digest, reply) for key, digest, reply in tx.execute(query, receipts)}
+    return {key: Receipt(digest, reply) for key, digest, reply in tx.look_up(_FIND, _r.key, keys)}
 
 
 def add(tx: Transaction, key: str, type: str, receipt: Receipt, *, now: float) -> None:

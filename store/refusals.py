@@ -13,6 +13,7 @@ from store.transaction import Transaction
 
 KEPT_BYTES = 256 * 1024
 _r = refusals.c
+_ERRORS = select(_r.id, _r.error)
 _KEPT = _r.body.is_not(None)
 
 
@@ -37,8 +38,7 @@ def add(tx: Transaction, refusal: Refusal) -> None:
 
 
 def errors(tx: Transaction, ids: Collection[str]) -> dict[str, Json]:
-    query = select(_r.id, _r.error).where(tx.among(_r.id, ids))
-    return {id: json.loads(error) for id, error in tx.execute(query, refusals)}
+    return {id: json.loads(error) for id, error in tx.look_up(_ERRORS, _r.id, ids)}
 
 
 def kept(tx: Transaction, *, limit: int, id: str | None = None) -> list[Refusal]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import delete, func, select, true, tuple_, update
+from sqlalchemy import bindparam, delete, func, select, true, tuple_, update
 
 from offturn._json import Json
 from store import receipts, tables
@@ -13,6 +13,14 @@ from store.transaction import Transaction
 SPEND = ("model_calls", "input_tokens", "output_tokens", "tokens_saved")
 
 _s = sessions.c
+_HOLDERS = select(_s.title_claim, _s.id)
+_ONE = select(sessions).where(_s.id == bindparam("id"))
+
+
+def peek(tx: Transaction, id: str) -> Session | None:
+    """The session as last committed, with no lock."""
+    row = tx.execute(_ONE, id=id).mappings().first()
+    return None if row is None else Session.from_row(dict(row))
 
 
 def look_up_claims(tx: Transaction, claims: Collection[str]) -> None:
@@ -20,8 +28,7 @@ def look_up_claims(tx: Transaction, claims: Collection[str]) -> None:
     unknown = {claim for claim in claims if claim not in tx.claims}
     if unknown:
         tx.claims.update({claim: [] for claim in unknown})
-        query = select(_s.title_claim, _s.id).where(tx.among(_s.title_claim, unknown))
-        for claim, holder in tx.execute(query):
+        for claim, holder in tx.look_up(_HOLDERS, _s.title_claim, unknown):
             tx.claims[claim].append(holder)
 
 

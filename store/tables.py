@@ -182,7 +182,6 @@ jobs = Table(
     Column("owner", Key),
     _required("kind", Text),
     _required("queue", Key),
-    _required("payload", Text),
     _required("attempts", Integer),
     _required("running", Boolean),
     _required("expired", Boolean),

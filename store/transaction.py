@@ -9,13 +9,14 @@ from sqlalchemy import (
     ARRAY,
     JSON,
     Column,
-    ColumnElement,
     Connection,
     CursorResult,
     Executable,
+    Select,
     Table,
     TableValuedAlias,
     any_,
+    bindparam,
     cast,
     func,
     literal,
@@ -25,6 +26,8 @@ from sqlalchemy import (
 from offturn._json import Json, dumps
 from store import tables
 from store.session import Session
+
+_LOCK = select(tables.sessions).order_by(tables.sessions.c.id).with_for_update()
 
 
 class Transaction:
@@ -44,9 +47,7 @@ class Transaction:
         wanted = sorted(set(ids) - self.sessions.keys())
         if not wanted:
             return
-        table = tables.sessions
-        query = select(table).where(self.among(table.c.id, wanted)).order_by(table.c.id)
-        for row in self._connection.execute(query.with_for_update()).mappings():
+        for row in self.look_up(_LOCK, tables.sessions.c.id, wanted).mappings():
             self._saved[row["id"]] = saved = dict(row)
             self.sessions[row["id"]] = Session.from_row(saved)
         for id in wanted:
@@ -61,18 +62,25 @@ class Transaction:
         """Like `add`, but replaces a row with the same primary key."""
         self._replaced[table][tuple(row[column.name] for column in table.primary_key)] = row
 
-    def execute(self, statement: Executable, *touching: Table) -> CursorResult[*tuple[Any, ...]]:
-        """Runs a statement after writing what is buffered for the tables that it touches."""
+    def execute(
+        self, statement: Executable, *touching: Table, **values: Any
+    ) -> CursorResult[*tuple[Any, ...]]:
+        """Runs a statement after writing what is buffered for the tables that it touches.
+
+        Building a statement takes as long as running it, so the busiest are built once and are
+        given their `values` here.
+        """
         for table in touching:
             self._write(table, self._new.pop(table, []), replace=False)
             self._write(table, list(self._replaced.pop(table, {}).values()), replace=True)
-        return self._connection.execute(statement)
+        return self._connection.execute(statement, values)
 
-    def among(self, column: Column[Any], values: Collection[Any]) -> ColumnElement[bool]:
-        if self.is_postgres and len(values) > 1:
-            # One parameter instead of hundreds.
-            return column == any_(literal(list(values), ARRAY(column.type.as_generic())))
-        return column.in_(values)
+    def look_up(
+        self, query: Select[*tuple[Any, ...]], column: Column[Any], keys: Collection[Any]
+    ) -> CursorResult[*tuple[Any, ...]]:
+        """Runs a query, built once, on the rows whose column has one of these keys."""
+        statement = _keyed(query, column, self.is_postgres)
+        return self.execute(statement, column.table, keys=list(keys))
 
     def listing(self, values: Collection[str]) -> TableValuedAlias:
         """The strings as a table with the one column `value`."""
@@ -110,6 +118,13 @@ class Transaction:
         if rows:
             sql = _insert(table, replace, self.is_postgres)
             self._connection.exec_driver_sql(sql, (dumps(rows),) if self.is_postgres else rows)
+
+
+@cache
+def _keyed(query: Select[*tuple[Any, ...]], column: Column[Any], postgres: bool) -> Executable:
+    if postgres:  # One parameter instead of hundreds.
+        return query.where(column == any_(bindparam("keys", type_=ARRAY(column.type.as_generic()))))
+    return query.where(column.in_(bindparam("keys", expanding=True)))
 
 
 @cache

@@ -76,7 +76,7 @@ def claim_overdue(tx: Transaction, *, now: float, again_at: float, limit: int) -
 
 
 def confirm(tx: Transaction, parcel_ids: Collection[str]) -> None:
-    tx.execute(delete(outbox).where(tx.among(_o.id, parcel_ids)))
+    tx.execute(delete(outbox).where(_o.id.in_(parcel_ids)))
 
 
 def overdue(tx: Transaction, *, now: float) -> tuple[int, float]:

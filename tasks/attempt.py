@@ -8,6 +8,7 @@ from typing import TypeVar
 from offturn.errors import OffturnError
 from offturn.prompt import Prompt
 from offturn.titles.settings import Thinking
+from store import sessions
 from store.jobs import Job
 from store.session import Session
 from tasks import gates
@@ -24,11 +25,19 @@ class Superseded(Exception):
 
 class Attempt:
     def __init__(self, service: Service, job: Job, *, probe: bool = False) -> None:
-        self.service, self.job, self.payload = service, job, job.payload
+        self.service, self.job = service, job
         self.spent: Counter[str] = Counter()
         """This attempt's `model_calls`, `input_tokens` and `output_tokens`."""
         self._recorded: Counter[str] = Counter()
         self._probe = probe
+
+    def peek(self) -> Session:
+        """The session, if the job is still pending. It costs less than a step and locks nothing."""
+        with self.service.database.read() as tx:
+            session = sessions.peek(tx, self.job.session)
+        if session is None or not self._is_pending(session):
+            raise Superseded
+        return session
 
     def step(self, change: Callable[[Work, Session], T]) -> T:
         """Runs `change` in a transaction that holds the session, if the job is still pending.
@@ -44,7 +53,7 @@ class Attempt:
             if not session.live or session.created_at <= job.created_at:
                 for name, amount in unrecorded.items():
                     setattr(session, name, getattr(session, name) + amount)
-            if session.jobs.get(job.kind, {}).get("id") != job.id:
+            if not self._is_pending(session):
                 return None
             return (change(work, session),)
 
@@ -68,6 +77,9 @@ class Attempt:
         self.spent.update(input_tokens=answer.input_tokens, output_tokens=answer.output_tokens)
         self._report(provider.provider, started, None)
         return answer.text
+
+    def _is_pending(self, session: Session) -> bool:
+        return bool(session.jobs.get(self.job.kind, {}).get("id") == self.job.id)
 
     def _report(self, provider: str, started: float, error: ModelError | None) -> None:
         if error and error.outage:

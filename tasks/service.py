@@ -1,16 +1,22 @@
 """Everything that handlers and jobs depend on, wired once by `workers.wiring`."""
 
+import json
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from functools import lru_cache
 
+from pydantic import ValidationError
 from redis import Redis
 
+from offturn._json import dumps
 from offturn._keys import Keys
+from offturn.context import Summariser
+from offturn.context.shrink import Shrinker
 from offturn.settings import SessionSettings
 from store.database import Database
+from store.session import Session
 from tasks.config import Config
 from tasks.models.base import Model
 from tasks.relay import Relay
@@ -34,7 +40,22 @@ class Service:
     """The model behind each queue that has one."""
     wake: Callable[[Queue, int], None]
     """Tells the workers that so many of a queue's jobs are due. It may be lost or repeated."""
-    shrinkers: Sequence[Any] = ()
+    shrinkers: Sequence[Shrinker] = ()
     """The deployment's own, tried before those that ship."""
-    summarisers: Mapping[str, Any] = field(default_factory=dict)
+    summarisers: Mapping[str, Summariser] = field(default_factory=dict)
     clock: Callable[[], float] = time.time
+
+    def settings(self, session: Session) -> SessionSettings:
+        own = session.settings
+        return _overridden(self.defaults, dumps(own)) if own else self.defaults
+
+
+@lru_cache(maxsize=1024)
+def _overridden(defaults: SessionSettings, overrides: str) -> SessionSettings:
+    own = json.loads(overrides)
+    try:
+        return SessionSettings.model_validate({**defaults.model_dump(), **own})
+    except ValidationError:
+        # The deployment's defaults have changed and clash with them. Turns must still be stored.
+        lists_frozen = {k: tuple(v) if isinstance(v, list) else v for k, v in own.items()}
+        return defaults.model_copy(update=lists_frozen)

@@ -65,9 +65,10 @@ def after_rewind(work: Work, session: Session, turn: int, *, retry: bool) -> Non
 
 
 def upgrade(attempt: Attempt) -> None:
-    # Whatever makes the job unwanted also ends it, so a step that runs proves that it is wanted.
-    ask, settings = attempt.step(lambda work, s: (s.titling["ask"], work.settings(s)))
-    title = ask_model(attempt, title_prompt(ask, settings), settings)
+    # Whatever makes the job unwanted also ends it, so one that is pending is wanted.
+    session = attempt.peek()
+    settings = attempt.service.settings(session)
+    title = ask_model(attempt, title_prompt(session.titling["ask"], settings), settings)
 
     def store(work: Work, session: Session) -> None:
         naming.set_title(work, session, title, "llm")

@@ -1,15 +1,12 @@
 """One transaction's work on sessions, and the effects that follow its commit."""
 
-import json
 import uuid
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any, TypeVar
 
 import structlog
-from pydantic import ValidationError
 from redis import RedisError
 
 from offturn._json import Json, dumps
@@ -55,8 +52,7 @@ class Work:
         return session
 
     def settings(self, session: Session) -> SessionSettings:
-        defaults = self.service.defaults
-        return _overridden(defaults, dumps(session.settings)) if session.settings else defaults
+        return self.service.settings(session)
 
     def has_model(self, queue: Queue) -> bool:
         return queue in self.service.models
@@ -76,15 +72,7 @@ class Work:
             for each in self._updates
         ]
 
-    def start_job(
-        self,
-        session: Session,
-        kind: str,
-        queue: Queue,
-        payload: Json | None = None,
-        *,
-        delay: float = 0,
-    ) -> None:
+    def start_job(self, session: Session, kind: str, queue: Queue, *, delay: float = 0) -> None:
         """Starts a job. It supersedes a pending one of its kind and inherits that one's waiters."""
         earlier = session.jobs.get(kind, {})
         if earlier:
@@ -95,7 +83,6 @@ class Work:
             owner=session.owner,
             kind=kind,
             queue=queue,
-            payload=payload or {},
             due_at=self.now + delay,
             fair_at=self.now,
             created_at=self.now,
@@ -199,14 +186,3 @@ def transact(service: Service, change: Callable[[Work], T]) -> T:
 
 def refusal(error: Json) -> str:
     return dumps({"ok": False, "error": error})
-
-
-@lru_cache(maxsize=1024)
-def _overridden(defaults: SessionSettings, overrides: str) -> SessionSettings:
-    own = json.loads(overrides)
-    try:
-        return SessionSettings.model_validate({**defaults.model_dump(), **own})
-    except ValidationError:
-        # The deployment's defaults have changed and clash with them. Turns must still be stored.
-        lists_frozen = {k: tuple(v) if isinstance(v, list) else v for k, v in own.items()}
-        return defaults.model_copy(update=lists_frozen)

@@ -127,4 +127,4 @@ def _prepare(attempt: Attempt) -> None:
 
 
 # With no fallback, the events that wait get the job's error, and the next one tries again.
-KIND = Kind(name=PREPARE, run=_prepare, give_up=lambda work, session, error: None)
+KIND = Kind(name=PREPARE, run=_prepare)

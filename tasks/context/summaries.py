@@ -83,7 +83,7 @@ def _run(attempt: Attempt) -> None:
 
     def complete(prompt: Prompt) -> str:
         if attempt.spent["model_calls"]:
-            attempt.step(lambda work, session: None)  # Stops here if the job was discarded.
+            attempt.peek()  # Stops here if the job was discarded.
         return call(prompt)
 
     summariser = order.plugin or LlmSummariser(complete, input_tokens=settings.summary_input_tokens)

@@ -45,6 +45,8 @@ class AnthropicModel:
         )
         # The SDK fills these from ANTHROPIC_CUSTOM_HEADERS, where other tools keep credentials.
         self._client._custom_headers = {}
+        # The SDK loads this part on first use, which would hold up the first titles.
+        self._create = self._client.messages.with_streaming_response.create
 
     def complete(
         self, prompt: Prompt, *, model: str, thinking: Thinking, timeout: float
@@ -52,9 +54,9 @@ class AnthropicModel:
         import anthropic
 
         deadline = http.Deadline(timeout)
-        create = self._client.messages.with_streaming_response.create
         try:
-            with create(**_request(prompt, model, thinking), timeout=deadline.timeout()) as answer:
+            request = _request(prompt, model, thinking)
+            with self._create(**request, timeout=deadline.timeout()) as answer:
                 message = http.parse(_Message, deadline.read(answer.iter_bytes()))
         except anthropic.APIStatusError as error:
             cause = error.error_code or error.type

@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -169,6 +170,8 @@ def _run(
 
     # What start-up made is here to stay, and scanning it again and again slows intake.
     gc.freeze()
+    # A thread back from a query waits this long for a busy one, with its rows still locked.
+    sys.setswitchinterval(0.001)
     log = structlog.get_logger()
     if running:
         facts = {"worker": running.info.name, "models": running.info.models, **facts}

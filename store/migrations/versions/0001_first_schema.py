@@ -45,7 +45,6 @@ def upgrade() -> None:
         sa.Column("owner", Key, nullable=True),
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("queue", Key, nullable=False),
-        sa.Column("payload", sa.Text(), nullable=False),
         sa.Column("attempts", sa.Integer(), nullable=False),
         sa.Column("running", sa.Boolean(), nullable=False),
         sa.Column("expired", sa.Boolean(), nullable=False),
