@@ -33,7 +33,7 @@ class Contention(StoreError):
 
 class Database:
     def __init__(self, url: str, *, connections: int = 8, stall_seconds: float = 10) -> None:
-        self._url = _parse(url)
+        self._url, self._stall_seconds = _parse(url), stall_seconds
         self.is_postgres = self._url.get_backend_name() == "postgresql"
         self.engine = (
             _postgres(self._url, connections, stall_seconds)
@@ -66,9 +66,8 @@ class Database:
         settings = config.Config()
         folder = str(Path(__file__).with_name("migrations"))
         settings.set_main_option("script_location", folder.replace("%", "%%"))
-        with self._begin() as connection:
+        with self._begin(patient=True) as connection:
             if self.is_postgres:
-                connection.execute(text("SET LOCAL idle_in_transaction_session_timeout = 0"))
                 connection.execute(text(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"))
             settings.attributes["connection"] = connection
             try:
@@ -86,18 +85,27 @@ class Database:
         shown = self._url.set(drivername=self._url.get_backend_name(), query={})
         return shown.render_as_string(hide_password=True)
 
-    def _commit(self, change: Callable[[Transaction], T]) -> T:
-        with self._begin() as connection:
-            transaction = Transaction(connection)
-            result = change(transaction)
-            transaction.flush()
-            return result
+    def _commit(self, change: Callable[[Transaction], T], *, patient: bool = False) -> T:
+        started = time.monotonic()
+        try:
+            with self._begin(patient=patient) as connection:
+                transaction = Transaction(connection)
+                result = change(transaction)
+                transaction.flush()
+                return result
+        except Unavailable:
+            if patient or time.monotonic() - started < self._stall_seconds:
+                raise
+        # PostgreSQL may have taken slow work for a frozen worker, and would do so on every try.
+        return self._commit(change, patient=True)
 
     @contextmanager
-    def _begin(self) -> Iterator[Connection]:
+    def _begin(self, *, patient: bool) -> Iterator[Connection]:
         with self._writer, self._translated(), self.engine.begin() as connection:
             if not self.is_postgres:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
+            elif patient:
+                connection.execute(text("SET LOCAL idle_in_transaction_session_timeout = '10min'"))
             yield connection
 
     @contextmanager

@@ -18,6 +18,7 @@ class Config(BaseModel):
     max_json_depth: int = Field(default=Limits.depth, ge=8, le=200)
     # Two ids must fit in one PostgreSQL index entry.
     max_id_length: int = Field(default=Limits.id_length, ge=32, le=320)
+    max_turn_messages: int = Field(default=Limits.messages, ge=1)
     max_lane_length: int = Field(default=100_000, ge=1)
     page_size: int = Field(default=1000, ge=1, le=10_000)
     page_bytes: int = Field(default=8 * 2**20, ge=1024)
@@ -43,4 +44,5 @@ class Config(BaseModel):
             event_bytes=self.max_event_bytes,
             depth=self.max_json_depth,
             id_length=self.max_id_length,
+            messages=self.max_turn_messages,
         )

@@ -21,6 +21,7 @@ class Limits:
     event_bytes: int = 16 * 2**20
     depth: int = 100
     id_length: int = 256
+    messages: int = 50_000
 
     def check_size(self, size: int) -> None:
         if size > self.event_bytes:
@@ -45,6 +46,8 @@ def parse(fields: Json, limits: Limits) -> Event:
     if model is None:
         wrong = f"{kind[:40]!a} is unknown" if isinstance(kind, str) else "a string is required"
         raise Invalid(f"type: {wrong}; use one of {', '.join(EVENTS)}.")
+    if isinstance(sent := fields.get("messages"), list) and len(sent) > limits.messages:
+        raise TooLarge(f"messages: more than {limits.messages:,}; send them in several turns.")
     if _deeper_than(fields, limits.depth):
         raise TooLarge(f"The event's JSON is nested more than {limits.depth} deep.")
     # Serialisers in many languages write an absent field as null.

@@ -27,6 +27,7 @@ BAD = {
     "half a route": ({"route": {"platform": "discord"}}, "invalid", "needs thread_id"),
     "too deep": ({"messages": [user("x", extra=nested(100))]}, "too_large", "more than 100 deep"),
     "too large": ({"messages": [user("x" * 5000)]}, "too_large", "the limit is 4,096"),
+    "too many": ({"messages": [user("x")] * 11}, "too_large", "messages: more than 10"),
     "unknown setting": ({"type": "configure", "settings": {"hue": 1}}, "invalid", "hue: no such"),
     "long title": ({"type": "rename", "title": "x" * 101}, "invalid", "longer than 100"),
 }
@@ -34,7 +35,7 @@ BAD = {
 
 @pytest.mark.parametrize(("fields", "code", "cause"), BAD.values(), ids=BAD)
 def test_a_bad_event_is_refused_and_the_rest_of_its_batch_applied(manual, fields, code, cause):
-    wire = manual(max_event_bytes=4096).wire
+    wire = manual(max_event_bytes=4096, max_turn_messages=10).wire
     wire.send("s", "turn", messages=[user("First")])
     token = wire.begin("s", **{"type": "turn", "messages": [user("Bad")], **fields})
     wire.send("s", "turn", messages=[assistant("Second")])
