@@ -65,7 +65,9 @@ class Attempt:
 
     def call(self, prompt: Prompt, *, model: str, thinking: Thinking, timeout: float) -> str:
         """Asks the model of the job's queue, outside any transaction. Raises ModelError."""
-        provider = self.service.models[Queue(self.job.queue)]
+        provider = self.service.models.get(Queue(self.job.queue))
+        if provider is None:
+            raise ModelError("The worker that took the job has no model.", code="no_model")
         started = self.service.clock()
         self.spent["model_calls"] += 1
         try:

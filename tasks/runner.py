@@ -95,8 +95,6 @@ def _run(attempt: Attempt) -> None:
         # Attempts that kill their worker report nothing, but they count.
         if job.attempts > service.config.job_attempts:
             raise _fault("abandoned", "Each worker that took the job stopped before finishing it.")
-        if job.queue != Queue.QUICK and job.queue not in service.models:
-            raise _fault("no_model", "This worker has no model configured.")
         KINDS[job.kind].run(attempt)
     except (Superseded, Unavailable, Contention):
         raise

@@ -50,7 +50,7 @@ def configure(work: Work, event: Configure) -> Json:
         after = SessionSettings.model_validate_json(merged, strict=True)
     except ValidationError as error:
         raise Invalid.from_validation(error, within="settings") from None
-    context.check_settings(work, after)
+    context.check_settings(work.service, after)
     _open(work, event)
     session.settings = after.model_dump(mode="json", include=set(own))
     if after != before:

@@ -74,8 +74,10 @@ def status(service: Service) -> Status:
         oldest_seconds=max(lane.oldest_seconds for lane in lanes),
     )
     outbox = Backlog(waiting=unsent, oldest_seconds=now - unsent_since)
-    # A slow or absent model is not our ill health, and restarting workers would not cure it.
+    # A slow or absent model is not our ill health. Jobs that wait for no such reason are.
     ours = {"event": events, "quick job": queues[Queue.QUICK], "update": outbox}
+    if not any(gate.outages for gate in gates) and not running.keys() - {Queue.QUICK}:
+        ours |= {"title job": queues[Queue.TITLES], "summary job": queues[Queue.SUMMARIES]}
     problems = [
         f"The oldest {name} has waited {backlog.oldest_seconds:.0f} s."
         for name, backlog in ours.items()

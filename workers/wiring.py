@@ -13,6 +13,7 @@ from offturn._keys import Keys
 from offturn.errors import Invalid, Unavailable
 from store.database import Database
 from tasks.celery_app import Broker
+from tasks.context import check_settings
 from tasks.models.anthropic import AnthropicModel
 from tasks.models.base import Model
 from tasks.models.openai import OpenAICompatibleModel
@@ -50,6 +51,7 @@ def wire(
                 for name, _, path in (each.partition("=") for each in _listed(settings.summarisers))
             },
         )
+        check_settings(service, service.defaults)
         yield service, broker
 
 

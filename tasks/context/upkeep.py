@@ -19,7 +19,7 @@ from store.session import Session
 from tasks.context import windows
 from tasks.context.state import State
 from tasks.context.windows import HEAVY_BYTES, PREPARE, SUMMARY, Loaded
-from tasks.service import Queue
+from tasks.service import Queue, Service
 from tasks.work import Work
 
 log = structlog.get_logger()
@@ -60,9 +60,9 @@ def after_turn(
     keep_up(work, session, state, shrink=shrinkable and settings.shrink)
 
 
-def check_settings(work: Work, settings: SessionSettings) -> None:
+def check_settings(service: Service, settings: SessionSettings) -> None:
     """Refuses what only the deployment can know to be wrong."""
-    known = ("llm", "digest", *work.service.summarisers)
+    known = ("llm", "digest", *service.summarisers)
     if settings.summariser not in known:
         raise Invalid(f"settings.summariser: must be one of {', '.join(known)}")
 
@@ -94,7 +94,7 @@ def want_summary(work: Work, session: Session, state: State) -> None:
 
 
 def start_summary(work: Work, session: Session, *, delay: float = 0) -> None:
-    slow = windows.writes(work, work.settings(session)) and work.has_model(Queue.SUMMARIES)
+    slow = windows.writes(work, work.settings(session))
     work.start_job(session, SUMMARY, Queue.SUMMARIES if slow else Queue.QUICK, delay=delay)
 
 

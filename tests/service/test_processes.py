@@ -10,8 +10,10 @@ import pytest
 from offturn import Client
 from offturn._keys import Keys
 from offturn.errors import Invalid
+from tasks import gates
 from tasks.config import Config
 from tasks.lanes import Lanes, WorkerInfo, agree_on_count
+from tasks.service import Queue
 from tasks.status import status
 from tests.conftest import missing
 from tests.support.model_server import ModelServer
@@ -34,6 +36,7 @@ def offturn(*arguments, **environment):
         ("DATABASE_URL", "postgresql://u:hunter2@127.0.0.1:{port}/d", "Cannot use the database"),
         ("DATABASE_URL", "sqlite:////no/such/folder/d.db", "Cannot use the database"),
         ("DATABASE_URL", "", "Set OFFTURN_DATABASE_URL"),
+        ("SUMMARISER", "magic", "summariser: must be one of llm, digest"),
         ("CONTEXT_WINDOW", "lots", "OFFTURN_CONTEXT_WINDOW: "),
     ],
 )
@@ -113,6 +116,17 @@ def test_health_goes_by_the_age_of_waiting_work(manual):
     found = status(run.service)
     assert (found.healthy, found.events.waiting, found.lanes[2].waiting) == (False, 1, 1)
     assert found.events.oldest_seconds >= 100
+
+
+def test_jobs_that_nobody_takes_are_ill_health_but_a_slow_model_is_not(manual, stack):
+    run = manual(model=stack.enter_context(ModelServer()), lane_lease_seconds=60)
+    for session in "ab":
+        run.wire.ok(session, "turn", messages=[user("Plan a trip to Oslo")])
+    run.advance(40)
+    (problem,) = status(run.service).problems
+    assert problem.startswith("The oldest title job has waited")
+    assert gates.claim(run.service, Queue.TITLES)
+    assert status(run.service).healthy
 
 
 def test_status_shows_a_refused_event_and_retry_applies_it(running):
