@@ -17,7 +17,7 @@ from offturn.wire._decode import Limits, encode, parse, usable_id
 
 _LANE_LENGTH = 100_000
 _EVENT_BYTES = Limits().event_bytes
-# A deployment sets its own limits of depth, id length and messages, so only the service can judge those.
+# A deployment sets its own limits, so only the service can judge these.
 _LENIENT = Limits(depth=10_000, id_length=_EVENT_BYTES, messages=_EVENT_BYTES)
 _PATIENCE = 1.0
 """For how many seconds a publish that finds no Redis is repeated."""
