@@ -231,9 +231,9 @@ def test_a_plain_turn_reads_nothing_for_its_context(chat, monkeypatch):
     usage = {"usage": {"input_tokens": 900}, "context_id": chat.context()["context_id"]}
     tables, execute = [], Transaction.execute
 
-    def watched(tx, statement, *touching):
+    def watched(tx, statement, *touching, **values):
         tables.extend(table.name for table in touching)
-        return execute(tx, statement, *touching)
+        return execute(tx, statement, *touching, **values)
 
     monkeypatch.setattr(Transaction, "execute", watched)
     chat.say(user("Go"), OpenAI.call("a"), *OpenAI.results(a="ok"), **usage)
