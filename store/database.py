@@ -18,8 +18,12 @@ T = TypeVar("T")
 
 _MIGRATION_LOCK = 0x6F66667475726E  # "offturn"
 _CONTENTION = {"23505", "40001", "40P01", "55P03"}
-# Connection faults, exhausted resources, shutdowns, I/O errors, timed-out and read-only sessions.
-_OUTAGE = ("08", "53", "57", "58", "25P03", "25006")
+# What is no event's fault, and so must leave events waiting rather than have them refused.
+_OUTAGE = (
+    *("08", "53", "57", "58", "XX"),  # Connections, resources, shutdowns, I/O and corruption.
+    *("25P03", "25006", "40003", "55"),  # Timed out, read-only, outcome unknown, or not ready.
+    *("28", "42501", "3D", "3F", "42P01", "42703"),  # A missing right, schema, table or column.
+)
 _TRIES = 8
 
 
@@ -68,6 +72,11 @@ class Database:
         settings.set_main_option("script_location", folder.replace("%", "%%"))
         with self._begin(patient=True) as connection:
             if self.is_postgres:
+                if (encoding := connection.scalar(text("SHOW server_encoding"))) != "UTF8":
+                    raise Invalid(
+                        f"The database at {self} has the encoding {encoding}, which cannot hold"
+                        " every title. Create one with ENCODING 'UTF8' TEMPLATE template0."
+                    )
                 connection.execute(text(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"))
             settings.attributes["connection"] = connection
             try:
@@ -118,9 +127,11 @@ class Database:
             state = getattr(error.orig, "sqlstate", None) or ""
             # Only the first line: the rest may quote a row.
             cause = str(error.orig).partition("\n")[0]
-            if state in _CONTENTION or isinstance(error, exc.IntegrityError):
+            # SQLite has one writer at a time, so it knows no races.
+            if state in _CONTENTION:
                 raise Contention(f"The database refused a write: {cause}") from None
-            lost = error.connection_invalidated or state.startswith(_OUTAGE)
+            unconnected = error.statement is None and not state
+            lost = unconnected or error.connection_invalidated or state.startswith(_OUTAGE)
             unreadable = type(error.orig) is sqlite3.DatabaseError
             if lost or unreadable or (isinstance(error, exc.OperationalError) and not state):
                 raise Unavailable(f"Cannot use the database at {self}: {cause}") from None
@@ -133,6 +144,8 @@ def _parse(text: str) -> URL:
         url = make_url(text)
     except (exc.ArgumentError, ValueError):
         url = URL.create("")
+    if "@" in (url.host or ""):  # It would show the end of the password as the host.
+        raise Invalid("OFFTURN_DATABASE_URL: write an @ in the password as %40.")
     backend = url.get_backend_name().lower()
     if backend in drivers:
         return url.set(drivername=drivers[backend])
@@ -146,6 +159,8 @@ def _postgres(url: URL, connections: int, stall_seconds: float) -> Engine:
         url,
         pool_size=connections,
         max_overflow=0,
+        # Whatever the server's default: what is read after a lock must be newer than the lock.
+        isolation_level="READ COMMITTED",
         hide_parameters=True,
         connect_args={
             "connect_timeout": 5,

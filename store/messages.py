@@ -13,6 +13,7 @@ from offturn.history.messages import is_system, meta
 from store.tables import messages, prompts, views
 from store.transaction import Transaction
 
+_PARAMETERS = 10_000  # Both databases limit how many one statement may have.
 _m = messages.c
 _ACTIVE = _m.active == true()
 _BESIDE = (views.c.session == _m.session) & (views.c.position == _m.position)
@@ -84,7 +85,9 @@ def active_system(tx: Transaction, session: str, *, upto: int) -> list[Stored]:
 
 def at(tx: Transaction, session: str, positions: Collection[int]) -> list[Stored]:
     """The messages at these positions, whether or not they are active."""
-    return _load(tx, session, _m.position.in_(positions)) if positions else []
+    wanted = sorted(set(positions))
+    runs = (wanted[first : first + _PARAMETERS] for first in range(0, len(wanted), _PARAMETERS))
+    return [each for run in runs for each in _load(tx, session, _m.position.in_(run))]
 
 
 def backwards(tx: Transaction, session: str, *, before: int, step: int = 32) -> Iterator[Stored]:
@@ -98,9 +101,7 @@ def asks_of_turn(tx: Transaction, session: str, turn: int) -> list[Stored]:
     """The turn's messages from its first ask up to its first reply."""
     # Two queries: with an order by position, the planner may walk the whole session instead.
     asks = select(_m.position).where(_m.session == session, _m.turn == turn, _m.asker.is_not(None))
-    return [
-        each for each in at(tx, session, tx.execute(asks, messages).scalars().all()) if each.active
-    ]
+    return at(tx, session, tx.execute(asks.where(_ACTIVE), messages).scalars().all())
 
 
 def turn_holding(tx: Transaction, session: str, message_id: str) -> int | None:

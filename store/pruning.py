@@ -1,6 +1,6 @@
 """Removes bookkeeping rows once they are older than the retention period."""
 
-from sqlalchemy import delete, false, select, tuple_
+from sqlalchemy import delete, select, tuple_
 
 from store import tables
 from store.transaction import Transaction
@@ -10,13 +10,9 @@ _BOOKKEEPING = (tables.receipts, tables.updates, tables.servings, tables.failure
 
 def prune(tx: Transaction, *, before: float, limit: int) -> bool:
     """Removes up to `limit` rows of each table, and says whether any may be left."""
-    choices = [(table, table.c.created_at < before) for table in _BOOKKEEPING]
-    # A session that never began has a row only because an event for it was refused.
-    s = tables.sessions.c
-    unborn = (s.live == false()) & (s.updated_at < before) & (s.revision == 0)
     more = False
-    for table, old in [*choices, (tables.sessions, unborn)]:
-        key = table.primary_key.columns
+    for table in _BOOKKEEPING:
+        key, old = table.primary_key.columns, table.c.created_at < before
         chosen = select(*key).where(old).limit(limit).with_for_update(skip_locked=True)
         more |= tx.execute(delete(table).where(tuple_(*key).in_(chosen))).rowcount == limit
     return more

@@ -54,6 +54,11 @@ class Session:
     def turns(self) -> int:
         return self.turn + 1
 
+    @property
+    def is_blank(self) -> bool:
+        """Nothing has happened to it, so it has no row."""
+        return not self.live and not self.seq
+
     @classmethod
     def from_row(cls, row: Json) -> "Session":
         return cls(**{name: row[name] for name in _COLUMNS}, **json.loads(row["state"]))

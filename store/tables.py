@@ -38,7 +38,7 @@ sessions = Table(
     "sessions",
     metadata,
     Column("id", Key, primary_key=True),
-    # A row outlives its session's deletion, so that `seq` continues.
+    # A row is never removed, even if its session is deleted or never began, so `seq` continues.
     _required("live", Boolean),
     Column("owner", Key),
     Column("parent", Key),

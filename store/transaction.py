@@ -95,7 +95,7 @@ class Transaction:
         changed: list[Json] = []
         for session in sessions:
             saved = self._saved.get(session.id)
-            if saved is None and not session.live and not session.seq:
+            if saved is None and session.is_blank:
                 continue
             if (row := session.to_row()) != saved:
                 (new if saved is None else changed).append(row)

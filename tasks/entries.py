@@ -4,6 +4,8 @@ import json
 from dataclasses import dataclass
 from hashlib import blake2b
 
+import structlog
+
 from offturn._json import Json
 from offturn._keys import lane_of
 from offturn.errors import Invalid, OffturnError
@@ -15,6 +17,8 @@ from tasks.config import Config
 # An oversized event is read to find whom to tell, but only up to this many times the limit.
 _READ_OVERSIZED = 4
 _canonical = json.JSONEncoder(sort_keys=True, allow_nan=False, default=dict).encode
+
+log = structlog.get_logger()
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,11 +58,18 @@ def read(entry: Entry, config: Config) -> Arrival:
         finally:
             limits.check_size(len(entry.raw))
         return _arrival(entry, _decode.parse(fields, limits), config)
-    except OffturnError as error:
+    except Exception as error:
         id, session, reply_to = (
             _decode.usable_id(fields.get(name), limits) for name in ("id", "session", "reply_to")
         )
-        return Arrival(entry=entry, event=error, id=id, session=session, reply_to=reply_to)
+        cause = error if isinstance(error, OffturnError) else fault(error, session, id)
+        return Arrival(entry=entry, event=cause, id=id, session=session, reply_to=reply_to)
+
+
+def fault(error: Exception, session: str | None, id: str | None) -> OffturnError:
+    """Logs a crash of ours, and gives the refusal for the event that it came on."""
+    log.error("event failed", session=session, event_id=id, exc_info=error)
+    return OffturnError(f"The worker failed on this event with {type(error).__name__}.")
 
 
 def _arrival(entry: Entry, event: Event, config: Config) -> Arrival:

@@ -27,37 +27,38 @@ log = structlog.get_logger()
 
 
 def apply(service: Service, batch: Sequence[Entry]) -> None:
-    """Applies the entries in order, answers them, and removes them from their lanes."""
+    """Applies the entries in order, answers them, and removes them from their lanes.
+
+    Small events can have huge replies. Once those fill a batch, the rest stay in their lanes.
+    """
     _apply(service, [entries.read(entry, service.config) for entry in batch])
 
 
-def _apply(service: Service, arrivals: Sequence[Arrival]) -> None:
+def _apply(service: Service, arrivals: Sequence[Arrival]) -> bool:
+    """Says whether it got to the end."""
     try:
-        work, replies = commit(service, lambda work: _Batch(work, arrivals).run())
+        work, (taken, replies) = commit(service, lambda work: _Batch(work, arrivals).run())
     except Unavailable:
         raise
     except Exception as error:
-        _isolate(service, arrivals, error)
-        return
+        return _isolate(service, arrivals, error)
     applied = defaultdict(list)
-    for arrival in arrivals:
+    for arrival in arrivals[:taken]:
         applied[arrival.entry.lane].append(arrival.entry.id)
     service.relay.send(work.parcel, replies=replies, applied=applied, counts=work.counts)
     work.wake_workers()
+    return taken == len(arrivals)
 
 
-def _isolate(service: Service, arrivals: Sequence[Arrival], error: Exception) -> None:
+def _isolate(service: Service, arrivals: Sequence[Arrival], error: Exception) -> bool:
     """Halves a batch that failed until the event to blame stands alone, then refuses that one."""
-    if len(arrivals) > 1:
-        _apply(service, arrivals[: len(arrivals) // 2])
-        _apply(service, arrivals[len(arrivals) // 2 :])
-        return
+    if half := len(arrivals) // 2:
+        return _apply(service, arrivals[:half]) and _apply(service, arrivals[half:])
     (arrival,) = arrivals
     if isinstance(error, Contention) or isinstance(arrival.event, OffturnError):
         raise error  # The event is not to blame, so it stays in its lane.
-    log.error("event failed", session=arrival.session, event_id=arrival.id, exc_info=error)
-    fault = OffturnError(f"The worker failed on this event with {type(error).__name__}.")
-    _apply(service, [replace(arrival, event=fault)])
+    fault = entries.fault(error, arrival.session, arrival.id)
+    return _apply(service, [replace(arrival, event=fault)])
 
 
 class _Batch:
@@ -65,18 +66,35 @@ class _Batch:
         self._work, self._arrivals = work, arrivals
         work.tx.lock((each.session for each in arrivals if each.session), now=work.now)
         self._receipts = receipts.find(work.tx, {each.key for each in arrivals if each.key})
+        if self._receipts:
+            self._catch_up()
         if len(turns := [each.event for each in arrivals if isinstance(each.event, Turn)]) > 1:
             naming.look_ahead(work, turns)
 
-    def run(self) -> list[tuple[str, str]]:
-        replies = []
+    def run(self) -> tuple[int, list[tuple[str, str]]]:
+        """How many of the events it took, and their replies."""
+        replies, taken, room = [], 0, self._work.config.batch_bytes
         for arrival in self._arrivals:
             reply = self._answer(arrival)
+            taken += 1
             if reply is not None and arrival.reply_to:
                 replies.append((arrival.reply_to, reply))
+                if (room := room - len(reply)) <= 0:
+                    break
         if self._work.counts["events_refused"]:
             refusals.cap(self._work.tx, self._work.config.kept_refusals)
-        return replies
+        return taken, replies
+
+    def _catch_up(self) -> None:
+        """Locks the sessions that another worker began between our lock and our look-up."""
+        tx = self._work.tx
+        begun = {each.session for each in self._arrivals if each.key in self._receipts}
+        if late := {id for id in begun if id and tx.sessions[id].is_blank}:
+            for id in late:
+                del tx.sessions[id]
+            tx.lock(late, now=self._work.now)
+            keys = {each.key for each in self._arrivals if each.key and each.session in late}
+            self._receipts |= receipts.find(tx, keys)
 
     def _answer(self, arrival: Arrival) -> str | None:
         event = arrival.event

@@ -11,7 +11,7 @@ from offturn.wire.events import Export, Get, GetUpdates, Id, ListSessions
 from store import messages, sessions, updates
 from store.messages import Stored
 from store.session import Session
-from tasks import context, naming
+from tasks import context, naming, transcript
 from tasks.work import Work
 
 _LIST_PAGE = 50
@@ -71,6 +71,8 @@ def _page(work: Work, session: Session, event: Get | Export) -> tuple[Json, list
     after = messages.position_of(event.cursor) if event.cursor else 0
     if after is None:
         raise Invalid("cursor: not the next_cursor of a page of messages.")
+    if isinstance(event, Get):
+        after = max(after, transcript.first_position(session) - 1)
     stored, more = messages.page(
         work.tx,
         session.id,

@@ -4,7 +4,7 @@ import json
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 
-from redis import Redis
+from redis import Redis, RedisError
 
 from offturn._keys import Keys, index_tag
 from store import updates
@@ -71,7 +71,11 @@ class Relay:
             pipeline.xdel(keys.lane(lane), *entries)
         for name, count in (counts or {}).items():
             pipeline.hincrby(keys.counters, name, count)
-        pipeline.execute()
+        try:
+            pipeline.execute()
+        except RedisError as error:
+            # The driver quotes the command that failed, and with it the start of a reply.
+            raise RedisError(str(error).rpartition("of pipeline caused error: ")[2]) from None
         if parcel:
             self._sent.append(parcel.id)
 

@@ -30,7 +30,7 @@ def append(work: Work, session: Session, new: Iterable[Json]) -> list[Stored]:
 def cut(work: Work, session: Session, start: int) -> int:
     """Makes the messages from position `start` on inactive, and returns how many they were."""
     before = length(session)
-    messages.deactivate(work.tx, session.id, start=start)
+    messages.deactivate(work.tx, session.id, start=max(start, first_position(session)))
     session.spans = [
         [first, min(last, start - 1)] for first, last in session.spans if first < start
     ]
@@ -39,6 +39,11 @@ def cut(work: Work, session: Session, start: int) -> int:
         (newest,) = messages.at(work.tx, session.id, [session.spans[-1][1]])
         session.turn, session.asker = newest.turn, newest.asker
     return before - length(session)
+
+
+def first_position(session: Session) -> int:
+    """Where the active messages begin. Starting there skips every history that was replaced."""
+    return session.spans[0][0] if session.spans else session.last_position + 1
 
 
 def length(session: Session) -> int:
