@@ -6,8 +6,9 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from copy import copy
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url, text
 
@@ -25,6 +26,7 @@ _OUTAGE = (
     *("28", "42501", "3D", "3F", "42P01", "42703"),  # A missing right, schema, table or column.
 )
 _TRIES = 8
+_BAD_URL = "OFFTURN_DATABASE_URL must be postgresql://user@host/name or sqlite:///file."
 
 
 class StoreError(Exception):
@@ -39,15 +41,25 @@ class Database:
     def __init__(self, url: str, *, connections: int = 8, stall_seconds: float = 10) -> None:
         self._url, self._stall_seconds = _parse(url), stall_seconds
         self.is_postgres = self._url.get_backend_name() == "postgresql"
-        self.engine = (
-            _postgres(self._url, connections, stall_seconds)
-            if self.is_postgres
-            else _sqlite(self._url, connections)
-        )
+        try:
+            self.engine = (
+                _postgres(self._url, connections, stall_seconds)
+                if self.is_postgres
+                else _sqlite(self._url, connections)
+            )
+        except (exc.ArgumentError, ValueError):
+            raise Invalid(_BAD_URL) from None
+        self._share: AbstractContextManager[Any] = nullcontext()
         # SQLite has one writer and makes the others sleep and poll; a lock wakes them at once.
         self._writer: AbstractContextManager[Any] = (
             nullcontext() if self.is_postgres else threading.Lock()
         )
+
+    def limited_to(self, connections: int) -> Self:
+        """The same database, for callers who must leave the other connections free."""
+        limited = copy(self)
+        limited._share = threading.Semaphore(connections)
+        return limited
 
     def write(self, change: Callable[[Transaction], T]) -> T:
         """Commits `change`, which is run again if it loses a race with another transaction."""
@@ -60,7 +72,7 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:
-        with self._translated(), self.engine.connect() as connection:
+        with self._share, self._translated(), self.engine.connect() as connection:
             yield Transaction(connection)
 
     def migrate(self) -> None:
@@ -110,7 +122,7 @@ class Database:
 
     @contextmanager
     def _begin(self, *, patient: bool) -> Iterator[Connection]:
-        with self._writer, self._translated(), self.engine.begin() as connection:
+        with self._share, self._writer, self._translated(), self.engine.begin() as connection:
             if not self.is_postgres:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             elif patient:
@@ -151,7 +163,7 @@ def _parse(text: str) -> URL:
         return url.set(drivername=drivers[backend])
     if backend == "sqlite" and url.database not in (None, "", ":memory:"):
         return url.set(drivername="sqlite")
-    raise Invalid("OFFTURN_DATABASE_URL must be postgresql://user@host/name or sqlite:///file.")
+    raise Invalid(_BAD_URL)
 
 
 def _postgres(url: URL, connections: int, stall_seconds: float) -> Engine:

@@ -9,15 +9,16 @@ import uuid
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
+from urllib.parse import quote, urlsplit
 
 import structlog
 from celery import Celery
 from celery.concurrency.thread import TaskPool
 from kombu.exceptions import KombuError
 from redis import RedisError
-from redis.connection import parse_url
 
 from offturn._keys import Keys
+from offturn._redis_url import redis_options
 from tasks.service import Queue
 
 _TASK = "offturn.drain"
@@ -92,10 +93,13 @@ def _in_memory() -> dict[str, Any]:
 
 
 def _on_redis(url: str, keys: Keys) -> dict[str, Any]:
-    options = parse_url(url)  # type: ignore[no-untyped-call]
-    address = url.partition("?")[0]
+    options, parts = redis_options(url), urlsplit(url)
+    # kombu reads none of these from a URL's query, where redis-py allows them.
+    user, password = (quote(options.get(name, ""), safe="") for name in ("username", "password"))
+    login = f"{user}:{password}@" if user or password else ""
+    address = f"{parts.scheme}://{login}{parts.netloc.rpartition('@')[2]}/{options.get('db', 0)}"
     tls = None
-    if url.startswith("rediss://"):
+    if parts.scheme == "rediss":
         # Left alone, kombu would accept any certificate.
         tls = {"ssl_cert_reqs": ssl.CERT_REQUIRED}
         tls |= {name: value for name, value in options.items() if name.startswith("ssl_")}

@@ -27,7 +27,7 @@ def claim(service: Service, queue: Queue) -> tuple[Job, bool] | None:
         # The gate's lock makes counting and claiming one step for the whole cluster.
         gate = model and jobs.lock_gate(tx, model.provider)
         now = service.clock()
-        if gate and not _is_open(service, tx, queue, gate, now):
+        if gate and not _room_at(service, tx, queue, gate, now):
             return None
         job = jobs.claim(tx, queue, now=now, lease_until=now + config.job_lease_seconds)
         if job and gate and gate.outages:
@@ -38,19 +38,19 @@ def claim(service: Service, queue: Queue) -> tuple[Job, bool] | None:
     return service.database.write(take)
 
 
-def admits(service: Service, tx: Transaction, queue: Queue, now: float) -> bool:
-    """Whether a claim is worth trying."""
+def admits(service: Service, tx: Transaction, queue: Queue, now: float, *, most: int) -> int:
+    """How many claims are worth trying."""
     model = service.models.get(queue)
     gates = [gate for gate in jobs.all_gates(tx) if model and gate.provider == model.provider]
-    return all(_is_open(service, tx, queue, gate, now) for gate in gates)
+    return min([most, *(_room_at(service, tx, queue, gate, now) for gate in gates)])
 
 
-def _is_open(service: Service, tx: Transaction, queue: Queue, gate: Gate, now: float) -> bool:
+def _room_at(service: Service, tx: Transaction, queue: Queue, gate: Gate, now: float) -> int:
     if gate.paused_until > now:
-        return False
+        return 0
     queues = {name for name, model in service.models.items() if model.provider == gate.provider}
     running = {name: n for name, n in jobs.running(tx, now=now).items() if name in queues}
-    return room(queue, running, service.config.model_call_limit) > 0
+    return room(queue, running, service.config.model_call_limit)
 
 
 def trip(service: Service, provider: str, *, started: float, retry_after: float | None) -> None:

@@ -19,8 +19,14 @@ def key(title: str) -> str:
     return title.casefold()
 
 
-def is_taken(work: Work, session: Session, owner: str | None, title: str) -> bool:
+def _is_taken(work: Work, session: Session, owner: str | None, title: str) -> bool:
     return owner is not None and sessions.is_claimed(work.tx, _claim(owner, title), besides=session)
+
+
+def is_anothers(work: Work, session: Session, owner: str | None, title: str) -> bool:
+    """Taken, and not the session's own: a rename on the platform can give a title to two."""
+    own = owner is not None and session.title_claim == _claim(owner, title)
+    return not own and _is_taken(work, session, owner, title)
 
 
 def look_ahead(work: Work, turns: Iterable[Turn]) -> None:
@@ -81,13 +87,13 @@ def _place(work: Work, session: Session, title: str | None, owner: str | None) -
     frees_a_title = session.title_claim is not None
     session.owner = owner
     session.title_stem, session.title_number, session.title_twin = None, 1, ""
-    if title and owner and is_taken(work, session, owner, title):
+    if title and owner and _is_taken(work, session, owner, title):
         if not automatic:
             session.title_twin = session.id  # A person's choice is not ours to number.
         else:
             stem = _claim(owner, title)
             number = sessions.highest_number(work.tx, stem, besides=session) + 1
-            while is_taken(work, session, owner, numbered(title, number)):
+            while _is_taken(work, session, owner, numbered(title, number)):
                 number += 1
             session.title_stem, session.title_number = stem, number
             title = numbered(title, number)

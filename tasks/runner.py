@@ -4,6 +4,7 @@ import threading
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 import structlog
 
@@ -22,14 +23,17 @@ _WORK = {kind.name: kind for kind in (titles.KIND, suggestions.KIND, *context.KI
 _RETRY = retry_kind(_WORK)
 KINDS: dict[str, Kind] = {**_WORK, _RETRY.name: _RETRY}
 QUICK_SLOTS = 2
+_CONNECTIONS = 5  # Of the pool's 8. However many jobs run, intake and the sweep never queue.
 
 log = structlog.get_logger()
 
 
 class Runner:
     def __init__(self, service: Service) -> None:
-        self._service = service
+        self._service = replace(service, database=service.database.limited_to(_CONNECTIONS))
         self._lock = threading.Lock()
+        # Claims take turns on a gate's row anyway, and waiting here holds no connection.
+        self._claiming = {queue: threading.Lock() for queue in Queue}
         self._busy: Counter[str] = Counter()
         self._running: list[str] = []
         self._stopping = False
@@ -38,13 +42,14 @@ class Runner:
         """Runs the queue's jobs until none may start. This is the Celery task."""
         with self._slot(queue) as granted:
             try:
-                while granted and not self._stopping and self.run_next(queue):
+                while granted and self.run_next(queue):
                     pass
             except (Unavailable, Contention) as error:
                 log.warning("job interrupted; it restarts when its lease ends", error=str(error))
 
     def run_next(self, queue: Queue) -> bool:
-        claimed = gates.claim(self._service, queue)
+        with self._claiming[queue]:
+            claimed = None if self._stopping else gates.claim(self._service, queue)
         if claimed is None:
             return False
         job, probe = claimed

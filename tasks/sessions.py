@@ -66,7 +66,7 @@ def rename(work: Work, event: Rename) -> Json:
     if title is None or len(title) > MAX_TITLE:
         raise Invalid(f"title: longer than {MAX_TITLE} characters.")
     owner = event.owner or session.owner
-    if title and event.origin is None and naming.is_taken(work, session, owner, title):
+    if title and event.origin is None and naming.is_anothers(work, session, owner, title):
         raise TitleTaken("Another of this owner's sessions has that title.")
     _open(work, event, announce=False)
     naming.set_title(work, session, title or None, "user" if title else None, origin=event.origin)

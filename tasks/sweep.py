@@ -31,7 +31,7 @@ def sweep(service: Service, runner: Runner) -> None:
             for queue in Queue
             if (room := runner.room(queue))
         }
-        return {q: n for q, n in due.items() if n and gates.admits(service, tx, q, now)}
+        return {q: gates.admits(service, tx, q, now, most=n) for q, n in due.items() if n}
 
     for queue, count in service.database.write(review).items():
         service.wake(queue, count)

@@ -10,6 +10,7 @@ from pydantic import SecretStr
 from redis import BlockingConnectionPool, Redis, RedisError
 
 from offturn._keys import Keys
+from offturn._redis_url import redis_options
 from offturn.errors import Invalid, Unavailable
 from store.database import Database
 from tasks.celery_app import Broker
@@ -29,7 +30,7 @@ def wire(
     """Connects to Redis and the database, or raises one clear error."""
     redis_url = _required(settings.redis_url, "OFFTURN_REDIS_URL")
     database = Database(_required(settings.database_url, "OFFTURN_DATABASE_URL"))
-    keys = Keys(settings.prefix)
+    keys, slots = Keys(settings.prefix), min(settings.concurrency, settings.model_call_limit)
     with ExitStack() as stack:
         stack.callback(database.close)
         redis = _connect(redis_url)
@@ -44,7 +45,7 @@ def wire(
             relay=Relay(redis, database, keys, reply_seconds=settings.reply_seconds),
             models=_models(settings) if models else {},
             # More slots than one worker has are called for by the other workers' sweeps.
-            wake=lambda queue, count: broker.wake(queue, min(count, settings.concurrency)),
+            wake=lambda queue, count: broker.wake(queue, min(count, slots)),
             shrinkers=tuple(_plug_in(each, "SHRINKERS") for each in _listed(settings.shrinkers)),
             summarisers={
                 name.strip(): _plug_in(path, "SUMMARISERS")
@@ -62,14 +63,10 @@ def _required(url: SecretStr | None, variable: str) -> str:
 
 
 def _connect(url: str) -> Redis:
-    try:
-        if urlsplit(url).scheme not in ("redis", "rediss"):
-            raise ValueError
-        pool = BlockingConnectionPool.from_url(
-            url, protocol=2, socket_timeout=10, socket_connect_timeout=5, max_connections=32
-        )
-    except ValueError:
-        raise Invalid("OFFTURN_REDIS_URL must be redis://host:port/0 or rediss://….") from None
+    options = {"socket_timeout": 10, "socket_connect_timeout": 5, "max_connections": 32}
+    if "path" in (given := redis_options(url)):
+        raise Invalid("A worker's Redis URL must be redis:// or rediss://, not a Unix socket.")
+    pool = BlockingConnectionPool(**options | given)  # type: ignore[no-untyped-call]
     redis = Redis(connection_pool=pool)
     try:
         redis.ping()

@@ -16,7 +16,8 @@ import redis.asyncio
 
 from offturn._discovery import locate
 from offturn._keys import DEFAULT_PREFIX, Keys
-from offturn.errors import Invalid, Unavailable
+from offturn._redis_url import redis_options
+from offturn.errors import Unavailable
 
 T = TypeVar("T")
 
@@ -44,11 +45,7 @@ class Link:
         self.closed = False
         self._blocking = blocking
         self._driver: Any = redis if blocking else redis.asyncio
-        try:
-            given = self._driver.connection.parse_url(url.strip())
-        except ValueError:
-            # The driver's own message may quote part of a password.
-            raise Invalid("The Redis URL must look like redis://host:6379/0.") from None
+        given = redis_options(url, self._driver)
         self._place = given.get("path") or (
             f"{given.get('host', 'localhost')}:{given.get('port', 6379)}"
         )
@@ -57,8 +54,6 @@ class Link:
             "max_connections": CONNECTIONS,
             **given,
             "socket_timeout": max(_SOCKET_TIMEOUT, given.get("socket_timeout", 0)),
-            "protocol": 2,
-            "decode_responses": False,
             "driver_info": None,
         }
         self.connections: int = self._options["max_connections"]

@@ -24,7 +24,10 @@ _BUNDLE_ASK = "\nUser instruction: "
 _SKILL_ASK_END = re.compile(r"\n\r?\n\[Runtime note:")
 _BUNDLE_ASK_END = re.compile(r"\n\r?\n\[(?:Loaded as part of the |Runtime note:)")
 
-_BLANK = re.compile(r"[\s\x00-\x1a\ufeff\u200b-\u200f\u2060]*")
+# White space and whatever else cannot be seen. Not ESC, which goes with the letters after it.
+_BLANK = re.compile(
+    r"[\s\x00-\x1a\x7f-\x9f\xad\u061c\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufeff\ufff9-\ufffb]*"
+)
 _NOTE_END = re.compile(r"\][^\S\n]*+(?:\n[^\S\n]*+\n|\s*+\Z)")
 _QUOTE_END = re.compile(r"\][^\S\n]*+(?:\n|\Z)")
 _BRACKET = re.compile(r"\]")

@@ -34,6 +34,7 @@ def offturn(*arguments, **environment):
         ("REDIS_URL", "redis://:hunter2@127.0.0.1:{port}/0", "Cannot use Redis at 127.0.0.1:"),
         ("REDIS_URL", "localhost:6379", "must be redis://"),
         ("DATABASE_URL", "postgresql://u:hunter2@127.0.0.1:{port}/d", "Cannot use the database"),
+        ("REDIS_URL", "redis://:hunter2@127.0.0.1:{port}/0?ssl_ca_certs=ca.pem", "need rediss://"),
         ("DATABASE_URL", "sqlite:////no/such/folder/d.db", "Cannot use the database"),
         ("DATABASE_URL", "", "Set OFFTURN_DATABASE_URL"),
         ("SUMMARISER", "magic", "summariser: must be one of llm, digest"),

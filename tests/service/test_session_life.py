@@ -178,3 +178,18 @@ def test_the_update_stream_and_its_index_are_trimmed_by_age(manual):
     assert run.wire.stream() == []
     assert not run.wire.redis.exists(run.service.keys.update_index)
     assert run.wire.redis.get(run.service.keys.trimmed) == newest
+
+
+def test_a_session_may_keep_a_title_that_the_platform_gave_to_another_too(manual, database_url):
+    wire = manual(database_url).wire
+    wire.ok("a", "rename", title="Oslo", owner="ana")
+    wire.ok("b", "rename", title="Oslo", owner="ana", origin="platform")
+    assert [wire.ok(session, "rename", title="OSLO")["title"] for session in "ab"] == ["OSLO"] * 2
+    assert wire.refused("c", "rename", title="Oslo", owner="ana")["code"] == "title_taken"
+
+
+def test_a_message_with_nothing_to_see_is_no_turn_and_gives_no_title(manual):
+    wire = manual().wire
+    wire.ok("s", "turn", messages=[user(text) for text in ("\u202e", "\u2068\u2069", "\xad\x7f")])
+    found = wire.ok("s", "get")
+    assert (found["title"], found["turns"]) == (None, 0)
