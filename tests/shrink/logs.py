@@ -34,6 +34,9 @@ FORMATS = {
     "zap": "{t:%Y-%m-%dT%H:%M:%S}.{ms}Z\t{lower}\tshop/store.go:{ms}\t{text}",
     "compose": "shop-1  | {t:%Y-%m-%dT%H:%M:%S}.{ms}Z {level} {text}",
     "json": '{{"ts": "{t:%Y-%m-%dT%H:%M:%S}Z", "level": "{lower}", "msg": {quoted}, "pid": {ms}}}',
+    "unpadded": "{t:%Y%m%d}-{t.hour}:{t.minute}:{t.second}:{ms}|Store|{n}|{lower}: {text}",
+    "epoch": "{epoch}.{ms} {level} {text}",
+    "compose without levels": "shop-1  | {t:%Y-%m-%dT%H:%M:%S}Z said {lower}: {text}",
     "pino": '{{"level":{number},"time":{epoch}{ms},"pid":{n},"msg":{quoted}}}',
 }
 START = datetime(2026, 3, 1, 9)

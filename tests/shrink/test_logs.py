@@ -54,6 +54,35 @@ def test_errors_that_differ_only_in_an_id_are_merged_when_there_are_many():
     assert "×300" in text
 
 
+def test_errors_are_merged_across_requests_before_what_they_are_about():
+    ids = [uuid.uuid5(uuid.NAMESPACE_URL, str(n)) for n in range(300)]
+    failed = [f"[req-{id}] Volume {ids[n % 8]} is gone" for n, id in enumerate(ids[8:])]
+    text = shrink(with_noise(*(line("log4j", 1, "ERROR", each) for each in failed))).text
+    assert [text.count(f"Volume {id} is gone") for id in ids[:8]] == [1] * 8
+
+
+def test_one_error_from_many_machines_is_one_message_and_a_crowded_prefix_gives_way():
+    parts = [first + second for first in "ghijklmn" for second in "opqrstuv"]
+
+    def entry(n):
+        node = f"R{n % 70}-N{n // 64 % 16:X}-{'CI'[n % 3 == 0]}"
+        where = f"{1772355600 + n} 2026.03.01 {node} 2026-03-01-09.00.{n % 60:02}.5 {node}"
+        return f"{where} KERNEL FATAL unit {parts[n % 64]} stopped"
+
+    text = shrink("\n".join(map(entry, range(1024)))).text
+    assert "each of 64 messages" in text
+    assert "\n2026-03-01-09.00.01.5 KERNEL FATAL unit gp stopped [×16]\n" in text
+
+
+def test_trouble_names_the_addresses_that_recur_and_not_the_process_ids():
+    lines = [
+        f"Mar 01 09:00:00 web1 sshd[{n}]: Failed password from 10.{n % 5}.0.{n % 5}"
+        for n in range(200)
+    ]
+    told = "[×200; 10.0.0.0|10.1.0.1|10.2.0.2|10.3.0.3|1 more]"
+    assert told in shrink("\n".join(lines)).text
+
+
 def test_routine_messages_that_differ_in_a_name_are_merged_and_list_the_names():
     names = [first + second for first in "ghijklmn" for second in "opqrstuv"]
     text = shrink(with_noise(*(line("log4j", 1, "INFO", f"Welcome back {n}") for n in names))).text
@@ -91,6 +120,7 @@ def test_an_access_log_is_told_by_path_and_status():
     [
         "2026-03-01 09:00:{s:02},order {n},paid in full,{n}.50",
         "{n} | 2026-03-01 09:00:{s:02} | paid in full | {n}.50",
+        "17723556{s:02} paid in full {n}.50",
         "2026-03-01T09:00:{s:02}Z 21.{n} 1013.{n}",
         '    "2026-03-01 09:00:{s:02} ERROR expected line {n}",',
     ],

@@ -92,6 +92,45 @@ def test_a_failure_that_repeats_is_given_once():
     assert "[Same as ERROR at setup of TestOrders.test_is_saved]" in text
 
 
+def test_cases_that_fail_alike_keep_only_their_own_values():
+    def failure(n):
+        code = ["    def test_price(n):", ">       assert lookup(prices, n).total == expected(n)"]
+        code += ["               ^^^^^^^^^^^^^^^^^", "", "tests/test_prices.py:12: in test_price"]
+        return [f"___ test_price[{n}] ___", f"n = {n}", *code, f"E   KeyError: {n}"]
+
+    text = shrink(pytest_run("=== FAILURES ===", *failure(1), *failure(2))).text
+    assert "[2] ___\n[As test_price[1], but with:]\nn = 2\nE   KeyError: 2\n" in text
+
+
+STACK = "".join(f"\n      at Layer{n}.call (lib/layer{n}.js:1:1)" for n in range(8))
+JAVASCRIPT = {
+    "node": ("", "✔ good {n} (1ms)", "✖ bad {n} (1ms)\n  Error: got {n}" + STACK, "ℹ tests 40"),
+    "mocha": (
+        "",
+        "    ✔ good {n}",
+        "  {n}) bad {n}:\n  Error: got {n}" + STACK,
+        "  20 passing (1s)",
+    ),
+    "vitest": ("", " ✓ good {n}", " FAIL  bad {n}\nError: got {n}" + STACK, "   Tests  20 failed"),
+    "tap": (
+        "TAP version 13",
+        "# Subtest: good {n}\nok {n} - good {n}\n  ---\n  good: 1\n  ...",
+        "# Subtest: bad {n}\nnot ok {n} - bad {n}\n  ---\n  Error: got {n}" + STACK + "\n  ...",
+        "ok 41 - later # SKIP\n# fail 20",
+    ),
+}
+
+
+@pytest.mark.parametrize("runner", JAVASCRIPT)
+def test_javascript_runners_name_every_failure_and_give_a_shared_stack_once(runner):
+    opening, passed, failed, totals = JAVASCRIPT[runner]
+    tests = [form.format(n=n) for form in (passed, failed) for n in range(10, 30)]
+    text = shrink("\n".join([opening, *tests, totals])).text
+    assert all(f"bad {n}" in text and f"Error: got {n}" in text for n in range(10, 30))
+    assert (text.count("Layer5"), text.count("good")) == (1, 0)
+    assert totals in text
+
+
 def test_a_run_that_was_cut_off_still_names_its_failures():
     text = shrink(run("pytest-verbose").partition("= ERRORS =")[0]).text
     assert [name for name in PYTEST[:7] if name not in text] == []

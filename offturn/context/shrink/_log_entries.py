@@ -12,11 +12,14 @@ _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 _DAY = "(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)"
 CALENDAR_WORD = re.compile(rf"\b(?:{_MONTH}|{_DAY})\b")
 _CLOCK = r"\d\d?:\d\d:\d\d(?:[.,]\d{1,9})?"
+# Only loggers put a colon before the milliseconds, and some pad none of the numbers.
+_LOGGERS_CLOCK = re.compile(r"(?:\d{8}-|\d{4}-\d\d-\d\d )\d\d?:\d\d?:\d\d?:\d{1,3}\b")
 _STAMP = re.compile(
-    r"(?<![\w.])(?:"
+    rf"(?<![\w.])(?:{_LOGGERS_CLOCK.pattern}|"
     rf"(?:\d{{2,4}}[-/.]\d\d(?:[-/.]\d\d)?[T ]|\d\d[/ ]{_MONTH}[/ ]\d{{4}}[: ]"
     rf"|(?:{_DAY} )?{_MONTH} [ \d]?\d |[IWEF]\d{{4}} )?{_CLOCK}"
     r"|\d{4}-\d\d-\d\d-\d\d\.\d\d\.\d\d(?:\.\d+)?|^\d{6} \d{6}"
+    r"|^1\d{9}(?:\.\d{3,9}|\d{3})?(?= \[?[A-Z]{4})"
     r"|(?:(?<=\"ts\":)|(?<=\"time\":)|(?<=\"timestamp\":)) ?\d{10,13}(?:\.\d+)?)"
 )
 _ERRORS = "ERROR|ERR|FATAL|CRITICAL|CRIT|SEVERE|PANIC|ALERT|EMERG"
@@ -30,7 +33,8 @@ _LEVEL = re.compile(
 _LEVEL_FIRST = re.compile(rf"\[(?:{_LEVELS})\] |(?:{_LEVELS}):")
 _ERROR = re.compile(
     rf"\b(?:{_ERRORS})\b|^[EF]\d{{4}} |\d [EF] \S|\"level\": ?[56]0\b"
-    rf"|(?i:(?:\[|\w:)(?:{_ERRORS})\]|{_BEFORE_LEVEL}(?:{_ERRORS})\b|[: ] (?:error|fatal)[: ])"
+    rf"|(?i:(?:\[|\w:)(?:{_ERRORS})\]|{_BEFORE_LEVEL}(?:{_ERRORS})\b"
+    r"|[: ] (?:error|fatal)[: ]|[| ](?:error|fatal): )"
 )
 _TROUBLE = re.compile(
     "warn|error|exception|fail|fatal|panic|denied|refused|invalid|timed out|timeout|unable|cannot"
@@ -38,6 +42,7 @@ _TROUBLE = re.compile(
 )
 _SYSLOG = re.compile(r" \S+ \S[^:]{0,60}: ")
 _REDIS = re.compile(r"\d+:[MSCX] ")
+_CONTAINER = re.compile(r"[a-z][\w.-]*+ ++\| \[?")
 _REQUEST = re.compile(r'"([A-Z]{3,7}) ([^\s?"]*+)\S*+ HTTP/[\d.]+" (\d{3})\b')
 _STATUS = re.compile(r"(?:status|[Cc]ode|[Ee]rrno|HTTP/\d\.\d|HTTP)\W{1,3}(\d{1,3})\b(?!\.\d)")
 _is_prose = re.compile(r"\S*+ .*?[A-Za-z]{2} [A-Za-z]").match
@@ -112,7 +117,17 @@ def _is_log_line(line: str) -> bool:
         return True
     if CALENDAR_WORD.match(stamp[0]) and _SYSLOG.match(after):
         return True
-    return stamp.start() <= 1 and not re.match(r"\S* ?[,|\t]", after) and bool(_is_prose(after))
+    if _LOGGERS_CLOCK.match(line):
+        return True
+    leads = stamp.start() <= 1 or bool(_CONTAINER.fullmatch(line, 0, stamp.start()))
+    return leads and not re.match(r"\S* ?[,|\t]", after) and bool(_is_prose(after))
+
+
+def split_at_level(text: str) -> tuple[str, str]:
+    """What stands before the level tells where and when; the rest tells what happened."""
+    level = _LEVEL.search(text, 0, _HEAD)
+    at = level.start() if level and not text.startswith("{") else 0
+    return text[:at], text[at:]
 
 
 def status(entry: Entry) -> str:

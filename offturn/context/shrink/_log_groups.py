@@ -3,9 +3,17 @@
 import re
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from functools import partial
 from operator import ne
 
-from offturn.context.shrink._log_entries import CALENDAR_WORD, Entry, Severity, severity, status
+from offturn.context.shrink._log_entries import (
+    CALENDAR_WORD,
+    Entry,
+    Severity,
+    severity,
+    split_at_level,
+    status,
+)
 
 _DIGITS = re.compile(r"[0-9]+")
 _MASKED_NAME = re.compile(r"(?<![\w.#-])[\w.-]*+#[\w.#-]*")
@@ -35,8 +43,12 @@ def group_entries(entries: list[Entry]) -> list[Group]:
     readable = max(_FEW_MESSAGES, len(entries) // _ENTRIES_PER_MESSAGE)
     groups = _by_digits(entries)
     errors = [group for group in groups if group.severity is Severity.ERROR]
-    if len(errors) > readable:
-        errors = _merge(errors, lambda text: _MASKED_ID.sub("#", text))
+    # A line names its host and request first, and what failed last, so masking starts at the left.
+    masks: list[Callable[[str], str]] = [_mask_origin]
+    masks += [partial(_MASKED_ID.sub, "#", count=count) for count in (1, 1, 2, 0)]
+    for mask in masks:
+        if len(errors) > readable:
+            errors = _merge(errors, mask)
     others = _merge(
         [group for group in groups if group.severity is not Severity.ERROR], _mask_names
     )
@@ -70,6 +82,11 @@ def _by_digits(entries: list[Entry]) -> list[Group]:
 def _mask_names(text: str) -> str:
     """Masks every id, address and host name that has a digit in it."""
     return _MASKED_NAME.sub("#", CALENDAR_WORD.sub("#", text))
+
+
+def _mask_origin(text: str) -> str:
+    origin, rest = split_at_level(text)
+    return _mask_names(origin) + rest
 
 
 def _merge(groups: list[Group], mask: Callable[[str], str]) -> list[Group]:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from offturn.context.shrink._log_entries import Entry, Severity, read_log
+from offturn.context.shrink._log_entries import Entry, Severity, read_log, split_at_level
 from offturn.context.shrink._log_groups import Group, group_entries, words
 from offturn.context.shrink._runs import Failures
 from offturn.context.shrink._wording import clip, counted
@@ -18,26 +18,29 @@ class _Detail:
     width: int
     names: int
     numbers: int
+    origin: bool = True
+    """Whether a line keeps the ids before its level even if they are many."""
 
 
-_ERRORS = _Detail(width=4000, names=24, numbers=4)
 _FULL = {
     Severity.ROUTINE: _Detail(width=300, names=8, numbers=3),
     Severity.TROUBLE: _Detail(width=600, names=24, numbers=4),
-    Severity.ERROR: _ERRORS,
+    Severity.ERROR: _Detail(width=4000, names=24, numbers=4),
 }
 _BRIEF = {
-    Severity.ROUTINE: _Detail(width=160, names=3, numbers=0),
-    Severity.TROUBLE: _Detail(width=400, names=10, numbers=0),
-    Severity.ERROR: _ERRORS,
+    Severity.ROUTINE: _Detail(width=160, names=3, numbers=0, origin=False),
+    Severity.TROUBLE: _Detail(width=400, names=10, numbers=0, origin=False),
+    Severity.ERROR: _Detail(width=4000, names=24, numbers=2, origin=False),
 }
 # A log of many different messages is told briefly, so that its errors still stand out.
 _ROOM_CHARACTERS, _ROOM_SHARE = 4000, 0.05
 _FEW_NUMBERS = 4
+_FEW_IDS = 3
 _LAST_LINES = 3
 
 _NUMBER = re.compile(r"(\d{1,18}(?:\.\d{1,18})?)")
 _DATE = re.compile(r".*?[T :](?=\d\d:\d\d:\d\d(?!:))")
+_is_process = re.compile(r"\S*\[\d+\]:").fullmatch
 _JAVA_PACKAGE = re.compile(r"(?<= )(?:[a-z][a-z\d]*+\.){3,}+(?=[A-Z][\w$]*+(?::| -) )")
 
 
@@ -60,9 +63,23 @@ def summarise_log(text: str) -> str:
 
 def _varying_words(group: Group) -> Iterator[Counter[str]]:
     if len(group.entries) > 1:
-        for column in zip(*(words(entry.message) for entry in group.entries), strict=False):
-            if column.count(column[0]) < len(column):
+        origin = words(split_at_level(group.entries[0].message)[0])
+        start = len(origin) if _is_crowded(origin) else 0
+        columns = zip(*(words(entry.message)[start:] for entry in group.entries), strict=False)
+        for column in dict.fromkeys(columns):
+            if column.count(column[0]) < len(column) and not _is_process(column[0]):
                 yield Counter(column)
+
+
+def _is_crowded(origin: list[str]) -> bool:
+    return sum(bool(_NUMBER.search(word)) for word in origin) > _FEW_IDS
+
+
+def _without_origin(entry: Entry) -> str:
+    origin, rest = split_at_level(entry.message)
+    if not _is_crowded(origin.split()):
+        return entry.line
+    return " ".join([entry.time, *(w for w in origin.split() if not _NUMBER.search(w)), rest])
 
 
 def _messages(
@@ -71,13 +88,13 @@ def _messages(
     traces = Failures()
     for group, varying in groups:
         first, last, detail = group.entries[0], group.entries[-1], details[group.severity]
-        line = first.line.rstrip()
+        line = (first.line if detail.origin else _without_origin(first)).rstrip()
         if group.severity is not Severity.ERROR:
             line = _JAVA_PACKAGE.sub("", line, count=1)
         line = clip(line, detail.width)
         if first is not last:
             repeats = f"×{len(group.entries)}{_until(first, last)}"
-            line += f" [{'; '.join([repeats, *_variations(varying, detail)])}]"
+            line += f" [{'; '.join([repeats, *_variations(varying, detail, group.severity)])}]"
         yield line
         if first.detail:
             yield from traces.fold(f"the entry of {first.time or first.line}", first.detail)
@@ -90,7 +107,7 @@ def _until(first: Entry, last: Entry) -> str:
     return f", until {last.time.removeprefix(date[0] if date else '')}"
 
 
-def _variations(varying: list[Counter[str]], detail: _Detail) -> list[str]:
+def _variations(varying: list[Counter[str]], detail: _Detail, severity: Severity) -> list[str]:
     """Words that differ, then numbers. Of ids, which differ every time, nothing is said."""
     names: list[str] = []
     numbers: list[str] = []
@@ -103,10 +120,14 @@ def _variations(varying: list[Counter[str]], detail: _Detail) -> list[str]:
             (names if differ else numbers).append(_choices(values, _FEW_NUMBERS))
         elif detail.numbers and (span := _range(values)):
             numbers.append(span)
-        elif detail is _ERRORS:
+        elif severity is Severity.ERROR or (severity is Severity.TROUBLE and _recur(values)):
             numbers.append(_choices(values, _FEW_NUMBERS))
     # A line starts with thread and process ids. The numbers that matter come later.
     return names + numbers[max(0, len(numbers) - detail.numbers) :]
+
+
+def _recur(values: Counter[str]) -> bool:
+    return values.total() >= 4 * len(values)
 
 
 def _choices(values: Counter[str], limit: int) -> str:

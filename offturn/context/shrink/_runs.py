@@ -8,6 +8,7 @@ from offturn.context.shrink._wording import clip
 
 _SEED = 3  # Lines that must agree before a stretch is followed.
 _MIN_FOLDED_CHARACTERS = 160
+_CANDIDATES = 8  # Comparing with so few failures keeps the time linear.
 _VERDICT = re.compile(r"E  |Caused by|\s*[\w.$]*(?:Error|Exception)\b")
 
 
@@ -55,12 +56,23 @@ class Failures:
     def __init__(self) -> None:
         self._titles: dict[str, str] = {}
         self._seen = Seen()
+        self._by_length: dict[int, list[tuple[str, list[str]]]] = {}
 
     def fold(self, title: str, body: list[str]) -> list[str]:
         title, whole = clip(title, 100), "\n".join(body).strip()
         if whole in self._titles and len(whole) > len(self._titles[whole]) + 20:
             return [f"[Same as {self._titles[whole]}]"]
         self._titles.setdefault(whole, title)
+        out = self._without_seen(body)
+        alike = self._by_length.setdefault(len(body), [])
+        variants = (_as_variant(body, *other) for other in alike)
+        if (variant := min(variants, key=_size, default=None)) and 2 * _size(variant) < _size(out):
+            return variant
+        alike[:] = [(title, body), *alike[: _CANDIDATES - 1]]
+        self._seen.add(out, title)
+        return out
+
+    def _without_seen(self, body: list[str]) -> list[str]:
         out: list[str] = []
         done = 0
         for run in self._seen.runs(body):
@@ -71,6 +83,16 @@ class Failures:
                 out += [*body[done : run.start], f"[{len(shared)} lines as in {run.source}]"]
                 out += verdicts
                 done = run.end
-        out += body[done:]
-        self._seen.add(out, title)
-        return out
+        return out + body[done:]
+
+
+def _as_variant(body: list[str], title: str, other: list[str]) -> list[str]:
+    """The cases of one test mostly fail in the same lines, with other values in a few."""
+    verdict = next(filter(_VERDICT.match, body), None)
+    own = [line for line, known in zip(body, other, strict=True) if line not in (known, "")]
+    again = [verdict] if verdict and verdict not in own else []
+    return [f"[As {title}, but with:]", *own, *again]
+
+
+def _size(lines: list[str]) -> int:
+    return sum(map(len, lines)) + len(lines)

@@ -8,6 +8,7 @@ from functools import partial
 from offturn.context.shrink._go_test import drop_go_passes
 from offturn.context.shrink._pytest import drop_pytest_passes
 from offturn.context.shrink._runs import Failures
+from offturn.context.shrink._tap import drop_tap_passes
 from offturn.context.shrink._wording import FEW_PASSES, counted
 
 
@@ -39,6 +40,8 @@ def _passes(pattern: str) -> Callable[[list[str]], list[str]]:
     return partial(_drop_matching, re.compile(pattern))
 
 
+_drop_ticks = _passes(r" *+(?:[✓√✔]|PASS) ")
+
 _RUNNERS = (
     _Runner(  # pytest
         re.compile(
@@ -61,11 +64,35 @@ _RUNNERS = (
         re.compile(r"---- (.+) stdout ----$"),
         re.compile(r"failures:$|test result: "),
     ),
-    _Runner(  # jest, vitest, mocha and node --test
-        re.compile(r"\n(?:Tests: +\d| ++(?:Tests  +\d|\d+ passing )|ℹ tests \d)"),
-        _passes(r" *+(?:[✓√✔]|PASS) "),
+    _Runner(  # jest
+        re.compile(r"\nTests: +\d"),
+        _drop_ticks,
         re.compile(r"  ● (.+)"),
         re.compile(r" ?(?:PASS|FAIL) |Test Suites: |Summary of all failing tests"),
+    ),
+    _Runner(  # vitest
+        re.compile(r"\n ++Tests  +\d"),
+        _drop_ticks,
+        re.compile(r" FAIL  (.+)"),
+        re.compile(r"⎯| Test Files "),
+    ),
+    _Runner(  # mocha
+        re.compile(r"\n ++\d+ passing "),
+        _drop_ticks,
+        re.compile(r"  (\d+\) .+)"),
+        re.compile(r"\S| ++\d+ passing "),
+    ),
+    _Runner(  # node --test
+        re.compile(r"\nℹ tests \d"),
+        _drop_ticks,
+        re.compile(r" *+✖ (.+)"),
+        re.compile(r"\S| *+[✔▶﹣] "),
+    ),
+    _Runner(  # TAP
+        re.compile(r"\nTAP version \d"),
+        drop_tap_passes,
+        re.compile(r" *+not ok (\d.*)"),
+        re.compile(r"\S| *+(?:ok \d|# Subtest: |1\.\.\d)"),
     ),
     _Runner(re.compile(r"\n(?:=== RUN   |--- (?:PASS|FAIL): )"), drop_go_passes),
 )
