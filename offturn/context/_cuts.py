@@ -22,6 +22,7 @@ HEADER_TOKENS = message_tokens(summary_message(""))
 _AWAITED = 32
 _ASK_CHARACTERS = 4000
 _READ_WHOLE = 20_000
+_SHORT_CHAT = 150
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,7 +138,9 @@ def summarised(
     budget = min(settings.summary_tokens, tokens - text_tokens(text))
     if new:
         replaced = sum(text_tokens(note.forms[-1][1]) for note in old)
-        budget = min(budget, replaced + 3 * sum(each.tokens for each in new) // 4 - HEADER_TOKENS)
+        size = sum(each.tokens for each in new)
+        # One-line messages shrink little, and their asks would not fit in three quarters.
+        budget = min(budget, replaced + max(3 * size // 4, min(size, _SHORT_CHAT)) - HEADER_TOKENS)
     fresh = _digest.take_notes(
         [readable(each) for each in new],
         [each.id for each in new],

@@ -114,12 +114,21 @@ class Fitter:
         cut = Cut(upto=upto, pins=[each.position for each in keep])
         return sum(each.tokens for each in _cuts.taken(now.window, cut))
 
+    def summary_room(self, now: Fitted, upto: int) -> int:
+        """The tokens for a summary that leave room to grow beside what a cut there keeps."""
+        room = now.room
+        history = sum(each.tokens for each in now.window.entries if not each.is_system)
+        kept = history - self.frees(now, upto) - room.latest_user
+        share = _room.FULL if self.settings.keep_last is None else _room.ROOMY
+        useful = min(_room.USEFUL_SUMMARY, _room.FULL * room.hard - kept)
+        return int(min(room.summary, max(share * room.hard - kept, useful, _room.TAIL * room.hard)))
+
     def with_written(self, now: Fitted, written: _cuts.Written) -> Fitted:
         """The window under a summary. A digest that has since gone further keeps that part."""
         window, settings = now.window, self.settings
         upto = max(written.upto, window.cut.upto)
         cut = _cuts.trimmed(window, settings, upto=upto, keep=_cuts.pins(window, settings))
-        tokens = now.room.summary
+        tokens = self.summary_room(now, upto)
         return self.measure(
             window.under(_cuts.summarised(window, settings, cut, tokens=tokens, written=written))
         )
@@ -167,10 +176,7 @@ class Fitter:
         keep = _cuts.pins(window, settings)
         cut = _cuts.trimmed(window, settings, upto=upto, keep=keep, first=first)
         if not settings.trim:
-            rest = sum(each.tokens for each in window.under(cut).entries if not each.is_system)
-            left = _room.FULL * room.hard - (rest - room.latest_user)
-            tokens = min(room.summary, max(left, _room.TAIL * room.hard))
-            cut = _cuts.summarised(window, settings, cut, tokens=int(tokens))
+            cut = _cuts.summarised(window, settings, cut, tokens=self.summary_room(now, upto))
         return _recorded(now, self.measure(window.under(cut)), reason, self._source)
 
     def _squeezed(self, now: Fitted) -> Fitted:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from offturn.context._outline import identifiers, is_code, outline
+from offturn.context._outline import identifiers, is_code, outline, with_nouns
 from offturn.context._size import shorten, text_tokens
 from offturn.context._summary import Source, Summariser, SummaryRejected, ref_of, spoken
 from offturn.context.tokens import count_tokens
@@ -118,7 +118,7 @@ def _left_out(source: Source, summary: str) -> Iterator[str]:
     def untold(text: str) -> list[str]:
         words = [word for word in identifiers(text[:_READ]) if word not in told]
         told.update(words)
-        return words
+        return with_nouns(words, text[:_READ]) if words else []
 
     def is_untold_code(value: object) -> bool:
         return is_code(value) and bool(untold(str(value)))

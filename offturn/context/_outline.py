@@ -18,6 +18,7 @@ _LINE_TOKENS = 40
 _LINES_READ = 400
 
 _WORD = re.compile(r"[\w/][\w./:@-]{1,198}\w", re.ASCII)
+_NUMBERED = re.compile(r"\b([^\W\d]{2,30}+)(?: is| was)?[ :=#]{1,3}+(\d{4,}+)\b")
 _LINE_NUMBER = re.compile(r"^ {0,8}\d{1,7}[\t:→]", re.MULTILINE)
 _MOMENT = re.compile(r"[\d.:/+TZ-]+|\d+(?:st|nd|rd|th|[a-z]{1,2})")
 _FIGURE = re.compile(r"[^\w\s]?\d[\d.,/-]{2,20}%?")
@@ -36,6 +37,12 @@ def is_identifier(word: str) -> bool:
 def identifiers(text: str) -> list[str]:
     words = _WORD.findall(_LINE_NUMBER.sub("", text))
     return [word for word in dict.fromkeys(words) if is_identifier(word)]
+
+
+def with_nouns(words: list[str], text: str) -> list[str]:
+    """A bare number says nothing, so each gets the word that it follows: `port 8443`."""
+    before = dict(reversed([(number, noun) for noun, number in _NUMBERED.findall(text)]))
+    return [f"{before[word]} {word}" if word in before else word for word in words]
 
 
 def is_code(value: Any) -> bool:

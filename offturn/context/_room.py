@@ -15,6 +15,8 @@ REQUESTED_TAIL = 0.5
 """For a tail whose length was set by `keep_last`, or for all that a trim keeps."""
 FULL = 0.85
 """For tail and summary together, when the last exchange is large."""
+ROOMY = 0.7
+"""For both together, when the tail is large only because `keep_last` asks for it."""
 OVERSIZED = 0.8
 CUT_DOWN = 0.4
 WORTHWHILE = 0.25
@@ -22,7 +24,7 @@ WORTHWHILE = 0.25
 DEEP = 0.5
 """The same for a digest close to the limit, where a little patience saves a compaction."""
 
-_USEFUL_SUMMARY = 250
+USEFUL_SUMMARY = 250
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,7 +70,7 @@ class Room:
     @property
     def summary(self) -> int:
         """A very low threshold still leaves a summary enough to say something."""
-        return int(max(SUMMARY * self.soft, min(_USEFUL_SUMMARY, SUMMARY * self.hard)))
+        return int(max(SUMMARY * self.soft, min(USEFUL_SUMMARY, SUMMARY * self.hard)))
 
     def is_due(self, estimate: int) -> bool:
         return estimate >= max(self.threshold, self.fixed + self.soft)

@@ -21,6 +21,7 @@ from tasks.service import Queue
 from tasks.work import Work
 
 _REQUESTED = "A compact event asked for it."
+_SMALLEST_SOURCE = 2 * _cuts.HEADER_TOKENS
 _POLL_SECONDS = 0.2
 _PAUSE_SECONDS = (30, 3600)
 # One job reads no more of what a digest covers. The next job goes on from there.
@@ -110,8 +111,9 @@ def _order(work: Work, session: Session) -> _Order | None:
     upto, reason = cut.upto, "A digest was standing in for this summary."
     if waiters or now.is_due:
         further = fitter.place(now)
-        freed = fitter.frees(now, further)
-        if freed > (_cuts.HEADER_TOKENS if waiters else room.worthwhile()):
+        # Asked for a summary of next to nothing, a model fails, and the session then backs off.
+        least = _cuts.HEADER_TOKENS if waiters else max(room.worthwhile(), _SMALLEST_SOURCE)
+        if fitter.frees(now, further) > least:
             upto, reason = further, fitter.threshold_reason(now)
     entries: list[Entry] = []
     reached = upto
@@ -131,7 +133,7 @@ def _order(work: Work, session: Session) -> _Order | None:
         upto=reached,
         more=reached < upto,
         previous=cut.written,
-        tokens=min(fitter.settings.summary_tokens, room.summary),
+        tokens=min(fitter.settings.summary_tokens, fitter.summary_room(now, upto)),
         focus=waiters[-1]["event"]["focus"] if waiters else None,
         reason=_REQUESTED if waiters else reason,
     )
