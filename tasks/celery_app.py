@@ -47,7 +47,8 @@ class Broker:
             task_ignore_result=True,
             task_publish_retry=False,
             worker_enable_remote_control=False,
-            worker_cancel_long_running_tasks_on_connection_loss=False,
+            # No task of ours is acknowledged late, so this only stops a warning amid the JSON logs.
+            worker_cancel_long_running_tasks_on_connection_loss=True,
             worker_disable_rate_limits=True,
             broker_connection_max_retries=None,
             broker_connection_retry_on_startup=True,
