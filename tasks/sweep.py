@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from functools import partial
 
+from redis import OutOfMemoryError
+
 from store import jobs, pruning, refusals
 from store import sessions as stored_sessions
 from store.transaction import Transaction
@@ -37,6 +39,14 @@ def sweep(service: Service, runner: Runner) -> None:
         service.wake(queue, count)
     service.relay.confirm()
     service.relay.resend(service.clock())
+
+
+def claim_chores(service: Service) -> bool:
+    """Says whether it is this worker's turn."""
+    try:
+        return bool(service.redis.set(service.keys.chores, 1, nx=True, ex=CHORE_SECONDS - 1))
+    except OutOfMemoryError:
+        return True  # Chores make room, and are safe to do side by side.
 
 
 def chores(service: Service) -> Iterator[None]:

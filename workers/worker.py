@@ -82,11 +82,8 @@ class Worker:
             intake.apply(self._service, batch)
 
     def _do_chores(self) -> None:
-        service = self._service
-        if service.redis.set(
-            service.keys.chores, self.info.name, nx=True, ex=sweep.CHORE_SECONDS - 1
-        ):
-            for _ in sweep.chores(service):
+        if sweep.claim_chores(self._service):
+            for _ in sweep.chores(self._service):
                 if self._stopping.is_set():
                     return
 

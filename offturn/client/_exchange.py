@@ -31,8 +31,9 @@ local lanes = tonumber(redis.call('GET', KEYS[1]) or ARGV[3])
 local lane = ARGV[1] .. string.format('%d', tonumber(ARGV[2]) % lanes)
 local length = redis.call('XLEN', lane)
 if length >= tonumber(limits[1] or ARGV[4]) then return {'overloaded', length} end
-redis.call('XADD', lane, '*', 'event', ARGV[6])
-return {'sent', 0}
+local added = redis.pcall('XADD', lane, '*', 'event', ARGV[6])
+if type(added) == 'string' then return {'sent', 0} end
+return string.find(added.err, 'OOM') and {'no_memory', 0} or added
 """
 
 
@@ -108,11 +109,13 @@ class Exchange:
         if outcome == b"too_large":
             Limits(event_bytes=number).check_size(len(body))
         # A full lane may well hold the first copy of a repeat, whose reply is still to come.
-        if outcome == b"overloaded" and not repeat:
-            raise Overloaded(
-                f"The session's lane is full, with {number:,} events waiting: try again later.",
-                event_id=fields["id"],
+        if outcome != b"sent" and not repeat:
+            cause = (
+                "Redis is at its memory limit"
+                if outcome == b"no_memory"
+                else f"The session's lane is full, with {number:,} events waiting"
             )
+            raise Overloaded(f"{cause}: try again later.", event_id=fields["id"])
 
     async def _offer(self, spread: int, body: bytes) -> tuple[bytes, int]:
         link, keys = self.link, self.link.keys

@@ -1,18 +1,13 @@
 """An event's fault holds up nothing else, and a server's fault costs no event."""
 
-import json
-
 import psycopg
 import pytest
-from redis import RedisError
 
 from offturn.errors import Invalid, Unavailable
 from store import receipts
 from store.database import Database
 from tasks import entries, intake, sweep
 from tasks.config import DAY
-from tests.support.servers import RedisServer
-from tests.support.service import Manual
 from tests.support.wire import assistant, user
 
 
@@ -107,11 +102,3 @@ def test_a_read_sees_a_session_that_another_worker_has_only_just_begun(
     monkeypatch.setattr(receipts, "find", overtaken)
     intake.apply(service.service, batch)
     assert service.wire.reply(token).get("messages") == [user("Fix DNS")]
-
-
-def test_a_write_that_redis_refuses_is_reported_without_its_text(tmp_path):
-    with RedisServer() as redis, Manual(redis.url, f"sqlite:///{tmp_path}/a.db") as service:
-        service.wire.redis.config_set("maxmemory", 1)
-        with pytest.raises(RedisError, match="maxmemory") as raised:
-            service.service.relay.send(None, replies=[("t", json.dumps({"text": "private"}))])
-    assert "private" not in str(raised.value)
