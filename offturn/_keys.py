@@ -56,6 +56,13 @@ class Keys:
     def lease(self, lane: int) -> str:
         return f"{self.prefix}:lease:{lane}"
 
+    def custody(self, lane: int) -> str:
+        """A hash of workers, living or dead, and the lane's entry that each has in hand."""
+        return f"{self.prefix}:custody:{lane}"
+
+    def pulse(self, worker: str) -> str:
+        return f"{self.prefix}:pulse:{worker}"
+
     @property
     def workers(self) -> str:
         return f"{self.prefix}:workers"

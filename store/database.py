@@ -75,6 +75,11 @@ class Database:
         with self._share, self._translated(), self.engine.connect() as connection:
             yield Transaction(connection)
 
+    def check(self) -> None:
+        """Returns once the database has answered."""
+        with self._share, self._translated(), self.engine.connect() as connection:
+            connection.execute(text("SELECT 1"))
+
     def migrate(self) -> None:
         """Brings the schema up to date. Several processes may call this at once."""
         from alembic import command, config, util

@@ -4,8 +4,9 @@ import json
 from base64 import b64decode, b64encode
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import Select, delete, func, select, update
 
 from offturn._json import Json, dumps
 from store.tables import refusals
@@ -33,7 +34,7 @@ class Refusal:
 
 
 def add(tx: Transaction, refusal: Refusal) -> None:
-    body = None if refusal.body is None else b64encode(refusal.body[:KEPT_BYTES]).decode()
+    body = None if refusal.body is None else b64encode(refusal.body).decode()
     tx.put(refusals, {**vars(refusal), "error": dumps(refusal.error), "body": body})
 
 
@@ -41,12 +42,21 @@ def errors(tx: Transaction, ids: Collection[str]) -> dict[str, Json]:
     return {id: json.loads(error) for id, error in tx.look_up(_ERRORS, _r.id, ids)}
 
 
-def kept(tx: Transaction, *, limit: int, id: str | None = None) -> list[Refusal]:
-    query = select(refusals).where(_KEPT, *([] if id is None else [_r.id == id]))
-    rows = tx.execute(query.order_by(_r.created_at.desc(), _r.id.desc()).limit(limit), refusals)
+def newest(tx: Transaction, *, limit: int, body_bytes: int) -> list[Refusal]:
+    """Those that were kept, each with at least the first `body_bytes` of its body."""
+    start = func.substr(_r.body, 1, (body_bytes // 3 + 1) * 4).label("body")  # It is in base 64.
+    query = select(_r.id, _r.session, _r.error, start, _r.size, _r.created_at).where(_KEPT)
+    return _load(tx, query.order_by(_r.created_at.desc(), _r.id.desc()).limit(limit))
+
+
+def find(tx: Transaction, id: str) -> Refusal | None:
+    return next(iter(_load(tx, select(refusals).where(_KEPT, _r.id == id))), None)
+
+
+def _load(tx: Transaction, query: Select[Any]) -> list[Refusal]:
     return [
         Refusal(**{**row, "error": json.loads(row["error"]), "body": b64decode(row["body"])})
-        for row in rows.mappings()
+        for row in tx.execute(query, refusals).mappings()
     ]
 
 

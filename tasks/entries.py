@@ -1,7 +1,8 @@
 """Reads a lane's raw entries as events. It needs no database, so it precedes the transaction."""
 
 import json
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from hashlib import blake2b
 
 import structlog
@@ -14,8 +15,8 @@ from offturn.wire.events import Event, SessionEvent
 from store import receipts
 from tasks.config import Config
 
-# An oversized event is read to find whom to tell, but only up to this many times the limit.
-_READ_OVERSIZED = 4
+_MOST_DEATHS = 3
+_ADDRESS = ("id", "session", "reply_to")
 _canonical = json.JSONEncoder(sort_keys=True, allow_nan=False, default=dict).encode
 
 log = structlog.get_logger()
@@ -26,7 +27,8 @@ class Entry:
     lane: int
     id: str
     raw: bytes | None
-    """None if the stream entry has no `event` field."""
+    """None if the stream entry has no `event` field. Past `readable_bytes` it may be cut short."""
+    size: int
 
     @property
     def name(self) -> str:
@@ -44,26 +46,59 @@ class Arrival:
     key: str | None = None
     """Where a change's receipt is kept."""
     digest: str = ""
+    keep_whole: bool = False
+    """Whether a refusal keeps all of the event, however long."""
 
 
-def read(entry: Entry, config: Config) -> Arrival:
-    limits = config.limits
+def readable_bytes(config: Config) -> int:
+    """An oversized event is read to find whom to tell, but only up to this size."""
+    return config.max_event_bytes * 4
+
+
+def read(entry: Entry, config: Config, *, deaths: int = 0) -> Arrival:
+    """`deaths` counts the workers that have died with the entry in hand."""
+    if deaths >= _MOST_DEATHS:
+        return _deadly(entry, config, deaths)
     fields: Json = {}
     try:
         if entry.raw is None:
             raise Invalid("The stream entry has no field named event.")
-        try:
-            if len(entry.raw) <= limits.event_bytes * _READ_OVERSIZED:
-                fields = _decode.load(entry.raw)
-        finally:
-            limits.check_size(len(entry.raw))
-        return _arrival(entry, _decode.parse(fields, limits), config)
+        if entry.size > config.max_event_bytes:
+            fields = _address(entry, config)
+        config.limits.check_size(entry.size)
+        fields = _decode.load(entry.raw)
+        return _arrival(entry, _decode.parse(fields, config.limits), config)
     except Exception as error:
-        id, session, reply_to = (
-            _decode.usable_id(fields.get(name), limits) for name in ("id", "session", "reply_to")
-        )
-        cause = error if isinstance(error, OffturnError) else fault(error, session, id)
-        return Arrival(entry=entry, event=cause, id=id, session=session, reply_to=reply_to)
+        return _refused(entry, error, fields, config)
+
+
+def _deadly(entry: Entry, config: Config, deaths: int) -> Arrival:
+    # Refusing it takes memory too, so each further death makes the refusal do less.
+    fields = _address(entry, config) if deaths == _MOST_DEATHS else {}
+    cause = OffturnError(f"{deaths} workers died on this event. They may need more memory.")
+    arrival = _refused(entry, cause, fields, config)
+    log.error("event kills workers", session=arrival.session, event_id=arrival.id, size=entry.size)
+    # It may well be valid, and an operator can have it tried again.
+    return replace(arrival, keep_whole=deaths <= _MOST_DEATHS + 1)
+
+
+def _address(entry: Entry, config: Config) -> Json:
+    """Whom to tell. Everything else is dropped as it is read, which takes little memory."""
+
+    def thin(fields: Json) -> Json | None:
+        return {name: fields[name] for name in _ADDRESS if name in fields} or None
+
+    if entry.raw and entry.size <= readable_bytes(config):
+        with suppress(ValueError, RecursionError):
+            if isinstance(fields := json.loads(entry.raw, object_hook=thin), dict):
+                return fields
+    return {}
+
+
+def _refused(entry: Entry, error: Exception, fields: Json, config: Config) -> Arrival:
+    id, session, reply_to = (_decode.usable_id(fields.get(n), config.limits) for n in _ADDRESS)
+    cause = error if isinstance(error, OffturnError) else fault(error, session, id)
+    return Arrival(entry=entry, event=cause, id=id, session=session, reply_to=reply_to)
 
 
 def fault(error: Exception, session: str | None, id: str | None) -> OffturnError:

@@ -26,12 +26,12 @@ from tasks.work import Work, commit, refusal
 log = structlog.get_logger()
 
 
-def apply(service: Service, batch: Sequence[Entry]) -> None:
+def apply(service: Service, batch: Sequence[Entry], *, deaths: int = 0) -> None:
     """Applies the entries in order, answers them, and removes them from their lanes.
 
     Small events can have huge replies. Once those fill a batch, the rest stay in their lanes.
     """
-    _apply(service, [entries.read(entry, service.config) for entry in batch])
+    _apply(service, [entries.read(entry, service.config, deaths=deaths) for entry in batch])
 
 
 def _apply(service: Service, arrivals: Sequence[Arrival]) -> bool:
@@ -141,13 +141,13 @@ class _Batch:
         work, entry, cause = self._work, arrival.entry, error.to_wire()
         if entry.name in self._refused:
             return refusal(self._refused[entry.name])
-        raw = entry.raw or b""
+        kept = (entry.raw or b"")[: None if arrival.keep_whole else refusals.KEPT_BYTES]
         record = refusals.Refusal(
             id=entry.name,
             session=arrival.session,
             error=cause,
-            body=None if arrival.reply_to else raw,
-            size=len(raw),
+            body=None if arrival.reply_to else kept,
+            size=entry.size,
             created_at=work.now,
         )
         refusals.add(work.tx, record)

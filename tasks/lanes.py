@@ -10,8 +10,9 @@ from redis import Redis
 from offturn._json import dumps
 from offturn._keys import Keys
 from offturn.errors import Invalid
+from store.refusals import KEPT_BYTES
 from tasks.config import Config
-from tasks.entries import Entry
+from tasks.entries import Entry, readable_bytes
 
 _BEAT_SECONDS = 0.25
 
@@ -43,7 +44,8 @@ end
 return held
 """
 
-# XREAD cannot stop at a number of bytes. This takes a few entries from each lane in turn.
+# XREAD cannot stop at a number of bytes. This takes a few entries from each lane in turn,
+# and only the start of one that is too large to read.
 _READ = """
 local room, bytes, found, from, busy = tonumber(ARGV[1]), tonumber(ARGV[2]), {}, {}, true
 while busy do
@@ -56,8 +58,10 @@ while busy do
         for i = 1, #fields, 2 do
           if fields[i] == 'event' then event = fields[i + 1] end
         end
-        table.insert(found, {k, entry[1], event})
-        room, bytes = room - 1, bytes - #(event or '')
+        local size = #(event or '')
+        if size > tonumber(ARGV[3]) then event = string.sub(event, 1, ARGV[4]) end
+        table.insert(found, {k, entry[1], event, size})
+        room, bytes = room - 1, bytes - size
         if room <= 0 or bytes <= 0 then return found end
       end
       from[k] = #entries == 8 and '(' .. entries[8][1]
@@ -113,12 +117,15 @@ class Lanes:
 
     def next_batch(self, *, wait: bool = True) -> list[Entry]:
         """Whatever is waiting, at once; or the first to arrive; or, after a moment, nothing."""
-        if time.monotonic() >= self._beat_at:
-            self.renew()
+        self.keep()
         if not self._held:
             time.sleep(_BEAT_SECONDS)
             return []
         return self._waiting() or (self._arriving() if wait else [])
+
+    def keep(self) -> None:
+        if time.monotonic() >= self._beat_at:
+            self.renew()
 
     def renew(self) -> None:
         self._held = self._hold(self._config.lane_lease_seconds)
@@ -138,16 +145,17 @@ class Lanes:
         self._turn += 1
         first = self._turn % len(self._held)
         lanes = self._held[first:] + self._held[:first]
-        bounds = [self._config.batch_size, self._config.batch_bytes]
+        config = self._config
+        bounds = [config.batch_size, config.batch_bytes, readable_bytes(config), KEPT_BYTES]
         found = self._read([self._keys.lane(lane) for lane in lanes], bounds)
-        return [Entry(lanes[k - 1], id.decode(), raw) for k, id, raw in found]
+        return [Entry(lanes[k - 1], id.decode(), raw, size) for k, id, raw, size in found]
 
     def _arriving(self) -> list[Entry]:
         lanes = {self._keys.lane(lane): lane for lane in self._held}
         streams: Any = dict.fromkeys(lanes, "0")  # Applied entries are deleted.
         found: Any = self._redis.xread(streams, count=1, block=int(_BEAT_SECONDS * 1000))
         return [
-            Entry(lanes[key.decode()], id.decode(), fields.get(b"event"))
+            Entry(lanes[key.decode()], id.decode(), raw := fields.get(b"event"), len(raw or b""))
             for key, entries in found or ()
             for id, fields in entries
         ]

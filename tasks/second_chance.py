@@ -6,7 +6,9 @@ from offturn._keys import lane_of
 from offturn.errors import Invalid, NotFound
 from store import jobs, refusals
 from store.session import Session
+from tasks import entries
 from tasks.attempt import Attempt, Kind
+from tasks.entries import Entry
 from tasks.lanes import lane_count
 from tasks.service import Queue, Service
 from tasks.work import Work, transact
@@ -49,11 +51,13 @@ def retry_kind(kinds: Mapping[str, Kind]) -> Kind:
 def retry_event(service: Service, id: str) -> None:
     """Publishes a refused event again, in its right lane. It may be refused again."""
     with service.database.read() as tx:
-        refusal = next(iter(refusals.kept(tx, limit=1, id=id)), None)
+        refusal = refusals.find(tx, id)
     if refusal is None:
         raise NotFound("No refused event has that id.")
     if not (refusal.is_whole and refusal.body):
         raise Invalid("That event was not kept whole; its gateway must send it again.")
-    lane = lane_of(refusal.session or "", lane_count(service.redis, service.keys, service.config))
+    # An event that kills workers may have been refused unread.
+    session = entries.read(Entry(0, id, refusal.body, refusal.size), service.config).session
+    lane = lane_of(session or "", lane_count(service.redis, service.keys, service.config))
     service.redis.xadd(service.keys.lane(lane), {"event": refusal.body})
     service.database.write(lambda tx: refusals.discard(tx, id))

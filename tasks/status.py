@@ -65,7 +65,8 @@ def status(service: Service) -> Status:
         unsent, unsent_since = updates.overdue(tx, now=now)
         gates = jobs.all_gates(tx)
         failed, failed_count = jobs.failed(tx, limit=_SHOWN), jobs.count_failed(tx)
-        refused, refused_count = refusals.kept(tx, limit=_SHOWN), refusals.count_kept(tx)
+        refused = refusals.newest(tx, limit=_SHOWN, body_bytes=_PREVIEW_BYTES)
+        refused_count = refusals.count_kept(tx)
     queues = {queue.value: QueueStatus(running=running.get(queue, 0)) for queue in Queue}
     for name, line in lines.items():
         queues[name].waiting, queues[name].oldest_seconds = line.waiting, now - line.oldest_due_at

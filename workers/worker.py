@@ -14,8 +14,9 @@ from redis import RedisError
 
 from offturn.errors import Unavailable
 from store.database import Contention
-from tasks import intake, sweep
+from tasks import reader, sweep
 from tasks.celery_app import Broker
+from tasks.custody import PULSE_SECONDS, Custody
 from tasks.lanes import Lanes, WorkerInfo, agree_on_count
 from tasks.runner import QUICK_SLOTS, Runner
 from tasks.service import Service
@@ -37,6 +38,7 @@ class Worker:
             models=[queue.value for queue in service.models],
         )
         self._lanes = Lanes(service.redis, service.keys, service.config, self.info)
+        self._custody = Custody(service.redis, service.keys, self.info.name)
         self._stopping, self._drained = threading.Event(), threading.Event()
         threads = service.config.concurrency + QUICK_SLOTS + _SPARE_THREADS
         self._celery = broker.consumer(self._runner.drain, name=self.info.name, threads=threads)
@@ -47,6 +49,7 @@ class Worker:
         agree_on_count(service.redis, service.keys, service.config)
         self._lanes.renew()
         self._consumer = _start("celery", self._celery.start)
+        self._pulse = _repeat("pulse", self._custody.pulse, PULSE_SECONDS, until=self._drained)
         self._intake = _repeat("intake", self._take_in, 0, until=self._stopping)
         self._chores = _repeat("chores", self._do_chores, sweep.CHORE_SECONDS, until=self._stopping)
         self._sweep = _repeat(
@@ -67,6 +70,7 @@ class Worker:
             time.sleep(0.02)
         self._drained.set()
         self._sweep.join()
+        self._pulse.join()
         self._chores.join()
         with suppress(Unavailable):
             self._service.relay.confirm()
@@ -78,8 +82,7 @@ class Worker:
         return all(each.is_alive() for each in (self._consumer, self._intake, self._sweep))
 
     def _take_in(self) -> None:
-        if batch := self._lanes.next_batch():
-            intake.apply(self._service, batch)
+        reader.take_in(self._service, self._lanes, self._custody)
 
     def _do_chores(self) -> None:
         if sweep.claim_chores(self._service):

@@ -10,7 +10,8 @@ from dataclasses import replace
 
 from offturn._keys import Keys
 from offturn.settings import SessionSettings
-from tasks import intake, sweep
+from tasks import reader, sweep
+from tasks.custody import Custody
 from tasks.lanes import Lanes, WorkerInfo, live_workers
 from tasks.runner import Runner
 from tasks.service import Queue
@@ -56,13 +57,14 @@ class Manual(ExitStack):
         self.service.database.migrate()
         info = WorkerInfo(name="manual", concurrency=1, models=[])
         self.lanes = Lanes(service.redis, service.keys, service.config, info)
+        self.custody = Custody(service.redis, service.keys, info.name)
         self.runner = Runner(self.service)
         self.wire = Wire(redis_url, self.settings.prefix, pump=self.take_in)
         self.callback(self.wire.redis.close)
 
     def take_in(self):
-        while batch := self.lanes.next_batch(wait=False):
-            intake.apply(self.service, batch)
+        while reader.take_in(self.service, self.lanes, self.custody, wait=False):
+            pass
 
     def run_job(self, queue):
         """Runs the queue's next due job, and says whether there was one."""
