@@ -40,7 +40,7 @@ class Compaction(Model):
     """The provenance of one compaction."""
 
     source: str | None
-    """`digest`, `llm`, `trim` or another summariser's name; None if there was nothing to cut."""
+    """`digest`, `llm`, `trim` or another summariser's name; null if there was nothing to cut."""
     source_ids: list[str]
     """The messages that it took out, beyond those of the compaction that it builds on."""
     tokens_before: int

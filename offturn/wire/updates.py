@@ -8,7 +8,7 @@ from offturn._json import Json
 class Model(BaseModel):
     """Keeps fields that it does not know, so an older client reads a newer service."""
 
-    model_config = ConfigDict(extra="allow", frozen=True)
+    model_config = ConfigDict(extra="allow", frozen=True, use_attribute_docstrings=True)
 
 
 class ErrorInfo(Model):
@@ -28,7 +28,7 @@ class Update(Model):
 class TitleChanged(Update):
     title: str | None
     source: str | None
-    """`derived`, `llm` or `user`; None when the title was cleared."""
+    """`derived`, `llm` or `user`; null when the title was cleared."""
     origin: str | None = None
 
 

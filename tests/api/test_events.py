@@ -165,3 +165,8 @@ def test_a_request_that_outlasts_a_shutdown_is_told_to_try_again(serve, manual, 
     eventually(lambda: http.metric('offturn_backlog{queue="events"}'))
     http.close()
     assert peer.recv(12) == b"HTTP/1.1 503"
+
+
+def test_the_schemas_explain_fields_whose_name_is_not_enough(shared):
+    replies = shared.get("/v1/schemas/reply.json").json()["$defs"]
+    assert "`shrunk`, `echo` or `summary`" in replies["Mark"]["properties"]["kind"]["description"]
