@@ -77,8 +77,8 @@ class Database:
 
     def check(self) -> None:
         """Returns once the database has answered."""
-        with self._share, self._translated(), self.engine.connect() as connection:
-            connection.execute(text("SELECT 1"))
+        with self.read() as tx:
+            tx.execute(text("SELECT 1"))
 
     def migrate(self) -> None:
         """Brings the schema up to date. Several processes may call this at once."""

@@ -59,44 +59,52 @@ def read(entry: Entry, config: Config, *, deaths: int = 0) -> Arrival:
     """`deaths` counts the workers that have died with the entry in hand."""
     if deaths >= _MOST_DEATHS:
         return _deadly(entry, config, deaths)
+    limits = config.limits
     fields: Json = {}
     try:
         if entry.raw is None:
             raise Invalid("The stream entry has no field named event.")
-        if entry.size > config.max_event_bytes:
+        if entry.size > limits.event_bytes:
             fields = _address(entry, config)
-        config.limits.check_size(entry.size)
+        limits.check_size(entry.size)
         fields = _decode.load(entry.raw)
-        return _arrival(entry, _decode.parse(fields, config.limits), config)
+        return _arrival(entry, _decode.parse(fields, limits), config)
     except Exception as error:
-        return _refused(entry, error, fields, config)
+        return _refused(entry, error, fields, limits)
+
+
+def session_of(raw: bytes, config: Config) -> str | None:
+    return _decode.usable_id(_skim(raw).get("session"), config.limits)
 
 
 def _deadly(entry: Entry, config: Config, deaths: int) -> Arrival:
     # Refusing it takes memory too, so each further death makes the refusal do less.
     fields = _address(entry, config) if deaths == _MOST_DEATHS else {}
     cause = OffturnError(f"{deaths} workers died on this event. They may need more memory.")
-    arrival = _refused(entry, cause, fields, config)
+    arrival = _refused(entry, cause, fields, config.limits)
     log.error("event kills workers", session=arrival.session, event_id=arrival.id, size=entry.size)
     # It may well be valid, and an operator can have it tried again.
     return replace(arrival, keep_whole=deaths <= _MOST_DEATHS + 1)
 
 
 def _address(entry: Entry, config: Config) -> Json:
+    return _skim(entry.raw) if entry.raw and entry.size <= readable_bytes(config) else {}
+
+
+def _skim(raw: bytes) -> Json:
     """Whom to tell. Everything else is dropped as it is read, which takes little memory."""
 
     def thin(fields: Json) -> Json | None:
         return {name: fields[name] for name in _ADDRESS if name in fields} or None
 
-    if entry.raw and entry.size <= readable_bytes(config):
-        with suppress(ValueError, RecursionError):
-            if isinstance(fields := json.loads(entry.raw, object_hook=thin), dict):
-                return fields
+    with suppress(ValueError, RecursionError):
+        if isinstance(fields := json.loads(raw, object_hook=thin), dict):
+            return fields
     return {}
 
 
-def _refused(entry: Entry, error: Exception, fields: Json, config: Config) -> Arrival:
-    id, session, reply_to = (_decode.usable_id(fields.get(n), config.limits) for n in _ADDRESS)
+def _refused(entry: Entry, error: Exception, fields: Json, limits: _decode.Limits) -> Arrival:
+    id, session, reply_to = (_decode.usable_id(fields.get(name), limits) for name in _ADDRESS)
     cause = error if isinstance(error, OffturnError) else fault(error, session, id)
     return Arrival(entry=entry, event=cause, id=id, session=session, reply_to=reply_to)
 

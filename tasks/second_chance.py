@@ -8,7 +8,6 @@ from store import jobs, refusals
 from store.session import Session
 from tasks import entries
 from tasks.attempt import Attempt, Kind
-from tasks.entries import Entry
 from tasks.lanes import lane_count
 from tasks.service import Queue, Service
 from tasks.work import Work, transact
@@ -57,7 +56,7 @@ def retry_event(service: Service, id: str) -> None:
     if not (refusal.is_whole and refusal.body):
         raise Invalid("That event was not kept whole; its gateway must send it again.")
     # An event that kills workers may have been refused unread.
-    session = entries.read(Entry(0, id, refusal.body, refusal.size), service.config).session
+    session = refusal.session or entries.session_of(refusal.body, service.config)
     lane = lane_of(session or "", lane_count(service.redis, service.keys, service.config))
     service.redis.xadd(service.keys.lane(lane), {"event": refusal.body})
     service.database.write(lambda tx: refusals.discard(tx, id))
