@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from pydantic import ValidationError
 
-from offturn._json import Json
+from offturn.jsonio import Json
 
 
 class OffturnError(Exception):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from offturn._json import Json
+from offturn.jsonio import Json
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, func, select, update
 
-from offturn._json import Json, dumps
-from store.tables import compactions, servings
-from store.transaction import Transaction
+from offturn.jsonio import Json, dumps
+from offturn.store.tables import compactions, servings
+from offturn.store.transaction import Transaction
 
 _c, _s = compactions.c, servings.c
 

@@ -13,7 +13,7 @@ from typing import Any, Self, TypeVar
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url, text
 
 from offturn.errors import Invalid, Unavailable
-from store.transaction import Transaction
+from offturn.store.transaction import Transaction
 
 T = TypeVar("T")
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from sqlalchemy import BindParameter, bindparam, delete, false, func, select, true, update
 
-from offturn._json import Json, dumps
-from store.tables import failures, gates, jobs
-from store.transaction import Transaction
+from offturn.jsonio import Json, dumps
+from offturn.store.tables import failures, gates, jobs
+from offturn.store.transaction import Transaction
 
 _j, _f = jobs.c, failures.c
 _NOW: BindParameter[float] = bindparam("now")

@@ -8,10 +8,10 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, select, true, update
 
-from offturn._json import Json, dumps
 from offturn.history.messages import is_system, meta
-from store.tables import messages, prompts, views
-from store.transaction import Transaction
+from offturn.jsonio import Json, dumps
+from offturn.store.tables import messages, prompts, views
+from offturn.store.transaction import Transaction
 
 _PARAMETERS = 10_000  # Both databases limit how many one statement may have.
 _m = messages.c

@@ -2,8 +2,8 @@
 
 from sqlalchemy import delete, select, tuple_
 
-from store import tables
-from store.transaction import Transaction
+from offturn.store import tables
+from offturn.store.transaction import Transaction
 
 _BOOKKEEPING = (tables.receipts, tables.updates, tables.servings, tables.failures, tables.refusals)
 

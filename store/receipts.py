@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from sqlalchemy import delete, select, update
 
-from offturn._json import dumps
 from offturn.errors import NotFound
-from store.tables import receipts
-from store.transaction import Transaction
+from offturn.jsonio import dumps
+from offturn.store.tables import receipts
+from offturn.store.transaction import Transaction
 
 _r = receipts.c
 _FIND = select(_r.key, _r.digest, _r.reply)

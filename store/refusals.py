@@ -8,9 +8,9 @@ from typing import Any
 
 from sqlalchemy import Select, delete, func, select, update
 
-from offturn._json import Json, dumps
-from store.tables import refusals
-from store.transaction import Transaction
+from offturn.jsonio import Json, dumps
+from offturn.store.tables import refusals
+from offturn.store.transaction import Transaction
 
 KEPT_BYTES = 256 * 1024
 _r = refusals.c

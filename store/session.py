@@ -3,8 +3,8 @@
 import json
 from dataclasses import dataclass, field, fields
 
-from offturn._json import Json, dumps
-from store import tables
+from offturn.jsonio import Json, dumps
+from offturn.store import tables
 
 
 @dataclass(kw_only=True)

@@ -4,11 +4,11 @@ from collections.abc import Collection
 
 from sqlalchemy import bindparam, delete, func, select, true, tuple_, update
 
-from offturn._json import Json
-from store import receipts, tables
-from store.session import Session
-from store.tables import sessions
-from store.transaction import Transaction
+from offturn.jsonio import Json
+from offturn.store import receipts, tables
+from offturn.store.session import Session
+from offturn.store.tables import sessions
+from offturn.store.transaction import Transaction
 
 SPEND = ("model_calls", "input_tokens", "output_tokens", "tokens_saved")
 

@@ -23,9 +23,9 @@ from sqlalchemy import (
     select,
 )
 
-from offturn._json import Json, dumps
-from store import tables
-from store.session import Session
+from offturn.jsonio import Json, dumps
+from offturn.store import tables
+from offturn.store.session import Session
 
 _LOCK = select(tables.sessions).order_by(tables.sessions.c.id).with_for_update()
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from sqlalchemy import delete, func, select, update
 
-from offturn._json import dumps
-from store.tables import outbox, updates
-from store.transaction import Transaction
+from offturn.jsonio import dumps
+from offturn.store.tables import outbox, updates
+from offturn.store.transaction import Transaction
 
 _u, _o = updates.c, outbox.c
 
@@ -28,7 +28,7 @@ class Update(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Parcel:
+class OutboxBatch:
     """What one transaction has to send."""
 
     id: str
@@ -51,7 +51,7 @@ def after(tx: Transaction, session: str, seq: int, *, limit: int) -> list[Update
     ]
 
 
-def post(tx: Transaction, parcel: Parcel, *, due_at: float) -> None:
+def post(tx: Transaction, parcel: OutboxBatch, *, due_at: float) -> None:
     """Records a parcel. It names its updates without their text, which `delete` may yet erase."""
     spans: dict[str, list[int]] = {}
     for each in parcel.updates:
@@ -60,7 +60,7 @@ def post(tx: Transaction, parcel: Parcel, *, due_at: float) -> None:
     tx.add(outbox, {"id": parcel.id, "body": body, "due_at": due_at})
 
 
-def claim_overdue(tx: Transaction, *, now: float, again_at: float, limit: int) -> list[Parcel]:
+def claim_overdue(tx: Transaction, *, now: float, again_at: float, limit: int) -> list[OutboxBatch]:
     overdue = select(outbox).where(_o.due_at <= now).order_by(_o.due_at).limit(limit)
     parcels = []
     for row in tx.execute(overdue.with_for_update(skip_locked=True)).all():
@@ -71,7 +71,7 @@ def claim_overdue(tx: Transaction, *, now: float, again_at: float, limit: int) -
             for session, (seq, count) in body["updates"].items()
             for each in after(tx, session, seq, limit=count)
         ]
-        parcels.append(Parcel(row.id, found, [tuple(reply) for reply in body["replies"]]))
+        parcels.append(OutboxBatch(row.id, found, [tuple(reply) for reply in body["replies"]]))
     return parcels
 
 

@@ -17,9 +17,9 @@ from celery.concurrency.thread import TaskPool
 from kombu.exceptions import KombuError
 from redis import RedisError
 
-from offturn._keys import Keys
-from offturn._redis_url import redis_options
-from tasks.service import Queue
+from offturn.keys import Keys
+from offturn.redis_url import redis_options
+from offturn.tasks.service import Queue
 
 _TASK = "offturn.drain"
 

@@ -2,8 +2,8 @@
 
 from pydantic import BaseModel, Field
 
-from offturn._keys import DEFAULT_LANES, DEFAULT_PREFIX, PREFIX_PATTERN
-from offturn.wire._decode import Limits
+from offturn.keys import DEFAULT_LANES, DEFAULT_PREFIX, PREFIX_PATTERN
+from offturn.wire.decode import Limits
 
 DAY = 86_400
 

@@ -7,15 +7,17 @@ event by raising an OffturnError, and only before it has changed anything.
 from collections.abc import Callable
 from typing import Any
 
-from offturn._json import Json
-from tasks import context, reads, rewind, sessions, suggestions
-from tasks.work import Work
+from offturn.jsonio import Json
+from offturn.tasks import context
+from offturn.tasks.sessions import lifecycle, reads, rewind
+from offturn.tasks.titles import suggestions
+from offturn.tasks.unit_of_work import UnitOfWork
 
-HANDLERS: dict[str, Callable[[Work, Any], Json | None]] = {
-    "turn": sessions.turn,
-    "configure": sessions.configure,
-    "rename": sessions.rename,
-    "delete": sessions.delete,
+HANDLERS: dict[str, Callable[[UnitOfWork, Any], Json | None]] = {
+    "turn": lifecycle.turn,
+    "configure": lifecycle.configure,
+    "rename": lifecycle.rename,
+    "delete": lifecycle.delete,
     "suggest_title": suggestions.suggest,
     "rewind": rewind.rewind,
     "context": context.serve,

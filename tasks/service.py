@@ -10,16 +10,16 @@ from functools import lru_cache
 from pydantic import ValidationError
 from redis import Redis
 
-from offturn._json import dumps
-from offturn._keys import Keys
 from offturn.context import Summariser
 from offturn.context.shrink import Shrinker
+from offturn.jsonio import dumps
+from offturn.keys import Keys
 from offturn.settings import SessionSettings
-from store.database import Database
-from store.session import Session
-from tasks.config import Config
-from tasks.models.base import Model
-from tasks.relay import Relay
+from offturn.store.database import Database
+from offturn.store.session import Session
+from offturn.tasks.config import Config
+from offturn.tasks.intake.relay import Relay
+from offturn.tasks.providers.base import Model
 
 
 class Queue(StrEnum):

@@ -12,12 +12,12 @@ from offturn.settings import SessionSettings
 from offturn.wire.events import EVENTS
 from offturn.wire.replies import REPLIES
 from offturn.wire.updates import UPDATES
-from workers.settings import Settings
+from offturn.workers.settings import Settings
 
 ROOT = Path(__file__).parent.parent
-PAGES = {path: path.read_text("utf-8") for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
+PAGES = {path: path.read_text("utf-8") for path in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]}
 SAMPLES = {
-    path.name: "\n".join(blocks)
+    str(path.relative_to(ROOT)): "\n".join(blocks)
     for path, text in sorted(PAGES.items())
     if (blocks := re.findall(r"^```python\n(.*?)^```", text, re.M | re.S))
 }
@@ -57,4 +57,6 @@ def test_the_wire_reference_names_every_type_field_and_code():
     models = [*EVENTS.values(), *REPLIES.values(), *UPDATES.values()]
     names = {*EVENTS, *UPDATES, *(name for model in models for name in model.model_fields)}
     ours = [each for each in OffturnError.__subclasses__() if each.__module__ == "offturn.errors"]
-    assert (names | {each.code for each in ours}) - named_in(PAGES[ROOT / "docs/wire.md"]) == set()
+    assert (names | {each.code for each in ours}) - named_in(
+        PAGES[ROOT / "docs/reference/wire.md"]
+    ) == set()

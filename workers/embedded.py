@@ -8,12 +8,12 @@ from tempfile import TemporaryDirectory
 
 from pydantic import SecretStr
 
-from offturn._discovery import Address
-from tasks.service import Service
-from workers.loopback_redis import loopback_redis
-from workers.settings import Settings
-from workers.wiring import wire
-from workers.worker import Worker
+from offturn.discovery import Address
+from offturn.tasks.service import Service
+from offturn.workers.loopback_redis import loopback_redis
+from offturn.workers.settings import Settings
+from offturn.workers.wiring import wire
+from offturn.workers.worker import Worker
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from pydantic import field_validator
 from pydantic_settings import BaseSettings
 from structlog.typing import ExcInfo
 
-from workers.settings import ENVIRONMENT, load
+from offturn.workers.settings import ENVIRONMENT, load
 
 # At lower levels these log URLs (Telegram's holds the token), prompts or every task.
 _CHATTY = ("httpx2", "httpcore2", "anthropic", "celery", "kombu", "alembic", "sqlalchemy", "redis")

@@ -7,7 +7,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from offturn.errors import Invalid
 from offturn.settings import SessionSettings
-from tasks.config import Config
+from offturn.tasks.config import Config
 
 S = TypeVar("S", bound=BaseSettings)
 Provider = Literal["anthropic", "openai"]

@@ -9,18 +9,18 @@ from urllib.parse import urlsplit
 from pydantic import SecretStr
 from redis import BlockingConnectionPool, Redis, RedisError
 
-from offturn._keys import Keys
-from offturn._redis_url import redis_options
 from offturn.errors import Invalid, Unavailable
-from store.database import Database
-from tasks.celery_app import Broker
-from tasks.context import check_settings
-from tasks.models.anthropic import AnthropicModel
-from tasks.models.base import Model
-from tasks.models.openai import OpenAICompatibleModel
-from tasks.relay import Relay
-from tasks.service import Queue, Service
-from workers.settings import Provider, Settings, session_defaults
+from offturn.keys import Keys
+from offturn.redis_url import redis_options
+from offturn.store.database import Database
+from offturn.tasks.celery_app import Broker
+from offturn.tasks.context import check_settings
+from offturn.tasks.intake.relay import Relay
+from offturn.tasks.providers.anthropic import AnthropicModel
+from offturn.tasks.providers.base import Model
+from offturn.tasks.providers.openai import OpenAICompatibleModel
+from offturn.tasks.service import Queue, Service
+from offturn.workers.settings import Provider, Settings, session_defaults
 
 
 @contextmanager

@@ -13,13 +13,14 @@ import structlog
 from redis import RedisError
 
 from offturn.errors import Unavailable
-from store.database import Contention
-from tasks import reader, sweep
-from tasks.celery_app import Broker
-from tasks.custody import PULSE_SECONDS, Custody
-from tasks.lanes import Lanes, WorkerInfo, agree_on_count
-from tasks.runner import QUICK_SLOTS, Runner
-from tasks.service import Service
+from offturn.store.database import Contention
+from offturn.tasks.celery_app import Broker
+from offturn.tasks.intake import reader
+from offturn.tasks.intake.lanes import Lanes, WorkerInfo, agree_on_count
+from offturn.tasks.intake.poison_events import PULSE_SECONDS, Custody
+from offturn.tasks.jobs import sweep
+from offturn.tasks.jobs.runner import QUICK_SLOTS, Runner
+from offturn.tasks.service import Service
 
 _SPARE_THREADS = 2  # To turn a call away at once when every slot is taken.
 _PAUSE_SECONDS = 0.5

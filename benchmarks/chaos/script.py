@@ -69,7 +69,7 @@ class Script:
         n = len(self.sends)
         # Few topics and few owners, so that titles collide across workers.
         ask = f"Check warehouse {self._random.randrange(3)}\nIt is about parcel {n}."
-        messages = [user(ask), assistant(f"Parcel {n} is on its way. " * 12)]
+        messages = [user(ask), assistant(f"OutboxBatch {n} is on its way. " * 12)]
         if self._random.random() < 0.2:
             call = {
                 "id": f"c{n}",

@@ -2,9 +2,10 @@
 
 import sys
 
-from store import jobs, receipts, updates
-from tasks import relay, titles
-from workers.cli.main import run
+from offturn.store import jobs, receipts, updates
+from offturn.tasks.intake import relay
+from offturn.tasks.titles import automatic
+from offturn.workers.cli.main import run
 
 
 def _no_receipts():
@@ -13,7 +14,7 @@ def _no_receipts():
 
 
 def _no_cancelling_on_rename():
-    titles.after_rename = lambda *_: None
+    automatic.after_rename = lambda *_: None
 
 
 def _no_lease_expiry():

@@ -1,11 +1,10 @@
 """The rules for contexts: pure functions, with no server and no model."""
 
-from offturn.context._digest import DigestSummariser
-from offturn.context._echo import echo
-from offturn.context._llm import LlmSummariser
-from offturn.context._policy import Plan, Policy
-from offturn.context._size import count_messages
-from offturn.context._summary import (
+from offturn.context.echoes import echo
+from offturn.context.policy import Plan, Policy
+from offturn.context.summarise.digest import DigestSummariser
+from offturn.context.summarise.llm import LlmSummariser
+from offturn.context.summarise.summariser import (
     ConcatSummariser,
     Provenance,
     Source,
@@ -13,8 +12,9 @@ from offturn.context._summary import (
     Summary,
     SummaryRejected,
 )
-from offturn.context._trim import keep_first_and_last, keep_last, keep_within
-from offturn.context.tokens import count_tokens, estimate_tokens
+from offturn.context.tokens.sizes import count_messages
+from offturn.context.tokens.text import count_tokens, estimate_tokens
+from offturn.context.trim import keep_first_and_last, keep_last, keep_within
 from offturn.prompt import Prompt
 
 __all__ = [

@@ -72,6 +72,16 @@ class ContextSettings(BaseModel):
         default=(), max_length=256, description="Tools whose output is cut only to fit the window."
     )
 
+    retrieval: bool | None = Field(
+        default=None,
+        description="Whether the model can fetch and search originals. Default: whether `tools`"
+        " holds our tool.",
+    )
+    recall: bool = Field(default=True, description="Bring compacted messages back beside an ask.")
+    recall_tokens: int | None = Field(
+        default=None, gt=0, description="The most that is recalled for one ask."
+    )
+
     echo: bool = Field(default=True, description="Repeat the ask after shrunk output.")
     echo_min_saving: float = Field(
         default=0.3, ge=0, le=1, description="The share that shrinking must save for an echo."

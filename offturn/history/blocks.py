@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from offturn._json import Json
 from offturn.history import tools
 from offturn.history.messages import is_text, parts
+from offturn.jsonio import Json
 
 _THINKING = ("thinking", "redacted_thinking")
 _MEDIA = ("image", "image_url", "input_image", "input_audio", "file", "input_file", "document")

@@ -5,10 +5,10 @@ from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from offturn._json import Json
 from offturn.history import tools
 from offturn.history.messages import parts
 from offturn.history.tools import Call
+from offturn.jsonio import Json
 
 NO_RESULT = "[No result arrived for this call.]"
 LATE_RESULT = "[The result of an earlier tool call has arrived:]"

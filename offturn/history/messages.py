@@ -1,6 +1,6 @@
 """The OpenAI and Anthropic message shapes. Only this package tells them apart."""
 
-from offturn._json import Json
+from offturn.jsonio import Json
 
 _TEXT_TYPES = ("text", "input_text", "output_text")
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from math import isfinite
 from typing import Any, Literal, NamedTuple
 
-from offturn._json import Json
 from offturn.history.messages import is_text, parts
+from offturn.jsonio import Json
 
 Shape = Literal["openai", "anthropic"]
 Content = str | list[Json] | None

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from offturn._json import Json
 from offturn.history.messages import is_text
+from offturn.jsonio import Json
 
 ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 

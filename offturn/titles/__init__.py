@@ -1,5 +1,5 @@
 """The rules for titles: pure functions, with no server and no model."""
 
-from offturn.titles._derive import derive_title
+from offturn.titles.derive import derive_title
 
 __all__ = ["derive_title"]

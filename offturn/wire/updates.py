@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict
 
-from offturn._json import Json
+from offturn.jsonio import Json
 
 
 class Model(BaseModel):

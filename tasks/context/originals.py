@@ -2,20 +2,20 @@
 
 import re
 
-from offturn._json import Json
-from offturn.context._summary import as_text
-from offturn.context.shrink._select import select
+from offturn.context.shrink.select import select
+from offturn.context.summarise.summariser import as_text
 from offturn.errors import NotFound
 from offturn.history import tools
+from offturn.jsonio import Json
+from offturn.store import messages
+from offturn.tasks.unit_of_work import UnitOfWork
 from offturn.wire.events import GetOriginal
-from store import messages
-from tasks.work import Work
 
 # Models copy refs from text, brackets and all.
 _REF = re.compile(r"\[?(?:ref=)?m(\d{1,15})(?:\.(\d{1,6}))?\]?", re.ASCII | re.IGNORECASE)
 
 
-def original(work: Work, event: GetOriginal) -> Json:
+def original(work: UnitOfWork, event: GetOriginal) -> Json:
     session = work.existing(event.session)
     ref = _REF.fullmatch(event.ref.strip())
     found = messages.at(work.tx, session.id, [int(ref[1])] if ref else [])

@@ -1,22 +1,22 @@
 """The `context` and `inspect` events, and the job that does heavy work ahead of them."""
 
-from offturn._json import Json
-from offturn.context._fitter import Fitted
+from offturn.context.fitter import Fitted
+from offturn.jsonio import Json
+from offturn.store import compactions
+from offturn.store.session import Session
+from offturn.tasks.context import upkeep, windows
+from offturn.tasks.context.state import State
+from offturn.tasks.context.windows import PREPARE, Loaded
+from offturn.tasks.jobs.attempt import Attempt, JobType
+from offturn.tasks.service import Queue
+from offturn.tasks.unit_of_work import UnitOfWork
 from offturn.wire.events import GetContext, Inspect
-from store import compactions
-from store.session import Session
-from tasks.attempt import Attempt, Kind
-from tasks.context import upkeep, windows
-from tasks.context.state import State
-from tasks.context.windows import PREPARE, Loaded
-from tasks.service import Queue
-from tasks.work import Work
 
 _SERVINGS_SHOWN = 500
 _COMPACTIONS_SHOWN = 100
 
 
-def serve(work: Work, event: GetContext | Inspect) -> Json | None:
+def serve(work: UnitOfWork, event: GetContext | Inspect) -> Json | None:
     session = work.existing(event.session)
     state = State.of(session)
     if PREPARE not in session.jobs and not windows.is_far_over(state, work.settings(session)):
@@ -30,7 +30,7 @@ def serve(work: Work, event: GetContext | Inspect) -> Json | None:
     return None
 
 
-def _answer(work: Work, session: Session, loaded: Loaded, type: str) -> Json:
+def _answer(work: UnitOfWork, session: Session, loaded: Loaded, type: str) -> Json:
     fitted = loaded.fit(serving=True)
     if fitted.refusal:
         raise fitted.refusal
@@ -57,7 +57,7 @@ def _answer(work: Work, session: Session, loaded: Loaded, type: str) -> Json:
     }
 
 
-def _note_served(work: Work, session: Session, state: State, fitted: Fitted) -> Json:
+def _note_served(work: UnitOfWork, session: Session, state: State, fitted: Fitted) -> Json:
     window, rendered, last = fitted.window, fitted.rendered, state.last
     hashes = ["", *rendered.hashes]
     grew = last is not None and last["frame"] == rendered.frame and last["hash"] in hashes
@@ -80,7 +80,7 @@ def _note_served(work: Work, session: Session, state: State, fitted: Fitted) -> 
     return state.last
 
 
-def _history(work: Work, session: Session) -> Json:
+def _history(work: UnitOfWork, session: Session) -> Json:
     last = State.of(session).servings
     served = compactions.served(work.tx, session.id, first=last - _SERVINGS_SHOWN + 1, last=last)
     names = ("context_id", "epoch", "tokens", "raw_tokens")
@@ -93,14 +93,14 @@ def _history(work: Work, session: Session) -> Json:
 def _prepare(attempt: Attempt) -> None:
     """Nothing is served while this is pending, and whatever would outdate it starts it afresh."""
 
-    def load(work: Work, session: Session) -> tuple[Loaded, int, int]:
+    def load(work: UnitOfWork, session: Session) -> tuple[Loaded, int, int]:
         state = State.of(session)
         return windows.load(work, session, state), state.estimate, session.revision
 
     loaded, estimate, revision = attempt.step(load)
     fitted = loaded.fit(serving=False)
 
-    def commit(work: Work, session: Session) -> None:
+    def commit(work: UnitOfWork, session: Session) -> None:
         state = State.of(session)
         added = state.estimate - estimate
         windows.store(work, session, state, loaded, fitted)
@@ -127,4 +127,4 @@ def _prepare(attempt: Attempt) -> None:
 
 
 # With no fallback, the events that wait get the job's error, and the next one tries again.
-KIND = Kind(name=PREPARE, run=_prepare)
+JOB_TYPE = JobType(name=PREPARE, run=_prepare)

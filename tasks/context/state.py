@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from offturn._json import Json
-from offturn.context._size import Meter
-from store.session import Session
+from offturn.context.tokens.sizes import Meter
+from offturn.jsonio import Json
+from offturn.store.session import Session
 
 
 @dataclass(kw_only=True)

@@ -3,25 +3,25 @@
 from dataclasses import dataclass
 from functools import cache, partial
 
-from offturn._json import Json
-from offturn.context import LlmSummariser, Summariser, Summary, SummaryRejected, _cuts, _room
-from offturn.context._fitter import Fitted
-from offturn.context._window import Entry
+from offturn.context import LlmSummariser, Summariser, Summary, SummaryRejected, budget, compaction
+from offturn.context.fitter import Fitted
+from offturn.context.window import Entry
 from offturn.errors import OffturnError
+from offturn.jsonio import Json
 from offturn.prompt import Prompt
 from offturn.settings import SessionSettings
+from offturn.store import compactions, messages
+from offturn.store.session import Session
+from offturn.tasks.context import upkeep, windows
+from offturn.tasks.context.state import State
+from offturn.tasks.context.windows import PREPARE, SUMMARY
+from offturn.tasks.jobs.attempt import Attempt, JobType
+from offturn.tasks.service import Queue
+from offturn.tasks.unit_of_work import UnitOfWork
 from offturn.wire.events import Compact
-from store import compactions, messages
-from store.session import Session
-from tasks.attempt import Attempt, Kind
-from tasks.context import upkeep, windows
-from tasks.context.state import State
-from tasks.context.windows import PREPARE, SUMMARY
-from tasks.service import Queue
-from tasks.work import Work
 
 _REQUESTED = "A compact event asked for it."
-_SMALLEST_SOURCE = 2 * _cuts.HEADER_TOKENS
+_SMALLEST_SOURCE = 2 * compaction.HEADER_TOKENS
 _POLL_SECONDS = 0.2
 _PAUSE_SECONDS = (30, 3600)
 # One job reads no more of what a digest covers. The next job goes on from there.
@@ -42,7 +42,7 @@ class _Order:
     reason: str
 
 
-def compact(work: Work, event: Compact) -> Json | None:
+def compact(work: UnitOfWork, event: Compact) -> Json | None:
     session = work.existing(event.session)
     settings, state = work.settings(session), State.of(session)
     busy = PREPARE in session.jobs or SUMMARY in session.jobs
@@ -54,7 +54,7 @@ def compact(work: Work, event: Compact) -> Json | None:
     return None
 
 
-def _at_once(work: Work, session: Session) -> Json:
+def _at_once(work: UnitOfWork, session: Session) -> Json:
     """Compacts with the digest or a trim."""
     state = State.of(session)
     loaded = windows.load(work, session, state)
@@ -89,7 +89,7 @@ def _run(attempt: Attempt) -> None:
 
     summariser = order.plugin or LlmSummariser(complete, input_tokens=settings.summary_input_tokens)
     summary = summariser.summarise(
-        [_cuts.readable(each) for each in order.entries],
+        [compaction.readable(each) for each in order.entries],
         ids=[each.id for each in order.entries],
         previous=order.previous or None,
         focus=order.focus,
@@ -99,7 +99,7 @@ def _run(attempt: Attempt) -> None:
     attempt.step(lambda work, session: _commit(work, session, order, summary, spent))
 
 
-def _order(work: Work, session: Session) -> _Order | None:
+def _order(work: UnitOfWork, session: Session) -> _Order | None:
     """What to summarise. If there is nothing, this ends the job."""
     if PREPARE in session.jobs:
         upkeep.start_summary(work, session, delay=_POLL_SECONDS)
@@ -112,7 +112,7 @@ def _order(work: Work, session: Session) -> _Order | None:
     if waiters or now.is_due:
         further = fitter.place(now)
         # Asked for a summary of next to nothing, a model fails, and the session then backs off.
-        least = _cuts.HEADER_TOKENS if waiters else max(room.worthwhile(), _SMALLEST_SOURCE)
+        least = compaction.HEADER_TOKENS if waiters else max(room.worthwhile(), _SMALLEST_SOURCE)
         if fitter.frees(now, further) > least:
             upto, reason = further, fitter.threshold_reason(now)
     entries: list[Entry] = []
@@ -139,7 +139,7 @@ def _order(work: Work, session: Session) -> _Order | None:
     )
 
 
-def _source(work: Work, session: Session, now: Fitted, upto: int) -> tuple[list[Entry], int]:
+def _source(work: UnitOfWork, session: Session, now: Fitted, upto: int) -> tuple[list[Entry], int]:
     """The messages that no summary has read yet, and the position that they reach."""
     cut, covered = now.window.cut, []
     if cut.written_upto < cut.upto:
@@ -162,7 +162,9 @@ def _source(work: Work, session: Session, now: Fitted, upto: int) -> tuple[list[
     return [*asks, *new] if new else [], upto
 
 
-def _commit(work: Work, session: Session, order: _Order, summary: Summary, spent: Json) -> None:
+def _commit(
+    work: UnitOfWork, session: Session, order: _Order, summary: Summary, spent: Json
+) -> None:
     """A rewind would have discarded this job, so its messages are all still active."""
     state, requested = State.of(session), bool(session.jobs[SUMMARY]["waiters"])
     loaded = windows.load(work, session, state)
@@ -170,13 +172,13 @@ def _commit(work: Work, session: Session, order: _Order, summary: Summary, spent
     if now.window.cut.written_upto >= order.upto:
         _fall_back(work, session)
         return
-    after = loaded.fitter.with_written(now, _cuts.Written(text=summary.text, upto=order.upto))
+    after = loaded.fitter.with_written(now, compaction.Written(text=summary.text, upto=order.upto))
     cut, sizes = after.window.cut, summary.provenance
     freed = now.rendered.estimate - after.rendered.estimate
     replaces_digest = now.window.cut.written_upto < now.window.cut.upto
     if sizes.tokens_after >= sizes.tokens_before or not (freed > 0 or replaces_digest):
         raise SummaryRejected("The summary was no smaller than what it would replace.")
-    if sizes.tokens_after > _room.FULL * now.room.hard > 0:
+    if sizes.tokens_after > budget.FULL * now.room.hard > 0:
         raise SummaryRejected("The summary would leave no room in the window.")
     unsummarised = after.rendered.estimate + sizes.tokens_before - sizes.tokens_after
     provenance = {
@@ -199,7 +201,7 @@ def _commit(work: Work, session: Session, order: _Order, summary: Summary, spent
     _save(work, session, state)
 
 
-def _give_up(work: Work, session: Session, _: OffturnError) -> None:
+def _give_up(work: UnitOfWork, session: Session, _: OffturnError) -> None:
     state, (shortest, longest) = State.of(session), _PAUSE_SECONDS
     state.retry_at = work.now + min(longest, shortest * 2 ** min(state.failures, 10))
     state.failures += 1
@@ -207,28 +209,28 @@ def _give_up(work: Work, session: Session, _: OffturnError) -> None:
     _fall_back(work, session)
 
 
-def _fall_back(work: Work, session: Session) -> None:
+def _fall_back(work: UnitOfWork, session: Session) -> None:
     """Ends the job. Those who wait for it get one digest between them."""
     answer = cache(lambda: _at_once(work, session))
     work.end_job(session, SUMMARY, lambda _: answer())
 
 
-def _retry(work: Work, session: Session) -> None:
+def _retry(work: UnitOfWork, session: Session) -> None:
     state = State.of(session)
     state.retry_at = state.idle_below = 0
     upkeep.want_summary(work, session, state)
     state.save(session)
 
 
-def _save(work: Work, session: Session, state: State) -> None:
+def _save(work: UnitOfWork, session: Session, state: State) -> None:
     state.save(session)
     if PREPARE in session.jobs:
         work.start_job(session, PREPARE, Queue.QUICK)  # It began from the cut before this one.
 
 
-def _provenance(work: Work, session: Session, number: int) -> Json:
+def _provenance(work: UnitOfWork, session: Session, number: int) -> Json:
     (row,) = compactions.numbered(work.tx, session.id, [number])
     return windows.provenance_of(row)
 
 
-KIND = Kind(name=SUMMARY, run=_run, give_up=_give_up, retry=_retry)
+JOB_TYPE = JobType(name=SUMMARY, run=_run, give_up=_give_up, retry=_retry)

@@ -4,29 +4,29 @@ from collections.abc import Sequence
 
 import structlog
 
-from offturn._json import Json
-from offturn.context._prepare import SHORT, prepare
-from offturn.context._size import content_tokens, message_tokens
-from offturn.context._window import Window
 from offturn.context.settings import ContextSettings
+from offturn.context.tokens.sizes import content_tokens, message_tokens
+from offturn.context.views import SHORT, prepare
+from offturn.context.window import Window
 from offturn.errors import Invalid
 from offturn.history import blocks, tools
+from offturn.jsonio import Json
 from offturn.settings import SessionSettings
+from offturn.store import compactions, messages
+from offturn.store.messages import Stored
+from offturn.store.session import Session
+from offturn.tasks.context import windows
+from offturn.tasks.context.state import State
+from offturn.tasks.context.windows import HEAVY_BYTES, PREPARE, SUMMARY, Loaded
+from offturn.tasks.service import Queue, Service
+from offturn.tasks.unit_of_work import UnitOfWork
 from offturn.wire.events import Turn
-from store import compactions, messages
-from store.messages import Stored
-from store.session import Session
-from tasks.context import windows
-from tasks.context.state import State
-from tasks.context.windows import HEAVY_BYTES, PREPARE, SUMMARY, Loaded
-from tasks.service import Queue, Service
-from tasks.work import Work
 
 log = structlog.get_logger()
 
 
 def after_turn(
-    work: Work,
+    work: UnitOfWork,
     session: Session,
     event: Turn,
     stored: Sequence[Stored],
@@ -67,7 +67,7 @@ def check_settings(service: Service, settings: SessionSettings) -> None:
         raise Invalid(f"settings.summariser: must be one of {', '.join(known)}")
 
 
-def after_configure(work: Work, session: Session, before: SessionSettings) -> None:
+def after_configure(work: UnitOfWork, session: Session, before: SessionSettings) -> None:
     settings, state = work.settings(session), State.of(session)
     changed = (getattr(settings, x) != getattr(before, x) for x in ContextSettings.model_fields)
     if session.spans and any(changed):
@@ -77,14 +77,14 @@ def after_configure(work: Work, session: Session, before: SessionSettings) -> No
         keep_up(work, session, state, shrink=True)
 
 
-def after_rewind(work: Work, session: Session, start: int, kept: Sequence[Stored]) -> None:
+def after_rewind(work: UnitOfWork, session: Session, start: int, kept: Sequence[Stored]) -> None:
     """The estimate stays as an upper bound until the next look, which spares an undo the window."""
     state = State.of(session)
     _forget(work, session, state, start=start)
     state.save(session)
 
 
-def want_summary(work: Work, session: Session, state: State) -> None:
+def want_summary(work: UnitOfWork, session: Session, state: State) -> None:
     settings = work.settings(session)
     due = state.meter.tokens(state.estimate - state.ready_frees) >= settings.threshold
     wanted = state.owed or (due and state.estimate >= state.idle_below)
@@ -93,12 +93,12 @@ def want_summary(work: Work, session: Session, state: State) -> None:
         start_summary(work, session)
 
 
-def start_summary(work: Work, session: Session, *, delay: float = 0) -> None:
+def start_summary(work: UnitOfWork, session: Session, *, delay: float = 0) -> None:
     slow = windows.writes(work, work.settings(session))
     work.start_job(session, SUMMARY, Queue.SUMMARIES if slow else Queue.QUICK, delay=delay)
 
 
-def keep_up(work: Work, session: Session, state: State, *, shrink: bool) -> None:
+def keep_up(work: UnitOfWork, session: Session, state: State, *, shrink: bool) -> None:
     """Does what the estimate calls for, and saves the state. Mostly that is nothing."""
     settings = work.settings(session)
     if PREPARE not in session.jobs and (shrink or _is_pressed(work, settings, state)):
@@ -112,7 +112,7 @@ def keep_up(work: Work, session: Session, state: State, *, shrink: bool) -> None
     state.save(session)
 
 
-def _is_pressed(work: Work, settings: SessionSettings, state: State) -> bool:
+def _is_pressed(work: UnitOfWork, settings: SessionSettings, state: State) -> bool:
     tokens = state.meter.tokens(state.estimate)
     if tokens < settings.threshold:
         return False
@@ -120,7 +120,7 @@ def _is_pressed(work: Work, settings: SessionSettings, state: State) -> bool:
     return at_once or tokens > settings.limit
 
 
-def _work_on(work: Work, session: Session, state: State, loaded: Loaded) -> bool:
+def _work_on(work: UnitOfWork, session: Session, state: State, loaded: Loaded) -> bool:
     """Shrinks what is new and, if that is not enough, compacts. Says whether it could."""
     fitter, before = loaded.fitter, loaded.window
     try:
@@ -145,7 +145,9 @@ def _saved(window: Window) -> int:
     return sum(each.saved_tokens for each in window.tail if each.view)
 
 
-def _serving(work: Work, session: Session, state: State, context_id: str | None) -> Json | None:
+def _serving(
+    work: UnitOfWork, session: Session, state: State, context_id: str | None
+) -> Json | None:
     """The record of the context that the turn's answer was written from."""
     if state.last is None or context_id in (None, state.last["context_id"]):
         return state.last
@@ -164,7 +166,7 @@ def _basis(session: Session, event: Turn, state: State, serving: Json | None, fi
     return str(serving["hash"]) if serving and not overtaken else ""
 
 
-def _forget(work: Work, session: Session, state: State, *, start: int) -> None:
+def _forget(work: UnitOfWork, session: Session, state: State, *, start: int) -> None:
     """Retires every summary of the messages from position `start` on, made or in the making."""
     _restart_jobs(work, session)
     state.idle_below = 0
@@ -183,7 +185,7 @@ def _forget(work: Work, session: Session, state: State, *, start: int) -> None:
     state.owed = False
 
 
-def _restart_jobs(work: Work, session: Session) -> None:
+def _restart_jobs(work: UnitOfWork, session: Session) -> None:
     """Discards work in flight. Events that wait for it are answered by a fresh job."""
     if PREPARE in session.jobs:
         work.start_job(session, PREPARE, Queue.QUICK)

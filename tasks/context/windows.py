@@ -2,19 +2,19 @@
 
 from dataclasses import dataclass, replace
 
-from offturn._json import Json
 from offturn.context import Summariser
-from offturn.context._fitter import Fitted, Fitter
-from offturn.context._prepare import rules_of, unprepared
-from offturn.context._window import Cut, Entry, Window
+from offturn.context.fitter import Fitted, Fitter
 from offturn.context.shrink import SHRINKERS
+from offturn.context.views import rules_of, unprepared
+from offturn.context.window import Cut, Entry, Window
+from offturn.jsonio import Json
 from offturn.settings import SessionSettings
-from store import compactions, messages
-from store.messages import Stored
-from store.session import Session
-from tasks.context.state import State
-from tasks.service import Queue
-from tasks.work import Work
+from offturn.store import compactions, messages
+from offturn.store.messages import Stored
+from offturn.store.session import Session
+from offturn.tasks.context.state import State
+from offturn.tasks.service import Queue
+from offturn.tasks.unit_of_work import UnitOfWork
 
 PREPARE = "prepare"
 SUMMARY = "summary"
@@ -43,11 +43,11 @@ class Loaded:
         return self.fitter.measure(self.window.under(self.ready) if self.ready else self.window)
 
 
-def plugin(work: Work, settings: SessionSettings) -> Summariser | None:
+def plugin(work: UnitOfWork, settings: SessionSettings) -> Summariser | None:
     return work.service.summarisers.get(settings.summariser)
 
 
-def writes(work: Work, settings: SessionSettings) -> bool:
+def writes(work: UnitOfWork, settings: SessionSettings) -> bool:
     """Whether summaries are written in the background, rather than made at once."""
     by_model = settings.summariser == "llm" and work.has_model(Queue.SUMMARIES)
     return not settings.trim and (by_model or plugin(work, settings) is not None)
@@ -65,7 +65,7 @@ def system_basis(session: Session) -> str:
     return f"unserved:{session.system}"
 
 
-def load(work: Work, session: Session, state: State, format: str | None = None) -> Loaded:
+def load(work: UnitOfWork, session: Session, state: State, format: str | None = None) -> Loaded:
     tx, settings = work.tx, work.settings(session)
     rows = compactions.numbered(tx, session.id, {state.cut, state.ready} - {0})
     cuts = {row.number: Cut.from_json(row.body["cut"]) for row in rows}
@@ -93,7 +93,7 @@ def load(work: Work, session: Session, state: State, format: str | None = None) 
     )
 
 
-def store(work: Work, session: Session, state: State, loaded: Loaded, fitted: Fitted) -> None:
+def store(work: UnitOfWork, session: Session, state: State, loaded: Loaded, fitted: Fitted) -> None:
     """Keeps the views and the cut that were made from `loaded`."""
     store_views(work, session, loaded.window, fitted.window)
     cut = fitted.window.cut
@@ -106,7 +106,7 @@ def store(work: Work, session: Session, state: State, loaded: Loaded, fitted: Fi
     state.estimate = fitted.rendered.estimate
 
 
-def store_views(work: Work, session: Session, loaded: Window, changed: Window) -> None:
+def store_views(work: UnitOfWork, session: Session, loaded: Window, changed: Window) -> None:
     earlier = {each.position: each for each in loaded.entries}
     for each in changed.entries:
         if each.view != (before := earlier[each.position]).view:
@@ -115,7 +115,12 @@ def store_views(work: Work, session: Session, loaded: Window, changed: Window) -
 
 
 def record(
-    work: Work, session: Session, state: State, fitted: Fitted, provenance: Json, previous: int
+    work: UnitOfWork,
+    session: Session,
+    state: State,
+    fitted: Fitted,
+    provenance: Json,
+    previous: int,
 ) -> int:
     """Stores and announces the window's cut as a new compaction, and returns its number."""
     state.cuts += 1
@@ -147,7 +152,7 @@ def unspent(provenance: Json) -> Json:
     return {"model": None, "model_calls": 0, "input_tokens": 0, "output_tokens": 0, **provenance}
 
 
-def records(work: Work, session: Session, *, last: int | None = None) -> list[Json]:
+def records(work: UnitOfWork, session: Session, *, last: int | None = None) -> list[Json]:
     """The session's compactions, of which only the newest that was not undone is `active`."""
     state = State.of(session)
     rows = compactions.history(work.tx, session.id, after=state.cuts - (last or state.cuts))
@@ -161,7 +166,7 @@ def records(work: Work, session: Session, *, last: int | None = None) -> list[Js
     ]
 
 
-def _announce(work: Work, session: Session, before: Entry, after: Entry) -> None:
+def _announce(work: UnitOfWork, session: Session, before: Entry, after: Entry) -> None:
     for number in range(len(after.results)):
         if (form := after.form(number)) and form != before.form(number):
             sizes = {"tokens_before": form["before"], "tokens_after": form["after"]}

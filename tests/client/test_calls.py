@@ -8,7 +8,7 @@ import pytest
 
 import offturn
 from offturn import errors
-from offturn._discovery import announce
+from offturn.discovery import announce
 from offturn.wire import replies
 from tests.support.wire import assistant, user
 
@@ -17,7 +17,7 @@ def test_importing_the_client_loads_no_queue_database_or_model_library():
     code = "import sys; from offturn import *; print(*{n.split('.')[0] for n in sys.modules})"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert "redis" in loaded
-    heavy = {"celery", "kombu", "sqlalchemy", "anthropic", "openai", "tasks", "store", "workers"}
+    heavy = {"celery", "kombu", "sqlalchemy", "anthropic", "openai"}
     assert not loaded & heavy
 
 

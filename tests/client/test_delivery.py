@@ -7,7 +7,7 @@ import pytest
 
 import offturn
 from offturn import errors
-from offturn._keys import Keys, lane_of
+from offturn.keys import Keys, lane_of
 from tests.support.servers import RedisServer, free_port
 from tests.support.service import new_prefix
 from tests.support.waiting import eventually

@@ -11,8 +11,8 @@ from openai.types.chat import ChatCompletionMessage, ParsedChatCompletionMessage
 
 import offturn
 from offturn import errors
-from offturn.client._retrieval import ToolCall
-from offturn.client._sdk import as_messages
+from offturn.client.retrieval import ToolCall
+from offturn.client.sdk import as_messages
 from tests.support.model_server import Answer, ModelServer, in_turn
 from tests.support.wire import assistant, user
 

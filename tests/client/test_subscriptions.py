@@ -7,11 +7,11 @@ import pytest
 
 import offturn
 from offturn import errors
-from offturn._keys import Keys
-from offturn.client import _feeds
+from offturn.client import feeds
+from offturn.keys import Keys
+from offturn.store.updates import Parcel
+from offturn.tasks.jobs import sweep
 from offturn.wire.updates import TitleChanged
-from store.updates import Parcel
-from tasks import sweep
 from tests.support.waiting import eventually
 from tests.support.wire import user
 
@@ -121,7 +121,7 @@ def test_it_catches_up_after_an_outage(connect, client, subscribe, service, prox
 
 
 def test_a_forgotten_session_still_has_no_repeats(client, subscribe, session, held, monkeypatch):
-    monkeypatch.setattr(_feeds, "_REMEMBERED_SESSIONS", 1)
+    monkeypatch.setattr(feeds, "_REMEMBERED_SESSIONS", 1)
     updates = subscribe()
     rename(client, session, "A", "B", "C")
     held(1, 2)

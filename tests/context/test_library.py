@@ -19,8 +19,8 @@ from offturn.context import (
     keep_within,
 )
 from offturn.errors import Invalid
-from tests.context.chat import exchanges, prose, records
 from tests.support.wire import assistant, user
+from tests.tasks.context.chat import exchanges, prose, records
 
 SYSTEM = {"role": "system", "content": "Be brief"}
 TALK = [SYSTEM, *exchanges(3, words=10)]

@@ -2,8 +2,8 @@
 
 from contextlib import closing
 
-from store import sessions
-from store.database import Database
+from offturn.store import sessions
+from offturn.store.database import Database
 
 
 def test_slow_work_loses_its_locks_once_and_then_commits(postgres_server):

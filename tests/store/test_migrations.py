@@ -8,8 +8,8 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from offturn.errors import Unavailable
-from store.database import Database
-from store.tables import metadata
+from offturn.store.database import Database
+from offturn.store.tables import metadata
 
 
 def test_workers_that_start_at_once_migrate_to_the_tables(database_url):

@@ -8,19 +8,20 @@ import uuid
 from contextlib import ExitStack
 from dataclasses import replace
 
-from offturn._keys import Keys
+from offturn.keys import Keys
 from offturn.settings import SessionSettings
-from tasks import reader, sweep
-from tasks.custody import Custody
-from tasks.lanes import Lanes, WorkerInfo, live_workers
-from tasks.runner import Runner
-from tasks.service import Queue
+from offturn.tasks.intake import reader
+from offturn.tasks.intake.lanes import Lanes, WorkerInfo, live_workers
+from offturn.tasks.intake.poison_events import Custody
+from offturn.tasks.jobs import sweep
+from offturn.tasks.jobs.runner import Runner
+from offturn.tasks.service import Queue
+from offturn.workers.embedded import embedded
+from offturn.workers.settings import Settings
+from offturn.workers.wiring import wire
 from tests.support.servers import clean_environment
 from tests.support.waiting import eventually
 from tests.support.wire import Wire
-from workers.embedded import embedded
-from workers.settings import Settings
-from workers.wiring import wire
 
 
 def make_settings(model=None, **settings):

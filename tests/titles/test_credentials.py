@@ -6,7 +6,7 @@ import string
 import pytest
 
 from offturn.titles import derive_title
-from offturn.titles._prompts import title_input
+from offturn.titles.prompts import title_input
 
 
 def noise(length, alphabet=string.ascii_letters + string.digits, seed=1):

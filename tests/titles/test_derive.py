@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from offturn.titles import derive_title
-from offturn.titles._derive import is_greeting
-from offturn.titles._text import MAX_TITLE, clean_title, numbered
+from offturn.titles.derive import is_greeting
+from offturn.titles.text import MAX_TITLE, clean_title, numbered
 
 FAMILY = "👨\u200d👩\u200d👧"
 

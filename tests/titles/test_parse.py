@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from offturn.titles._parse import parse_title
-from offturn.titles._prompts import EXAMPLES, suggestion_prompt, title_prompt
-from offturn.titles._text import clean_title
+from offturn.titles.parse import parse_title
+from offturn.titles.prompts import EXAMPLES, suggestion_prompt, title_prompt
 from offturn.titles.settings import TitleSettings
-from tests.history.samples import user
+from offturn.titles.text import clean_title
+from tests.messages.samples import user
 from tests.support.model_server import titled
 
 

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from offturn.titles._prompts import is_substantive, suggestion_prompt, title_input, title_prompt
+from offturn.titles.prompts import is_substantive, suggestion_prompt, title_input, title_prompt
 from offturn.titles.settings import TitleSettings
-from tests.history.samples import CALL, RESULT, SWITCH, assistant, summary_first, text, user
+from tests.messages.samples import CALL, RESULT, SWITCH, assistant, summary_first, text, user
 
 DESCRIPTIVE, TASK = TitleSettings(), TitleSettings(title_style="task")
 LINE = re.compile(r"<(user|assistant)>(?:[^<>&]|&amp;|&lt;|&gt;)+</\1>")

@@ -7,13 +7,13 @@ from fastapi import FastAPI
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
-from offturn.client._exchange import Exchange
-from offturn.wire._decode import Limits
-from workers.api import events, operations, schemas, streams
-from workers.api.guard import Guard, Rules
-from workers.api.hub import Hub
-from workers.api.metrics import Metrics
-from workers.api.responses import HANDLERS, REFUSALS
+from offturn.client.exchange import Exchange
+from offturn.wire.decode import Limits
+from offturn.workers.api import events, operations, schemas, streams
+from offturn.workers.api.guard import Guard, Rules
+from offturn.workers.api.hub import Hub
+from offturn.workers.api.metrics import Metrics
+from offturn.workers.api.responses import HANDLERS, REFUSALS
 
 _CONSOLE = Path(__file__).with_name("console")
 

@@ -6,14 +6,14 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel
 
-from offturn._json import Json
-from offturn.client._exchange import Exchange, new_id
+from offturn.client.exchange import Exchange, new_id
 from offturn.errors import Invalid, TooLarge
-from offturn.wire._decode import Limits, load, parse
+from offturn.jsonio import Json
+from offturn.wire.decode import Limits, load, parse
 from offturn.wire.events import EVENTS
 from offturn.wire.replies import REPLIES
-from workers.api.responses import JsonResponse
-from workers.api.schemas import request_body
+from offturn.workers.api.responses import JsonResponse
+from offturn.workers.api.schemas import request_body
 
 Wait = Annotated[
     bool, Query(description="With `false`, the answer is 202 as soon as the event is in its lane.")

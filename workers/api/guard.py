@@ -11,9 +11,9 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from offturn.errors import OffturnError, Unavailable
-from workers.api.metrics import Metrics
-from workers.api.responses import Forbidden, Unauthorized, refuse
-from workers.api.settings import ApiSettings, host_name
+from offturn.workers.api.metrics import Metrics
+from offturn.workers.api.responses import Forbidden, Unauthorized, refuse
+from offturn.workers.api.settings import ApiSettings, host_name
 
 # These hold nothing of a deployment's, and a browser or a probe must reach them with no token.
 _PUBLIC = ("/", "/docs", "/healthz", "/v1/openapi.json")

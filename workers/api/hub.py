@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import structlog
 
-from offturn.client._link import BLOCK, Link
+from offturn.client.link import BLOCK, Link
 from offturn.errors import Unavailable
 
 Position = tuple[int, ...]

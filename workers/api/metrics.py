@@ -14,7 +14,7 @@ from prometheus_client import (
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from tasks.status import Backlog, Status
+from offturn.tasks.operations.status import Backlog, Status
 
 _BUCKETS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 30)
 
@@ -64,7 +64,7 @@ class _Deployment(Collector):
         ages = {name: each.oldest_seconds for name, each in backlogs.items()}
         running = {name: each.running for name, each in status.queues.items()}
         lanes = {str(lane): each.waiting for lane, each in enumerate(status.lanes)}
-        yield _gauges("backlog", "Work that waits.", "queue", waiting)
+        yield _gauges("backlog", "UnitOfWork that waits.", "queue", waiting)
         yield _gauges("backlog_age_seconds", "How long the oldest has waited.", "queue", ages)
         yield _gauges("running_jobs", "Jobs under way.", "queue", running)
         yield _gauges("lane_length", "Events that wait in each lane.", "lane", lanes)

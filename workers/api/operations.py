@@ -12,15 +12,15 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import BaseModel
 from redis import RedisError
 
-from offturn.client._link import Link
+from offturn.client.link import Link
 from offturn.errors import Unavailable
-from store.database import StoreError
-from tasks import second_chance, status
-from tasks.lanes import live_workers
-from tasks.service import Service
-from workers.api.guard import Rules
-from workers.api.metrics import Metrics
-from workers.api.responses import JsonResponse
+from offturn.store.database import StoreError
+from offturn.tasks.intake.lanes import live_workers
+from offturn.tasks.operations import manual_retry, status
+from offturn.tasks.service import Service
+from offturn.workers.api.guard import Rules
+from offturn.workers.api.metrics import Metrics
+from offturn.workers.api.responses import JsonResponse
 
 FailureId = Annotated[str, Path(pattern=r"^[0-9A-Za-z:_-]{1,100}$", description="From the status.")]
 _FRESH_SECONDS = 0.5
@@ -94,13 +94,13 @@ def routes(monitor: Monitor, metrics: Metrics, rules: Rules) -> APIRouter:
     def retry_job(id: FailureId) -> Retried:
         """Clears a failed job, and starts it again if its session still wants it."""
         with monitor.service() as service:
-            return Retried(restarted=second_chance.retry_job(service, id))
+            return Retried(restarted=manual_retry.retry_job(service, id))
 
     @router.post("/v1/refused-events/{id}/retry", operation_id="retry_event")
     def retry_event(id: FailureId) -> Retried:
         """Publishes a refused event again, in its right lane. It may be refused again."""
         with monitor.service() as service:
-            second_chance.retry_event(service, id)
+            manual_retry.retry_event(service, id)
         return Retried(restarted=True)
 
     @router.head("/healthz", include_in_schema=False)
@@ -109,7 +109,7 @@ def routes(monitor: Monitor, metrics: Metrics, rules: Rules) -> APIRouter:
         operation_id="health",
         response_model=Health,
         responses={
-            503: {"model": Health, "description": "Work waits too long, or cannot be done."}
+            503: {"model": Health, "description": "UnitOfWork waits too long, or cannot be done."}
         },
         openapi_extra={"security": []},
     )

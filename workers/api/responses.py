@@ -8,8 +8,8 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from offturn._json import dumps
 from offturn.errors import Invalid, NotFound, OffturnError
+from offturn.jsonio import dumps
 from offturn.wire.updates import ErrorInfo
 
 STATUSES = {

@@ -8,12 +8,12 @@ from fastapi import APIRouter
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from offturn._json import Json
+from offturn.jsonio import Json
 from offturn.settings import SessionSettings
 from offturn.wire.events import EVENTS, Event
 from offturn.wire.replies import REPLIES
 from offturn.wire.updates import UPDATES, Update
-from workers.api.responses import Refusal
+from offturn.workers.api.responses import Refusal
 
 Name = Literal["event", "reply", "update"]
 

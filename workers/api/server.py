@@ -11,18 +11,18 @@ import structlog
 import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from offturn._discovery import Address
-from offturn.client._exchange import Exchange
-from offturn.client._link import Link, finish
+from offturn.client.exchange import Exchange
+from offturn.client.link import Link, finish
+from offturn.discovery import Address
 from offturn.errors import Invalid, Unavailable
-from offturn.wire._decode import Limits
-from tasks.service import Service
-from workers.api.app import create_app
-from workers.api.guard import Rules, is_loopback
-from workers.api.hub import Hub
-from workers.api.metrics import Metrics
-from workers.api.operations import Monitor
-from workers.api.settings import ApiSettings
+from offturn.tasks.service import Service
+from offturn.wire.decode import Limits
+from offturn.workers.api.app import create_app
+from offturn.workers.api.guard import Rules, is_loopback
+from offturn.workers.api.hub import Hub
+from offturn.workers.api.metrics import Metrics
+from offturn.workers.api.operations import Monitor
+from offturn.workers.api.settings import ApiSettings
 
 DEFAULT_PORT = 7380
 _REPLY_SECONDS = 30.0

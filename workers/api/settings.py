@@ -5,7 +5,7 @@ import re
 from pydantic import Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings
 
-from workers.settings import ENVIRONMENT
+from offturn.workers.settings import ENVIRONMENT
 
 
 class ApiSettings(BaseSettings):

@@ -13,11 +13,11 @@ from fastapi import APIRouter, Header, Query
 from fastapi.responses import StreamingResponse
 from starlette.types import Send
 
-from offturn._json import Json, dumps
-from offturn.client._exchange import Exchange
+from offturn.client.exchange import Exchange
 from offturn.errors import Gap, Invalid, NoReply, Overloaded, Unavailable
-from offturn.wire._decode import Limits, parse
-from workers.api.hub import PAUSE_SECONDS, Entry, Hub, Position, position, spell
+from offturn.jsonio import Json, dumps
+from offturn.wire.decode import Limits, parse
+from offturn.workers.api.hub import PAUSE_SECONDS, Entry, Hub, Position, position, spell
 
 _ID = r"^([0-9]{1,15}(-[0-9]{1,15})?)?$"
 _BEYOND_ANY_SEQ = 2**53 - 1

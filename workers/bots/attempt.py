@@ -6,9 +6,9 @@ import structlog
 from redis.exceptions import RedisError
 
 from offturn.errors import OffturnError
-from workers.bots.names import fingerprint
-from workers.bots.platform import Limited, Passing, Platform, Refused
-from workers.bots.waitlist import Claim, Waitlist
+from offturn.workers.bots.names import fingerprint
+from offturn.workers.bots.platform import Limited, Passing, Platform, Refused
+from offturn.workers.bots.waitlist import Claim, Waitlist
 
 _LONGEST_WAIT = 300
 _MOST_FAILURES = 300  # About a day of them.

@@ -5,11 +5,11 @@ from importlib.metadata import version
 
 import httpx2
 
-from offturn._json import Json
 from offturn.errors import Invalid
+from offturn.jsonio import Json
 from offturn.wire.events import Route
-from workers.bots.platform import Limited, Passing, Platform, Refused
-from workers.bots.settings import BotSettings, usable_token
+from offturn.workers.bots.platform import Limited, Passing, Platform, Refused
+from offturn.workers.bots.settings import BotSettings, usable_token
 
 _THREAD_TYPES = (10, 11, 12)
 

@@ -7,11 +7,11 @@ import structlog
 from redis.asyncio import Redis
 from redis.exceptions import ResponseError
 
-from offturn._keys import Keys
-from offturn.client._link import BLOCK
+from offturn.client.link import BLOCK
+from offturn.keys import Keys
 from offturn.wire.updates import parse_update
-from workers.bots.notices import Notice, Rules, position
-from workers.bots.waitlist import Waitlist
+from offturn.workers.bots.notices import Notice, Rules, position
+from offturn.workers.bots.waitlist import Waitlist
 
 log = structlog.get_logger()
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import structlog
 from pydantic import ValidationError
 
-from offturn._json import Json
 from offturn.errors import Invalid
+from offturn.jsonio import Json
 from offturn.wire.events import Route
 from offturn.wire.replies import SessionInfo
 from offturn.wire.updates import Model, TitleChanged, Update
-from workers.bots.names import fingerprint, fit
-from workers.bots.platform import Platform
+from offturn.workers.bots.names import fingerprint, fit
+from offturn.workers.bots.platform import Platform
 
 log = structlog.get_logger()
 

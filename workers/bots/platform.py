@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 import httpx2
 from pydantic import SecretStr
 
-from offturn._json import Json
 from offturn.errors import Invalid
+from offturn.jsonio import Json
 from offturn.wire.events import Route
 
 

@@ -6,12 +6,12 @@ from collections.abc import Awaitable, Callable
 import structlog
 from redis.asyncio import Redis
 
-from offturn._json import Json
-from offturn._keys import Keys
 from offturn.errors import NotFound
+from offturn.jsonio import Json
+from offturn.keys import Keys
 from offturn.wire.replies import SessionInfo, SessionList
-from workers.bots.notices import Notice, Rules, position
-from workers.bots.waitlist import Waitlist
+from offturn.workers.bots.notices import Notice, Rules, position
+from offturn.workers.bots.waitlist import Waitlist
 
 log = structlog.get_logger()
 

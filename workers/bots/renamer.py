@@ -8,17 +8,17 @@ from typing import Any
 import structlog
 
 from offturn import AsyncClient
-from offturn._discovery import Address
-from offturn._json import Json
-from offturn.client._link import Link
+from offturn.client.link import Link
+from offturn.discovery import Address
 from offturn.errors import OffturnError, Unavailable
-from workers.bots.attempt import Attempt
-from workers.bots.feed import Feed
-from workers.bots.notices import Rules
-from workers.bots.platform import Limited, Passing, Platform, Refused
-from workers.bots.recovery import Recovery
-from workers.bots.settings import BotSettings
-from workers.bots.waitlist import Claim, Waitlist
+from offturn.jsonio import Json
+from offturn.workers.bots.attempt import Attempt
+from offturn.workers.bots.feed import Feed
+from offturn.workers.bots.notices import Rules
+from offturn.workers.bots.platform import Limited, Passing, Platform, Refused
+from offturn.workers.bots.recovery import Recovery
+from offturn.workers.bots.settings import BotSettings
+from offturn.workers.bots.waitlist import Claim, Waitlist
 
 log = structlog.get_logger()
 

@@ -7,7 +7,7 @@ from pydantic import Field, HttpUrl, SecretStr
 from pydantic_settings import BaseSettings
 
 from offturn.errors import Invalid
-from workers.settings import ENVIRONMENT
+from offturn.workers.settings import ENVIRONMENT
 
 # A token is often pasted with what precedes it in a header or a URL. What remains can go in
 # either without quoting.

@@ -17,11 +17,11 @@ from typing import Any
 
 from redis.asyncio import Redis
 
-from offturn._json import dumps
-from offturn._keys import Keys
-from workers.bots.names import fingerprint
-from workers.bots.notices import Notice, Wish
-from workers.bots.settings import BotSettings
+from offturn.jsonio import dumps
+from offturn.keys import Keys
+from offturn.workers.bots.names import fingerprint
+from offturn.workers.bots.notices import Notice, Wish
+from offturn.workers.bots.settings import BotSettings
 
 _DAY_MS = 86_400_000
 # Well past the time within which an update can be repeated.

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import typer
 
 if TYPE_CHECKING:
-    from workers.bots.platform import Platform
-    from workers.bots.settings import BotSettings
+    from offturn.workers.bots.platform import Platform
+    from offturn.workers.bots.settings import BotSettings
 
 app = typer.Typer(help="Give chat threads their sessions' titles.", no_args_is_help=True)
 
@@ -15,7 +15,7 @@ app = typer.Typer(help="Give chat threads their sessions' titles.", no_args_is_h
 @app.command()
 def discord() -> None:
     """Rename Discord threads. Needs OFFTURN_DISCORD_TOKEN."""
-    from workers.bots.discord import Discord
+    from offturn.workers.bots.discord import Discord
 
     _run(Discord)
 
@@ -23,7 +23,7 @@ def discord() -> None:
 @app.command()
 def telegram() -> None:
     """Rename Telegram forum topics. Needs OFFTURN_TELEGRAM_TOKEN."""
-    from workers.bots.telegram import Telegram
+    from offturn.workers.bots.telegram import Telegram
 
     _run(Telegram)
 
@@ -32,11 +32,11 @@ def _run(connect: Callable[["BotSettings"], "Platform"]) -> None:
     import asyncio
     import signal
 
-    from offturn._discovery import locate
-    from workers.bots.renamer import run
-    from workers.bots.settings import BotSettings
-    from workers.logs import configure_logging
-    from workers.settings import load
+    from offturn.discovery import locate
+    from offturn.workers.bots.renamer import run
+    from offturn.workers.bots.settings import BotSettings
+    from offturn.workers.logs import configure_logging
+    from offturn.workers.settings import load
 
     configure_logging()
     settings = load(BotSettings)

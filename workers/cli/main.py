@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from offturn.errors import OffturnError
-from workers.cli import bots, operating, processes, replay, sessions
+from offturn.workers.cli import bots, operating, processes, replay, sessions
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (*processes.COMMANDS, *replay.COMMANDS, *sessions.COMMANDS, *operating.COMMANDS):

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from offturn._discovery import locate
+from offturn.discovery import locate
 from offturn.errors import Invalid
-from workers.cli.output import AsJson, counted, say, say_json, say_table
+from offturn.workers.cli.output import AsJson, counted, say, say_json, say_table
 
 if TYPE_CHECKING:
-    from tasks.service import Service
-    from tasks.status import Status
+    from offturn.tasks.operations.status import Status
+    from offturn.tasks.service import Service
 
 
 def status(
@@ -20,7 +20,7 @@ def status(
     as_json: AsJson = False,
 ) -> None:
     """Show the backlog and its age, the workers, failed jobs and refused events."""
-    from tasks.status import status
+    from offturn.tasks.operations.status import status
 
     with _service() as service:
         found = status(service)
@@ -40,8 +40,8 @@ def retry(
     as_json: AsJson = False,
 ) -> None:
     """Try failed jobs or refused events again."""
-    from store import jobs
-    from tasks.second_chance import retry_event, retry_job
+    from offturn.store import jobs
+    from offturn.tasks.operations.manual_retry import retry_event, retry_job
 
     if not ids and not all_jobs:
         raise Invalid("Give ids from `offturn status`, or --all-jobs.")
@@ -61,9 +61,9 @@ def retry(
 
 @contextmanager
 def _service() -> Iterator["Service"]:
-    from workers.logs import configure_logging
-    from workers.settings import Settings, load
-    from workers.wiring import wire
+    from offturn.workers.logs import configure_logging
+    from offturn.workers.settings import Settings, load
+    from offturn.workers.wiring import wire
 
     configure_logging(level="error")
     # In process: these commands publish no Celery message, and the workers' sweep finds a retry.

@@ -15,8 +15,8 @@ import typer
 from offturn.errors import OffturnError, Unavailable
 
 if TYPE_CHECKING:
-    from workers.api.server import Api
-    from workers.worker import Worker
+    from offturn.workers.api.server import Api
+    from offturn.workers.worker import Worker
 
 T = TypeVar("T")
 
@@ -55,12 +55,12 @@ def serve(
     concurrency: Concurrency = None,
 ) -> None:
     """Run a worker, the HTTP API and the console in one process, embedded unless URLs are set."""
-    from offturn._discovery import announce
-    from workers.api.server import DEFAULT_PORT, Api, listen
-    from workers.api.settings import ApiSettings
-    from workers.embedded import embedded
-    from workers.logs import configure_logging
-    from workers.settings import Settings, load
+    from offturn.discovery import announce
+    from offturn.workers.api.server import DEFAULT_PORT, Api, listen
+    from offturn.workers.api.settings import ApiSettings
+    from offturn.workers.embedded import embedded
+    from offturn.workers.logs import configure_logging
+    from offturn.workers.settings import Settings, load
 
     configure_logging()
     stopped, settings = _catch_signals(), load(Settings, concurrency=concurrency)
@@ -85,10 +85,10 @@ def serve(
 
 def worker(concurrency: Concurrency = None) -> None:
     """Run one worker on OFFTURN_REDIS_URL and OFFTURN_DATABASE_URL."""
-    from workers.logs import configure_logging
-    from workers.settings import Settings, load
-    from workers.wiring import wire
-    from workers.worker import Worker
+    from offturn.workers.logs import configure_logging
+    from offturn.workers.settings import Settings, load
+    from offturn.workers.wiring import wire
+    from offturn.workers.worker import Worker
 
     configure_logging()
     stopped, settings = _catch_signals(), load(Settings, concurrency=concurrency)
@@ -98,12 +98,12 @@ def worker(concurrency: Concurrency = None) -> None:
 
 def api(host: Host = None, port: Port = None) -> None:
     """Run the HTTP API and the console on OFFTURN_REDIS_URL. Status needs OFFTURN_DATABASE_URL."""
-    from offturn._discovery import locate
-    from workers.api.server import DEFAULT_PORT, Api, listen
-    from workers.api.settings import ApiSettings
-    from workers.logs import configure_logging
-    from workers.settings import Settings, load
-    from workers.wiring import wire
+    from offturn.discovery import locate
+    from offturn.workers.api.server import DEFAULT_PORT, Api, listen
+    from offturn.workers.api.settings import ApiSettings
+    from offturn.workers.logs import configure_logging
+    from offturn.workers.settings import Settings, load
+    from offturn.workers.wiring import wire
 
     configure_logging()
     stopped, http = _catch_signals(), load(ApiSettings, api_host=host, api_port=port)

@@ -26,11 +26,11 @@ def replay(
 
     It uses the workers at OFFTURN_REDIS_URL, or else runs a temporary service of its own.
     """
-    from workers.replay.transcripts import read
+    from offturn.workers.replay.transcripts import read
 
     conversations = [conversation for path in files for conversation in read(path)]
 
-    from workers.replay.run import run  # Slow to load, so a bad file is refused first.
+    from offturn.workers.replay.run import run
 
     if not run(conversations, window=window, as_json=as_json):
         raise typer.Exit(1)

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import offturn
-from offturn._json import Json
 from offturn.errors import Gap, Invalid
-from workers.cli import views
-from workers.cli.output import AsJson, counted, note, one_line, say, say_json
+from offturn.jsonio import Json
+from offturn.workers.cli import views
+from offturn.workers.cli.output import AsJson, counted, note, one_line, say, say_json
 
 if TYPE_CHECKING:
     from offturn.wire.replies import Reply, SessionPage

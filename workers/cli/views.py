@@ -5,9 +5,9 @@ from collections import defaultdict
 from datetime import datetime
 from typing import Any
 
-from offturn._json import Json
 from offturn.history.messages import is_text, parts
-from workers.cli.output import counted, one_line, say, say_table
+from offturn.jsonio import Json
+from offturn.workers.cli.output import counted, one_line, say, say_table
 
 
 def show_list(sessions: list[Json]) -> None:

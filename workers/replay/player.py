@@ -8,10 +8,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from offturn import AsyncClient
-from offturn._json import Json
 from offturn.errors import CannotFit, Invalid, NotFound, OffturnError, TooLarge
+from offturn.jsonio import Json
 from offturn.wire.replies import SessionPage
-from workers.replay.transcripts import Conversation
+from offturn.workers.replay.transcripts import Conversation
 
 _AT_ONCE = 24
 _SETTLE_SECONDS = 60.0

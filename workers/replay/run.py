@@ -10,16 +10,16 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from offturn import AsyncClient, Client
-from offturn._keys import Keys
 from offturn.errors import NoReply, Unavailable
-from tasks.lanes import live_workers
-from tasks.service import Queue
-from workers.cli.output import counted, note, say, say_json, say_table
-from workers.embedded import embedded
-from workers.logs import configure_logging
-from workers.replay.player import Outcome, play_all
-from workers.replay.transcripts import Conversation
-from workers.settings import Settings, load
+from offturn.keys import Keys
+from offturn.tasks.intake.lanes import live_workers
+from offturn.tasks.service import Queue
+from offturn.workers.cli.output import counted, note, say, say_json, say_table
+from offturn.workers.embedded import embedded
+from offturn.workers.logs import configure_logging
+from offturn.workers.replay.player import Outcome, play_all
+from offturn.workers.replay.transcripts import Conversation
+from offturn.workers.settings import Settings, load
 
 _ANSWER_SECONDS = 10
 _MOST_NOTES = 10

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
-from offturn._json import Json
 from offturn.errors import Invalid
 from offturn.history.validity import check_content, check_message
+from offturn.jsonio import Json
 
 # Files joined with `cat` have a byte-order mark wherever one of them began.
 _BETWEEN = re.compile(r"[\s\ufeff]*")

@@ -1,0 +1,96 @@
+"""The client's only I/O.
+
+Everything above this module is written once, as coroutines. Over a blocking link they never
+suspend, so `finish` runs them to their end with no event loop.
+"""
+
+import asyncio
+import inspect
+import os
+import time
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar
+
+import redis
+import redis.asyncio
+
+from offturn.discovery import locate
+from offturn.errors import Unavailable
+from offturn.keys import DEFAULT_PREFIX, Keys
+from offturn.redis_url import redis_options
+
+T = TypeVar("T")
+
+CONNECTIONS = 64
+BLOCK = 1.0
+"""The longest blocking read, in seconds. It stays well inside the socket's timeout."""
+_SOCKET_TIMEOUT = 5.0
+
+
+def finish(work: Coroutine[Any, Any, T]) -> T:
+    try:
+        work.send(None)
+    except StopIteration as done:
+        result: T = done.value
+        return result
+    raise AssertionError("a blocking link never suspends")
+
+
+class Link:
+    def __init__(self, url: str | None, prefix: str | None, *, blocking: bool) -> None:
+        if url is None:
+            address = locate()
+            url, prefix = address.redis_url, prefix or address.prefix
+        self.keys = Keys(prefix or os.environ.get("OFFTURN_PREFIX") or DEFAULT_PREFIX)
+        self.closed = False
+        self._blocking = blocking
+        self._driver: Any = redis if blocking else redis.asyncio
+        given = redis_options(url, self._driver)
+        self._place = given.get("path") or (
+            f"{given.get('host', 'localhost')}:{given.get('port', 6379)}"
+        )
+        self._options = {
+            "socket_connect_timeout": _SOCKET_TIMEOUT,
+            "max_connections": CONNECTIONS,
+            **given,
+            "socket_timeout": max(_SOCKET_TIMEOUT, given.get("socket_timeout", 0)),
+            "driver_info": None,
+        }
+        self.connections: int = self._options["max_connections"]
+        self.redis = self.connect()
+
+    def connect(self) -> Any:
+        """A pool of its own, which opens connections as they are needed and queues for them."""
+        pool = self._driver.BlockingConnectionPool(**{"timeout": None, **self._options})
+        return self._driver.Redis.from_pool(pool)
+
+    async def call(self, command: Callable[..., Any], *args: Any, **options: Any) -> Any:
+        try:
+            result = command(*args, **options)
+            return await result if inspect.isawaitable(result) else result
+        except (redis.RedisError, OSError) as error:
+            raise Unavailable(f"Redis at {self._place} {_cause(error)}.") from None
+
+    async def sleep(self, seconds: float) -> None:
+        if self._blocking:
+            time.sleep(seconds)
+        else:
+            await asyncio.sleep(seconds)
+
+    async def release(self, resource: Any) -> None:
+        await self.call(resource.close if self._blocking else resource.aclose)
+
+    async def close(self) -> None:
+        self.closed = True
+        await self.release(self.redis)
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, redis.AuthenticationError):
+        return "refused the user name or password in the URL"
+    if isinstance(error, redis.TimeoutError):
+        return "did not answer in time"
+    said = " ".join(str(error).split()).rstrip(".")[:200]
+    if isinstance(error, redis.ResponseError):
+        return f"refused a command: {said}"
+    return f"cannot be reached: {said}"

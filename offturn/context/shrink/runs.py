@@ -1,0 +1,98 @@
+"""Stretches of lines: where they end, and which were seen before."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from offturn.context.shrink.wording import clip
+
+_SEED = 3  # Lines that must agree before a stretch is followed.
+_MIN_FOLDED_CHARACTERS = 160
+_CANDIDATES = 8  # Comparing with so few failures keeps the time linear.
+_VERDICT = re.compile(r"E  |Caused by|\s*[\w.$]*(?:Error|Exception)\b")
+
+
+@dataclass(frozen=True)
+class Run:
+    start: int
+    end: int
+    source: str
+
+
+def split_after(lines: list[str], last_line: re.Pattern[str]) -> Iterator[list[str]]:
+    start = 0
+    for at, line in enumerate(lines, 1):
+        if last_line.match(line) or at == len(lines):
+            yield lines[start:at]
+            start = at
+
+
+class Seen:
+    """Lines that the reader has before them, each with the name of its source."""
+
+    def __init__(self) -> None:
+        self._seeds: dict[tuple[str, ...], tuple[Sequence[str], int, str]] = {}
+
+    def add(self, lines: Sequence[str], source: str) -> None:
+        for at in range(len(lines) - _SEED + 1):
+            self._seeds.setdefault(tuple(lines[at : at + _SEED]), (lines, at, source))
+
+    def runs(self, lines: Sequence[str]) -> Iterator[Run]:
+        start = 0
+        while start < len(lines):
+            end = start + 1
+            if found := self._seeds.get(tuple(lines[start : start + _SEED])):
+                known, at, source = found
+                limit = min(len(lines), start + len(known) - at)
+                while end < limit and lines[end] == known[at + end - start]:
+                    end += 1
+                yield Run(start, end, source)
+            start = end
+
+
+class Failures:
+    """Gives each distinct failure once, and names the first for what later ones share with it."""
+
+    def __init__(self) -> None:
+        self._titles: dict[str, str] = {}
+        self._seen = Seen()
+        self._by_length: dict[int, list[tuple[str, list[str]]]] = {}
+
+    def fold(self, title: str, body: list[str]) -> list[str]:
+        title, whole = clip(title, 100), "\n".join(body).strip()
+        if whole in self._titles and len(whole) > len(self._titles[whole]) + 20:
+            return [f"[Same as {self._titles[whole]}]"]
+        self._titles.setdefault(whole, title)
+        out = self._without_seen(body)
+        alike = self._by_length.setdefault(len(body), [])
+        variants = (_as_variant(body, *other) for other in alike)
+        if (variant := min(variants, key=_size, default=None)) and 2 * _size(variant) < _size(out):
+            return variant
+        alike[:] = [(title, body), *alike[: _CANDIDATES - 1]]
+        self._seen.add(out, title)
+        return out
+
+    def _without_seen(self, body: list[str]) -> list[str]:
+        out: list[str] = []
+        done = 0
+        for run in self._seen.runs(body):
+            shared = body[run.start : run.end]
+            # The error itself is worth reading twice.
+            verdicts = [line for line in shared if _VERDICT.match(line)][:3]
+            if sum(map(len, shared)) - sum(map(len, verdicts)) >= _MIN_FOLDED_CHARACTERS:
+                out += [*body[done : run.start], f"[{len(shared)} lines as in {run.source}]"]
+                out += verdicts
+                done = run.end
+        return out + body[done:]
+
+
+def _as_variant(body: list[str], title: str, other: list[str]) -> list[str]:
+    """The cases of one test mostly fail in the same lines, with other values in a few."""
+    verdict = next(filter(_VERDICT.match, body), None)
+    own = [line for line, known in zip(body, other, strict=True) if line not in (known, "")]
+    again = [verdict] if verdict and verdict not in own else []
+    return [f"[As {title}, but with:]", *own, *again]
+
+
+def _size(lines: list[str]) -> int:
+    return sum(map(len, lines)) + len(lines)

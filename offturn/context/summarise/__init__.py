@@ -1,0 +1,1 @@
+"""Summarisers, which write the text that replaces old messages."""

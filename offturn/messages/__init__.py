@@ -1,0 +1,1 @@
+"""The typed message model, and the rules for reading a transcript."""

@@ -1,0 +1,98 @@
+"""User turns: where each starts, and what undoing one gives back."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from offturn.errors import NothingToUndo, NotRetryable
+from offturn.history.messages import has_results, is_text, meta, parts, texts
+from offturn.jsonio import Json
+from offturn.messages.asks import is_from_person
+from offturn.messages.carriers import split_carrier
+from offturn.titles.settings import TitleSettings
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a transcript stands after a message."""
+
+    turn: int = -1
+    """The user turn that the message belongs to; -1 before the first."""
+    asker: str | None = None
+    """The author of the asks that have no reply yet: "" if unnamed, None once there is a reply."""
+
+
+@dataclass(frozen=True)
+class UndoneTurn:
+    text: str
+    content: Any
+    """As sent. A turn of several asks gives their strings joined, or else all their blocks."""
+    keep: list[Json]
+    """The summaries that the turn carried, which stay as the new last messages."""
+
+
+def advance(place: Place, message: Json, settings: TitleSettings) -> Place:
+    # Cutting at tool results would leave their calls unanswered, even if a person wrote there too.
+    if message["role"] == "assistant" or has_results(message):
+        return Place(place.turn)
+    if not is_from_person(message, settings):
+        return place
+    author = meta(message, "author") or ""
+    return place if author == place.asker else Place(place.turn + 1, author)
+
+
+def turn_starts(messages: Iterable[Json], settings: TitleSettings) -> list[int]:
+    """The index of each user turn's first message."""
+    starts: list[int] = []
+    place = Place()
+    for index, message in enumerate(messages):
+        place = advance(place, message, settings)
+        if place.turn == len(starts):
+            starts.append(index)
+    return starts
+
+
+def pick_turn(requested: int, turns: int) -> int:
+    """Counts from 0 at the oldest. A negative number counts back, and stops at the oldest."""
+    if turns == 0:
+        raise NothingToUndo("The session has no user turn.")
+    if requested >= turns:
+        raise NothingToUndo(f"There is no such turn; the newest is turn {turns - 1}.")
+    return requested if requested >= 0 else max(0, turns + requested)
+
+
+def undo_turn(
+    messages: Iterable[Json], settings: TitleSettings, *, retry: bool, require_carrier: bool
+) -> UndoneTurn:
+    """`messages` begin with the turn's first one. Those after its asks are ignored."""
+    asks, keep = [], []
+    for message in _opening_asks(messages, settings):
+        carrier = split_carrier(message)
+        asks.append(carrier.ask if carrier else message)
+        if carrier:
+            keep.append(carrier.summary)
+    if not asks:
+        raise NothingToUndo("No user turn starts there.")
+    if require_carrier and not keep:
+        raise NothingToUndo("That turn carries no summary.")
+    blocks = [part for ask in asks for part in parts(ask)]
+    if retry and not all(map(is_text, blocks)):
+        raise NotRetryable("The turn holds more than text. Undo it and resend its content.")
+    between_parts = "" if retry else "\n"
+    text = "\n\n".join(filter(None, (between_parts.join(texts(ask)) for ask in asks)))
+    only_strings = all(isinstance(ask["content"], str) for ask in asks)
+    return UndoneTurn(text, text if only_strings else blocks, keep)
+
+
+def _opening_asks(messages: Iterable[Json], settings: TitleSettings) -> Iterator[Json]:
+    rest = iter(messages)
+    if (first := next(rest, None)) is None:
+        return
+    # It started the turn when it was stored, whatever the settings have come to say since.
+    yield first
+    opened = Place(0, meta(first, "author") or "")
+    for message in rest:
+        if advance(opened, message, settings) != opened:
+            return
+        if is_from_person(message, settings):
+            yield message

@@ -1,0 +1,157 @@
+"""Reads a title out of a model's answer, or rejects the answer."""
+
+import html
+import json
+import re
+
+import regex
+
+from offturn.prompt import Prompt
+from offturn.titles.credentials import REDACTED, redact
+from offturn.titles.prompts import EXAMPLE_SUBJECT
+from offturn.titles.settings import TitleSettings
+from offturn.titles.text import clean_title, shorten
+
+_LENGTHS = {"descriptive": 80, "task": 36}
+_MOST_WORDS = 12
+_ANSWER_CHARS = 20_000
+_TITLE_CHARS = 1000
+
+_REASONING_TAG = "think|thinking|reasoning|thought|reflection"
+_REASONING = re.compile(rf"<({_REASONING_TAG})>.*?(?:</\1>|\Z)", re.DOTALL | re.IGNORECASE)
+# Some chat templates put the opening tag in the prompt.
+_REASONING_END = re.compile(rf"</(?:{_REASONING_TAG})>", re.IGNORECASE)
+_FENCED = re.compile(r"```(?:json|text)?[ \t]*\r?\n(.*?)```", re.DOTALL | re.IGNORECASE)
+_TITLE_VALUE = re.compile(r'"title"\s*:\s*("(?:[^"\\]|\\.)*+")', re.IGNORECASE)
+_BROKEN = re.compile(r'\{|\[\s*(?:["{\[\]\d]|$)|```|.*"title"\s*:', re.IGNORECASE)
+_ANNOUNCEMENT = re.compile(r".*\btitle\b.*:\W*", re.IGNORECASE)
+_PREFIX = re.compile(r"#{1,6} |[-*•] |\**(?:(?:chat|session|suggested) )?title\**\s?[:：]\**", re.I)
+_QUOTES = dict(zip("\"'`“‘„«「『《*", "\"'`”’“»」』》*", strict=True))
+_END_PUNCTUATION = " .,;:!?…。，；：！？、؟।"
+
+_REPLY = re.compile(
+    r"i['’](?:m|d|ll|ve)\b|i (?:am|can|cannot|could|do|don|have|will|won|would|need|must|think)\b"
+    r"|i (?:apologi[sz]e|understand|see)\b|(?:my )?apologies\b|unfortunately\b|let me\b"
+    r"|(?:sorry|sure|certainly|absolutely|of course|yes|no|okay|ok|great question)(?:[,.!]|$)"
+    r"|(?:hello|hi|thanks|thank you)(?:[.!]|, (?:i|how|there)\b|$)"
+    r"|as an? (?:ai|language model)\b|can you help me with (?:some|something|a question)\b"
+    r"|here(?: is| are|['’]s)\b|(?:unable to|can['’]?t|cannot) (?:help|assist|comply)\b"
+    r"|please (?:provide|specify|clarify)\b|how (?:can|may) i (?:help|assist) you"
+    r"|you (?:can|should|need|could|must|will)\b|to \w+ [^,]+, |it (?:is|looks|seems)\b"
+    r"|the (?:answer|user|title) (?:is|wants|asks)\b|lo siento|no puedo ayudar|claro[,!]|désolé"
+    r"|je ne peux|bien sûr|es tut mir leid|ich kann|desculpe|não posso|mi dispiace|извините"
+    r"|к сожалению|я не могу|конечно[,!]|很?抱歉|对不起|我无法|我不能|当然[，！可]|好的[，！]"
+    r"|申し訳|죄송",
+    re.IGNORECASE,
+)
+_STATEMENT = re.compile(r"(?:The|There|This|That|An?) .*\b(?:is|are|was|were|means)\b.*[.!]")
+_TWO_SENTENCES = re.compile(r"[a-z]{5}[.!] [A-Z]\w* |[。！]\w")
+# Signs of an answer, unless the ask has them too: a result, a blank to fill in, and "Your".
+_MARKS = re.compile(r" (?:is|equals|=) (-?\d+)|\[[A-Z][a-z]+(?: [A-Za-z]+)+\]|^Your ")
+_DANGLING = re.compile(r" (?:a|an|the|and|or|of|in|on|at|to|for|from|with|by)$")
+_PLACEHOLDERS = {"title", "untitled", "string", "null", "none", "n a", "new chat", "chat title"}
+_WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+")
+# Scripts without spaces, by how many characters make a word.
+_UNSPACED = (
+    (regex.compile(r"\p{Han}"), 2),
+    (regex.compile(r"[\p{Hiragana}\p{Katakana}ー]"), 4),
+    (regex.compile(r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"), 5),
+)
+
+
+def parse_title(answer: str, settings: TitleSettings, *, prompt: Prompt) -> str | None:
+    """The title, fit to store, or None if the answer is not one."""
+    style = settings.title_style
+    answer = answer[:_ANSWER_CHARS].lstrip("\ufeff")
+    found = _only_title(answer) if style == "task" else _find_title(answer)
+    if not isinstance(found, str):
+        return None
+    if prompt.user.endswith(("</user>", "</assistant>")):  # A suggestion's input was escaped.
+        found = re.sub("&(?:amp|lt|gt);", lambda entity: html.unescape(entity[0]), found)
+    written = clean_title(found[:_TITLE_CHARS])
+    title = redact(_unwrap(written))
+    if _is_reply(title, written, prompt) or _is_empty(title) or _is_copied(title, prompt):
+        return None
+    if style == "descriptive" and _word_count(title) > _MOST_WORDS:
+        return None
+    cut = shorten(title, _LENGTHS[style])
+    return title if cut == title else _DANGLING.sub("", cut)
+
+
+def _load(text: str) -> object:
+    try:
+        return json.loads(text, strict=False)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _only_title(answer: str) -> object:
+    fields = _load(answer)
+    return fields["title"] if isinstance(fields, dict) and fields.keys() == {"title"} else None
+
+
+def _find_title(answer: str) -> object:
+    if isinstance(fields := _load(answer), dict) and "title" in fields:
+        return fields["title"]
+    answer = _REASONING_END.split(_REASONING.sub("", answer))[-1].strip()
+    if value := _TITLE_VALUE.search(answer):
+        return _load(value[1])
+    if fenced := _FENCED.match(answer):
+        answer = fenced[1]
+    lines = [line.strip() for line in answer.splitlines() if line.strip()]
+    if lines and _ANNOUNCEMENT.fullmatch(lines[0][:200]):
+        del lines[0]
+    if not lines or _BROKEN.match(lines[0]) or lines[0].endswith(":"):
+        return None
+    return lines[0]
+
+
+def _unwrap(title: str) -> str:
+    previous = None
+    while title != previous:
+        previous = title
+        if prefix := _PREFIX.match(title):
+            title = title[prefix.end() :]
+        title = title.strip().rstrip(_END_PUNCTUATION)
+        # The outer marks of '"Dune" versus "Emma"' are no pair.
+        if closing := _QUOTES.get(title[:1]):
+            inside = title.lstrip(title[0]).rstrip(closing)
+            if title.endswith(closing) and not re.search(rf"{re.escape(closing)}(?!\w)", inside):
+                title = inside
+    return title
+
+
+def _words(text: str) -> str:
+    return " ".join(_WORD.findall(text.casefold()))
+
+
+def _is_reply(title: str, written: str, prompt: Prompt) -> bool:
+    # A song called "I Will Survive" is a fair title when the ask names it.
+    quoted = f'"{title}"'.casefold() in prompt.user.casefold()
+    if quoted:
+        return False
+    if _REPLY.match(title) or _STATEMENT.fullmatch(written) or _TWO_SENTENCES.search(title):
+        return True
+    asked = prompt.user.casefold()
+    return any(mark[mark.lastindex or 0].casefold() not in asked for mark in _MARKS.finditer(title))
+
+
+def _is_empty(title: str) -> bool:
+    words = _words(title.replace(REDACTED, ""))
+    return not words or words in _PLACEHOLDERS
+
+
+def _is_copied(title: str, prompt: Prompt) -> bool:
+    """Small models repeat the example or the instructions, whole or in part."""
+    words, asked = _words(title), _words(prompt.user)
+    if EXAMPLE_SUBJECT in words:
+        return EXAMPLE_SUBJECT not in asked
+    return words.count(" ") >= 2 and words in _words(prompt.system) and words not in asked
+
+
+def _word_count(title: str) -> float:
+    count = 0.0
+    for script, per_word in _UNSPACED:
+        title, characters = script.subn(" ", title)
+        count += characters / per_word
+    return count + sum(1 for word in title.split() if _WORD.search(word))

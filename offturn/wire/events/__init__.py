@@ -1,0 +1,64 @@
+"""What a gateway publishes."""
+
+from offturn.wire.events.base import (
+    Count,
+    Event,
+    Format,
+    Id,
+    Limit,
+    Message,
+    Route,
+    Search,
+    SessionEvent,
+    Timestamp,
+    whole_number,
+)
+from offturn.wire.events.context import Compact, GetContext, GetOriginal, Inspect
+from offturn.wire.events.sessions import (
+    Configure,
+    Delete,
+    Export,
+    Get,
+    GetUpdates,
+    ListSessions,
+    Rename,
+    Rewind,
+    SuggestTitle,
+    Turn,
+)
+
+__all__ = [
+    "EVENTS",
+    "Compact",
+    "Configure",
+    "Count",
+    "Delete",
+    "Event",
+    "Export",
+    "Format",
+    "Get",
+    "GetContext",
+    "GetOriginal",
+    "GetUpdates",
+    "Id",
+    "Inspect",
+    "Limit",
+    "ListSessions",
+    "Message",
+    "Rename",
+    "Rewind",
+    "Route",
+    "Search",
+    "SessionEvent",
+    "SuggestTitle",
+    "Timestamp",
+    "Turn",
+]
+
+EVENTS: dict[str, type[Event]] = {
+    model.model_fields["type"].default: model
+    for model in (
+        *(Turn, Configure, Rename, SuggestTitle, GetContext, Inspect, Compact, Rewind),
+        *(GetOriginal, Get, Export, GetUpdates, Delete, ListSessions),
+    )
+}

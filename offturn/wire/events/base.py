@@ -1,0 +1,108 @@
+"""The fields and field types that all events share."""
+
+import re
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictInt,
+    WithJsonSchema,
+    model_validator,
+)
+
+from offturn.history.validity import ROLES, check_message
+from offturn.jsonio import Json
+
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+def _storable(value: Any) -> Any:
+    if isinstance(value, str) and _UNSTORABLE.search(value):
+        raise ValueError("must not hold NUL or a lone surrogate")
+    return value
+
+
+def _as_id(value: Any) -> Any:
+    return str(value) if type(value) is int else _storable(value)
+
+
+def whole_number(value: Any) -> Any:
+    """Some languages write every number as a float."""
+    return int(value) if type(value) is float and value.is_integer() else value
+
+
+Id = Annotated[
+    str,
+    Field(min_length=1, strict=True),
+    BeforeValidator(_as_id),
+    WithJsonSchema({"type": ["string", "integer"], "minLength": 1}, mode="validation"),
+]
+
+Search = Annotated[str, Field(max_length=1000), BeforeValidator(_storable)]
+
+Count = Annotated[StrictInt, Field(ge=0, lt=2**53), BeforeValidator(whole_number)]
+
+Limit = Annotated[StrictInt, Field(ge=1), BeforeValidator(whole_number)]
+
+Timestamp = Annotated[float, Field(ge=0, lt=1e11, strict=True, allow_inf_nan=False)]
+
+Format = Literal["openai", "anthropic"]
+
+Message = Annotated[
+    Json,
+    AfterValidator(check_message),
+    WithJsonSchema(
+        {
+            "type": "object",
+            "description": "A message in OpenAI chat or Anthropic Messages shape.",
+            "required": ["role"],
+            "properties": {
+                "role": {"enum": list(ROLES)},
+                "content": {"type": ["string", "array", "null"], "items": {"type": "object"}},
+                "meta": {"type": ["object", "null"]},
+            },
+        }
+    ),
+]
+
+
+class Route(BaseModel):
+    """Where a renamer finds the session's thread. Other platforms and fields pass through."""
+
+    model_config = ConfigDict(extra="allow", frozen=True)
+
+    platform: Id
+    thread_id: Id | None = None
+    chat_id: Id | None = None
+    initial_name: str | None = None
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        needs = {"discord": ["thread_id"], "telegram": ["chat_id"]}.get(self.platform, [])
+        if missing := [name for name in needs if getattr(self, name) is None]:
+            raise ValueError(f"a {self.platform} route needs {missing[0]}")
+        return self
+
+
+class Event(BaseModel):
+    """The fields of every event. Unknown fields are ignored."""
+
+    model_config = ConfigDict(frozen=True)
+    changes: ClassVar[bool] = True
+    """Changes are remembered by id and take effect once. Reads are not."""
+
+    id: Id
+    type: str
+    v: Literal[1] = 1
+    reply_to: Id | None = None
+    owner: Id | None = None
+
+
+class SessionEvent(Event):
+    session: Id
+    parent: Id | None = None
+    route: Route | None = None

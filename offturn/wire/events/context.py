@@ -1,0 +1,53 @@
+"""The events that ask for a context, or for what it leaves out."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    Field,
+    model_validator,
+)
+
+from offturn.wire.events.base import Format, Id, Limit, Search, SessionEvent
+
+
+class GetContext(SessionEvent):
+    """Builds the messages for the next model call."""
+
+    changes = False
+    type: Literal["context"] = "context"
+    format: Format | None = None
+
+
+class Inspect(SessionEvent):
+    """Shows the next context and how it came about, without counting it as served."""
+
+    changes = False
+    type: Literal["inspect"] = "inspect"
+    format: Format | None = None
+
+
+class Compact(SessionEvent):
+    """Compacts now, whatever the threshold."""
+
+    type: Literal["compact"] = "compact"
+    focus: Annotated[str, Field(max_length=2000)] | None = None
+
+
+class GetOriginal(SessionEvent):
+    """Fetches what a `ref` names: whole, by line range or by search."""
+
+    changes = False
+    type: Literal["original"] = "original"
+    ref: Id
+    lines: tuple[Limit, Limit] | None = Field(
+        default=None, description="The first and the last line, counted from 1."
+    )
+    search: Annotated[Search, Field(min_length=1)] | None = None
+
+    @model_validator(mode="after")
+    def _one_selection(self) -> Self:
+        if self.lines and self.search:
+            raise ValueError("give lines or search, not both")
+        if self.lines and self.lines[0] > self.lines[1]:
+            raise ValueError("lines must be [first, last], with first no greater than last")
+        return self

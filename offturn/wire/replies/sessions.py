@@ -1,0 +1,95 @@
+"""Replies about a session and its transcript."""
+
+from typing import Any
+
+from offturn.jsonio import Json
+from offturn.wire.replies.base import Reply
+from offturn.wire.replies.context import (
+    CompactionRecord,
+)
+from offturn.wire.updates import Model
+
+
+class Appended(Reply):
+    revision: int
+    message_ids: list[str]
+
+
+class Configured(Reply):
+    settings: Json
+    """Every setting as it now applies to the session."""
+
+
+class Titled(Reply):
+    title: str | None
+
+
+class Undone(Reply):
+    text: str
+    content: Any
+    turns_undone: int
+    messages_undone: int
+    message_ids: list[str]
+    revision: int
+
+
+class Spend(Model):
+    model_calls: int
+    input_tokens: int
+    output_tokens: int
+    tokens_saved: int
+
+
+class RootUsage(Spend):
+    session: str
+
+
+class Usage(Spend):
+    root: RootUsage
+    """The total over every session that descends from the root of the `parent` chain."""
+
+
+class SessionInfo(Model):
+    session: str
+    owner: str | None
+    parent: str | None
+    route: Json | None
+    title: str | None
+    title_source: str | None
+    title_origin: str | None
+    revision: int
+    seq: int
+    turns: int
+    created_at: float
+    updated_at: float
+
+
+class SessionPage(Reply, SessionInfo):
+    system: str | list[Json] | None
+    messages: list[Json]
+    message_ids: list[str]
+    next_cursor: str | None
+    pending: int
+    """How many of the session's jobs are unfinished."""
+    usage: Usage
+
+
+class ExportPage(SessionPage):
+    settings: Json
+    """The session's own overrides."""
+    defaults: Json
+    """The deployment's settings, which apply where the session has none of its own."""
+    undone: list[Json]
+    """Messages that a rewind or `replace` set aside, each as `{"id", "message"}`."""
+    compactions: list[CompactionRecord]
+
+
+class UpdatePage(Reply):
+    updates: list[Json]
+    seq: int
+    """The session's latest. Ask again while the page ends before it."""
+
+
+class SessionList(Reply):
+    sessions: list[SessionInfo]
+    next_cursor: str | None

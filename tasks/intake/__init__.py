@@ -1,0 +1,1 @@
+"""Takes events from the lanes, applies them in batches, and sends out the results."""

@@ -1,0 +1,147 @@
+"""Reads a lane's raw entries as events. It needs no database, so it precedes the transaction."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from hashlib import blake2b
+
+import structlog
+
+from offturn.errors import Invalid, OffturnError
+from offturn.jsonio import Json
+from offturn.keys import lane_of
+from offturn.store import receipts
+from offturn.tasks.config import Config
+from offturn.wire import decode
+from offturn.wire.events import Event, SessionEvent
+
+_MOST_DEATHS = 3
+_ADDRESS = ("id", "session", "reply_to")
+_canonical = json.JSONEncoder(sort_keys=True, allow_nan=False, default=dict).encode
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True, slots=True)
+class LaneEntry:
+    lane: int
+    id: str
+    raw: bytes | None
+    """None if the stream entry has no `event` field. Past `readable_bytes` it may be cut short."""
+    size: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.lane}:{self.id}"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ParsedEvent:
+    entry: LaneEntry
+    event: Event | OffturnError
+    """The event, or why it cannot be read."""
+    id: str | None = None
+    session: str | None = None
+    reply_to: str | None = None
+    key: str | None = None
+    """Where a change's receipt is kept."""
+    digest: str = ""
+    keep_whole: bool = False
+    """Whether a refusal keeps all of the event, however long."""
+
+
+def readable_bytes(config: Config) -> int:
+    """An oversized event is read to find whom to tell, but only up to this size."""
+    return config.max_event_bytes * 4
+
+
+def read(entry: LaneEntry, config: Config, *, deaths: int = 0) -> ParsedEvent:
+    """`deaths` counts the workers that have died with the entry in hand."""
+    if deaths >= _MOST_DEATHS:
+        return _deadly(entry, config, deaths)
+    limits = config.limits
+    fields: Json = {}
+    try:
+        if entry.raw is None:
+            raise Invalid("The stream entry has no field named event.")
+        if entry.size > limits.event_bytes:
+            fields = _address(entry, config)
+        limits.check_size(entry.size)
+        fields = decode.load(entry.raw)
+        return _arrival(entry, decode.parse(fields, limits), config)
+    except Exception as error:
+        return _refused(entry, error, fields, limits)
+
+
+def session_of(raw: bytes, config: Config) -> str | None:
+    return decode.usable_id(_skim(raw).get("session"), config.limits)
+
+
+def _deadly(entry: LaneEntry, config: Config, deaths: int) -> ParsedEvent:
+    # Refusing it takes memory too, so each further death makes the refusal do less.
+    fields = _address(entry, config) if deaths == _MOST_DEATHS else {}
+    cause = OffturnError(f"{deaths} workers died on this event. They may need more memory.")
+    arrival = _refused(entry, cause, fields, config.limits)
+    log.error("event kills workers", session=arrival.session, event_id=arrival.id, size=entry.size)
+    # It may well be valid, and an operator can have it tried again.
+    return replace(arrival, keep_whole=deaths <= _MOST_DEATHS + 1)
+
+
+def _address(entry: LaneEntry, config: Config) -> Json:
+    return _skim(entry.raw) if entry.raw and entry.size <= readable_bytes(config) else {}
+
+
+def _skim(raw: bytes) -> Json:
+    """Whom to tell. Everything else is dropped as it is read, which takes little memory."""
+
+    def thin(fields: Json) -> Json | None:
+        return {name: fields[name] for name in _ADDRESS if name in fields} or None
+
+    with suppress(ValueError, RecursionError):
+        if isinstance(fields := json.loads(raw, object_hook=thin), dict):
+            return fields
+    return {}
+
+
+def _refused(
+    entry: LaneEntry, error: Exception, fields: Json, limits: decode.Limits
+) -> ParsedEvent:
+    id, session, reply_to = (decode.usable_id(fields.get(name), limits) for name in _ADDRESS)
+    cause = error if isinstance(error, OffturnError) else fault(error, session, id)
+    return ParsedEvent(entry=entry, event=cause, id=id, session=session, reply_to=reply_to)
+
+
+def fault(error: Exception, session: str | None, id: str | None) -> OffturnError:
+    """Logs a crash of ours, and gives the refusal for the event that it came on."""
+    log.error("event failed", session=session, event_id=id, exc_info=error)
+    return OffturnError(f"The worker failed on this event with {type(error).__name__}.")
+
+
+def _arrival(entry: LaneEntry, event: Event, config: Config) -> ParsedEvent:
+    session = key = None
+    digest = ""
+    if isinstance(event, SessionEvent):
+        session = event.session
+        if (lane := lane_of(session, config.lanes)) != entry.lane:
+            raise Invalid(f"This session's events belong in lane {lane}.", lane=lane)
+        if event.changes:
+            key, digest = receipts.key(session, event.id), _digest(event)
+    return ParsedEvent(
+        entry=entry,
+        event=event,
+        id=event.id,
+        session=session,
+        reply_to=event.reply_to,
+        key=key,
+        digest=digest,
+    )
+
+
+def _digest(event: Event) -> str:
+    # Fields at their defaults are left out, so that adding one to the contract changes no digest.
+    body = {name: v for name, v in event.__dict__.items() if v is not None and v is not False}
+    body.pop("reply_to", None)
+    try:
+        return blake2b(_canonical(body).encode(), digest_size=16).hexdigest()
+    except ValueError:
+        raise Invalid("The event holds a number too large for JSON.") from None

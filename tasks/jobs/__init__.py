@@ -1,0 +1,1 @@
+"""Runs slow work outside intake, with retries and within the providers' limits."""

@@ -1,0 +1,73 @@
+"""Who may start a job: the cluster's limit on model calls, and its shared back-off."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from offturn.store import jobs
+from offturn.store.jobs import Gate, Job
+from offturn.store.transaction import Transaction
+from offturn.tasks.jobs.retry import backoff
+from offturn.tasks.service import Queue, Service
+
+
+def room(queue: Queue, running: Mapping[str, int], slots: int) -> int:
+    """How many more of a queue's jobs fit. Summaries leave a quarter of the slots to titles."""
+    summaries = running.get(Queue.SUMMARIES, 0)
+    free = slots - summaries - running.get(Queue.TITLES, 0)
+    if queue == Queue.SUMMARIES:
+        free = min(free, max(1, slots - max(1, slots // 4)) - summaries)
+    return max(0, free)
+
+
+def claim(service: Service, queue: Queue) -> tuple[Job, bool] | None:
+    """The next job that may start, and whether it tests a provider that has been down."""
+    config, model = service.config, service.models.get(queue)
+
+    def take(tx: Transaction) -> tuple[Job, bool] | None:
+        # The gate's lock makes counting and claiming one step for the whole cluster.
+        gate = model and jobs.lock_gate(tx, model.provider)
+        now = service.clock()
+        if gate and not _room_at(service, tx, queue, gate, now):
+            return None
+        job = jobs.claim(tx, queue, now=now, lease_until=now + config.job_lease_seconds)
+        if job and gate and gate.outages:
+            # Until a call succeeds, jobs go through one at a time.
+            jobs.set_gate(tx, replace(gate, paused_until=now + config.retry_seconds))
+        return None if job is None else (job, bool(gate and gate.outages))
+
+    return service.database.write(take)
+
+
+def admits(service: Service, tx: Transaction, queue: Queue, now: float, *, most: int) -> int:
+    """How many claims are worth trying."""
+    model = service.models.get(queue)
+    gates = [gate for gate in jobs.all_gates(tx) if model and gate.provider == model.provider]
+    return min([most, *(_room_at(service, tx, queue, gate, now) for gate in gates)])
+
+
+def _room_at(service: Service, tx: Transaction, queue: Queue, gate: Gate, now: float) -> int:
+    if gate.paused_until > now:
+        return 0
+    queues = {name for name, model in service.models.items() if model.provider == gate.provider}
+    running = {name: n for name, n in jobs.running(tx, now=now).items() if name in queues}
+    return room(queue, running, service.config.model_call_limit)
+
+
+def trip(service: Service, provider: str, *, started: float, retry_after: float | None) -> None:
+    def pause(tx: Transaction) -> None:
+        gate, now = jobs.lock_gate(tx, provider), service.clock()
+        # Calls that were already under way report the same outage, not further ones.
+        if started >= gate.tripped_at or not gate.outages:
+            gate = replace(gate, outages=gate.outages + 1, tripped_at=now)
+        until = now + backoff(service.config, gate.outages, retry_after)
+        jobs.set_gate(tx, replace(gate, paused_until=max(gate.paused_until, until)))
+
+    service.database.write(pause)
+
+
+def reopen(service: Service, provider: str, *, started: float) -> None:
+    def clear(tx: Transaction) -> None:
+        if jobs.lock_gate(tx, provider).tripped_at <= started:
+            jobs.set_gate(tx, Gate(provider=provider))
+
+    service.database.write(clear)

@@ -1,0 +1,73 @@
+"""The rounds that every worker makes, so that nothing depends on one message arriving."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from redis import OutOfMemoryError
+
+from offturn.store import jobs, pruning, refusals
+from offturn.store import sessions as stored_sessions
+from offturn.store.transaction import Transaction
+from offturn.tasks.config import DAY
+from offturn.tasks.jobs import provider_limits
+from offturn.tasks.jobs.runner import Runner
+from offturn.tasks.service import Queue, Service
+from offturn.tasks.sessions import lifecycle
+from offturn.tasks.unit_of_work import UnitOfWork, transact
+
+SWEEP_SECONDS = 0.5
+CHORE_SECONDS = 60
+_REPLAY_SECONDS = 3600  # A refusal with no body matters only while its entry might be replayed.
+
+
+def sweep(service: Service, runner: Runner) -> None:
+    """Renews this worker's job leases, calls for jobs that are due, and empties the outbox."""
+    config = service.config
+
+    def review(tx: Transaction) -> dict[Queue, int]:
+        now = service.clock()
+        if running := runner.running():
+            jobs.renew(tx, running, lease_until=now + config.job_lease_seconds)
+        jobs.expire(tx, now=now, to_queue=Queue.QUICK)
+        due = {
+            queue: jobs.count_due(tx, queue, now=now, most=room)
+            for queue in Queue
+            if (room := runner.room(queue))
+        }
+        return {q: provider_limits.admits(service, tx, q, now, most=n) for q, n in due.items() if n}
+
+    for queue, count in service.database.write(review).items():
+        service.wake(queue, count)
+    service.relay.confirm()
+    service.relay.resend(service.clock())
+
+
+def claim_chores(service: Service) -> bool:
+    """Says whether it is this worker's turn."""
+    try:
+        return bool(service.redis.set(service.keys.chores, 1, nx=True, ex=CHORE_SECONDS - 1))
+    except OutOfMemoryError:
+        return True  # Chores make room, and are safe to do side by side.
+
+
+def chores(service: Service) -> Iterator[None]:
+    """Applies retention in short steps, between which the caller may stop."""
+    config, write, now = service.config, service.database.write, service.clock()
+    write(partial(refusals.prune, before=now - _REPLAY_SECONDS))
+    while write(partial(pruning.prune, before=now - config.retention_days * DAY, limit=1000)):
+        yield
+    while service.relay.trim(seconds=config.update_stream_hours * 3600):
+        yield
+    if config.session_retention_days is not None:
+        idle_since = now - config.session_retention_days * DAY
+        while transact(service, partial(_retire, idle_since=idle_since)):
+            yield
+
+
+def _retire(work: UnitOfWork, *, idle_since: float) -> bool:
+    ids = stored_sessions.idle_since(work.tx, idle_since, limit=10)
+    work.tx.lock(ids, now=work.now)
+    for session in map(work.session, ids):
+        if session.live and session.updated_at < idle_since:
+            lifecycle.erase(work, session)
+    return bool(ids)

@@ -1,0 +1,90 @@
+"""Anthropic's Messages API, through its SDK."""
+
+from typing import Any
+
+import httpx2
+from pydantic import BaseModel
+
+from offturn.prompt import Prompt
+from offturn.tasks.providers import http
+from offturn.tasks.providers.base import Completion, accept, sendable, token_limit
+from offturn.titles.settings import Thinking
+
+
+class _Block(BaseModel):
+    type: str
+    text: str = ""
+
+
+class _Usage(BaseModel):
+    input_tokens: int | None = None
+    cache_creation_input_tokens: int | None = None
+    cache_read_input_tokens: int | None = None
+    output_tokens: int | None = None
+
+
+class _Message(BaseModel):
+    """The SDK builds its own models unchecked, so a proxy's error page would pass for one."""
+
+    content: list[_Block]
+    stop_reason: str | None
+    usage: _Usage = _Usage()
+
+
+class AnthropicModel:
+    provider = "anthropic"
+
+    def __init__(self, *, api_key: str, base_url: str | None = None) -> None:
+        import anthropic  # Only a worker that has a key pays for the SDK's memory.
+
+        self._client = anthropic.Anthropic(
+            api_key=api_key.strip(),
+            base_url=base_url,
+            max_retries=0,
+            http_client=httpx2.Client(limits=http.LIMITS),
+        )
+        # The SDK fills these from ANTHROPIC_CUSTOM_HEADERS, where other tools keep credentials.
+        self._client._custom_headers = {}
+        # The SDK loads this part on first use, which would hold up the first titles.
+        self._create = self._client.messages.with_streaming_response.create
+
+    def complete(
+        self, prompt: Prompt, *, model: str, thinking: Thinking, timeout: float
+    ) -> Completion:
+        import anthropic
+
+        deadline = http.Deadline(timeout)
+        try:
+            request = _request(prompt, model, thinking)
+            with self._create(**request, timeout=deadline.timeout()) as answer:
+                message = http.parse(_Message, deadline.read(answer.iter_bytes()))
+        except anthropic.APIStatusError as error:
+            cause = error.error_code or error.type
+            raise http.status_error(error.status_code, error.response.headers, cause) from None
+        except anthropic.APIConnectionError as error:
+            raise http.connection_error(error.__cause__) from None
+        except httpx2.HTTPError as error:
+            raise http.connection_error(error) from None
+        usage = message.usage
+        read = usage.input_tokens, usage.cache_creation_input_tokens, usage.cache_read_input_tokens
+        text = "".join(block.text for block in message.content if block.type == "text")
+        return accept(
+            Completion(text, sum(filter(None, read)), usage.output_tokens or 0),
+            finished=message.stop_reason == "end_turn",
+            refused=message.stop_reason == "refusal",
+        )
+
+
+def _request(prompt: Prompt, model: str, thinking: Thinking) -> dict[str, Any]:
+    request: dict[str, Any] = {
+        "model": model,
+        "max_tokens": token_limit(prompt, thinking),
+        "messages": [{"role": "user", "content": sendable(prompt.user)}],
+    }
+    if prompt.system:
+        request["system"] = sendable(prompt.system)
+    if thinking != "default":
+        request["thinking"] = {"type": thinking}
+    if prompt.schema:
+        request["output_config"] = {"format": {"type": "json_schema", "schema": prompt.schema}}
+    return request

@@ -1,0 +1,1 @@
+"""The events that change or read a session's transcript."""

@@ -1,0 +1,118 @@
+"""The events that begin, feed and end a session."""
+
+from pydantic import ValidationError
+
+from offturn.errors import Invalid, NotFound, TitleTaken
+from offturn.jsonio import Json, dumps
+from offturn.settings import SessionSettings
+from offturn.store import messages, sessions
+from offturn.store.session import Session
+from offturn.tasks import context
+from offturn.tasks.sessions import transcript
+from offturn.tasks.titles import automatic, naming, suggestions
+from offturn.tasks.unit_of_work import UnitOfWork
+from offturn.titles.text import MAX_TITLE, clean_title
+from offturn.wire.events import Configure, Delete, Rename, SessionEvent, Turn
+
+_SETTINGS_BYTES = 16 * 1024  # They live in the session's row, which every turn rewrites.
+
+
+def turn(work: UnitOfWork, event: Turn) -> Json:
+    session = _open(work, event)
+    system = session.system
+    if event.system is not None:
+        session.system = messages.set_prompt(work.tx, session.id, event.system, current=system)
+    replaced = event.replace and transcript.cut(work, session, 0) > 0
+    stored = transcript.append(work, session, event.messages)
+    if stored or replaced or session.system != system:
+        session.revision += 1
+    if replaced:
+        automatic.after_replace(session)
+        suggestions.restart(work, session)
+    automatic.after_turn(work, session, stored)
+    context.after_turn(
+        work, session, event, stored, replaced=replaced, system_changed=session.system != system
+    )
+    return {"revision": session.revision, "message_ids": [each.id for each in stored]}
+
+
+def configure(work: UnitOfWork, event: Configure) -> Json:
+    session = work.session(event.session)
+    before = work.settings(session)
+    # An unknown name stays in even when null, to be refused.
+    own = {
+        name: value
+        for name, value in {**session.settings, **event.settings}.items()
+        if value is not None or name not in SessionSettings.model_fields
+    }
+    if len(dumps(own)) > _SETTINGS_BYTES:
+        raise Invalid(f"settings: larger than {_SETTINGS_BYTES:,} bytes.")
+    try:
+        merged = dumps({**work.service.defaults.model_dump(), **own})
+        after = SessionSettings.model_validate_json(merged, strict=True)
+    except ValidationError as error:
+        raise Invalid.from_validation(error, within="settings") from None
+    context.check_settings(work.service, after)
+    _open(work, event)
+    session.settings = after.model_dump(mode="json", include=set(own))
+    if after != before:
+        automatic.after_configure(work, session, before)
+        context.after_configure(work, session, before)
+    return {"settings": after.model_dump(mode="json")}
+
+
+def rename(work: UnitOfWork, event: Rename) -> Json:
+    session = work.session(event.session)
+    # Cleaning only shortens, but nothing this long can be meant as a title.
+    title = clean_title(event.title or "") if len(event.title or "") < 10_000 else None
+    if title is None or len(title) > MAX_TITLE:
+        raise Invalid(f"title: longer than {MAX_TITLE} characters.")
+    owner = event.owner or session.owner
+    if title and event.origin is None and naming.is_anothers(work, session, owner, title):
+        raise TitleTaken("Another of this owner's sessions has that title.")
+    _open(work, event, announce=False)
+    naming.set_title(work, session, title or None, "user" if title else None, origin=event.origin)
+    automatic.after_rename(work, session)
+    suggestions.cancel(work, session)
+    return {"title": session.title}
+
+
+def delete(work: UnitOfWork, event: Delete) -> Json:
+    erase(work, work.existing(event.session))
+    return {}
+
+
+def erase(work: UnitOfWork, session: Session) -> None:
+    def gone(_: Json) -> Json:
+        raise NotFound("The session was deleted.")
+
+    for kind in list(session.jobs):
+        work.end_job(session, kind, gone)
+    sessions.erase(work.tx, session)
+    work.erase_unsent(session)
+    # Renamers need the route to drop what they hold, but not the name in it.
+    if session.route:
+        session.route = {k: v for k, v in session.route.items() if k != "initial_name"}
+    work.emit(session, "deleted")
+    # What it spent still counts towards its root, until the id is used again.
+    session.reset("parent", *sessions.SPEND)
+    session.revision += 1
+    work.tx.save([session])
+
+
+def _open(work: UnitOfWork, event: SessionEvent, *, announce: bool = True) -> Session:
+    """The event's session, begun if need be, with the fields that stay on it."""
+    session = work.session(event.session)
+    if not session.live:
+        session.reset()
+        session.live, session.created_at = True, work.now
+    session.updated_at = work.now
+    session.parent = event.parent or session.parent
+    route = event.route.model_dump(exclude_none=True) if event.route else session.route
+    rerouted, session.route = route != session.route, route
+    renumbered = event.owner not in (None, session.owner) and naming.move(
+        work, session, event.owner
+    )
+    if announce and session.title and (rerouted or renumbered):
+        naming.announce(work, session)
+    return session

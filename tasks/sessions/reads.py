@@ -1,0 +1,102 @@
+"""The events that read sessions and change nothing."""
+
+import json
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+
+from pydantic import FiniteFloat, TypeAdapter
+
+from offturn.errors import Gap, Invalid
+from offturn.jsonio import Json, dumps
+from offturn.store import messages, sessions, updates
+from offturn.store.messages import Stored
+from offturn.store.session import Session
+from offturn.tasks import context
+from offturn.tasks.sessions import transcript
+from offturn.tasks.titles import naming
+from offturn.tasks.unit_of_work import UnitOfWork
+from offturn.wire.events import Export, Get, GetUpdates, Id, ListSessions
+
+_LIST_PAGE = 50
+_LIST_CURSOR: TypeAdapter[tuple[float, str]] = TypeAdapter(tuple[FiniteFloat, Id])
+
+
+def get(work: UnitOfWork, event: Get) -> Json:
+    return _page(work, work.existing(event.session), event)[0]
+
+
+def export(work: UnitOfWork, event: Export) -> Json:
+    session = work.existing(event.session)
+    reply, stored = _page(work, session, event)
+    return {
+        **reply,
+        "settings": session.settings,
+        "defaults": work.service.defaults.model_dump(mode="json"),
+        "undone": [{"id": each.id, "message": each.message} for each in stored if not each.active],
+        "compactions": [] if event.cursor else context.compaction_records(work, session),
+    }
+
+
+def updates_after(work: UnitOfWork, event: GetUpdates) -> Json:
+    session = work.session(event.session)
+    found = updates.after(work.tx, session.id, event.after_seq, limit=work.config.page_size)
+    first = found[0].seq if found else session.seq + 1
+    if first > event.after_seq + 1:
+        raise Gap(f"Updates before seq {first} are no longer kept.", first_seq=first)
+    page, size = [], 0
+    # Pruning can leave a hole for a moment. The page ends there, and the next one reports it.
+    for seq, each in enumerate(found, first):
+        if each.seq != seq or size > work.config.page_bytes:
+            break
+        page.append(json.loads(each.body))
+        size += len(each.body)
+    return {"updates": page, "seq": session.seq}
+
+
+def list_sessions(work: UnitOfWork, event: ListSessions) -> Json:
+    limit = min(event.limit or _LIST_PAGE, work.config.page_size)
+    try:
+        before = (
+            _LIST_CURSOR.validate_json(urlsafe_b64decode(event.cursor)) if event.cursor else None
+        )
+    except ValueError:
+        raise Invalid("cursor: not the next_cursor of a list.") from None
+    words = naming.key(event.search or "").split()
+    found = sessions.page(work.tx, owner=event.owner, words=words, before=before, limit=limit + 1)
+    cursor = None
+    if len(found) > limit:
+        last = found[limit - 1]
+        cursor = urlsafe_b64encode(dumps([last.updated_at, last.id]).encode()).decode()
+    return {"sessions": [_info(each) for each in found[:limit]], "next_cursor": cursor}
+
+
+def _page(work: UnitOfWork, session: Session, event: Get | Export) -> tuple[Json, list[Stored]]:
+    after = messages.position_of(event.cursor) if event.cursor else 0
+    if after is None:
+        raise Invalid("cursor: not the next_cursor of a page of messages.")
+    if isinstance(event, Get):
+        after = max(after, transcript.first_position(session) - 1)
+    stored, more = messages.page(
+        work.tx,
+        session.id,
+        after=after,
+        limit=min(event.limit or work.config.page_size, work.config.page_size),
+        max_bytes=work.config.page_bytes,
+        undone_too=isinstance(event, Export),
+    )
+    spend = {name: getattr(session, name) for name in sessions.SPEND}
+    reply = {
+        **_info(session),
+        "system": messages.prompt(work.tx, session.id, session.system),
+        "messages": [each.message for each in stored if each.active],
+        "message_ids": [each.id for each in stored if each.active],
+        "next_cursor": stored[-1].id if more else None,
+        "pending": len(session.jobs),
+        "usage": {**spend, "root": sessions.root_usage(work.tx, session)},
+    }
+    return reply, stored
+
+
+def _info(session: Session) -> Json:
+    names = ("owner", "parent", "route", "title", "title_source", "title_origin", "revision", "seq")
+    names_too = ("turns", "created_at", "updated_at")
+    return {"session": session.id, **{name: getattr(session, name) for name in names + names_too}}

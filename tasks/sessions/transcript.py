@@ -1,0 +1,64 @@
+"""The two ways that a transcript changes: messages are appended, or its end is set aside."""
+
+import json
+from collections.abc import Iterable
+
+from offturn.jsonio import Json, dumps
+from offturn.messages.turns import Place, advance
+from offturn.store import messages
+from offturn.store.messages import Stored
+from offturn.store.session import Session
+from offturn.tasks.unit_of_work import UnitOfWork
+
+_SPANS = '{"ok":true,"_spans":'
+
+
+def append(work: UnitOfWork, session: Session, new: Iterable[Json]) -> list[Stored]:
+    settings, place, stored = work.settings(session), Place(session.turn, session.asker), []
+    for message in new:
+        place = advance(place, message, settings)
+        position = session.last_position = session.last_position + 1
+        if session.spans and session.spans[-1][1] == position - 1:
+            session.spans[-1][1] = position
+        else:
+            session.spans.append([position, position])
+        stored.append(messages.add(work.tx, session.id, position, message, place.turn, place.asker))
+    session.turn, session.asker = place.turn, place.asker
+    return stored
+
+
+def cut(work: UnitOfWork, session: Session, start: int) -> int:
+    """Makes the messages from position `start` on inactive, and returns how many they were."""
+    before = length(session)
+    messages.deactivate(work.tx, session.id, start=max(start, first_position(session)))
+    session.spans = [
+        [first, min(last, start - 1)] for first, last in session.spans if first < start
+    ]
+    session.turn, session.asker = -1, None
+    if session.spans:
+        (newest,) = messages.at(work.tx, session.id, [session.spans[-1][1]])
+        session.turn, session.asker = newest.turn, newest.asker
+    return before - length(session)
+
+
+def first_position(session: Session) -> int:
+    """Where the active messages begin. Starting there skips every history that was replaced."""
+    return session.spans[0][0] if session.spans else session.last_position + 1
+
+
+def length(session: Session) -> int:
+    return sum(last - first + 1 for first, last in session.spans)
+
+
+def with_message_ids(session: Session, fields: Json) -> Json:
+    """A reply that lists every active message. It is stored as spans and spelled out when sent."""
+    return {"_spans": session.spans, **fields}
+
+
+def spell_out(reply: str) -> str:
+    if not reply.startswith(_SPANS):
+        return reply
+    fields = json.loads(reply)
+    runs = ['","m'.join(map(str, range(first, last + 1))) for first, last in fields.pop("_spans")]
+    ids = ",".join(f'"m{run}"' for run in runs)
+    return f'{dumps(fields)[:-1]},"message_ids":[{ids}]}}'

@@ -1,0 +1,1 @@
+"""Stores titles, upgrades them with a model, and suggests new ones."""

@@ -1,0 +1,188 @@
+"""One transaction's work on sessions, and the effects that follow its commit."""
+
+import uuid
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import structlog
+from redis import RedisError
+
+from offturn.errors import NotFound, OffturnError, Overloaded
+from offturn.jsonio import Json, dumps
+from offturn.settings import SessionSettings
+from offturn.store import jobs, receipts, updates
+from offturn.store.session import Session
+from offturn.store.transaction import Transaction
+from offturn.store.updates import OutboxBatch, Update
+from offturn.tasks.intake.relay import RESEND_SECONDS
+from offturn.tasks.service import Queue, Service
+from offturn.wire.events import SessionEvent
+
+T = TypeVar("T")
+Answer = Callable[[Json], Json]
+"""Gives the reply to a waiting event from its fields, or raises an OffturnError to refuse it."""
+
+log = structlog.get_logger()
+_MOST_WAITERS = 32
+_FAIR_SECONDS = 1.0
+
+
+class UnitOfWork:
+    def __init__(self, service: Service, tx: Transaction) -> None:
+        self.service, self.config, self.tx = service, service.config, tx
+        self.now = service.clock()
+        self.counts: Counter[str] = Counter()
+        self.parcel: OutboxBatch | None = None
+        self._updates: list[Update] = []
+        self._late_replies: list[tuple[str, str]] = []
+        self._started: dict[str, jobs.Job] = {}
+
+    def session(self, id: str) -> Session:
+        """The session, locked. If it is not `live`, it has not begun or was deleted."""
+        if id not in self.tx.sessions:
+            self.tx.lock([id], now=self.now)
+        return self.tx.sessions[id]
+
+    def existing(self, id: str) -> Session:
+        session = self.session(id)
+        if not session.live:
+            raise NotFound("There is no such session.")
+        return session
+
+    def settings(self, session: Session) -> SessionSettings:
+        return self.service.settings(session)
+
+    def has_model(self, queue: Queue) -> bool:
+        return queue in self.service.models
+
+    def emit(self, session: Session, type: str, **fields: Any) -> None:
+        session.seq += 1
+        body = {"type": type, "session": session.id, "seq": session.seq, **fields}
+        if session.route is not None:
+            body["route"] = session.route
+        update = Update(session.id, session.seq, type, dumps(body))
+        updates.add(self.tx, update, now=self.now)
+        self._updates.append(update)
+
+    def erase_unsent(self, session: Session) -> None:
+        self._updates = [
+            Update.erased(session.id, each.seq) if each.session == session.id else each
+            for each in self._updates
+        ]
+
+    def start_job(self, session: Session, kind: str, queue: Queue, *, delay: float = 0) -> None:
+        """Starts a job. It supersedes a pending one of its kind and inherits that one's waiters."""
+        earlier = session.jobs.get(kind, {})
+        if earlier:
+            self._remove(earlier["id"])
+        job = jobs.Job(
+            id=uuid.uuid4().hex,
+            session=session.id,
+            owner=session.owner,
+            kind=kind,
+            queue=queue,
+            due_at=self.now + delay,
+            fair_at=self.now,
+            created_at=self.now,
+        )
+        self._started[job.id] = job
+        session.jobs[kind] = {"waiters": [], **earlier, "id": job.id}
+
+    def check_room(self, session: Session, kind: str) -> None:
+        """Refuses an event that would wait for a job. Call it before changing anything."""
+        if kind in session.jobs and len(session.jobs[kind]["waiters"]) >= _MOST_WAITERS:
+            raise Overloaded(f"{_MOST_WAITERS} events already wait for this session's {kind} job.")
+
+    def wait_for(self, session: Session, kind: str, event: SessionEvent, *, deadline: bool) -> None:
+        """Leaves the event's reply to the pending job. With a deadline, its fallback may answer."""
+        pending = session.jobs[kind]
+        fields = event.model_dump(include=set(type(event).model_fields) - {"route", "reply_to"})
+        tokens = [event.reply_to] if event.reply_to else []
+        pending["waiters"].append({"event": fields, "tokens": tokens, "change": event.changes})
+        if deadline and "deadline" not in pending:
+            pending["deadline"] = self.now + self.config.reply_deadline_seconds
+            if pending["id"] not in self._started:
+                jobs.set_deadline(self.tx, pending["id"], pending["deadline"])
+
+    def wait_again(self, session: Session, event: SessionEvent) -> None:
+        """Lets the repeat of a waiting event hear the same answer."""
+        for pending in session.jobs.values():
+            for waiter in pending["waiters"]:
+                if waiter["event"]["id"] == event.id and event.reply_to:
+                    others = [token for token in waiter["tokens"] if token != event.reply_to]
+                    waiter["tokens"] = [*others, event.reply_to][-_MOST_WAITERS:]
+
+    def end_job(self, session: Session, kind: str, answer: Answer | None = None) -> bool:
+        """Finishes or cancels the pending job of a kind, if any, and answers its waiters."""
+        pending = session.jobs.pop(kind, None)
+        if pending is None:
+            return False
+        self._remove(pending["id"])
+        for waiter in pending["waiters"]:
+            key = receipts.key(session.id, waiter["event"]["id"])
+            try:
+                reply = dumps({"ok": True, **(answer(waiter["event"]) if answer else {})})
+                if waiter["change"]:
+                    receipts.answer(self.tx, key, reply)
+            except OffturnError as error:
+                reply = refusal(error.to_wire())
+                if waiter["change"]:
+                    receipts.forget(self.tx, key)
+            self._late_replies += [(token, reply) for token in waiter["tokens"]]
+        return True
+
+    def seal(self) -> None:
+        """Stores the new jobs and the outbox's parcel, as the transaction's last step."""
+        for queue in {job.queue for job in self._started.values()}:
+            self._line_up(queue, [job for job in self._started.values() if job.queue == queue])
+        if self._updates or self._late_replies:
+            self.parcel = OutboxBatch(uuid.uuid4().hex, self._updates, self._late_replies)
+            updates.post(self.tx, self.parcel, due_at=self.service.clock() + RESEND_SECONDS)
+
+    def wake_workers(self) -> None:
+        due = Counter(job.queue for job in self._started.values() if job.due_at <= self.now)
+        for queue, count in due.items():
+            self.service.wake(Queue(queue), count)
+
+    def _line_up(self, queue: str, new: list[jobs.Job]) -> None:
+        """Spaces each owner's jobs out in line, so that a flood lets others' jobs in between."""
+        places = jobs.last_places(self.tx, queue, {job.owner for job in new if job.owner})
+        for job in new:
+            place = self.now
+            if job.owner:
+                place = places[job.owner] = max(place, places[job.owner] + _FAIR_SECONDS)
+            deadline = self.session(job.session).jobs[job.kind].get("deadline")
+            jobs.add(self.tx, replace(job, fair_at=place, deadline=deadline))
+
+    def _remove(self, job_id: str) -> None:
+        if self._started.pop(job_id, None) is None:
+            jobs.remove(self.tx, job_id)
+
+
+def commit(service: Service, change: Callable[[UnitOfWork], T]) -> tuple[UnitOfWork, T]:
+    """Commits `change`, which may be run more than once. The caller sends the effects."""
+
+    def run(tx: Transaction) -> tuple[UnitOfWork, T]:
+        work = UnitOfWork(service, tx)
+        result = change(work)
+        work.seal()
+        return work, result
+
+    return service.database.write(run)
+
+
+def transact(service: Service, change: Callable[[UnitOfWork], T]) -> T:
+    """Commits `change` and sends its effects. If Redis is away, the sweep sends them later."""
+    work, result = commit(service, change)
+    try:
+        service.relay.send(work.parcel, counts=work.counts)
+    except RedisError as error:
+        log.warning("updates left in the outbox", error=str(error))
+    work.wake_workers()
+    return result
+
+
+def refusal(error: Json) -> str:
+    return dumps({"ok": False, "error": error})

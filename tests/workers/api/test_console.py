@@ -1,0 +1,150 @@
+"""The console in headless Chromium. Any script error or outside request fails the test."""
+
+import json
+import re
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from offturn.wire.events import EVENTS
+from tests.conftest import missing
+from tests.support.model_server import Answer, ModelServer, in_turn, titled
+from tests.support.wire import assistant, user
+from tests.workers.api.rig import TOKEN
+
+MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
+QUIET = ("gpu", "quic", "background-networking", "component-update", "sync")
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium") or missing("chromium is not installed")
+    with sync_playwright() as playwright:
+        flags = [f"--disable-{name}" for name in QUIET]
+        yield playwright.chromium.launch(executable_path=program, args=flags)
+
+
+@pytest.fixture
+def visit(browser):
+    page, faults = browser.new_page(), []
+    page.on("pageerror", faults.append)
+    page.on("console", lambda said: "Policy" in said.text and faults.append(said.text))
+
+    def go(http, place=""):
+        page.on("request", lambda sent: sent.url.startswith(http.url) or faults.append(sent.url))
+        page.on("request", lambda sent: TOKEN in sent.url and faults.append(sent.url))
+        page.goto(f"{http.url}/{place}")
+        return page
+
+    yield go
+    page.close()
+    assert not faults
+
+
+def press(page, name):
+    page.get_by_role("button", name=name).last.click()
+
+
+def test_titles_change_live_and_can_be_suggested_renamed_and_undone(stack, serve, running, visit):
+    model = stack.enter_context(ModelServer(in_turn(titled("Oslo trip"), titled("Norway in May"))))
+    http = serve(running(model=model))
+    page, session = visit(http), "a/b#c&d=+%"
+    expect(page.locator("#live")).to_have_text("Live")
+    row = page.locator(".row")
+    with model.holding():
+        chat = [user("Plan a trip to Oslo"), assistant("When?"), user("In May"), assistant("Fine.")]
+        http.ok("turn", session, messages=chat)
+        expect(row).to_contain_text("Plan a trip to Osloderived")
+    expect(row).to_contain_text("Oslo tripllm")
+
+    row.click()
+    press(page, "Suggest")
+    expect(page.get_by_label("Title", exact=True)).to_have_value("Norway in May")
+    page.get_by_label("Title", exact=True).fill("x" * 500)
+    press(page, "Save")
+    expect(page.locator("dialog .fault")).to_contain_text("longer than")
+    page.get_by_label("Title", exact=True).fill("Norway")
+    press(page, "Save")
+    expect(row).to_contain_text("Norwayuser")
+
+    press(page, "Undo")
+    press(page, "Undo")
+    expect(page.get_by_label("Transcript").locator(".message")).to_have_count(2)
+    http.ok("turn", session, messages=[user("In June")])
+    expect(page.get_by_label("Context", exact=True)).to_contain_text("In June")
+    page.get_by_label("Search titles").fill("sweden")
+    expect(row).to_have_count(0)
+    http.ok("delete", session)
+    expect(page.locator(".message")).to_have_count(0)
+
+
+def test_marks_lead_to_their_originals_and_the_plot_has_each_context(shared, visit):
+    orders = json.dumps(
+        [{"order": f"ORD-{n}", "status": "held", "city": "Graz"} for n in range(150)]
+    )
+    call = {"type": "tool_use", "id": "c", "name": "orders", "input": {}}
+    result = {"type": "tool_result", "tool_use_id": "c", "content": orders}
+    shared.ok("configure", "marks", settings={"keep_last": 3})
+    for step in range(8):
+        chat = [user(f"Check step {step} for me"), assistant(f"Step {step} went well. " * 40)]
+        shared.ok("turn", "marks", messages=chat)
+        shared.ok("context", "marks")
+    shared.ok("compact", "marks")
+    shared.ok(
+        "turn", "marks", messages=[user("Which are held?"), assistant([call]), user([result])]
+    )
+    shared.wire.settled("marks")
+
+    page = visit(shared, "#session=marks")
+    expect(page.locator("circle.served")).to_have_count(8)
+    expect(page.locator(".echo")).to_contain_text("Which are held?")
+    expect(page.get_by_label("Transcript").get_by_text("summarised").first).to_be_visible()
+    press(page, re.compile("^shrunk"))
+    expect(page.locator("dialog pre")).to_have_text(orders)
+    press(page, "Close")
+    press(page, "summary")
+    expect(page.locator("dialog")).to_contain_text("by digest")
+    expect(page.locator("dialog")).to_contain_text("Step 1 went well.")
+
+
+def test_markup_is_shown_as_text_everywhere(shared, visit):
+    call = {"id": "c", "type": "function", "function": {"name": MARKUP, "arguments": MARKUP}}
+    image = {"type": "image_url", "image_url": {"url": f"{shared.url}/{TOKEN}.png"}}
+    odd = [user([image, {"type": MARKUP}]), assistant(None, tool_calls=[call, {"id": "d"}])]
+    shared.ok("turn", MARKUP, messages=[user(MARKUP), *odd], system=MARKUP, owner=MARKUP)
+    shared.ok("rename", MARKUP, title=MARKUP)
+    shared.wire.put(0, MARKUP)
+    page = visit(shared)
+    page.locator(".row", has_text=MARKUP).click()
+    expect(page.locator("h1")).to_have_text(MARKUP)
+    expect(page.get_by_label("Transcript").locator(".message", has_text=MARKUP)).to_have_count(4)
+    expect(page.locator("img")).to_have_count(1)
+    page.locator("#health").click()
+    expect(page.get_by_label("Refused events")).to_contain_text(MARKUP)
+    expect(page.locator("img")).to_have_count(1)
+
+
+def test_with_a_token_the_console_asks_for_it_and_retries_a_failed_job(
+    stack, serve, running, visit
+):
+    model = stack.enter_context(ModelServer(in_turn(Answer(status=400), titled("Oslo trip"))))
+    http = serve(running(model=model, job_attempts=1), token=TOKEN)
+    http.wire.ok("s", "turn", messages=[user("Plan a trip to Oslo")])
+    page = visit(http, "#status")
+    page.get_by_label("Token", exact=True).fill("wrong")
+    press(page, "Open")
+    expect(page.locator("dialog .fault")).to_have_text("That is not the token.")
+    page.get_by_label("Token", exact=True).fill(TOKEN)
+    press(page, "Open")
+    expect(page.locator("#live")).to_have_text("Live")
+    expect(page.locator("#health")).to_contain_text("1 failed job")
+    press(page, "Retry")
+    expect(page.locator(".row")).to_contain_text("Oslo tripllm")
+
+
+def test_the_reference_page_shows_every_event(shared, visit):
+    page = visit(shared, "docs")
+    expect(page.locator("summary", has_text="/v1/events/")).to_have_count(len(EVENTS))
+    expect(page.locator("details", has_text="/v1/events/rewind")).to_contain_text("expect_revision")
