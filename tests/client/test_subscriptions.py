@@ -7,9 +7,8 @@ import pytest
 
 import offturn
 from offturn import errors
-from offturn.client import feeds
 from offturn.keys import Keys
-from offturn.store.updates import Parcel
+from offturn.store.updates import OutboxBatch
 from offturn.tasks.jobs import sweep
 from offturn.wire.updates import TitleChanged
 from tests.support.waiting import eventually
@@ -39,10 +38,10 @@ def held(service, monkeypatch):
 
     def hold(parcel, **rest):
         kept.update({each.seq: each for each in (parcel.updates if parcel else ())})
-        send(parcel and Parcel(parcel.id, [], parcel.replies), **rest)
+        send(parcel and OutboxBatch(parcel.id, [], parcel.replies), **rest)
 
     monkeypatch.setattr(relay, "send", hold)
-    return lambda *seqs: send(Parcel("late", [kept[seq] for seq in seqs], []))
+    return lambda *seqs: send(OutboxBatch("late", [kept[seq] for seq in seqs], []))
 
 
 def titles(subscription, count):

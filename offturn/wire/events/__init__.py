@@ -11,7 +11,6 @@ from offturn.wire.events.base import (
     Search,
     SessionEvent,
     Timestamp,
-    whole_number,
 )
 from offturn.wire.events.context import Compact, GetContext, GetOriginal, Inspect
 from offturn.wire.events.sessions import (
