@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from offturn.context.shrink.json_form import compact_json_within
 from offturn.context.shrink.listings import drop_install_steps, group_long_listing, group_paths
 from offturn.context.shrink.logs import summarise_log
-from offturn.context.shrink.shrunk import Shrunk
+from offturn.context.shrink.shrunk import NO_LIMITS, Limits, Shrunk
 from offturn.context.shrink.source import (
     around_hunks,
     group_search_hits,
@@ -41,12 +41,16 @@ _STEPS = (
 _NOTE_CHARACTERS = 80  # A step that loses something must at least pay for saying so.
 
 
-def shrink_command_output(text: str) -> Shrunk | None:
-    shown = as_shown(text)
+def shrink_command_output(text: str, limits: Limits = NO_LIMITS) -> Shrunk | None:
+    shown = text if limits.lossless or limits.is_file else as_shown(text)
     saved = {"terminal": len(text) - len(shown)}
     left_out = ["terminal codes and redraws"] if shown != text else []
     stretches, are_hunks = zip(*around_hunks(shown.removeprefix("\ufeff")), strict=True)
     for step in _STEPS:
+        if (limits.lossless and step.leaves_out) or (limits.is_file and step.kind != "source"):
+            continue
+        if limits.shows_file and step.kind == "json_in_text":
+            continue
         after = tuple(
             stretch if is_hunk else _apply(step, stretch)
             for stretch, is_hunk in zip(stretches, are_hunks, strict=True)

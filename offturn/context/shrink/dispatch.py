@@ -1,21 +1,29 @@
 """Gives one tool output to the shrinkers and decides whether the result is worth serving."""
 
 import logging
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
+from offturn.context.calls import CallInfo
 from offturn.context.shrink.command_output import shrink_command_output
 from offturn.context.shrink.json_form import shrink_json
 from offturn.context.shrink.repeats import point_to_runs, point_to_same
-from offturn.context.shrink.shrunk import Shrinker, Shrunk
+from offturn.context.shrink.shrunk import Limits, Shrinker, Shrunk
 from offturn.context.shrink.wording import how_to_fetch
 from offturn.context.tokens.text import count_tokens
+from offturn.tool_names import FETCH_TOOL, retrieval_tool_name
 
-SHRINKERS: tuple[Shrinker, ...] = (shrink_json, shrink_command_output)
+_BUILT_IN = (shrink_json, shrink_command_output)
+SHRINKERS: tuple[Shrinker, ...] = _BUILT_IN
 
 _MIN_CHARACTERS = 200
 # Tokens are estimated, so a smaller saving may be none at all.
 _MIN_SAVING = 0.03
+# Programs write these files, and nobody edits them.
+_is_captured_output = re.compile(
+    r"(?i)\.(?:log|out|output|err)(?:\.\d+)?$|(?:^|[/\\_.-])(?:log|out|output)s?\.txt$|^/var/log/"
+).search
 
 _log = logging.getLogger(__name__)
 
@@ -26,37 +34,70 @@ def shrink(
     ref: str | None = None,
     earlier: Mapping[str, str] | None = None,
     shrinkers: Sequence[Shrinker] = SHRINKERS,
+    call: CallInfo | None = None,
+    lossless: bool = False,
+    retrieval_tool: str | None = FETCH_TOOL,
 ) -> Shrunk | None:
     """A shorter form of one tool output, or None if it should stay as it is. Never raises.
 
-    The first of `shrinkers` whose result is smaller wins. A lossy result ends with `ref`, by which
-    the model fetches the original. `earlier` holds the original text of the outputs that are
-    still in the context, by ref and oldest first; what repeats one of them becomes a pointer.
+    The first of `shrinkers` whose result is smaller wins. `earlier` holds the original text of the
+    outputs that are still in the context, by ref and oldest first; what repeats one of them
+    becomes a pointer. `call` is what `describe_call` says of the call that gave the output: a file
+    that it reads keeps its text, and so does whatever our own retrieval tools return.
+
+    With `lossless`, nothing is left out. Otherwise a lossy result ends with `ref` and the name of
+    the `retrieval_tool` by which the model fetches the original, unless either is None.
     """
-    if len(text) < _MIN_CHARACTERS:
+    if len(text) < _MIN_CHARACTERS or (call and retrieval_tool_name(call.tool)):
         return None
-    shrunk = _first_smaller(text, ref, shrinkers)
+    limits = _limits(call, lossless)
+    footer = ""
+    if ref and retrieval_tool:
+        footer = f"\n[Whole output: {how_to_fetch(ref, retrieval_tool)}]"
+    shrunk = _first_smaller(text, footer, shrinkers, limits)
     if earlier:
 
         def as_served(other: str) -> str:
-            result = shrunk if other == text else _first_smaller(other, None, shrinkers)
+            result = shrunk if other == text else _first_smaller(other, "", shrinkers, limits)
             return result.text if result else other
 
-        alone = shrunk or Shrunk(text, "", lossless=True)
-        pointer = point_to_same(text, earlier, as_served) or point_to_runs(
-            alone, earlier, as_served
-        )
-        if pointer is not alone and _is_smaller(pointer.text, alone.text):
-            shrunk = pointer
-    return shrunk and _with_ref(shrunk, ref)
+        shrunk = _pointer(text, shrunk, earlier, as_served, limits) or shrunk
+    return shrunk and _with_footer(shrunk, footer)
 
 
-def _first_smaller(text: str, ref: str | None, shrinkers: Sequence[Shrinker]) -> Shrunk | None:
+def _limits(call: CallInfo | None, lossless: bool) -> Limits:
+    if call is None:
+        return Limits(lossless)
+    editable = [read for read in call.reads if not _is_captured_output(read.path)]
+    shows_file = bool(editable) or (call.only_reads and not call.reads)
+    return Limits(lossless, shows_file, is_file=shows_file and call.only_reads)
+
+
+def _pointer(
+    text: str,
+    shrunk: Shrunk | None,
+    earlier: Mapping[str, str],
+    as_served: Callable[[str], str],
+    limits: Limits,
+) -> Shrunk | None:
+    alone = shrunk or Shrunk(text, "", lossless=True)
+    pointer = point_to_same(text, earlier, as_served)
+    if pointer is None and not limits.shows_file:
+        pointer = point_to_runs(alone, earlier, as_served)
+    return pointer if pointer and _is_smaller(pointer.text, alone.text) else None
+
+
+def _first_smaller(
+    text: str, footer: str, shrinkers: Sequence[Shrinker], limits: Limits
+) -> Shrunk | None:
     for shrinker in shrinkers:
         try:
-            shrunk = shrinker(text)
+            built_in = next((each for each in _BUILT_IN if each is shrinker), None)
+            shrunk = built_in(text, limits) if built_in else shrinker(text)
             # Providers refuse an empty result.
-            if shrunk and shrunk.text.strip() and _is_smaller(_with_ref(shrunk, ref).text, text):
+            if not shrunk or not shrunk.text.strip() or (limits.lossless and not shrunk.lossless):
+                continue
+            if _is_smaller(_with_footer(shrunk, footer).text, text):
                 return shrunk
         except Exception as error:
             # The error's message may quote the output, which must stay out of logs.
@@ -65,11 +106,9 @@ def _first_smaller(text: str, ref: str | None, shrinkers: Sequence[Shrinker]) ->
     return None
 
 
-def _with_ref(shrunk: Shrunk, ref: str | None) -> Shrunk:
-    if shrunk.lossless or ref is None:
-        return shrunk
-    return replace(shrunk, text=f"{shrunk.text}\n[Whole output: {how_to_fetch(ref)}]")
+def _with_footer(shrunk: Shrunk, footer: str) -> Shrunk:
+    return shrunk if shrunk.lossless else replace(shrunk, text=shrunk.text + footer)
 
 
 def _is_smaller(new: str, old: str) -> bool:
-    return count_tokens(new) < (1 - _MIN_SAVING) * count_tokens(old)
+    return new != old and count_tokens(new) < (1 - _MIN_SAVING) * count_tokens(old)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate, islice
 
 from offturn.context.shrink.select import split_lines
-from offturn.context.shrink.wording import counted, how_to_fetch
+from offturn.context.shrink.wording import RETRIEVAL_TOOL, counted, how_to_fetch
 from offturn.context.tokens.text import count_tokens
 
 _GAP_TOKENS = 14  # About what the note between two kept stretches costs.
@@ -27,18 +27,26 @@ _FILLER = frozenset(
 
 
 def excerpt(
-    text: str, *, ref: str | None, max_tokens: int, ask: str = "", is_original: bool = True
+    text: str,
+    *,
+    ref: str | None,
+    max_tokens: int,
+    ask: str = "",
+    is_original: bool = True,
+    retrieval_tool: str | None = RETRIEVAL_TOOL,
 ) -> str:
     """The head, the tail and the lines that bear on `ask`, in at most `max_tokens` tokens.
 
     Text that fits is returned as it is. If nothing fits, a one-line notice is all that is left.
     Gaps give the lines to fetch, unless the text is already shrunk and its lines are not the
-    original's: pass `is_original=False` then.
+    original's: pass `is_original=False` then. `retrieval_tool` is the name under which the model
+    has the tool that fetches originals, or None if it has none.
     """
     if count_tokens(text) <= max_tokens:
         return text
     pieces = _Pieces(text, width=min(400, max(40, max_tokens // 2)))
-    fetch = f" Lines or a search: {how_to_fetch(ref)}" if ref else ""
+    source = how_to_fetch(ref, retrieval_tool) if ref and retrieval_tool else ""
+    fetch = f" Lines or a search: {source}" if source else ""
     size = f": {counted(pieces.line_of[-1], 'line')}, {len(text)} characters"
     notice = f"[Too large to show whole{size if is_original else ''}.{fetch}]"
     relevant = pieces.bearing_on(ask)
@@ -49,7 +57,7 @@ def excerpt(
         if excess <= 0:
             return result
         budget -= max(excess, budget // 10)
-    return f"[Left out: {how_to_fetch(ref)}]" if ref else "[Left out: too large]"
+    return f"[Left out: {source or 'too large'}]"
 
 
 class _Pieces:

@@ -14,7 +14,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from offturn.context.shrink.shrunk import Shrunk
+from offturn.context.shrink.shrunk import NO_LIMITS, Limits, Shrunk
 
 ABSENT = "-"
 ROW_KEY = "<key>"
@@ -79,9 +79,9 @@ _DECODER = json.JSONDecoder(
 )
 
 
-def shrink_json(text: str) -> Shrunk | None:
+def shrink_json(text: str, limits: Limits = NO_LIMITS) -> Shrunk | None:
     body = text.removeprefix("\ufeff").strip()
-    if not body.startswith(("{", "[")):
+    if limits.shows_file or not body.startswith(("{", "[")):
         return None
     try:
         form = _value(_DECODER.decode(body), 0)

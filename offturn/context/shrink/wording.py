@@ -1,6 +1,8 @@
 """What several shrinkers say to the model in the same way."""
 
-RETRIEVAL_TOOL = "fetch_original"
+from offturn.tool_names import FETCH_TOOL
+
+RETRIEVAL_TOOL = FETCH_TOOL
 # Up to this many passing tests stay named: whoever ran so few wants to see each of them.
 FEW_PASSES = 12
 
@@ -9,8 +11,8 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
-def how_to_fetch(ref: str) -> str:
-    return f"{RETRIEVAL_TOOL} ref={ref}"
+def how_to_fetch(ref: str, tool: str = RETRIEVAL_TOOL) -> str:
+    return f"{tool} ref={ref}"
 
 
 def clip(line: str, limit: int) -> str:
