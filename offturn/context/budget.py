@@ -28,7 +28,7 @@ USEFUL_SUMMARY = 250
 
 
 @dataclass(frozen=True, kw_only=True)
-class Room:
+class Budget:
     """Sizes in our own estimate, so that no other rule needs to know of reported usage."""
 
     meter: Meter
@@ -38,11 +38,11 @@ class Room:
     latest_user: int
 
     @classmethod
-    def of(cls, window: Window, settings: SessionSettings, meter: Meter) -> "Room":
+    def of(cls, window: Window, settings: SessionSettings, meter: Meter) -> "Budget":
         prompt, user = system_message(window), window.latest_user
         system = message_tokens(prompt) if prompt else 0
         system += sum(each.tokens for each in window.entries if each.is_system)
-        latest_user = message_tokens(user.said) if user and user.said else 0
+        latest_user = message_tokens(user.user_content) if user and user.user_content else 0
         if system + latest_user > meter.capacity(settings.limit):
             meter = meter.hopeful()
         return cls(
@@ -58,29 +58,31 @@ class Room:
         return self.system + self.latest_user
 
     @property
-    def hard(self) -> int:
+    def until_limit(self) -> int:
         """The room below the limit."""
         return self.limit - self.fixed
 
     @property
-    def soft(self) -> int:
+    def until_threshold(self) -> int:
         """The room below the threshold. A prompt that fills that does not compact every turn."""
-        return min(self.hard, max(self.threshold - self.fixed, self.threshold // 4))
+        return min(self.until_limit, max(self.threshold - self.fixed, self.threshold // 4))
 
     @property
     def summary(self) -> int:
         """A very low threshold still leaves a summary enough to say something."""
-        return int(max(SUMMARY * self.soft, min(USEFUL_SUMMARY, SUMMARY * self.hard)))
+        return int(
+            max(SUMMARY * self.until_threshold, min(USEFUL_SUMMARY, SUMMARY * self.until_limit))
+        )
 
     def is_due(self, estimate: int) -> bool:
-        return estimate >= max(self.threshold, self.fixed + self.soft)
+        return estimate >= max(self.threshold, self.fixed + self.until_threshold)
 
     def worthwhile(self, *, patient: bool = False) -> float:
-        near = self.limit - self.threshold < WORTHWHILE * self.soft
-        return (DEEP if patient and near else WORTHWHILE) * self.soft
+        near = self.limit - self.threshold < WORTHWHILE * self.until_threshold
+        return (DEEP if patient and near else WORTHWHILE) * self.until_threshold
 
     def refusal(self, settings: SessionSettings) -> CannotFit | None:
-        if self.hard >= 0:
+        if self.until_limit >= 0:
             return None
         sizes = {
             "the system prompt": round(self.meter.scale * self.system),

@@ -1,235 +1,69 @@
-"""Decides each message's view: results shrunk, echoes added, and the oversized cut down."""
+"""A view says how a stored message is served. The message itself never changes."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from hashlib import sha256
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
 
-from offturn.context.echoes import echo, substance
-from offturn.context.shrink import Shrinker, excerpt, shrink
-from offturn.context.shrink.wording import RETRIEVAL_TOOL, how_to_fetch
-from offturn.context.tokens.sizes import content_tokens, text_tokens, value_tokens
-from offturn.context.window import Entry, Window, shown
-from offturn.history import tools
-from offturn.history.exchanges import Exchanges
 from offturn.jsonio import Json
-from offturn.messages.asks import ask_of
-from offturn.settings import SessionSettings
 
-SHORT = 200
-"""Characters of output below which there is nothing to gain."""
-SMALLEST_CAP = 40
 
-_EARLIER_OUTPUTS = 64
-_EARLIER_CHARACTERS = 2**20
-_ECHO_TOKENS = 70
+class Reduction(StrEnum):
+    """The ways in which a tool result is made smaller."""
+
+    SHRUNK = "shrunk"
+    """A shrinker wrote a shorter form. Media in the result stays."""
+    TRUNCATED = "truncated"
+    """It was too large for the window, so only an excerpt is served."""
+    SET_ASIDE = "set_aside"
+    """It cost more to keep than to fetch again, so only a note is served."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Cap:
-    """Results and arguments of more than `above` tokens, after a position, go down to `to`."""
+class ResultView:
+    """The text that is served in place of one tool result."""
 
-    above: int
-    to: int
-    after: int = 0
-
-
-def rules_of(settings: SessionSettings) -> str:
-    """A fingerprint of the settings that views depend on."""
-    echoes = [value for name, value in vars(settings).items() if name.startswith("echo")]
-    rules = (settings.shrink, settings.exempt_tools, settings.limit, echoes)
-    return sha256(ascii(rules).encode()).hexdigest()[:8]
-
-
-def unprepared(entry: Entry, rules: str) -> int:
-    """The characters of output that the entry has no view of yet, or an outdated one."""
-    if entry.view.get("rules") == rules:
-        return 0
-    sizes = (len(result.text) for result in entry.results)
-    return sum(size for size in sizes if size >= SHORT) or int("rules" in entry.view)
+    text: str
+    reduction: Reduction = Reduction.SHRUNK
+    echo: str = ""
+    """The reminder of the ask that follows the text."""
+    points_to: tuple[str, ...] = ()
+    """The refs of the earlier results that the text relies on."""
+    tokens_before: int = 0
+    tokens_after: int = 0
+    shrunk: str = ""
+    """The shrunk form that a truncated text was taken from, kept for truncating it further."""
+    checksum: str = ""
+    """A hash of the original text, by which a repeat is recognised without loading it."""
 
 
-def latest_ask(entries: Sequence[Entry], settings: SessionSettings) -> str:
-    asks = (ask_of(each.message, settings) for each in reversed(entries) if each.said)
-    return next((ask for ask in asks if ask and substance(ask)), "")
+@dataclass(frozen=True, kw_only=True)
+class Recalled:
+    """Earlier messages that are quoted in front of an ask."""
+
+    text: str
+    refs: tuple[str, ...] = ()
 
 
-def prepare(
-    window: Window, settings: SessionSettings, shrinkers: Sequence[Shrinker], cap: Cap | None = None
-) -> Window:
-    """The window with every view made. One that exists stays, unless its pointer has gone stale."""
-    rules = rules_of(settings)
-    pointing = (form.get("points_to") for e in window.entries for form in _forms(e))
-    if not (cap or any(pointing) or any(unprepared(each, rules) for each in window.entries)):
-        return window
-    walk = _Walk(window, settings, shrinkers, rules, cap)
-    return replace(window, entries=[walk.step(*each) for each in enumerate(window.entries)])
+@dataclass(frozen=True, kw_only=True)
+class View:
+    """What differs between a stored message and the message that a provider gets."""
+
+    rules: str | None = None
+    """A fingerprint of the settings under which the results were shrunk."""
+    basis: str | None = None
+    """The context from which the model wrote this message's thinking."""
+    results: Mapping[int, ResultView] = field(default_factory=dict)
+    """What replaces the message's results, by their index."""
+    arguments: Mapping[int, Json] = field(default_factory=dict)
+    """What replaces the arguments of the message's calls, by their index."""
+    recalled: Recalled | None = None
+    media_dropped: bool = False
+    """Whether the message's images and files have given way to a note."""
+    tokens_before: int = 0
+    """The size of the message as it was sent. Views of version 1 do not have it."""
+
+    def __bool__(self) -> bool:
+        return self != _UNCHANGED
 
 
-def _forms(entry: Entry) -> list[Json]:
-    return list(entry.view.get("results", {}).values())
-
-
-class _Walk:
-    """Goes through a window in order, knowing at each message what the model has seen by then."""
-
-    def __init__(
-        self,
-        window: Window,
-        settings: SessionSettings,
-        shrinkers: Sequence[Shrinker],
-        rules: str,
-        cap: Cap | None,
-    ) -> None:
-        self._window, self._settings, self._shrinkers = window, settings, shrinkers
-        self._rules, self._cap = rules, cap
-        self._exchanges = Exchanges([each.message for each in window.entries])
-        self._whole: dict[str, str] = {}
-        """The outputs that a pointer may name."""
-        self._seen: list[Entry] = []
-        self._asks: list[int] = []
-        self._echoed = (-1, 0)
-        """The index of the last echo's message, and the tokens of its results up to the echo."""
-
-    def step(self, index: int, entry: Entry) -> Entry:
-        if (entry.results or entry.view or self._cap) and not self._window.is_pinned(entry):
-            entry = self._viewed(index, entry)
-        self._seen.append(entry)
-        if entry.message["role"] == "user":
-            self._asks.append(index)
-        return entry
-
-    def _viewed(self, index: int, entry: Entry) -> Entry:
-        fresh = bool(unprepared(entry, self._rules))
-        cap = self._cap if self._cap and entry.position > self._cap.after else None
-        forms, offset = {}, 0
-        for number, result in enumerate(entry.results):
-            call = self._exchanges.call_for((index, number))
-            form, ref = entry.form(number), entry.ref(number)
-            if fresh or not all(target in self._whole for target in form.get("points_to", ())):
-                form = self._echoing(self._shrunk(result, call, ref), result, offset)
-            size = form["after"] if form else content_tokens(result.content)
-            if cap and size > cap.above:
-                form = self._echoing(self._capped(result, form, ref, cap.to), result, offset)
-                size = form["after"]
-            offset += size
-            if form:
-                forms[str(number)] = form
-            if form.get("echo"):
-                self._echoed = index, offset
-            if call and not (form.get("points_to") or "cap" in form):
-                self._whole[ref] = result.text
-        arguments = {} if fresh else dict(entry.view.get("arguments", {}))
-        for number, call in enumerate(self._exchanges.calls[index] if cap else ()):
-            if cap and value_tokens(arguments.get(str(number), call.arguments)) > cap.above:
-                arguments[str(number)] = _capped_arguments(call.parsed(), entry.id, cap.to)
-        view = {"basis": entry.view.get("basis"), "results": forms, "arguments": arguments}
-        view = {name: value for name, value in view.items() if value}
-        if fresh or forms or arguments or "rules" in entry.view:
-            view["rules"] = self._rules
-        return entry if view == entry.view else replace(entry, view=view)
-
-    def _shrunk(self, result: tools.Result, call: tools.Call | None, ref: str) -> Json:
-        settings, text = self._settings, result.text
-        exempt = call and call.name in (RETRIEVAL_TOOL, *settings.exempt_tools)
-        if exempt or not settings.shrink or len(text) < SHORT:
-            return {}
-        recent = zip(range(_EARLIER_OUTPUTS), reversed(self._whole.items()), strict=False)
-        earlier = [pair for _, pair in recent if SHORT <= len(pair[1]) <= _EARLIER_CHARACTERS]
-        shrunk = shrink(text, ref=ref, earlier=dict(earlier[::-1]), shrinkers=self._shrinkers)
-        if shrunk is None:
-            return {}
-        return {"text": shrunk.text, "points_to": list(shrunk.points_to)}
-
-    def _capped(self, result: tools.Result, form: Json, ref: str, tokens: int) -> Json:
-        # The shrunk form says more in the same room, and is kept for a tighter cap later.
-        stands_alone = "cap" not in form and not form.get("points_to")
-        shrunk = form.get("text" if stands_alone else "shrunk", "")
-        text = shrunk or result.text
-        if result.has_media:
-            text += f"\n[Media left out: {how_to_fetch(ref)}]"
-        room = tokens - _ECHO_TOKENS if tokens > 4 * _ECHO_TOKENS else tokens
-        short = excerpt(text, ref=ref, max_tokens=room, ask=self._ask()[0], is_original=not shrunk)
-        return {"text": short, "cap": tokens, "shrunk": shrunk}
-
-    def _echoing(self, form: Json, result: tools.Result, offset: int) -> Json:
-        """The form with its echo, if one is due, and its sizes."""
-        if not form:
-            return form
-        settings, reminder = self._settings, ""
-        if settings.echo:
-            ask, asked_at = self._ask()
-            reminder = echo(
-                form["text"],
-                original=result.text,
-                ask=ask,
-                distance=self._since(asked_at) + offset + text_tokens(form["text"]),
-                min_saving=settings.echo_min_saving,
-                min_distance=settings.echo_min_distance,
-                max_characters=settings.echo_max_characters,
-                may_grow=settings.echo_may_grow,
-            )
-            if "cap" in form and text_tokens(form["text"] + reminder) > form["cap"]:
-                reminder = ""
-        after = result.saying(form["text"] + reminder, keep_media="cap" not in form)
-        sizes = {"before": content_tokens(result.content), "after": content_tokens(after)}
-        return {**form, "echo": reminder, **sizes}
-
-    def _ask(self) -> tuple[str, int]:
-        """The latest substantive ask so far, and its index."""
-        while self._asks:
-            if ask := latest_ask([self._seen[self._asks[-1]]], self._settings):
-                return ask, self._asks[-1]
-            self._asks.pop()
-        return self._window.cut.ask, -1
-
-    def _since(self, asked_at: int) -> int:
-        """Tokens from the ask or its last echo to this message, counted no further than matters."""
-        echoed_at, offset = self._echoed
-        tokens = -offset if echoed_at == len(self._seen) else 0
-        for index in range(len(self._seen) - 1, max(asked_at, echoed_at), -1):
-            tokens += self._seen[index].tokens
-            if tokens >= self._settings.echo_min_distance:
-                break
-        return tokens
-
-
-def _capped_arguments(arguments: Json, ref: str, tokens: int) -> Json:
-    """The same arguments with their longest strings cut down, so that they stay valid JSON."""
-    sizes: list[int] = []
-    _with_strings(arguments, lambda text: sizes.append(text_tokens(text)))
-    excess = value_tokens(arguments) - tokens
-    # Escapes make a string larger in JSON than it is by itself.
-    most = int(0.8 * level(sizes, excess * sum(sizes) // value_tokens(arguments)))
-    capped: Json = _with_strings(
-        arguments,
-        lambda text: excerpt(text, ref=ref, max_tokens=max(SMALLEST_CAP, most), is_original=False),
-    )
-    return capped
-
-
-def _with_strings(value: Any, change: Any, depth: int = 0) -> Any:
-    if isinstance(value, dict) and depth < 20:
-        return {key: _with_strings(inner, change, depth + 1) for key, inner in value.items()}
-    if isinstance(value, list) and depth < 20:
-        return [_with_strings(inner, change, depth + 1) for inner in value]
-    return change(value) if isinstance(value, str) else value
-
-
-def reducible(window: Window) -> list[int]:
-    """The size of each result and of each call's arguments."""
-    sizes = []
-    for message in shown(each for each in window.entries if not window.is_pinned(each)):
-        sizes += [content_tokens(result.content) for result in tools.results(message)]
-        sizes += [value_tokens(call.arguments) for call in tools.calls(message)]
-    return sizes
-
-
-def level(sizes: Sequence[int], excess: int) -> int:
-    """The highest cap on each size that takes `excess` off their sum."""
-    ordered, total = [*sorted(sizes, reverse=True), 0], 0
-    for count, size in enumerate(ordered[:-1], 1):
-        total += size
-        if total - count * ordered[count] >= excess:
-            return (total - excess) // count
-    return 0
+_UNCHANGED = View()
