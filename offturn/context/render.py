@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import Any, NamedTuple
 
+from offturn.context.entries import WindowEntry
 from offturn.context.summarise.summariser import summary_message
 from offturn.context.tokens.sizes import message_tokens
-from offturn.context.window import Entry, Window
+from offturn.context.window import Window
 from offturn.history import blocks, tools
 from offturn.history.exchanges import Exchanges
 from offturn.history.messages import is_system, parts
@@ -22,7 +23,7 @@ OPENING = "[The conversation continues from here.]"
 
 class _Item(NamedTuple):
     message: Json
-    entry: Entry | None = None
+    entry: WindowEntry | None = None
     marks: tuple[Json, ...] = ()
 
 
@@ -49,7 +50,7 @@ class Rendered:
 def render(window: Window, format: str) -> Rendered:
     out, chain, prompts = Rendered(format), sha256(), []
     # The contexts that this one extends by nothing but messages exactly as they were sent.
-    bases = {window.system_basis} if not window.cut.upto else set()
+    bases = {window.system_basis} if not window.compaction.upto else set()
     order, previous = {each.position: at for at, each in enumerate(window.entries)}, -1
     for index, item in enumerate(_items(window, format)):
         message, entry = item.message, item.entry
@@ -60,16 +61,16 @@ def render(window: Window, format: str) -> Rendered:
             previous = order[entry.position]
         if message["role"] == "assistant":
             out.in_loop = bool(tools.calls(message))
-        elif entry and entry.said and not entry.results:
+        elif entry and entry.user_content and not entry.results:
             out.in_loop = out.thinking_kept = out.thinking_dropped = False
         if entry and blocks.has_thinking(message):
-            if entry.view.get("basis") in bases:
+            if entry.view.basis in bases:
                 out.thinking_kept = True
             else:
                 message, out.thinking_dropped = blocks.without_thinking(message), True
         message, data = blocks.encoded(message)
         is_prompt = index == 0 and entry is None and is_system(message)
-        if not is_prompt and (entry is None or message != entry.bare):
+        if not is_prompt and (entry is None or message != entry.unmarked):
             bases.clear()
         chain.update(data)
         out.hashes.append(chain.hexdigest()[:24])
@@ -92,18 +93,18 @@ def system_message(window: Window) -> Json | None:
     return blocks.sendable(blocks.unmarked({"role": "system", "content": window.system}))
 
 
-def pinned_message(entry: Entry) -> Json | None:
-    if entry.shown and (signed := blocks.compactions(entry.shown)):
-        return {**entry.shown, "content": signed}
-    return entry.said
+def pinned_message(entry: WindowEntry) -> Json | None:
+    if entry.served and (signed := blocks.compactions(entry.served)):
+        return {**entry.served, "content": signed}
+    return entry.user_content
 
 
 def _items(window: Window, format: str) -> Iterator[_Item]:
     if prompt := system_message(window):
         yield _Item(prompt)
-    cut, leading, body = window.cut, [], []
+    cut, leading, body = window.compaction, [], []
     for entry in window.entries:
-        message = pinned_message(entry) if window.is_pinned(entry) else entry.shown
+        message = pinned_message(entry) if window.is_pinned(entry) else entry.served
         if message is None:
             continue
         if entry.is_system and (format == "anthropic" or entry.position <= cut.upto):
@@ -116,7 +117,7 @@ def _items(window: Window, format: str) -> Iterator[_Item]:
         leading.append(_Item(summary_message(cut.summary), None, ({"kind": "summary"},)))
     yield from leading
     needs_user = format == "anthropic" and not leading
-    for placed in Exchanges([message for _, message in body], awaited=cut.awaited).arranged():
+    for placed in Exchanges([message for _, message in body], awaited=cut.open_calls).arranged():
         if (
             needs_user
             and placed.message["role"] != "user"
@@ -129,9 +130,9 @@ def _items(window: Window, format: str) -> Iterator[_Item]:
         yield _Item(placed.message, source, tuple(marks))
 
 
-def _marks(entry: Entry, number: int) -> Iterator[Json]:
-    if form := entry.form(number):
-        sizes = {"tokens_before": form["before"], "tokens_after": form["after"]}
+def _marks(entry: WindowEntry, number: int) -> Iterator[Json]:
+    if form := entry.view.results.get(number):
+        sizes = {"tokens_before": form.tokens_before, "tokens_after": form.tokens_after}
         yield {"kind": "shrunk", "ref": entry.ref(number), **sizes}
-        if form["echo"]:
+        if form.echo:
             yield {"kind": "echo", "ref": entry.ref(number)}

@@ -62,7 +62,7 @@ def _note_served(work: UnitOfWork, session: Session, state: State, fitted: Fitte
     hashes = ["", *rendered.hashes]
     grew = last is not None and last["frame"] == rendered.frame and last["hash"] in hashes
     state.servings += 1
-    state.recall = window.recalls
+    state.recall = window.shows_last_user
     state.last = {
         # The revision outlives a `delete`, so an id is never used twice.
         "context_id": f"{session.revision}-{state.servings}",
@@ -73,7 +73,7 @@ def _note_served(work: UnitOfWork, session: Session, state: State, fitted: Fitte
         "upto": session.last_position,
     }
     raw = window.raw_tokens(rendered.estimate)
-    sizes = {"tokens": fitted.tokens, "raw_tokens": fitted.room.meter.tokens(raw)}
+    sizes = {"tokens": fitted.tokens, "raw_tokens": fitted.budget.meter.tokens(raw)}
     saved = max(0, sizes["raw_tokens"] - sizes["tokens"])
     session.tokens_saved += saved
     compactions.put_serving(work.tx, session.id, state.servings, state.last | sizes, now=work.now)

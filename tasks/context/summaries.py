@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 from offturn.context import LlmSummariser, Summariser, Summary, SummaryRejected, budget, compaction
+from offturn.context.entries import WindowEntry
 from offturn.context.fitter import Fitted
-from offturn.context.window import Entry
 from offturn.errors import OffturnError
 from offturn.jsonio import Json
 from offturn.prompt import Prompt
@@ -33,7 +33,7 @@ _PAGE_BYTES = 2**20
 class _Order:
     settings: SessionSettings
     plugin: Summariser | None
-    entries: list[Entry]
+    entries: list[WindowEntry]
     upto: int
     more: bool
     previous: str
@@ -64,7 +64,7 @@ def _at_once(work: UnitOfWork, session: Session) -> Json:
     after = loaded.fitter.compact(now, _REQUESTED)
     windows.store(work, session, state, loaded, after)
     _save(work, session, state)
-    if after.compaction or loaded.ready:
+    if after.provenance or loaded.ready:
         return _provenance(work, session, state.cut)
     sizes = {"tokens_before": now.tokens, "tokens_after": after.tokens}
     reason = "Nothing that may be cut is larger than its summary would be."
@@ -107,7 +107,7 @@ def _order(work: UnitOfWork, session: Session) -> _Order | None:
     state, waiters = State.of(session), session.jobs[SUMMARY]["waiters"]
     loaded = windows.load(work, session, state)
     fitter, now = loaded.fitter, loaded.latest()
-    cut, room = now.window.cut, now.room
+    cut, room = now.window.compaction, now.budget
     upto, reason = cut.upto, "A digest was standing in for this summary."
     if waiters or now.is_due:
         further = fitter.place(now)
@@ -115,14 +115,14 @@ def _order(work: UnitOfWork, session: Session) -> _Order | None:
         least = compaction.HEADER_TOKENS if waiters else max(room.worthwhile(), _SMALLEST_SOURCE)
         if fitter.frees(now, further) > least:
             upto, reason = further, fitter.threshold_reason(now)
-    entries: list[Entry] = []
+    entries: list[WindowEntry] = []
     reached = upto
-    if fitter.writes and not now.refusal and (waiters or state.owed or upto > cut.upto):
+    if fitter.has_summariser and not now.refusal and (waiters or state.owed or upto > cut.upto):
         entries, reached = _source(work, session, now, upto)
     if not entries:
         state.owed = False
         state.estimate = now.rendered.estimate + state.ready_frees
-        state.idle_below = state.estimate + 1 + now.is_due * max(0, room.soft) // 20
+        state.idle_below = state.estimate + 1 + now.is_due * max(0, room.until_threshold) // 20
         state.save(session)
         _fall_back(work, session)
         return None
@@ -132,16 +132,18 @@ def _order(work: UnitOfWork, session: Session) -> _Order | None:
         entries=entries,
         upto=reached,
         more=reached < upto,
-        previous=cut.written,
+        previous=cut.written_summary,
         tokens=min(fitter.settings.summary_tokens, fitter.summary_room(now, upto)),
         focus=waiters[-1]["event"]["focus"] if waiters else None,
         reason=_REQUESTED if waiters else reason,
     )
 
 
-def _source(work: UnitOfWork, session: Session, now: Fitted, upto: int) -> tuple[list[Entry], int]:
+def _source(
+    work: UnitOfWork, session: Session, now: Fitted, upto: int
+) -> tuple[list[WindowEntry], int]:
     """The messages that no summary has read yet, and the position that they reach."""
-    cut, covered = now.window.cut, []
+    cut, covered = now.window.compaction, []
     if cut.written_upto < cut.upto:
         page, _ = messages.page(
             work.tx,
@@ -156,7 +158,7 @@ def _source(work: UnitOfWork, session: Session, now: Fitted, upto: int) -> tuple
             upto = page[-1].position
     # A summary needs the ask that its messages served, even where an earlier one has read it.
     asks = [each for each in now.window.entries if now.window.is_pinned(each)]
-    asks = [each for each in asks if each.position <= cut.written_upto and each.said]
+    asks = [each for each in asks if each.position <= cut.written_upto and each.user_content]
     new = [*covered, *(each for each in now.window.tail if each.position <= upto)]
     new = [each for each in new if not each.is_system]
     return [*asks, *new] if new else [], upto
@@ -169,27 +171,29 @@ def _commit(
     state, requested = State.of(session), bool(session.jobs[SUMMARY]["waiters"])
     loaded = windows.load(work, session, state)
     now = loaded.latest()
-    if now.window.cut.written_upto >= order.upto:
+    if now.window.compaction.written_upto >= order.upto:
         _fall_back(work, session)
         return
     after = loaded.fitter.with_written(now, compaction.Written(text=summary.text, upto=order.upto))
-    cut, sizes = after.window.cut, summary.provenance
+    cut, sizes = after.window.compaction, summary.provenance
     freed = now.rendered.estimate - after.rendered.estimate
-    replaces_digest = now.window.cut.written_upto < now.window.cut.upto
+    replaces_digest = now.window.compaction.written_upto < now.window.compaction.upto
     if sizes.tokens_after >= sizes.tokens_before or not (freed > 0 or replaces_digest):
         raise SummaryRejected("The summary was no smaller than what it would replace.")
-    if sizes.tokens_after > budget.FULL * now.room.hard > 0:
+    if sizes.tokens_after > budget.FULL * now.budget.until_limit > 0:
         raise SummaryRejected("The summary would leave no room in the window.")
     unsummarised = after.rendered.estimate + sizes.tokens_before - sizes.tokens_after
     provenance = {
         "source": sizes.source,
-        "source_ids": [each.id for each in order.entries if each.position not in cut.pins],
-        "tokens_before": now.room.meter.tokens(unsummarised) if replaces_digest else now.tokens,
+        "source_ids": [each.id for each in order.entries if each.position not in cut.pinned],
+        "tokens_before": now.budget.meter.tokens(unsummarised) if replaces_digest else now.tokens,
         "tokens_after": after.tokens,
         "reason": order.reason,
         **spent,
     }
-    number = windows.record(work, session, state, after, provenance, now.window.cut.written_in)
+    number = windows.record(
+        work, session, state, after, provenance, now.window.compaction.written_in
+    )
     state.ready, state.ready_frees = number, state.ready_frees + freed
     if requested:
         state.estimate -= state.ready_frees

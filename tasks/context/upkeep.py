@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import structlog
 
+from offturn.context.preparation import SHORT, prepare
 from offturn.context.settings import ContextSettings
 from offturn.context.tokens.sizes import content_tokens, message_tokens
-from offturn.context.views import SHORT, prepare
 from offturn.context.window import Window
 from offturn.errors import Invalid
 from offturn.history import blocks, tools
@@ -136,8 +136,8 @@ def _work_on(work: UnitOfWork, session: Session, state: State, loaded: Loaded) -
         windows.store_views(work, session, before, window)
         return True
     windows.store(work, session, state, loaded, fitted)
-    if fitted.is_due and not fitter.writes:
-        state.idle_below = state.estimate + fitted.room.soft // 50
+    if fitted.is_due and not fitter.has_summariser:
+        state.idle_below = state.estimate + fitted.budget.until_threshold // 50
     return True
 
 

@@ -3,10 +3,12 @@
 from dataclasses import dataclass, replace
 
 from offturn.context import Summariser
+from offturn.context.entries import WindowEntry
 from offturn.context.fitter import Fitted, Fitter
+from offturn.context.preparation import rules_of, unprepared
+from offturn.context.records import read_compaction, read_view, write_compaction, write_view
 from offturn.context.shrink import SHRINKERS
-from offturn.context.views import rules_of, unprepared
-from offturn.context.window import Cut, Entry, Window
+from offturn.context.window import Compaction, Window
 from offturn.jsonio import Json
 from offturn.settings import SessionSettings
 from offturn.store import compactions, messages
@@ -28,7 +30,7 @@ _UPDATE_FIELDS = ("source", "source_ids", "tokens_before", "tokens_after", "reas
 class Loaded:
     fitter: Fitter
     window: Window
-    ready: Cut | None
+    ready: Compaction | None
 
     @property
     def is_heavy(self) -> bool:
@@ -57,8 +59,8 @@ def is_far_over(state: State, settings: SessionSettings) -> bool:
     return state.estimate > max(0, state.meter.capacity(settings.limit)) + HEAVY_BYTES // 4
 
 
-def entry(stored: Stored) -> Entry:
-    return Entry(stored.position, stored.message, stored.view or {})
+def entry(stored: Stored) -> WindowEntry:
+    return WindowEntry(stored.position, stored.message, read_view(stored.view))
 
 
 def system_basis(session: Session) -> str:
@@ -68,8 +70,8 @@ def system_basis(session: Session) -> str:
 def load(work: UnitOfWork, session: Session, state: State, format: str | None = None) -> Loaded:
     tx, settings = work.tx, work.settings(session)
     rows = compactions.numbered(tx, session.id, {state.cut, state.ready} - {0})
-    cuts = {row.number: Cut.from_json(row.body["cut"]) for row in rows}
-    cut = cuts.get(state.cut, Cut())
+    cuts = {row.number: read_compaction(row.body["cut"]) for row in rows}
+    cut = cuts.get(state.cut, Compaction())
     stored = messages.active(tx, session.id, after=cut.upto)
     if cut.upto:
         kept = messages.active_system(tx, session.id, upto=cut.upto)
@@ -86,21 +88,23 @@ def load(work: UnitOfWork, session: Session, state: State, format: str | None = 
         format=format or settings.format or state.shape or "openai",
         meter=state.meter,
         served_upto=state.last["upto"] if state.last else 0,
-        writes=writes(work, settings),
+        has_summariser=writes(work, settings),
     )
     return Loaded(
-        fitter=fitter, window=window.under(cut, recall=state.recall), ready=cuts.get(state.ready)
+        fitter=fitter,
+        window=window.under(cut, keep_last_user=state.recall),
+        ready=cuts.get(state.ready),
     )
 
 
 def store(work: UnitOfWork, session: Session, state: State, loaded: Loaded, fitted: Fitted) -> None:
     """Keeps the views and the cut that were made from `loaded`."""
     store_views(work, session, loaded.window, fitted.window)
-    cut = fitted.window.cut
-    if fitted.compaction:
+    cut = fitted.window.compaction
+    if fitted.provenance:
         previous = loaded.ready.number if loaded.ready else state.cut
-        state.adopt(record(work, session, state, fitted, fitted.compaction, previous))
-        state.owed = loaded.fitter.writes and cut.written_upto < cut.upto
+        state.adopt(record(work, session, state, fitted, fitted.provenance, previous))
+        state.owed = loaded.fitter.has_summariser and cut.written_upto < cut.upto
     elif cut.number != state.cut:
         state.adopt(cut.number)
     state.estimate = fitted.rendered.estimate
@@ -110,7 +114,7 @@ def store_views(work: UnitOfWork, session: Session, loaded: Window, changed: Win
     earlier = {each.position: each for each in loaded.entries}
     for each in changed.entries:
         if each.view != (before := earlier[each.position]).view:
-            messages.set_view(work.tx, session.id, each.position, each.view)
+            messages.set_view(work.tx, session.id, each.position, write_view(each.view))
             _announce(work, session, before, each)
 
 
@@ -124,8 +128,8 @@ def record(
 ) -> int:
     """Stores and announces the window's cut as a new compaction, and returns its number."""
     state.cuts += 1
-    cut = replace(fitted.window.cut, number=state.cuts)
-    if cut.written and not cut.written_in:
+    cut = replace(fitted.window.compaction, number=state.cuts)
+    if cut.written_summary and not cut.written_in:
         cut = replace(cut, written_in=cut.number)
     provenance = {
         **unspent(provenance),
@@ -135,7 +139,7 @@ def record(
     }
     # Every context loads this row, and as one string the ids of a long import cost it little.
     packed = {**provenance, "source_ids": " ".join(provenance["source_ids"])}
-    body = {"provenance": packed, "cut": cut.to_json()}
+    body = {"provenance": packed, "cut": write_compaction(cut)}
     row = compactions.Row(number=cut.number, upto=cut.upto, active=True, body=body)
     compactions.put(work.tx, session.id, row)
     work.emit(session, "compacted", **{name: provenance[name] for name in _UPDATE_FIELDS})
@@ -166,8 +170,8 @@ def records(work: UnitOfWork, session: Session, *, last: int | None = None) -> l
     ]
 
 
-def _announce(work: UnitOfWork, session: Session, before: Entry, after: Entry) -> None:
+def _announce(work: UnitOfWork, session: Session, before: WindowEntry, after: WindowEntry) -> None:
     for number in range(len(after.results)):
-        if (form := after.form(number)) and form != before.form(number):
-            sizes = {"tokens_before": form["before"], "tokens_after": form["after"]}
-            work.emit(session, "shrunk", ref=after.ref(number), **sizes, echo=bool(form["echo"]))
+        if (form := after.view.results.get(number)) and form != before.view.results.get(number):
+            sizes = {"tokens_before": form.tokens_before, "tokens_after": form.tokens_after}
+            work.emit(session, "shrunk", ref=after.ref(number), **sizes, echo=bool(form.echo))
