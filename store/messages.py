@@ -4,7 +4,6 @@ import json
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from hashlib import blake2b
-from typing import Any
 
 from sqlalchemy import ColumnElement, select, true, update
 
@@ -18,7 +17,7 @@ _m = messages.c
 _ACTIVE = _m.active == true()
 _BESIDE = (views.c.session == _m.session) & (views.c.position == _m.position)
 _SELECT = select(
-    _m.position, _m.body, _m.size, _m.active, _m.turn, _m.asker, views.c.body
+    _m.position, _m.body, _m.size, _m.active, _m.turn, _m.asker, views.c.body, _m.at
 ).select_from(messages.outerjoin(views, _BESIDE))
 
 
@@ -32,6 +31,8 @@ class Stored:
     turn: int
     asker: str | None
     view: Json | None = None
+    at: float | None = None
+    """When it was sent, in seconds since 1970. Messages from before schema 0002 have no time."""
 
     @property
     def id(self) -> str:
@@ -45,7 +46,14 @@ def position_of(id: str) -> int | None:
 
 
 def add(
-    tx: Transaction, session: str, position: int, message: Json, turn: int, asker: str | None
+    tx: Transaction,
+    session: str,
+    position: int,
+    message: Json,
+    turn: int,
+    asker: str | None,
+    *,
+    at: float | None,
 ) -> Stored:
     body, meta_id = dumps(message), meta(message, "id")
     row = {
@@ -55,12 +63,13 @@ def add(
         "is_system": is_system(message),
         "turn": turn,
         "asker": None if asker is None else dumps(asker),
-        "meta_id": None if meta_id is None else _digest(meta_id),
+        "meta_id": None if meta_id is None else text_hash(meta_id),
         "size": len(body),
         "body": body,
+        "at": at,
     }
     tx.add(messages, row)
-    return Stored(position, message, len(body), True, turn, asker)
+    return Stored(position, message, len(body), True, turn, asker, at=at)
 
 
 def set_view(tx: Transaction, session: str, position: int, view: Json | None) -> None:
@@ -108,7 +117,7 @@ def turn_holding(tx: Transaction, session: str, message_id: str) -> int | None:
     """The turn of the active message with this id of ours or, failing that, this `meta.id`."""
     position = position_of(message_id)
     ours = [] if position is None else [_m.position == position]
-    for named in (*ours, _m.meta_id == _digest(message_id)):
+    for named in (*ours, _m.meta_id == text_hash(message_id)):
         query = select(_m.turn).where(_m.session == session, _ACTIVE, named)
         if turns := tx.execute(query, messages).scalars().all():
             return int(min(turns))
@@ -133,15 +142,6 @@ def page(
     return _load(tx, session, *chosen, _m.position <= sizes[taken - 1][0]), taken < len(sizes)
 
 
-def set_prompt(tx: Transaction, session: str, prompt: Any, *, current: str | None) -> str:
-    """Stores a system prompt unless it is the current one, and returns its digest."""
-    body = dumps(prompt)
-    digest = _digest(body)
-    if digest != current:
-        tx.put(prompts, {"session": session, "digest": digest, "body": body})
-    return digest
-
-
 def prompt(tx: Transaction, session: str, digest: str | None) -> str | list[Json] | None:
     if digest is None:
         return None
@@ -164,10 +164,13 @@ def _load(
             turn,
             asker and json.loads(asker),
             view and json.loads(view),
+            sent_at,
         )
-        for position, body, size, is_active, turn, asker, view in tx.execute(query, messages, views)
+        for position, body, size, is_active, turn, asker, view, sent_at in tx.execute(
+            query, messages, views
+        )
     ]
 
 
-def _digest(text: str) -> str:
+def text_hash(text: str) -> str:
     return blake2b(text.encode(errors="surrogatepass"), digest_size=16).hexdigest()

@@ -1,6 +1,6 @@
 """The typed calls, written once for both clients."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeVar
 
 from offturn.client.context import Context
@@ -39,6 +39,10 @@ class Calls:
         replace: bool = False,
         usage: Data | None = None,
         context_id: str | None = None,
+        format: Format | None = None,
+        tools: Iterable[Data] | None = None,
+        at: float | None = None,
+        too_long: bool = False,
         owner: Id | None = None,
         parent: Id | None = None,
         route: Route | None = None,
@@ -50,7 +54,9 @@ class Calls:
         `event_id`, such as the platform's message id, a turn applies once however often it is sent.
         """
         event_id = new_id() if event_id is None else event_id
-        turn = _turn(messages, system, replace, usage, context_id)
+        turn = _turn(messages, system, usage, tools)
+        turn |= {"replace": replace, "context_id": context_id, "format": format}
+        turn |= {"at": at, "too_long": too_long}
         await self.send(_event("turn", session, id=event_id, **turn, **_ties(owner, parent, route)))
         return str(event_id)
 
@@ -63,13 +69,19 @@ class Calls:
         replace: bool = False,
         usage: Data | None = None,
         context_id: str | None = None,
+        format: Format | None = None,
+        tools: Iterable[Data] | None = None,
+        at: float | None = None,
+        too_long: bool = False,
         owner: Id | None = None,
         parent: Id | None = None,
         route: Route | None = None,
         event_id: Id | None = None,
     ) -> replies.Appended:
         """Like `publish`, but returns once the turn is stored."""
-        turn = _turn(messages, system, replace, usage, context_id) | _ties(owner, parent, route)
+        turn = _turn(messages, system, usage, tools) | _ties(owner, parent, route)
+        turn |= {"replace": replace, "context_id": context_id, "format": format}
+        turn |= {"at": at, "too_long": too_long}
         return await self._ask(replies.Appended, "turn", session, id=event_id, **turn)
 
     async def configure(
@@ -249,14 +261,12 @@ def _ties(owner: Id | None, parent: Id | None, route: Route | None) -> Json:
 def _turn(
     messages: Messages,
     system: System | None,
-    replace: bool,
     usage: Data | None,
-    context_id: str | None,
+    tools: Iterable[Data] | None,
 ) -> Json:
     return {
         "messages": None if messages == () else as_messages(messages),
         "system": as_content(system),
-        "replace": replace,
         "usage": None if usage is None else as_dict(usage, "usage"),
-        "context_id": context_id,
+        "tools": None if tools is None else [as_dict(tool, "a tool") for tool in tools],
     }

@@ -5,7 +5,7 @@ from pydantic import ValidationError
 from offturn.errors import Invalid, NotFound, TitleTaken
 from offturn.jsonio import Json, dumps
 from offturn.settings import SessionSettings
-from offturn.store import messages, sessions
+from offturn.store import prompts, sessions
 from offturn.store.session import Session
 from offturn.tasks import context
 from offturn.tasks.sessions import transcript
@@ -20,10 +20,11 @@ _SETTINGS_BYTES = 16 * 1024  # They live in the session's row, which every turn 
 def turn(work: UnitOfWork, event: Turn) -> Json:
     session = _open(work, event)
     system = session.system
-    if event.system is not None:
-        session.system = messages.set_prompt(work.tx, session.id, event.system, current=system)
+    prompts.replace(work.tx, session, system=event.system, tools=event.tools)
     replaced = event.replace and transcript.cut(work, session, 0) > 0
-    stored = transcript.append(work, session, event.messages)
+    stored = transcript.append(
+        work, session, event.messages, at=work.now if event.at is None else event.at
+    )
     if stored or replaced or session.system != system:
         session.revision += 1
     if replaced:

@@ -7,7 +7,7 @@ from pydantic import FiniteFloat, TypeAdapter
 
 from offturn.errors import Gap, Invalid
 from offturn.jsonio import Json, dumps
-from offturn.store import messages, sessions, updates
+from offturn.store import messages, prompts, sessions, updates
 from offturn.store.messages import Stored
 from offturn.store.session import Session
 from offturn.tasks import context
@@ -86,7 +86,7 @@ def _page(work: UnitOfWork, session: Session, event: Get | Export) -> tuple[Json
     spend = {name: getattr(session, name) for name in sessions.SPEND}
     reply = {
         **_info(session),
-        "system": messages.prompt(work.tx, session.id, session.system),
+        "system": prompts.system(work.tx, session),
         "messages": [each.message for each in stored if each.active],
         "message_ids": [each.id for each in stored if each.active],
         "next_cursor": stored[-1].id if more else None,

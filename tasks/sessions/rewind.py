@@ -28,7 +28,7 @@ def rewind(work: UnitOfWork, event: Rewind) -> Json:
 
     turns_undone, start = session.turns - turn, asks[0].position
     messages_undone = transcript.cut(work, session, start)
-    kept = transcript.append(work, session, undone.keep)
+    kept = transcript.append(work, session, undone.keep, at=asks[0].at)
     session.revision += 1
     session.updated_at = work.now
     work.emit(session, "rewound", turns_undone=turns_undone, revision=session.revision)

@@ -13,7 +13,9 @@ from offturn.tasks.unit_of_work import UnitOfWork
 _SPANS = '{"ok":true,"_spans":'
 
 
-def append(work: UnitOfWork, session: Session, new: Iterable[Json]) -> list[Stored]:
+def append(
+    work: UnitOfWork, session: Session, new: Iterable[Json], *, at: float | None
+) -> list[Stored]:
     settings, place, stored = work.settings(session), Place(session.turn, session.asker), []
     for message in new:
         place = advance(place, message, settings)
@@ -22,7 +24,9 @@ def append(work: UnitOfWork, session: Session, new: Iterable[Json]) -> list[Stor
             session.spans[-1][1] = position
         else:
             session.spans.append([position, position])
-        stored.append(messages.add(work.tx, session.id, position, message, place.turn, place.asker))
+        stored.append(
+            messages.add(work.tx, session.id, position, message, place.turn, place.asker, at=at)
+        )
     session.turn, session.asker = place.turn, place.asker
     return stored
 
