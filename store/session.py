@@ -40,6 +40,10 @@ class Session:
     settings: Json = field(default_factory=dict)
     system: str | None = None
     """The digest of the current system prompt."""
+    tools: str | None = None
+    """The hash of the current tool definitions."""
+    syncing: Json = field(default_factory=dict)
+    """What `sync` remembers. It is empty until the session is first synced."""
     last_position: int = 0
     spans: list[list[int]] = field(default_factory=list)
     """The first and last position of each run of active messages."""

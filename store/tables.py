@@ -84,6 +84,8 @@ messages = Table(
     Column("meta_id", Key),
     _required("size", Integer),
     _required("body", Text),
+    # Null for a message that was stored before messages were dated.
+    Column("at", Double),
 )
 _m = messages.c
 _index("messages_by_turn", _m.session, _m.turn, _m.position, where=_m.asker.is_not(None))
@@ -97,6 +99,15 @@ views = Table(
     Column("session", Key, primary_key=True),
     Column("position", BigInteger, primary_key=True, autoincrement=False),
     _required("body", Text),
+)
+
+# Each row says that the history with this hash stands for the messages up to this position.
+prefixes = Table(
+    "prefixes",
+    metadata,
+    Column("session", Key, primary_key=True),
+    Column("key", Key, primary_key=True),
+    _required("position", BigInteger),
 )
 
 prompts = Table(
