@@ -72,6 +72,44 @@ class ContextSettings(BaseModel):
         default=(), max_length=256, description="Tools whose output is cut only to fit the window."
     )
 
+    max_bytes: int | None = Field(
+        default=None,
+        ge=10_000,
+        description="A context's messages stay within this many bytes of JSON, by leaving out old"
+        " media. The default is a little below the provider's limit on a request.",
+    )
+    max_images: int | None = Field(
+        default=None,
+        ge=0,
+        description="A context holds at most this many images. By default, the provider's limit.",
+    )
+
+    set_aside: bool = Field(
+        default=True,
+        description="Whether old tool output gives way to a short note when that lowers the bill."
+        " It needs `retrieval`.",
+    )
+    cache_seconds: float = Field(
+        default=300,
+        ge=0,
+        description="The provider's prompt cache lasts this long unused. Give 0 if it has none.",
+    )
+    cache_read_multiplier: float = Field(
+        default=0.1, ge=0, le=1, description="A cached token costs this times the input price."
+    )
+    cache_write_multiplier: float = Field(
+        default=1.25,
+        ge=1,
+        le=10,
+        description="A token that is written to the cache costs this times the input price.",
+    )
+    input_price: float | None = Field(
+        default=None, ge=0, description="The chat model's price for a million input tokens."
+    )
+    output_price: float | None = Field(
+        default=None, ge=0, description="The chat model's price for a million output tokens."
+    )
+
     retrieval: bool | None = Field(
         default=None,
         description="Whether the model can fetch and search originals. Default: whether `tools`"
