@@ -1,0 +1,113 @@
+"""OpenAI's Chat Completions, and the fields that compatible servers add to it.
+
+Calls and reasoning are fields of an assistant message, and each result is a message of its own.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from offturn.jsonio import Json
+from offturn.messages.formats.common import (
+    ReadContent,
+    json_text,
+    mapping,
+    media_at,
+    string,
+    strings,
+    without,
+)
+from offturn.messages.parts import Call, Media, MediaKind, Opaque, Part, Reasoning, Result
+
+_LINKED_MEDIA: dict[str, MediaKind] = {
+    "image_url": "image",
+    "video_url": "video",
+    "input_video": "video",
+    "audio_url": "audio",
+}
+BLOCK_TYPES = frozenset((*_LINKED_MEDIA, "input_audio", "file", "refusal"))
+
+RESULT_ROLES = ("tool", "function")
+REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks")
+
+# The older function calls have no ids: a result names its function instead.
+_BY_NAME = "function:"
+
+
+def read_block(block: Json, read_content: ReadContent) -> Part:
+    kind = block["type"]
+    if kind == "refusal":
+        return Opaque(kind, block, None, string(block.get("refusal")))
+    inner = block.get(kind)
+    fields = mapping(inner)
+    if kind == "input_audio":
+        media_type = f"audio/{string(fields.get('format'))}"
+        return Media("audio", block, "openai", media_type, string(fields.get("data")))
+    if kind == "file":
+        data, filename = fields.get("file_data"), fields.get("filename")
+        return media_at(data, "document", block, "openai", filename=filename)
+    url = fields.get("url") or fields.get("data") or inner
+    return media_at(url, _LINKED_MEDIA[kind], block, "openai", detail=fields.get("detail"))
+
+
+def read_result(message: Json, read_content: ReadContent) -> Result:
+    by_id = message["role"] == "tool"
+    call_id = message["tool_call_id"] if by_id else f"{_BY_NAME}{message.get('name')}"
+    content = message.get("content")
+    return Result(call_id, read_content(content), content, message, "openai")
+
+
+def read_calls(message: Json) -> list[Call]:
+    calls = []
+    for call in message.get("tool_calls") or ():
+        if function := call.get("function"):
+            name, arguments = function["name"], function.get("arguments")
+        else:
+            custom = mapping(call.get("custom"))
+            name, arguments = str(custom.get("name")), {"input": custom.get("input")}
+        calls.append(Call(call["id"], name, arguments, call, "openai"))
+    if isinstance(function := message.get("function_call"), dict):
+        name = str(function.get("name"))
+        calls.append(Call(_BY_NAME + name, name, function.get("arguments"), function, "openai"))
+    return calls
+
+
+def read_reasoning(message: Json) -> list[Reasoning]:
+    """Reads the reasoning fields as one part, since servers repeat the same words in several."""
+    fields = {name: message[name] for name in REASONING_FIELDS if message.get(name)}
+    if not fields:
+        return []
+    found = [list(strings(value)) for value in fields.values()]
+    text = max(("\n".join(s for s, is_sealed in each if not is_sealed) for each in found), key=len)
+    sealed = max(("".join(s for s, is_sealed in each if is_sealed) for each in found), key=len)
+    return [Reasoning(text, fields, "openai", sealed, signed=bool(sealed))]
+
+
+def replace_field(message: Json, part: Part, changed: Json | None) -> Json:
+    """Returns the message with a call or its reasoning changed, or removed if given None."""
+    if isinstance(part, Reasoning):
+        return {**without(message, *part.raw), **(changed or {})}
+    if part.raw is message.get("function_call"):
+        return (
+            {**message, "function_call": changed} if changed else without(message, "function_call")
+        )
+    calls = [changed if call is part.raw else call for call in message["tool_calls"]]
+    kept = [call for call in calls if call is not None]
+    return {**message, "tool_calls": kept} if kept else without(message, "tool_calls")
+
+
+def text_block(text: str, role: str) -> Json:
+    return {"type": "text", "text": text}
+
+
+def change_call(call: Call, id: str, arguments: Any) -> Json:
+    raw = call.raw
+    if raw.get("function"):
+        return {**raw, "id": id, "function": {**raw["function"], "arguments": json_text(arguments)}}
+    if isinstance(raw.get("custom"), dict):
+        return {**raw, "id": id, "custom": {**raw["custom"], **arguments}}
+    return {**raw, "id": id} if "id" in raw else {**raw, "arguments": json_text(arguments)}
+
+
+def change_result(result: Result, content: str | Sequence[Part]) -> Json:
+    blocks = content if isinstance(content, str) else [part.raw for part in content]
+    return {**result.raw, "content": blocks}

@@ -1,0 +1,135 @@
+"""OpenAI's Responses API, whose input is a flat list of items.
+
+Most items have no role, and one reply is several of them: reasoning, a message, and each call.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from offturn.jsonio import Json
+from offturn.messages.formats.common import (
+    ReadContent,
+    json_text,
+    made_by_code,
+    mapping,
+    media_at,
+    opaque,
+    string,
+    without,
+)
+from offturn.messages.parts import Call, Opaque, Part, Reasoning, Result, Role, Text
+
+TEXT_TYPES = ("input_text", "output_text")
+BLOCK_TYPES = frozenset(("input_image", "input_file", "computer_screenshot"))
+
+_ROLES: dict[str, Role] = {
+    "configuration_update": "system",
+    "mcp_approval_response": "tool",
+    "compaction_trigger": "tool",
+    "current_time_reminder": "tool",
+    "reasoning_deadline": "tool",
+}
+_ENVELOPE = ("type", "id", "call_id", "status", "caller", "execution", "meta")
+_CONTENT_OUTPUTS = ("function_call_output", "custom_tool_call_output")
+_TEXT_OUTPUTS = ("apply_patch_call_output", "local_shell_call_output")
+
+# A computer tool's output can only be a screenshot, so one blank pixel stands for none.
+_NO_SCREENSHOT = {
+    "type": "computer_screenshot",
+    "image_url": "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4"
+    "nGP4DwABAQEAsTj2FAAAAABJRU5ErkJggg==",
+}
+
+
+def is_item(raw: Json) -> bool:
+    """Whether this is an item other than a message."""
+    return "role" not in raw or raw.get("type") == "additional_tools"
+
+
+def role_of(item: Json) -> Role:
+    """Says who wrote an item that has no role: the model, or the gateway that runs its tools."""
+    kind = string(item.get("type"))
+    from_gateway = kind.endswith("_output") and not _runs_at_provider(item)
+    return _ROLES.get(kind, "tool" if from_gateway else "assistant")
+
+
+def _runs_at_provider(item: Json) -> bool:
+    kind = string(item.get("type"))
+    if kind.startswith("tool_search_"):
+        return item.get("execution") != "client"
+    return kind.startswith(("program", "clock_")) or item.get("execution") == "server"
+
+
+def read_block(block: Json, read_content: ReadContent) -> Part:
+    if block["type"] == "input_file":
+        url, filename = block.get("file_data") or block.get("file_url"), block.get("filename")
+        return media_at(url, "document", block, "responses", filename=filename)
+    return media_at(block.get("image_url"), "image", block, "responses", detail=block.get("detail"))
+
+
+def read_item(item: Json, read_content: ReadContent) -> Part:
+    kind, call_id = string(item.get("type")), string(item.get("call_id"))
+    if kind == "reasoning":
+        blocks = item.get("content") or item.get("summary") or ()
+        text = "\n".join(string(mapping(block).get("text")) for block in blocks)
+        return Reasoning(text, item, "responses", string(item.get("encrypted_content")))
+    if kind == "compaction":
+        return Opaque(kind, item, "responses", is_compaction=True)
+    if kind == "mcp_approval_request":
+        return opaque(item, "responses", opens=string(item.get("id")))
+    if _runs_at_provider(item):
+        link = "closes" if kind.endswith("_output") else "opens"
+        return opaque(item, "responses", **{link: call_id or kind.rpartition("_")[0]})
+    if kind.endswith("_output"):
+        return _read_result(item, call_id or string(item.get("id")), read_content)
+    if kind.endswith("_call") and call_id:
+        name = string(item.get("name")) or kind.removesuffix("_call")
+        return Call(call_id, name, _arguments(item), item, "responses", made_by_code(item))
+    return opaque(item, "responses", closes=string(item.get("approval_request_id")))
+
+
+def _arguments(item: Json) -> Any:
+    if item["type"] == "custom_tool_call":
+        return {"input": item.get("input")}
+    return item.get("arguments", without(item, *_ENVELOPE, "name"))
+
+
+def _read_result(item: Json, call_id: str, read_content: ReadContent) -> Result:
+    kind, output, exact = item["type"], item.get("output"), made_by_code(item)
+    if kind == "shell_call_output" and isinstance(output, list):
+        streams = (mapping(chunk).get(name) for chunk in output for name in ("stdout", "stderr"))
+        output = "\n".join(filter(None, map(string, streams)))
+    elif kind == "computer_call_output" and mapping(output).get("type") == "computer_screenshot":
+        output = [output]
+    elif kind not in (*_CONTENT_OUTPUTS, *_TEXT_OUTPUTS):
+        output, exact = json_text(without(item, *_ENVELOPE)), True
+    failed = item.get("status") == "failed"
+    return Result(call_id, read_content(output), output, item, "responses", failed, exact=exact)
+
+
+def text_block(text: str, role: str) -> Json:
+    return {"type": "output_text" if role == "assistant" else "input_text", "text": text}
+
+
+def change_call(call: Call, id: str, arguments: Any) -> Json:
+    """Only a function or a custom tool takes other arguments, as the rest have fixed schemas."""
+    item = {**call.raw, "call_id": id}
+    if item["type"] == "function_call":
+        return {**item, "arguments": json_text(arguments)}
+    return {**item, **arguments} if item["type"] == "custom_tool_call" else item
+
+
+def change_result(result: Result, content: str | Sequence[Part]) -> Json:
+    item, kind = result.raw, result.raw["type"]
+    parts = () if isinstance(content, str) else content
+    if kind == "computer_call_output":
+        images = (part.raw for part in parts if not isinstance(part, Text))
+        return {**item, "output": next(images, _NO_SCREENSHOT)}
+    if parts and kind in _CONTENT_OUTPUTS:
+        return {**item, "output": [part.raw for part in parts]}
+    texts = (part.text for part in parts if isinstance(part, Text))
+    text = content if isinstance(content, str) else "\n".join(texts)
+    if kind == "shell_call_output":
+        last = mapping(item["output"][-1]) if item["output"] else {}
+        return {**item, "output": [{**last, "stdout": text, "stderr": ""}]}
+    return {**item, "output": text} if kind in (*_CONTENT_OUTPUTS, *_TEXT_OUTPUTS) else item
