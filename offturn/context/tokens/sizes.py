@@ -5,12 +5,28 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from offturn.context.tokens.media import media_tokens
 from offturn.context.tokens.text import count_tokens
-from offturn.history import blocks, tools
 from offturn.jsonio import Json
+from offturn.messages import (
+    Call,
+    Content,
+    Media,
+    Message,
+    Opaque,
+    Part,
+    Reasoning,
+    Result,
+    Text,
+    cached_on_message,
+    new_message,
+    parse,
+)
+from offturn.messages.formats.common import strings
 
 MESSAGE_TOKENS = 4
 
+_SEALED_CHARACTERS_A_TOKEN = 5
 _REMEMBERED = 50_000
 _counts: dict[int, int] = {}
 
@@ -25,28 +41,53 @@ def text_tokens(text: str) -> int:
     return tokens
 
 
-def content_tokens(content: Any) -> int:
-    if isinstance(content, str):
-        return text_tokens(content)
-    return sum(text_tokens(x) if isinstance(x, str) else x for x in blocks.charged(content))
-
-
 def value_tokens(value: Any) -> int:
     return text_tokens(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
 
 
-def message_tokens(message: Json) -> int:
-    tokens = MESSAGE_TOKENS + content_tokens(message.get("content"))
-    for call in tools.calls(message):
-        tokens += text_tokens(call.name) + value_tokens(call.arguments)
-    if isinstance(reasoning := message.get("reasoning_content"), str):
-        tokens += text_tokens(reasoning)
-    return tokens
+def parts_tokens(parts: Iterable[Part]) -> int:
+    """Estimates the tokens of some parts, such as those inside a result."""
+    return sum(map(_part_tokens, parts))
+
+
+def content_tokens(content: Content) -> int:
+    """Estimates the tokens of content that is still JSON, such as a system prompt."""
+    return parts_tokens(new_message("user", content).parts)
+
+
+def message_tokens(message: Message | Json) -> int:
+    """Estimates the tokens of a message. A `Message` is counted only once."""
+    return _message_tokens(message if isinstance(message, Message) else parse(message))
 
 
 def count_messages(messages: Iterable[Json]) -> int:
-    """Estimates the tokens of messages in either shape, with their calls, thinking and images."""
+    """Estimates the tokens of messages in any format, with their calls, reasoning and media."""
     return sum(map(message_tokens, messages))
+
+
+@cached_on_message
+def _message_tokens(message: Message) -> int:
+    if message.role == "tool" and message.results:
+        return MESSAGE_TOKENS + parts_tokens(message.results[0].parts)
+    return MESSAGE_TOKENS + parts_tokens(message.parts)
+
+
+def _part_tokens(part: Part) -> int:
+    match part:
+        case Text():
+            return text_tokens(part.text)
+        case Call():
+            return text_tokens(part.name) + value_tokens(part.arguments)
+        case Result():
+            return MESSAGE_TOKENS + parts_tokens(part.parts)
+        case Media():
+            return media_tokens(part)
+        case Reasoning():
+            # The text may be a summary or empty, while the sealed form holds all that was thought.
+            return max(text_tokens(part.text), len(part.sealed) // _SEALED_CHARACTERS_A_TOKEN)
+        case Opaque():
+            sealed = sum(len(value) for value, is_sealed in strings(part.raw) if is_sealed)
+            return MESSAGE_TOKENS + text_tokens(part.text) + sealed // _SEALED_CHARACTERS_A_TOKEN
 
 
 def shorten(text: str, tokens: int) -> str:
