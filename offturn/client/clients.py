@@ -4,7 +4,8 @@ import functools
 from collections.abc import Callable, Coroutine
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from offturn.client.calls import Calls, Id
+from offturn.client.base_calls import Id
+from offturn.client.calls import Calls
 from offturn.client.exchange import Exchange
 from offturn.client.link import Link, finish
 from offturn.client.subscription import AsyncSubscription, Names, Subscription, subscribe
@@ -56,7 +57,7 @@ class Client:
     """A connection to offturn through its Redis. One instance serves any number of threads.
 
     With no `url` it uses OFFTURN_REDIS_URL, else the `offturn serve` that runs on this machine.
-    `timeout` is how many seconds a call waits for its reply.
+    `timeout` is the most seconds that a call may take. Each call accepts its own `timeout` too.
     """
 
     def __init__(

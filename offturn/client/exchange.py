@@ -7,6 +7,7 @@ import time
 import uuid
 import zlib
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from offturn.client.link import BLOCK, Link
@@ -14,11 +15,15 @@ from offturn.errors import Invalid, NoReply, OffturnError, Overloaded, Unavailab
 from offturn.jsonio import Json
 from offturn.keys import DEFAULT_LANES
 from offturn.wire.decode import Limits, encode, parse, usable_id
+from offturn.wire.events import EVENTS, SessionEvent
 
 _LANE_LENGTH = 100_000
 _EVENT_BYTES = Limits().event_bytes
 # A deployment sets its own limits, so only the service can judge these.
 _LENIENT = Limits(depth=10_000, id_length=_EVENT_BYTES, messages=_EVENT_BYTES)
+# These have no session to choose their lane, so their own id does.
+_SESSIONLESS = [type for type, model in EVENTS.items() if not issubclass(model, SessionEvent)]
+_RESEND_PAUSE = 0.1
 _PATIENCE = 1.0
 """For how many seconds a publish that finds no Redis is repeated."""
 
@@ -47,7 +52,27 @@ def checked_id(name: str, value: Any) -> str:
     return text
 
 
+@dataclass(frozen=True)
+class Request:
+    """An event on its way, with what is needed to send it again."""
+
+    fields: Json
+    body: bytes
+    deadline: float
+    started: float = field(default_factory=time.monotonic)
+
+    @property
+    def id(self) -> Any:
+        return self.fields["id"]
+
+    @property
+    def time_left(self) -> float:
+        return self.deadline - time.monotonic()
+
+
 class Exchange:
+    """Sends events over a link. `timeout` applies to each call that gives none of its own."""
+
     def __init__(self, link: Link, timeout: float) -> None:
         self.link, self.timeout = link, timeout
         lanes = os.environ.get("OFFTURN_LANES", "").strip() or str(DEFAULT_LANES)
@@ -57,57 +82,72 @@ class Exchange:
         # Waiting asks may block half of the pool, so that a publish always finds a connection.
         self._blockers = threading.Semaphore(link.connections // 2)
 
-    async def send(self, event: Mapping[str, Any]) -> None:
+    def deadline(self, timeout: float | None) -> float:
+        """Returns the time on `time.monotonic` at which a call that starts now must end."""
+        return time.monotonic() + (self.timeout if timeout is None else timeout)
+
+    async def send(self, event: Mapping[str, Any], timeout: float | None = None) -> None:
+        """Publishes an event without waiting for a worker."""
         fields = _with_id(event)
         body = encode(fields)
         parse(fields, _LENIENT)  # No reply will carry a refusal, so find it here.
-        await self._publish(fields, body, until=time.monotonic() + _PATIENCE)
+        await self._publish(Request(fields, body, self.deadline(timeout)))
 
     async def ask(self, event: Mapping[str, Any], timeout: float | None = None) -> Json:
-        timeout = self.timeout if timeout is None else timeout
-        deadline = time.monotonic() + timeout
+        """Publishes an event and returns its reply, or raises its error."""
+        return await self.collect(await self.begin(event, self.deadline(timeout)))
+
+    async def begin(self, event: Mapping[str, Any], deadline: float) -> Request:
+        """Publishes an event whose reply is to be collected, so that others can follow at once."""
         fields = _with_id(event) | {"reply_to": new_id()}
-        body = encode(fields)
-        await self._publish(fields, body, until=min(deadline, time.monotonic() + _PATIENCE))
-        while True:
+        request = Request(fields, encode(fields), deadline)
+        await self._publish(request)
+        return request
+
+    async def collect(self, request: Request) -> Json:
+        """Waits for the reply to an event from `begin`, and returns it or raises its error."""
+        raw, key = None, self.link.keys.reply(request.fields["reply_to"])
+        while raw is None and request.time_left > 0:
             try:
-                raw = await self._reply(self.link.keys.reply(fields["reply_to"]), deadline)
-                break
+                raw = await self._poll(key, request)
             except Unavailable as error:
-                if time.monotonic() >= deadline:
-                    raise Unavailable(error.message, event_id=fields["id"]) from None
+                if request.time_left <= 0:
+                    break
+                if request.time_left < 2 * _RESEND_PAUSE:
+                    raise Unavailable(error.message, event_id=request.id) from None
                 # The event or its reply may be lost. A repeat gets the first answer.
-                await self.link.sleep(0.1)
-                await self._publish(fields, body, until=deadline, repeat=True)
+                await self.link.sleep(_RESEND_PAUSE)
+                await self._publish(request, repeat=True)
         if raw is None:
             raise NoReply(
-                f"No worker answered within {timeout:g} s: check that one is running.",
-                event_id=fields["id"],
+                f"No worker answered within {request.deadline - request.started:.3g} s:"
+                " check that one is running, and that Redis responds.",
+                event_id=request.id,
             )
         reply: Json = json.loads(raw)
         if not reply["ok"]:
             raise OffturnError.from_wire(reply["error"])
         return reply
 
-    async def _publish(
-        self, fields: Json, body: bytes, *, until: float, repeat: bool = False
-    ) -> None:
-        name = "id" if fields.get("type") == "list" else "session"
+    async def _publish(self, request: Request, *, repeat: bool = False) -> None:
+        fields, pause = request.fields, 0.0
+        name = "id" if fields.get("type") in _SESSIONLESS else "session"
         spread = zlib.crc32(checked_id(name, fields.get(name)).encode())
-        pause = 0.0
+        give_up = request.deadline if repeat else min(request.deadline, request.started + _PATIENCE)
         while True:
             if self.link.closed:
-                raise Unavailable("The client is closed.", event_id=fields["id"])
+                raise Unavailable("The client is closed.", event_id=request.id)
             try:
-                outcome, number = await self._offer(spread, body)
+                outcome, number = await self._offer(spread, request)
                 break
             except Unavailable as error:
-                if pause and time.monotonic() + pause > until:
-                    raise Unavailable(error.message, event_id=fields["id"]) from None
+                # A connection that broke is tried once more, however long it took to tell.
+                if time.monotonic() + 2 * pause >= (give_up if pause else request.deadline):
+                    raise Unavailable(error.message, event_id=request.id) from None
             await self.link.sleep(pause)
-            pause = min(2 * pause + 0.02, 0.5)
+            pause = min(2 * pause + 0.02, 0.25)
         if outcome == b"too_large":
-            Limits(event_bytes=number).check_size(len(body))
+            Limits(event_bytes=number).check_size(len(request.body))
         # A full lane may well hold the first copy of a repeat, whose reply is still to come.
         if outcome != b"sent" and not repeat:
             cause = (
@@ -115,38 +155,38 @@ class Exchange:
                 if outcome == b"no_memory"
                 else f"The session's lane is full, with {number:,} events waiting"
             )
-            raise Overloaded(f"{cause}: try again later.", event_id=fields["id"])
+            raise Overloaded(f"{cause}: try again later.", event_id=request.id)
 
-    async def _offer(self, spread: int, body: bytes) -> tuple[bytes, int]:
-        link, keys = self.link, self.link.keys
+    async def _offer(self, spread: int, request: Request) -> tuple[bytes, int]:
+        link, keys, body, deadline = self.link, self.link.keys, request.body, request.deadline
         if len(body) > _EVENT_BYTES:  # Probably too large: find out before the upload.
-            limit = await link.call(link.redis.hget, keys.limits, "event_bytes")
+            limit = await link.call(link.redis.hget, keys.limits, "event_bytes", deadline=deadline)
             Limits(event_bytes=int(limit or _EVENT_BYTES)).check_size(len(body))
         stem = keys.lane(0).removesuffix("0")
         values = (stem, spread, self._lanes, _LANE_LENGTH, _EVENT_BYTES, body)
         outcome, number = await link.call(
-            link.redis.eval, _PUBLISH, 2, keys.lanes, keys.limits, *values
+            link.redis.eval, _PUBLISH, 2, keys.lanes, keys.limits, *values, deadline=deadline
         )
         return outcome, number
 
-    async def _reply(self, key: str, deadline: float) -> bytes | None:
-        link, started = self.link, time.monotonic()
-        while True:
-            raw: bytes | None
-            if self._blockers.acquire(blocking=False):
-                try:
-                    # Redis takes a timeout of 0 as for ever.
-                    wait = max(0.01, min(BLOCK, deadline - time.monotonic()))
-                    _, raw = await link.call(link.redis.blpop, [key], wait) or (None, None)
-                finally:
-                    self._blockers.release()
-            else:
-                # Polling ever more rarely keeps any number of asks on a bounded pool, and a quick
-                # one never queues behind slow ones.
-                await link.sleep(min(0.005 + (time.monotonic() - started) / 4, 0.5))
-                raw = await link.call(link.redis.lpop, key)
-            if raw is not None or time.monotonic() >= deadline:
-                return raw
+    async def _poll(self, key: str, request: Request) -> bytes | None:
+        link, deadline = self.link, request.deadline
+        raw: bytes | None = None
+        if self._blockers.acquire(blocking=False):
+            try:
+                wait = max(0.01, min(BLOCK, request.time_left))  # Redis takes 0 to mean for ever.
+                found = await link.call(link.redis.blpop, [key], wait, deadline=deadline)
+            finally:
+                self._blockers.release()
+            if found:
+                _, raw = found
+        else:
+            # Polling ever more rarely keeps any number of asks on a bounded pool, and a quick one
+            # never queues behind slow ones.
+            waited = time.monotonic() - request.started
+            await link.sleep(max(0, min(0.005 + waited / 4, 0.5, request.time_left / 2)))
+            raw = await link.call(link.redis.lpop, key, deadline=deadline)
+        return raw
 
 
 def _with_id(event: Mapping[str, Any]) -> Json:

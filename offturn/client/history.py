@@ -1,6 +1,6 @@
 """Rewinding a session that the gateway also holds in memory."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Any, Generic, TypeVar
@@ -39,10 +39,16 @@ async def rewind(
     *,
     ignore: Callable[[M], bool] | None,
     with_ids: bool,
+    deadline: float,
 ) -> UndoneHistory[M]:
+    """Sends the rewind with proof that `history` agrees with the store, and cuts a copy of it."""
+
+    async def ask(event: Json) -> Json:
+        return await exchange.collect(await exchange.begin(event, deadline))
+
     places = [at for at, message in enumerate(history) if not (ignore and ignore(message))]
     messages = [as_message(history[at]) for at in places]
-    stored = await exchange.ask({"type": "export", "session": event["session"], "limit": 1})
+    stored = await ask({"type": "export", "session": event["session"], "limit": 1})
     # The session's marks of machine text decide what counts as a user turn.
     applied = stored["defaults"] | stored["settings"]
     settings = TitleSettings(**{name: applied[name] for name in _MARK_SETTINGS})
@@ -58,13 +64,13 @@ async def rewind(
             f"The session's count of user turns is {stored['turns']}, not {len(starts)}."
         ) from None
     proof = {"expect_turns": len(starts), "expect_text": undone.text}
-    reply = Undone.model_validate(await exchange.ask(event | proof))
+    reply = Undone.model_validate(await ask(event | proof))
 
     kept: list[Any] = [*history[: places[start]], *undone.keep]
     ids = None
     if with_ids:
         places[start:] = range(places[start], len(kept))
-        found = await _stored_ids(exchange, event["session"], [*messages[:start], *undone.keep])
+        found = await _stored_ids(ask, event["session"], [*messages[:start], *undone.keep])
         by_place = dict(zip(places, found, strict=True))
         ids = [by_place.get(at) for at in range(len(kept))]
     return UndoneHistory(
@@ -78,13 +84,15 @@ async def rewind(
     )
 
 
-async def _stored_ids(exchange: Exchange, session: str, messages: list[Json]) -> list[str | None]:
+async def _stored_ids(
+    ask: Callable[[Json], Awaitable[Json]], session: str, messages: list[Json]
+) -> list[str | None]:
     """Matches by content, since the list may hold a system prompt or notices never stored."""
     stored: list[tuple[Any, ...]] = []
     stored_ids: list[str] = []
     cursor = None
     while True:
-        page = await exchange.ask({"type": "get", "session": session, "cursor": cursor})
+        page = await ask({"type": "get", "session": session, "cursor": cursor})
         stored += map(_likeness, page["messages"])
         stored_ids += page["message_ids"]
         if not (cursor := page["next_cursor"]):

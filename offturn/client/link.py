@@ -1,4 +1,4 @@
-"""The client's only I/O.
+"""The client's connection to Redis, which is its only I/O.
 
 Everything above this module is written once, as coroutines. Over a blocking link they never
 suspend, so `finish` runs them to their end with no event loop.
@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import redis
 import redis.asyncio
 
+from offturn.client import deadlines
 from offturn.discovery import locate
 from offturn.errors import Unavailable
 from offturn.keys import DEFAULT_PREFIX, Keys
@@ -28,6 +29,7 @@ _SOCKET_TIMEOUT = 5.0
 
 
 def finish(work: Coroutine[Any, Any, T]) -> T:
+    """Runs a coroutine that uses only a blocking link, and returns its result."""
     try:
         work.send(None)
     except StopIteration as done:
@@ -37,6 +39,8 @@ def finish(work: Coroutine[Any, Any, T]) -> T:
 
 
 class Link:
+    """A pool of connections with one interface for the blocking driver and the asyncio one."""
+
     def __init__(self, url: str | None, prefix: str | None, *, blocking: bool) -> None:
         if url is None:
             address = locate()
@@ -54,20 +58,29 @@ class Link:
             "max_connections": CONNECTIONS,
             **given,
             "socket_timeout": max(_SOCKET_TIMEOUT, given.get("socket_timeout", 0)),
-            "driver_info": None,
+            **_anonymous(),
         }
         self.connections: int = self._options["max_connections"]
         self.redis = self.connect()
 
     def connect(self) -> Any:
-        """A pool of its own, which opens connections as they are needed and queues for them."""
-        pool = self._driver.BlockingConnectionPool(**{"timeout": None, **self._options})
-        return self._driver.Redis.from_pool(pool)
+        """Returns a Redis client with a new pool, which queues for a connection when it is full."""
+        options = {"timeout": None, **self._options}
+        if self._blocking:
+            options |= deadlines.pool_options(options.get("connection_class") or redis.Connection)
+        return self._driver.Redis(connection_pool=self._driver.BlockingConnectionPool(**options))
 
-    async def call(self, command: Callable[..., Any], *args: Any, **options: Any) -> Any:
+    async def call(
+        self, command: Callable[..., Any], *args: Any, deadline: float | None = None, **options: Any
+    ) -> Any:
+        """Runs a command. It raises `Unavailable` on any fault, and at the `deadline` if given."""
         try:
-            result = command(*args, **options)
-            return await result if inspect.isawaitable(result) else result
+            if self._blocking:
+                with deadlines.until(deadline):
+                    return command(*args, **options)
+            async with asyncio.timeout(None if deadline is None else deadline - time.monotonic()):
+                result = command(*args, **options)
+                return await result if inspect.isawaitable(result) else result
         except (redis.RedisError, OSError) as error:
             raise Unavailable(f"Redis at {self._place} {_cause(error)}.") from None
 
@@ -78,17 +91,27 @@ class Link:
             await asyncio.sleep(seconds)
 
     async def release(self, resource: Any) -> None:
-        await self.call(resource.close if self._blocking else resource.aclose)
+        """Closes a client from `connect`, or a subscription made with one."""
+        if isinstance(resource, self._driver.Redis):
+            await self.call(resource.connection_pool.disconnect)
+        else:  # The asyncio driver has called it `aclose` since 5.0.1.
+            await self.call(getattr(resource, "aclose", None) or resource.close)
 
     async def close(self) -> None:
         self.closed = True
         await self.release(self.redis)
 
 
+def _anonymous() -> dict[str, None]:
+    """Returns the options that save the round trips in which the driver gives its name."""
+    known = inspect.signature(redis.connection.AbstractConnection).parameters
+    return dict.fromkeys(["driver_info"] if "driver_info" in known else ["lib_name", "lib_version"])
+
+
 def _cause(error: Exception) -> str:
     if isinstance(error, redis.AuthenticationError):
         return "refused the user name or password in the URL"
-    if isinstance(error, redis.TimeoutError):
+    if isinstance(error, redis.TimeoutError | TimeoutError):
         return "did not answer in time"
     said = " ".join(str(error).split()).rstrip(".")[:200]
     if isinstance(error, redis.ResponseError):

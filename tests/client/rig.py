@@ -5,6 +5,7 @@ import select
 import socket
 import socketserver
 import threading
+import time
 
 import offturn
 
@@ -45,6 +46,8 @@ class Proxy(socketserver.ThreadingTCPServer):
         super().__init__(("127.0.0.1", 0), _Pipe)
         self.target, self.url = port, f"redis://127.0.0.1:{self.server_address[1]}/0"
         self.down = False
+        self.stalled = False
+        """While this is set, connections stay open and nothing passes through them."""
         self.lose = None
         """The next answer from Redis that holds these bytes is lost with its connection."""
         self.open, self.opened, self.sent = set(), 0, bytearray()
@@ -62,6 +65,7 @@ class Proxy(socketserver.ThreadingTCPServer):
             self.down = False
 
     def __exit__(self, *_):
+        self.down = True
         self.shutdown()
         self.server_close()
 
@@ -75,6 +79,8 @@ class _Pipe(socketserver.BaseRequestHandler):
         with far, contextlib.suppress(OSError):
             while not proxy.down:
                 source = select.select([near, far], [], [])[0][0]
+                while proxy.stalled and not proxy.down:
+                    time.sleep(0.01)
                 if not (data := source.recv(65536)):
                     break
                 if source is near:

@@ -86,7 +86,7 @@ def test_an_ask_outlasts_an_outage(manual, proxy):
 
 
 def test_silence_is_no_reply_with_the_id_to_resend(connect, redis_server, idle):
-    client = connect(redis_server.url, prefix=idle[1].prefix, timeout=0.05)
+    client = connect(redis_server.url, prefix=idle[1].prefix, timeout=0.3)
     with pytest.raises(errors.NoReply) as raised:
         client.rename("a", "Title", event_id="e1")
     assert raised.value.details == {"event_id": "e1"}
@@ -95,7 +95,7 @@ def test_silence_is_no_reply_with_the_id_to_resend(connect, redis_server, idle):
 def test_redis_faults_are_one_line_without_the_password(connect, redis_server):
     with RedisServer("--requirepass", "right") as locked:
         for port, cause in [(free_port(), "cannot be reached"), (locked.port, "password")]:
-            client = connect(f"redis://:hunter2@127.0.0.1:{port}/0", timeout=0.05)
+            client = connect(f"redis://:hunter2@127.0.0.1:{port}/0", timeout=0.3)
             with pytest.raises(errors.Unavailable, match=cause) as raised:
                 client.get("a")
             assert str(port) in str(raised.value)

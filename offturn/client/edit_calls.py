@@ -1,0 +1,76 @@
+"""The calls that undo, branch and delete."""
+
+from collections.abc import Callable, Sequence
+
+from offturn.client.base_calls import BaseCalls, Id, new_event
+from offturn.client.history import M, UndoneHistory, rewind
+from offturn.wire import replies
+
+
+class EditCalls(BaseCalls):
+    async def rewind(
+        self,
+        session: Id,
+        *,
+        turn: int | None = None,
+        message_id: Id | None = None,
+        retry: bool = False,
+        require_carrier: bool = False,
+        expect_revision: int | None = None,
+        expect_turns: int | None = None,
+        expect_text: str | None = None,
+        event_id: Id | None = None,
+        timeout: float | None = None,
+    ) -> replies.Undone:
+        """Undoes a user turn, by default the last, and everything after it."""
+        return await self._ask(
+            replies.Undone,
+            "rewind",
+            session,
+            timeout,
+            id=event_id,
+            turn=turn,
+            message_id=message_id,
+            retry=retry,
+            require_carrier=require_carrier,
+            expect_revision=expect_revision,
+            expect_turns=expect_turns,
+            expect_text=expect_text,
+        )
+
+    async def rewind_history(
+        self,
+        session: Id,
+        history: Sequence[M],
+        *,
+        turn: int = -1,
+        retry: bool = False,
+        require_carrier: bool = False,
+        ignore: Callable[[M], bool] | None = None,
+        with_ids: bool = False,
+        event_id: Id | None = None,
+        timeout: float | None = None,
+    ) -> UndoneHistory[M]:
+        """Rewinds a session that you also hold in memory, and gives what is left of your list.
+
+        Raises `Conflict`, and changes nothing, unless the list agrees with the store. System
+        messages and machine notices never count; `ignore` picks out other messages that you did
+        not publish.
+        """
+        event = new_event(
+            "rewind", session, id=event_id, turn=turn, retry=retry, require_carrier=require_carrier
+        )
+        return await rewind(
+            self._exchange,
+            event,
+            history,
+            ignore=ignore,
+            with_ids=with_ids,
+            deadline=self._exchange.deadline(timeout),
+        )
+
+    async def delete(
+        self, session: Id, *, event_id: Id | None = None, timeout: float | None = None
+    ) -> None:
+        """Removes the session's text for good."""
+        await self._ask(replies.Reply, "delete", session, timeout, id=event_id)
