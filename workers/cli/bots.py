@@ -42,9 +42,10 @@ def _run(connect: Callable[["BotSettings"], "Platform"]) -> None:
     settings = load(BotSettings)
 
     async def until_signalled() -> None:
-        stop = asyncio.Event()
+        stop, loop = asyncio.Event(), asyncio.get_running_loop()
         for each in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(each, stop.set)
+            # Windows lacks the event loop's own `add_signal_handler`.
+            signal.signal(each, lambda *_: loop.call_soon_threadsafe(stop.set))
         await run(connect(settings), settings, locate, stop)
 
     asyncio.run(until_signalled())

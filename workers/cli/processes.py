@@ -144,20 +144,20 @@ def _probe(port: int) -> int:
 
 @contextmanager
 def _sole_user(database: Path) -> Iterator[None]:
-    """With a Redis each, two processes would take each other's jobs and misplace their updates."""
-    import fcntl
+    """Keeps a second `serve` off the database: with a Redis each, they would misplace updates."""
+    from filelock import FileLock, Timeout
 
+    if not database.resolve().parent.is_dir():  # The lock would create the folder.
+        raise Unavailable(f"Cannot use the database at {database}: No such file or directory.")
     try:
-        lock = Path(f"{database.resolve()}-lock").open("a")  # noqa: SIM115
+        lock = FileLock(f"{database.resolve()}-lock").acquire(blocking=False)
+    except Timeout:
+        raise Unavailable(
+            f"Another `offturn serve` uses {database}. Stop it, or choose another --database."
+        ) from None
     except OSError as error:
         raise Unavailable(f"Cannot use the database at {database}: {error.strerror}.") from None
     with lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise Unavailable(
-                f"Another `offturn serve` uses {database}. Stop it, or choose another --database."
-            ) from None
         yield
 
 

@@ -1,0 +1,1 @@
+"""What the API and the proxy share: listening, serving, and deciding who may call."""
