@@ -100,7 +100,7 @@ def erase(tx: Transaction, session: Session) -> None:
     """Removes the session's text from every table but its own row."""
     for table in (
         *(tables.messages, tables.views, tables.prompts, tables.compactions, tables.servings),
-        *(tables.failures, tables.prefixes),
+        *(tables.failures, tables.prefixes, tables.bookmarks),
     ):
         tx.execute(delete(table).where(table.c.session == session.id), table)
     for table in (tables.updates, tables.refusals):

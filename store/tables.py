@@ -110,6 +110,19 @@ prefixes = Table(
     _required("position", BigInteger),
 )
 
+# The hashes by which the interceptor finds a session from its history.
+bookmarks = Table(
+    "bookmarks",
+    metadata,
+    Column("key", Key, primary_key=True),
+    Column("session", Key, primary_key=True),
+    _required("name", Key),
+    _required("open", Boolean),
+    _required("created_at", Double),
+    Index("bookmarks_by_session", "session", "open"),
+)
+_index("bookmarks_open", bookmarks.c.key, bookmarks.c.created_at, where=bookmarks.c.open == true())
+
 prompts = Table(
     "prompts",
     metadata,

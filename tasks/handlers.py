@@ -9,7 +9,7 @@ from typing import Any
 
 from offturn.jsonio import Json
 from offturn.tasks import context
-from offturn.tasks.sessions import lifecycle, reads, rewind
+from offturn.tasks.sessions import bookmarks, lifecycle, reads, rewind
 from offturn.tasks.titles import suggestions
 from offturn.tasks.unit_of_work import UnitOfWork
 
@@ -24,6 +24,8 @@ HANDLERS: dict[str, Callable[[UnitOfWork, Any], Json | None]] = {
     "inspect": context.inspect,
     "compact": context.compact,
     "original": context.original,
+    "claim": bookmarks.claim,
+    "bookmark": bookmarks.bookmark,
     "get": reads.get,
     "export": reads.export,
     "updates": reads.updates_after,

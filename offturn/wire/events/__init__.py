@@ -12,6 +12,7 @@ from offturn.wire.events.base import (
     SessionEvent,
     Timestamp,
 )
+from offturn.wire.events.bookmarks import Bookmark, Claim
 from offturn.wire.events.context import Compact, GetContext, GetOriginal, Inspect
 from offturn.wire.events.sessions import (
     Configure,
@@ -28,6 +29,8 @@ from offturn.wire.events.sessions import (
 
 __all__ = [
     "EVENTS",
+    "Bookmark",
+    "Claim",
     "Compact",
     "Configure",
     "Count",
@@ -58,6 +61,7 @@ EVENTS: dict[str, type[Event]] = {
     model.model_fields["type"].default: model
     for model in (
         *(Turn, Configure, Rename, SuggestTitle, GetContext, Inspect, Compact, Rewind),
+        *(Claim, Bookmark),
         *(GetOriginal, Get, Export, GetUpdates, Delete, ListSessions),
     )
 }

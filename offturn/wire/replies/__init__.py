@@ -1,6 +1,7 @@
 """What an event with `reply_to` gets back when it succeeds."""
 
 from offturn.wire.replies.base import Reply
+from offturn.wire.replies.bookmarks import Claimed
 from offturn.wire.replies.context import (
     Compaction,
     CompactionDone,
@@ -29,6 +30,7 @@ from offturn.wire.replies.sessions import (
 __all__ = [
     "REPLIES",
     "Appended",
+    "Claimed",
     "Compaction",
     "CompactionDone",
     "CompactionRecord",
@@ -61,6 +63,8 @@ REPLIES: dict[str, type[Reply]] = {
     "compact": CompactionDone,
     "rewind": Undone,
     "original": Original,
+    "claim": Claimed,
+    "bookmark": Reply,
     "get": SessionPage,
     "export": ExportPage,
     "updates": UpdatePage,

@@ -77,3 +77,8 @@ def test_the_command_and_a_worker_load_no_web_framework():
     script = "import sys, workers.cli.main, workers.wiring, workers.worker; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"fastapi", "starlette", "uvicorn"} & set(loaded)
+
+
+def test_the_port_variable_that_kubernetes_injects_is_ignored(monkeypatch):
+    monkeypatch.setenv("OFFTURN_API_PORT", "tcp://127.0.0.1:7380")
+    assert ApiSettings().api_port is None

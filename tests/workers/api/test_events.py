@@ -27,6 +27,8 @@ def test_every_event_is_answered_and_all_fit_the_published_schemas(shared):
         "configure": {"settings": {"keep_last": 2}},
         "rename": {"title": "Oslo"},
         "original": {"ref": "m1"},
+        "claim": {"key": "0" * 32},
+        "bookmark": {"claimed": "all", "keys": ["0" * 32]},
     }
     published = []
     for kind in EVENTS:
