@@ -1,0 +1,102 @@
+"""A database that a release wrote opens whole, and its sessions and jobs carry on."""
+
+import gzip
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from tests.support.model_server import ModelServer
+from tests.support.wire import assistant, user
+
+RELEASE = Path(__file__).with_name("264e4ca")
+
+
+def recorded(name):
+    return gzip.decompress((RELEASE / f"{name}.gz").read_bytes()).decode()
+
+
+@pytest.fixture
+def opened(manual, stack, database_url):
+    """Today's service on the release's database, and what the release answered about it."""
+    kind, _, place = database_url.partition(":///" if database_url.startswith("sqlite") else ":")
+    if kind == "sqlite":
+        with closing(sqlite3.connect(place)) as connection:
+            connection.executescript(recorded("sqlite.sql"))
+    else:
+        with psycopg.connect(database_url) as connection:
+            connection.execute(recorded("postgresql.sql"))
+    rig = manual(database_url, model=stack.enter_context(ModelServer()))
+    return rig, json.loads(recorded(f"{kind}.json"))
+
+
+def known_part(now, then):
+    """`now` without the fields that have been added since `then`."""
+    if isinstance(then, dict) and isinstance(now, dict):
+        return {name: known_part(now[name], then[name]) for name in then if name in now}
+    if isinstance(then, list) and isinstance(now, list) and len(now) == len(then):
+        return list(map(known_part, now, then))
+    return now
+
+
+def test_every_session_reads_as_it_did(opened):
+    rig, then = opened
+    for session, answers in then["sessions"].items():
+        for type in ("export", "updates"):
+            assert known_part(rig.wire.ok(session, type), answers[type]) == answers[type]
+    assert rig.wire.refused("deleted", "get")["code"] == "not_found"
+
+
+def test_an_upgrade_does_not_break_the_prompt_cache(opened):
+    rig, then = opened
+    for session, answers in then["sessions"].items():
+        now, before = rig.wire.ok(session, "context"), answers["context"]
+        for field in ("messages", "system", "format", "epoch"):
+            assert now[field] == before[field], session
+
+
+def test_a_repeated_event_gets_its_first_reply_and_changes_nothing(opened):
+    rig, then = opened
+    for each in then["events"]:
+        assert known_part(rig.wire.ok(**each["event"]), each["reply"]) == each["reply"]
+    for session, answers in then["sessions"].items():
+        assert rig.wire.ok(session, "get")["revision"] == answers["export"]["revision"]
+
+
+def test_pending_jobs_finish_and_answer_those_who_waited(opened):
+    rig, _ = opened
+    rig.run_jobs()
+    assert rig.wire.reply("compact")["source"] == "llm"
+    assert rig.wire.reply("suggest_title")["title"].startswith("Model title")
+    assert len(rig.wire.reply("context")["messages"][2]["content"]) < 1000
+    for session in ("pending", "heavy"):
+        got = rig.wire.ok(session, "get")
+        assert (got["title_source"], got["pending"]) == ("llm", 0)
+
+
+def test_sessions_carry_on(opened):
+    rig, then = opened
+    wire, ask = rig.wire, user("And the day after?")
+    for session, answers in then["sessions"].items():
+        wire.ok(session, "turn", messages=[assistant("Noted."), ask])
+        assert wire.ok(session, "context")["messages"][-1] == ask
+        assert wire.ok(session, "rewind")["text"] == ask["content"]
+        first = answers["export"]["messages"][0]["content"]
+        assert wire.ok(session, "original", ref="m1")["content"] == first
+
+
+def test_a_new_digest_builds_on_one_of_the_release(opened):
+    wire = opened[0].wire
+    for day in range(30):
+        wire.ok("digested", "turn", messages=[user(f"Day {day}?"), assistant("Rest. " * 60)])
+    assert "Never cancel order ORD0007." in wire.ok("digested", "context")["messages"][0]["content"]
+
+
+def test_a_rewind_crosses_a_compaction_of_the_release(opened):
+    rig, then = opened
+    rig.wire.ok("summarised", "rewind", turn=2)
+    kept = then["sessions"]["summarised"]["export"]["messages"][:4]
+    assert rig.wire.ok("summarised", "context")["messages"] == kept

@@ -1,0 +1,41 @@
+"""A program that was written against a release keeps working."""
+
+import gzip
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.release.offered import offered
+from tests.support.model_server import ModelServer
+
+RELEASE = Path(__file__).with_name("264e4ca")
+SAMPLES = json.loads(gzip.decompress((RELEASE / "samples.json.gz").read_bytes()))
+
+
+def test_all_that_the_release_offered_is_still_offered():
+    assert set((RELEASE / "offered.txt").read_text().splitlines()) - offered() == set()
+
+
+@pytest.mark.parametrize("page", [name for name in SAMPLES if name.endswith(".md")])
+def test_the_samples_of_its_manual_run(running, tmp_path, page):
+    command, environment = [sys.executable, "-c", SAMPLES[page]], running().environment
+    done = subprocess.run(command, env=environment, cwd=tmp_path, capture_output=True, timeout=120)
+    assert done.returncode == 0, done.stderr.decode()
+
+
+def test_its_terminal_chat_holds_a_conversation(running, stack, tmp_path):
+    models, service = stack.enter_context(ModelServer(lambda _: "Take the ferry.")), running()
+    for name in ("assistant.py", "terminal_chat.py"):
+        (tmp_path / name).write_text(SAMPLES[name], "utf-8")
+    keys = {"ANTHROPIC_API_KEY": "dummy", "ANTHROPIC_BASE_URL": models.url}
+    said = subprocess.check_output(
+        [sys.executable, "terminal_chat.py"],
+        input="How do I get to Oslo?\n",
+        env=service.environment | keys,
+        cwd=tmp_path,
+        text=True,
+    )
+    assert "Take the ferry." in said
