@@ -7,8 +7,15 @@ from pydantic import BaseModel
 
 from offturn.prompt import Prompt
 from offturn.tasks.providers import http
-from offturn.tasks.providers.base import Completion, accept, sendable, token_limit
+from offturn.tasks.providers.base import Completion, Ending, accept, sendable, token_limit
 from offturn.titles.settings import Thinking
+
+_PLAIN_HEADERS = ("accept", "content-type", "user-agent", "anthropic-version")
+_ENDINGS: dict[str | None, Ending] = {
+    "end_turn": Ending.FINISHED,
+    "refusal": Ending.REFUSED,
+    "schema_enforcement_failed": Ending.FAILED,
+}
 
 
 class _Block(BaseModel):
@@ -37,16 +44,21 @@ class AnthropicModel:
     def __init__(self, *, api_key: str, base_url: str | None = None) -> None:
         import anthropic  # Only a worker that has a key pays for the SDK's memory.
 
-        self._client = anthropic.Anthropic(
+        client = anthropic.Anthropic(
             api_key=api_key.strip(),
             base_url=base_url,
             max_retries=0,
             http_client=httpx2.Client(limits=http.LIMITS),
         )
-        # The SDK fills these from ANTHROPIC_CUSTOM_HEADERS, where other tools keep credentials.
-        self._client._custom_headers = {}
+        # The SDK adds headers from ANTHROPIC_CUSTOM_HEADERS, where other tools keep credentials.
+        added = (name for name in client.default_headers if name.lower() not in _PLAIN_HEADERS)
+        self._headers = {
+            **dict.fromkeys(map(str.lower, added), anthropic.omit),
+            **{name.lower(): value for name, value in client.auth_headers.items()},
+        }
         # The SDK loads this part on first use, which would hold up the first titles.
-        self._create = self._client.messages.with_streaming_response.create
+        self._create = client.messages.with_streaming_response.create
+        self._always_think: set[str] = set()
 
     def complete(
         self, prompt: Prompt, *, model: str, thinking: Thinking, timeout: float
@@ -54,13 +66,21 @@ class AnthropicModel:
         import anthropic
 
         deadline = http.Deadline(timeout)
+        if thinking == "disabled" and model in self._always_think:
+            thinking = "default"
         try:
-            request = _request(prompt, model, thinking)
+            request = _request(prompt, model, thinking) | {"extra_headers": self._headers}
             with self._create(**request, timeout=deadline.timeout()) as answer:
                 message = http.parse(_Message, deadline.read(answer.iter_bytes()))
         except anthropic.APIStatusError as error:
-            cause = error.error_code or error.type
-            raise http.status_error(error.status_code, error.response.headers, cause) from None
+            said, status = error.api_message or "", error.status_code
+            if thinking == "disabled" and status == 400 and "thinking" in said:
+                # Some models cannot be told not to think.
+                answered = self.complete(prompt, model=model, thinking="default", timeout=timeout)
+                self._always_think.add(model)
+                return answered
+            cause, headers = error.error_code or error.type, error.response.headers
+            raise http.status_error(status, headers, error_code=cause, said=said) from None
         except anthropic.APIConnectionError as error:
             raise http.connection_error(error.__cause__) from None
         except httpx2.HTTPError as error:
@@ -70,15 +90,14 @@ class AnthropicModel:
         text = "".join(block.text for block in message.content if block.type == "text")
         return accept(
             Completion(text, sum(filter(None, read)), usage.output_tokens or 0),
-            finished=message.stop_reason == "end_turn",
-            refused=message.stop_reason == "refusal",
+            _ENDINGS.get(message.stop_reason, Ending.CUT_OFF),
         )
 
 
 def _request(prompt: Prompt, model: str, thinking: Thinking) -> dict[str, Any]:
     request: dict[str, Any] = {
         "model": model,
-        "max_tokens": token_limit(prompt, thinking),
+        "max_tokens": token_limit(prompt, thinks=thinking != "disabled"),
         "messages": [{"role": "user", "content": sendable(prompt.user)}],
     }
     if prompt.system:

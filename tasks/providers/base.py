@@ -1,13 +1,14 @@
 """What every provider offers, and how it fails."""
 
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Protocol
 
 from offturn.errors import OffturnError
 from offturn.prompt import Prompt
 from offturn.titles.settings import Thinking
 
-_THINKING_TOKENS = 2048
+_THINKING_TOKENS = 8192
 
 
 @dataclass(frozen=True)
@@ -54,9 +55,9 @@ class ModelError(OffturnError):
         self.output_tokens = output_tokens
 
 
-def token_limit(prompt: Prompt, thinking: Thinking) -> int:
-    """Thinking counts against the limit, and would use up a title's before the title begins."""
-    return prompt.max_tokens + (0 if thinking == "disabled" else _THINKING_TOKENS)
+def token_limit(prompt: Prompt, *, thinks: bool) -> int:
+    """Gives thinking room of its own, or it would use up a title's before the title begins."""
+    return prompt.max_tokens + (_THINKING_TOKENS if thinks else 0)
 
 
 def sendable(text: str) -> str:
@@ -64,18 +65,30 @@ def sendable(text: str) -> str:
     return text.encode(errors="replace").decode().replace("\0", " ")
 
 
-def accept(completion: Completion, *, finished: bool, refused: bool) -> Completion:
-    if refused:
-        code, message = "refused", "The model declined to answer."
-    elif not finished:
-        code, message = "cut_off", "The model stopped before it finished its answer."
-    elif not completion.text.strip():
-        code, message = "empty", "The model's answer was empty."
-    else:
+class Ending(Enum):
+    """Why a model stopped writing."""
+
+    FINISHED = auto()
+    REFUSED = auto()
+    CUT_OFF = auto()
+    FAILED = auto()
+    """The provider broke down after it had begun to answer, so another try may succeed."""
+
+
+def accept(completion: Completion, ending: Ending) -> Completion:
+    """Returns the completion if it is whole and says something, or raises why it is of no use."""
+    if ending is Ending.FINISHED and completion.text.strip():
         return completion
+    code, message = {
+        Ending.FINISHED: ("empty", "The model's answer was empty."),
+        Ending.REFUSED: ("refused", "The model declined to answer."),
+        Ending.CUT_OFF: ("cut_off", "The model stopped before it finished its answer."),
+        Ending.FAILED: ("bad_response", "The provider failed while the model was answering."),
+    }[ending]
     raise ModelError(
         message,
         code=code,
+        passing=ending is Ending.FAILED,
         input_tokens=completion.input_tokens,
         output_tokens=completion.output_tokens,
     )

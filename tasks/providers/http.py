@@ -20,7 +20,12 @@ _CONNECT_SECONDS = 5.0
 _BODY_BYTES = 16 * 2**20
 _LONGEST_WAIT = 3600.0
 _ERROR_CODE = re.compile("[a-z_]{1,64}")
-_BUDGET = re.compile("spend_limit_reached|billing|insufficient_quota")
+_BUDGET_CODE = re.compile("spend_limit|billing|insufficient_quota|credit_balance|budget_exceeded")
+# Anthropic and LiteLLM also report a spent budget as a plain 400, which only these words tell.
+_BUDGET_MESSAGE = re.compile(
+    r"Your credit balance is too low|You have reached your specified .{0,20}usage limits"
+    r"|Budget has been exceeded"
+)
 
 Shape = TypeVar("Shape", bound=BaseModel)
 
@@ -62,11 +67,13 @@ def connection_error(error: BaseException | None) -> ModelError:
     return ModelError(message, code="unreachable", passing=True, outage=True)
 
 
-def status_error(status: int, headers: Mapping[str, str], error_code: object) -> ModelError:
-    """`error_code` is the provider's own name for the cause, if it gave one."""
+def status_error(
+    status: int, headers: Mapping[str, str], *, error_code: object, said: str
+) -> ModelError:
+    """Classifies a refusal by its status, and the provider's own code and message for it."""
     cause = error_code if isinstance(error_code, str) and _ERROR_CODE.fullmatch(error_code) else ""
     passing = outage = False
-    if status == 402 or _BUDGET.search(cause):
+    if status == 402 or _BUDGET_CODE.search(cause) or _BUDGET_MESSAGE.match(said):
         code, message, outage = "budget_spent", "The provider's budget is spent", True
     elif status == 429:
         code, message, passing, outage = "rate_limited", "The rate limit is reached", True, True
@@ -74,6 +81,8 @@ def status_error(status: int, headers: Mapping[str, str], error_code: object) ->
         code, message, passing, outage = "overloaded", "The provider is not serving", True, True
     elif status == 408:
         code, message, passing = "timeout", "The provider timed out", True
+    elif cause == "content_filter":
+        code, message = "refused", "The provider's content filter refused the request"
     elif status in (401, 403):
         code, message = "unauthorized", "The provider refused the API key"
     elif status == 404 or status < 400:

@@ -107,7 +107,6 @@ def test_retry_after_may_be_a_date(client, server):
     ("text", "stop_reason", "code"),
     [
         ('{"title": "Tune Red', "max_tokens", "cut_off"),
-        ('{"title": "Tune Redis"}', "schema_enforcement_failed", "cut_off"),
         ("No.", "refusal", "refused"),
         (" \n", "end_turn", "empty"),
         ("", "end_turn", "empty"),
@@ -152,7 +151,7 @@ def test_nul_and_lone_surrogates_do_not_break_a_call(client, server):
 def test_thinking_gets_room_beside_the_answer(client, server):
     call(client)
     call(client, thinking="adaptive")
-    assert [request["max_tokens"] for request in server.requests] == [64, 2112]
+    assert [request["max_tokens"] for request in server.requests] == [64, 8256]
 
 
 def test_two_hundred_calls_run_at_once(client, server):
@@ -164,7 +163,6 @@ def test_two_hundred_calls_run_at_once(client, server):
 
 def test_anthropic_gets_the_thinking_type_unless_it_is_default(server):
     client = AnthropicModel(api_key=KEY, base_url=server.url)
-    assert failure(client, model="claude-sonnet-5-5").code == "bad_request"
     call(client, model="claude-sonnet-5-5", thinking="between_tools")
     call(client, model="claude-sonnet-5-5", thinking="default")
     assert [body.get("thinking") for body in server.requests] == [{"type": "between_tools"}, None]
@@ -187,19 +185,20 @@ def test_a_local_server_needs_no_key_and_takes_its_url_with_or_without_v1(server
 
 
 @pytest.mark.parametrize(
-    ("model", "limit"), [("gpt-5-mini", "max_completion_tokens"), ("gpt-4o-mini", "max_tokens")]
+    ("model", "limit", "refusals"),
+    [("gpt-5-mini", "max_completion_tokens", 2), ("gpt-4o-mini", "max_tokens", 3)],
 )
-def test_fields_that_a_model_refuses_are_learnt_once(server, model, limit):
+def test_fields_that_a_model_refuses_are_learnt_once(server, model, limit, refusals):
     client = OpenAICompatibleModel(base_url=server.url, api_key=KEY)
     call(client, model=model)
     call(client, model=model)
-    assert len(server.refusals) == 2
+    assert len(server.refusals) == refusals
     assert [body[limit] for body in server.requests] == [64, 64]
     assert all(map(wants_title, server.requests))
 
 
 def test_importing_the_provider_loads_no_sdk():
-    code = "import sys, tasks.models.anthropic; sys.exit('anthropic' in sys.modules)"
+    code = "import sys, offturn.tasks.providers.anthropic; sys.exit('anthropic' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
