@@ -59,6 +59,12 @@ class Message:
         value = (self.raw.get("meta") or {}).get(field)
         return None if value is None else str(value)
 
+    @property
+    def author(self) -> str | None:
+        """Who wrote it, in a group: its `name`, or else the `author` in its `meta`."""
+        name = self.raw.get("name")
+        return name if name and isinstance(name, str) else self.meta("author")
+
     @cached_property
     def content(self) -> tuple[Part, ...]:
         """The parts that are blocks of its content, and not fields or the message as a whole."""
