@@ -1,0 +1,26 @@
+"""The reply to a search."""
+
+from offturn.wire.replies.base import Reply
+from offturn.wire.updates import Model
+
+
+class Hit(Model):
+    """A message, or a tool result, that matches a search."""
+
+    session: str
+    """The session that holds it."""
+    ref: str
+    """The name by which `original` fetches all of it."""
+    role: str
+    """Its role, such as `user` or `assistant`. A tool result has `tool` in every format."""
+    at: float | None
+    """When it was sent, in seconds since 1970. This is null if it was stored without a time."""
+    text: str
+    """Its text. A long one gives its best passage, with `…` where text is left out."""
+    speaker: str | None = None
+    """Who wrote it, if the message has a `name` or a `meta.author`."""
+
+
+class SearchResults(Reply):
+    hits: list[Hit]
+    """The matches, with the best first."""

@@ -1,0 +1,1 @@
+"""Full-text search over messages, and the recall of compacted ones."""

@@ -1,0 +1,80 @@
+"""What is searchable in a message, and how it is divided into passages."""
+
+import json
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from offturn.context.summarise.summariser import ref_of
+from offturn.messages import Call, Message, parse, readable
+from offturn.store.messages import Stored
+from offturn.tool_names import retrieval_tool_name
+
+PASSAGE_CHARACTERS = 800
+
+_BREAKS = ("\n", ". ", "。", ", ", " ", ",", "，", "、")
+"""Where a passage may end, with the best place first."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Document:
+    """One tool result, or the rest of a message."""
+
+    ref: str
+    role: str
+    speaker: str | None
+    text: str
+
+    def passages(self) -> Iterator[tuple[int, int]]:
+        """Yields the start and the stop of each passage."""
+        text, start = self.text, 0
+        while len(text) - start > PASSAGE_CHARACTERS:
+            earliest, latest = start + PASSAGE_CHARACTERS // 2, start + PASSAGE_CHARACTERS
+            stops = (text.rfind(each, earliest, latest) + len(each) for each in _BREAKS)
+            stop = next((each for each in stops if each > earliest), latest)
+            yield start, stop
+            start = stop
+        if start < len(text):
+            yield start, len(text)
+
+    def excerpt(self, start: int, stop: int) -> str:
+        return "…" * (start > 0) + self.text[start:stop].strip() + "…" * (stop < len(self.text))
+
+
+def retrieval_calls(message: Message) -> dict[str, bool]:
+    """Tells for each of the message's calls, by its id, whether it calls a retrieval tool."""
+    return {call.id: bool(retrieval_tool_name(call.name)) for call in message.calls}
+
+
+def documents(stored: Stored, *, skipping: Collection[str] = ()) -> dict[int, Document]:
+    """Returns the message's results under their numbers from 1, and the rest of it under 0.
+
+    Calls of the retrieval tools are left out, and so are the results of the calls in `skipping`.
+    Otherwise a model's search would find itself, and the copies that earlier searches made.
+    """
+    message = parse(stored.message)
+    found = {
+        index + 1: Document(
+            ref=ref_of(stored.id, message.raw, index),
+            role="tool",
+            speaker=None,
+            text=readable(result.parts),
+        )
+        for index, result in enumerate(message.results)
+        if result.call_id not in skipping
+    }
+    calls = [call_text(call) for call in message.calls if not retrieval_tool_name(call.name)]
+    text = "\n".join(filter(None, [readable(message.parts), *calls]))
+    speaker = message.meta("author") or message.raw.get("name")
+    if not isinstance(speaker, str) or (message.calls and not message.content):
+        speaker = None
+    found[0] = Document(ref=stored.id, role=message.role, speaker=speaker, text=text)
+    return found
+
+
+def call_text(call: Call) -> str:
+    """Writes a call with its arguments unescaped, so that their words and lines stay apart."""
+    lines = [f"call {call.name}"]
+    for name, value in call.parsed().items():
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        lines.append(f"  {name}: {text}")
+    return "\n".join(lines)

@@ -1,0 +1,77 @@
+"""Reads the index: scores the passages for some terms, and loads the text of the best."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from offturn.context.recall.quotation import Quote
+from offturn.store import messages, search
+from offturn.store.search import Match
+from offturn.store.session import Session
+from offturn.store.transaction import Transaction
+from offturn.tasks.search import ranking
+from offturn.tasks.search.documents import documents
+from offturn.tasks.search.ranking import PassageId
+from offturn.tasks.search.terms import speaker_term
+
+
+@dataclass(frozen=True)
+class Scored:
+    scores: dict[PassageId, float]
+    matches: dict[PassageId, Match]
+    """The passages that hold a term themselves. The others are only their neighbours."""
+    perfect: float
+    """What a passage of typical length would score if it held every term."""
+
+
+def in_session(
+    tx: Transaction, session: Session, terms: Sequence[str], *, before: int | None = None
+) -> Scored:
+    """Scores a session's passages, or only those whose numbers are below `before`."""
+    passages = search.progress(tx, session.id).passages if before is None else before
+
+    def look_up(terms: Sequence[str]) -> list[list[Match]]:
+        found = search.matches_in_session(tx, session, terms)
+        return [[each for each in matches if each.number < passages] for matches in found]
+
+    return _score(look_up, terms, passages)
+
+
+def of_owner(tx: Transaction, owner: str, terms: Sequence[str]) -> Scored:
+    passages = search.passage_count(tx, owner=owner)
+    return _score(partial(search.matches_of_owner, tx, owner), terms, passages)
+
+
+def quotes(tx: Transaction, session: str, numbers: Iterable[int]) -> dict[int, Quote]:
+    """Loads passages by their numbers. One whose message is gone or undone is left out."""
+    spans = search.spans(tx, session, list(numbers))
+    stored = messages.at(tx, session, {span.position for span in spans.values()})
+    active = {each.position: (each.at, documents(each)) for each in stored if each.active}
+    found = {}
+    for number, span in spans.items():
+        at, by_result = active.get(span.position, (None, {}))
+        if document := by_result.get(span.result):
+            found[number] = Quote(
+                ref=document.ref,
+                role=document.role,
+                speaker=document.speaker,
+                at=at,
+                text=document.excerpt(span.start, span.stop),
+            )
+    return found
+
+
+def _score(
+    look_up: Callable[[Sequence[str]], list[list[Match]]], terms: Sequence[str], passages: int
+) -> Scored:
+    found = look_up([*terms, *map(speaker_term, terms)])
+    by_term, by_speaker = found[: len(terms)], found[len(terms) :]
+    return Scored(
+        scores=ranking.scores(by_term, passages=passages, by_named_speaker=_by_id(by_speaker)),
+        matches=_by_id(by_term),
+        perfect=sum(ranking.rarity(len(matches), passages) for matches in by_term),
+    )
+
+
+def _by_id(matches_by_term: Iterable[Iterable[Match]]) -> dict[PassageId, Match]:
+    return {(each.session, each.number): each for matches in matches_by_term for each in matches}

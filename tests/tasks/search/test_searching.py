@@ -1,0 +1,152 @@
+"""Promise: a search finds every active message in its scope, and nothing else."""
+
+import json
+
+from sqlalchemy import func, select
+
+from offturn.store import tables
+from offturn.tasks.jobs import sweep
+from offturn.tasks.search import indexing
+from tests.support.wire import assistant, user
+
+
+def refs(hits):
+    return [hit["ref"] for hit in hits]
+
+
+def indexed(service):
+    with service.service.database.read() as tx:
+        return tx.execute(select(func.count()).select_from(tables.search_passages)).scalar()
+
+
+def exchange(name, arguments, output):
+    function = {"name": name, "arguments": json.dumps(arguments)}
+    call = assistant(None, tool_calls=[{"id": "c", "type": "function", "function": function}])
+    return [call, {"role": "tool", "tool_call_id": "c", "content": output}]
+
+
+def test_a_hit_says_who_wrote_what_and_when(service, search):
+    said = [user("I painted a sunrise", name="Ada"), assistant("Lovely")]
+    service.wire.send("s", "turn", messages=said, at=1000)
+    hit = {"session": "s", "ref": "m1", "role": "user", "speaker": "Ada", "at": 1000}
+    assert search("s", "paintings") == [{**hit, "text": "I painted a sunrise"}]
+
+
+def test_words_are_found_in_any_script_and_in_identifiers(service, search):
+    found_by = {
+        "Your flight is PX991.": ["PX991", "px-991", "ＰＸ９９１"],
+        "Take PX992 instead": ["px992"],
+        "我的护照放在书房的抽屉里": ["护照", "我的护照在哪里？"],
+        "来週は東京へ出張します": ["東京", "出張"],
+        "京都のホテルで猫を見た": ["ホテル", "ﾎﾃﾙ", "猫"],
+        "서울에서 만나요": ["서울"],
+        "Встреча в Москве": ["москве"],
+        "Meet at the Café Zürich": ["cafe zurich"],
+        "Edit lib/errors.py and getUserName": ["errors.py", "get_user_name", "getusername"],
+        "The Who": ["who"],
+    }
+    service.wire.send("s", "turn", messages=[user(text) for text in found_by])
+    for text, queries in found_by.items():
+        for query in queries:
+            assert [hit["text"] for hit in search("s", query)] == [text], query
+
+
+def test_any_text_is_a_query(service, search):
+    service.wire.send("s", "turn", messages=[user("plain \0 \ud800 words")])
+    for query in ('"plain', "plain AND NOT", "plain* -x NEAR(a b)", "!plain & ':* \\", "plain\0"):
+        assert refs(search("s", query)) == ["m1"], query
+    for query in ("", "  ", "%", "'; --", "x" * 10_000):
+        assert search("s", query) == []
+
+
+def test_more_and_rarer_words_rank_higher(service, search):
+    texts = ["red kite", *["filler"] * 4, "red car", *["filler"] * 4, "red bus", "blue"]
+    service.wire.send("s", "turn", messages=[user(text) for text in texts])
+    assert refs(search("s", "red kite")) == ["m1", "m11", "m6"]
+    assert refs(search("s", "red kite", limit=1)) == ["m1"]
+
+
+def test_compacted_messages_are_found(service, search):
+    said = [each for n in range(30) for each in (user(f"ask{n} " * 30), assistant("Done."))]
+    service.wire.send("s", "turn", messages=said)
+    token = service.wire.begin("s", "compact")
+    service.run_jobs()
+    assert "m1" in service.wire.reply(token)["source_ids"]
+    assert refs(search("s", "ask0")) == ["m1"]
+
+
+def test_undone_and_replaced_text_is_never_found(service, search):
+    wire = service.wire
+    wire.send("s", "turn", owner="o", messages=[user("keep pear"), assistant("Ok"), user("pear")])
+    assert len(search("s", "pear")) == 2
+    wire.send("s", "rewind")
+    wire.ok("s", "turn", messages=[user("plum")])
+    assert refs(search(None, "pear plum", owner="o")) == ["m4", "m1"]
+    wire.send("s", "turn", messages=[user("fig")], replace=True)
+    assert refs(search("s", "pear plum fig")) == ["m5"]
+    assert indexed(service) == 1
+
+
+def test_delete_empties_the_index(service, search):
+    service.wire.send("s", "turn", owner="o", messages=[user("secret")])
+    assert search("s", "secret")
+    service.wire.ok("s", "delete")
+    assert indexed(service) == 0
+    assert service.wire.refused("s", "search", query="secret")["code"] == "not_found"
+    service.wire.ok("s", "turn", owner="o", messages=[user("fresh")])
+    assert refs(search(None, "secret fresh", owner="o")) == ["m2"]
+
+
+def test_a_search_stays_within_its_session_or_owner(service, search):
+    def sessions(session, **fields):
+        return sorted(hit["session"] for hit in search(session, "tulip", **fields))
+
+    for session, owner in (("a", "ann"), ("b", "ann"), ("c", "bob"), ("ann", None)):
+        service.wire.ok(session, "turn", owner=owner, messages=[user("tulip")])
+    assert (sessions("a"), sessions("ann")) == (["a"], ["ann"])
+    assert sessions(None, owner="ann") == ["a", "b"]
+    service.wire.ok("b", "configure", owner="bob", settings={})
+    assert sessions(None, owner="ann") == ["a"]
+    assert sessions(None, owner="bob") == ["b", "c"]
+    assert service.wire.refused("a", "search", query="x", owner="bob")["code"] == "not_found"
+    assert service.wire.refused(None, "search", query="x")["code"] == "invalid"
+
+
+def test_a_long_result_gives_its_best_passage_once(service, search):
+    log = "\n".join(f"step {n} {'failed E4417' if n == 400 else 'passed'}" for n in range(900))
+    service.wire.send("s", "turn", messages=[user("Go"), *exchange("run", {"cmd": "a\nmake"}, log)])
+    (hit,) = search("s", "step E4417")
+    assert (hit["ref"], hit["role"]) == ("m3", "tool")
+    assert "\nstep 400 failed E4417\n" in hit["text"]
+    assert len(hit["text"]) < 810
+    assert refs(search("s", "make")) == ["m2"]
+
+
+def test_a_models_own_searches_are_not_found(service, search):
+    call, result = exchange("mcp__offturn__search_history", {"query": "tulip"}, "m1 user: tulip")
+    service.wire.send("s", "turn", messages=[user("tulip"), call])
+    assert refs(search("s", "tulip")) == ["m1"]
+    service.wire.send("s", "turn", messages=[result])
+    assert refs(search("s", "tulip")) == ["m1"]
+
+
+def test_a_search_waits_while_a_job_indexes_a_large_backlog(service, search):
+    lines = [f"{n} {'-' * 200}" for n in range(3 * indexing.STEP_CHARACTERS // 200)]
+    service.wire.send("s", "turn", messages=[assistant("\n".join(lines)), user("the end")])
+    last = str(len(lines) - 1)
+    assert sorted(refs(search("s", f"{last} end"))) == ["m1", "m2"]
+    assert indexed(service) == len(lines) // 3 + 1 + (len(lines) % 3 > 0)
+    for number in range(3 * indexing.STEP_SESSIONS):
+        service.wire.send(f"s{number}", "turn", owner="o", messages=[user("tulip")])
+    service.take_in()
+    assert len(search(None, "tulip", owner="o", limit=100)) == 3 * indexing.STEP_SESSIONS
+
+
+def test_a_turn_indexes_nothing_and_the_chore_indexes_idle_sessions(service):
+    for number in range(20):
+        service.wire.ok(f"s{number}", "turn", messages=[user("tulip"), assistant("rose")])
+    list(sweep.chores(service.service))
+    assert indexed(service) == 0
+    service.advance(60)
+    list(sweep.chores(service.service))
+    assert indexed(service) == 40
