@@ -89,6 +89,11 @@ class Keys:
         return f"{self.prefix}:chores"
 
     @property
+    def indexed_until(self) -> str:
+        """Sessions that were last active before this time have been indexed for search."""
+        return f"{self.prefix}:indexed_until"
+
+    @property
     def celery(self) -> str:
         return f"{self.prefix}:celery:"
 

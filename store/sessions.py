@@ -101,6 +101,7 @@ def erase(tx: Transaction, session: Session) -> None:
     for table in (
         *(tables.messages, tables.views, tables.prompts, tables.compactions, tables.servings),
         *(tables.failures, tables.prefixes, tables.bookmarks),
+        *(tables.search_passages, tables.search_progress),
     ):
         tx.execute(delete(table).where(table.c.session == session.id), table)
     for table in (tables.updates, tables.refusals):

@@ -19,6 +19,7 @@ from sqlalchemy import (
     Text,
     true,
 )
+from sqlalchemy.dialects.postgresql import TSVECTOR
 
 metadata = MetaData()
 
@@ -122,6 +123,35 @@ bookmarks = Table(
     Index("bookmarks_by_session", "session", "open"),
 )
 _index("bookmarks_open", bookmarks.c.key, bookmarks.c.created_at, where=bookmarks.c.open == true())
+
+# How far each session has been indexed for search.
+search_progress = Table(
+    "search_progress",
+    metadata,
+    Column("session", Key, primary_key=True),
+    Column("owner", Key),
+    _required("revision", BigInteger),
+    _required("upto", BigInteger),
+    _required("unfinished", Integer),
+    _required("passages", BigInteger),
+    Index("search_progress_by_owner", "owner", "passages"),
+)
+
+# The full-text index over `terms`, named `search_terms`, is each database's own: see its migration.
+search_passages = Table(
+    "search_passages",
+    metadata,
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    _required("session", Key),
+    _required("number", BigInteger),
+    _required("position", BigInteger),
+    _required("result", Integer),
+    _required("start", Integer),
+    _required("stop", Integer),
+    _required("words", Integer),
+    _required("terms", Text().with_variant(TSVECTOR, "postgresql")),
+    Index("search_passages_in_order", "session", "number", unique=True),
+)
 
 prompts = Table(
     "prompts",

@@ -9,6 +9,7 @@ from typing import Any
 
 from offturn.jsonio import Json
 from offturn.tasks import context
+from offturn.tasks.search import searching
 from offturn.tasks.sessions import bookmarks, lifecycle, reads, rewind
 from offturn.tasks.titles import suggestions
 from offturn.tasks.unit_of_work import UnitOfWork
@@ -26,6 +27,7 @@ HANDLERS: dict[str, Callable[[UnitOfWork, Any], Json | None]] = {
     "original": context.original,
     "claim": bookmarks.claim,
     "bookmark": bookmarks.bookmark,
+    "search": searching.search,
     "get": reads.get,
     "export": reads.export,
     "updates": reads.updates_after,

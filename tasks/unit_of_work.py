@@ -18,7 +18,7 @@ from offturn.store.transaction import Transaction
 from offturn.store.updates import OutboxBatch, Update
 from offturn.tasks.intake.relay import RESEND_SECONDS
 from offturn.tasks.service import Queue, Service
-from offturn.wire.events import SessionEvent
+from offturn.wire.events import Event, SessionEvent
 
 T = TypeVar("T")
 Answer = Callable[[Json], Json]
@@ -95,7 +95,7 @@ class UnitOfWork:
         if kind in session.jobs and len(session.jobs[kind]["waiters"]) >= _MOST_WAITERS:
             raise Overloaded(f"{_MOST_WAITERS} events already wait for this session's {kind} job.")
 
-    def wait_for(self, session: Session, kind: str, event: SessionEvent, *, deadline: bool) -> None:
+    def wait_for(self, session: Session, kind: str, event: Event, *, deadline: bool) -> None:
         """Leaves the event's reply to the pending job. With a deadline, its fallback may answer."""
         pending = session.jobs[kind]
         fields = event.model_dump(include=set(type(event).model_fields) - {"route", "reply_to"})

@@ -94,6 +94,19 @@ class Calls(TurnCalls, EditCalls):
         fields = {"ref": ref, "lines": lines, "search": search}
         return await self._ask(replies.Original, "original", session, timeout, **fields)
 
+    async def search(
+        self,
+        query: str,
+        *,
+        session: Id | None = None,
+        owner: Id | None = None,
+        limit: int | None = None,
+        timeout: float | None = None,
+    ) -> replies.SearchResults:
+        """Searches the active messages of one session, or of all an owner's sessions."""
+        fields = {"query": query, "owner": owner, "limit": limit}
+        return await self._ask(replies.SearchResults, "search", session, timeout, **fields)
+
     async def fetch_original(
         self, session: Id, call: Data, *, timeout: float | None = None
     ) -> Json:

@@ -79,6 +79,7 @@ class Client:
     rewind = _blocking(Calls.rewind)
     rewind_history = _blocking(Calls.rewind_history)
     original = _blocking(Calls.original)
+    search = _blocking(Calls.search)
     fetch_original = _blocking(Calls.fetch_original)
     get = _blocking(Calls.get)
     export = _blocking(Calls.export)

@@ -13,7 +13,7 @@ from offturn.keys import lane_of
 from offturn.store import receipts
 from offturn.tasks.config import Config
 from offturn.wire import decode
-from offturn.wire.events import Event, SessionEvent
+from offturn.wire.events import Event, SearchMessages, SessionEvent
 
 _MOST_DEATHS = 3
 _ADDRESS = ("id", "session", "reply_to")
@@ -120,7 +120,7 @@ def fault(error: Exception, session: str | None, id: str | None) -> OffturnError
 def _arrival(entry: LaneEntry, event: Event, config: Config) -> ParsedEvent:
     session = key = None
     digest = ""
-    if isinstance(event, SessionEvent):
+    if isinstance(event, SessionEvent | SearchMessages) and event.session:
         session = event.session
         if (lane := lane_of(session, config.lanes)) != entry.lane:
             raise Invalid(f"This session's events belong in lane {lane}.", lane=lane)

@@ -11,6 +11,7 @@ from offturn.store.transaction import Transaction
 from offturn.tasks.config import DAY
 from offturn.tasks.jobs import provider_limits
 from offturn.tasks.jobs.runner import Runner
+from offturn.tasks.search import background
 from offturn.tasks.service import Queue, Service
 from offturn.tasks.sessions import lifecycle
 from offturn.tasks.unit_of_work import UnitOfWork, transact
@@ -62,6 +63,7 @@ def chores(service: Service) -> Iterator[None]:
         idle_since = now - config.session_retention_days * DAY
         while transact(service, partial(_retire, idle_since=idle_since)):
             yield
+    yield from background.index_idle_sessions(service, seconds=CHORE_SECONDS - 10)
 
 
 def _retire(work: UnitOfWork, *, idle_since: float) -> bool:

@@ -20,7 +20,12 @@ def test_workers_that_start_at_once_migrate_to_the_tables(database_url):
     with ThreadPoolExecutor() as pool:
         list(pool.map(migrate, range(4)))
     with closing(Database(database_url)) as database, database.engine.connect() as connection:
-        context = MigrationContext.configure(connection, opts={"version_table": "offturn_version"})
+        options = {
+            "version_table": "offturn_version",
+            # SQLAlchemy cannot describe the full-text index.
+            "include_name": lambda name, *_: not str(name).startswith("search_terms"),
+        }
+        context = MigrationContext.configure(connection, opts=options)
         assert compare_metadata(context, metadata) == []
 
 

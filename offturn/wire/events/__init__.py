@@ -14,6 +14,7 @@ from offturn.wire.events.base import (
 )
 from offturn.wire.events.bookmarks import Bookmark, Claim
 from offturn.wire.events.context import Compact, GetContext, GetOriginal, Inspect
+from offturn.wire.events.search import SearchMessages
 from offturn.wire.events.sessions import (
     Configure,
     Delete,
@@ -51,6 +52,7 @@ __all__ = [
     "Rewind",
     "Route",
     "Search",
+    "SearchMessages",
     "SessionEvent",
     "SuggestTitle",
     "Timestamp",
@@ -62,6 +64,6 @@ EVENTS: dict[str, type[Event]] = {
     for model in (
         *(Turn, Configure, Rename, SuggestTitle, GetContext, Inspect, Compact, Rewind),
         *(Claim, Bookmark),
-        *(GetOriginal, Get, Export, GetUpdates, Delete, ListSessions),
+        *(GetOriginal, Get, Export, GetUpdates, Delete, ListSessions, SearchMessages),
     )
 }

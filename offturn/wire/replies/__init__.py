@@ -12,6 +12,7 @@ from offturn.wire.replies.context import (
     Original,
     Serving,
 )
+from offturn.wire.replies.search import Hit, SearchResults
 from offturn.wire.replies.sessions import (
     Appended,
     Configured,
@@ -37,11 +38,13 @@ __all__ = [
     "Configured",
     "Context",
     "ExportPage",
+    "Hit",
     "Inspection",
     "Mark",
     "Original",
     "Reply",
     "RootUsage",
+    "SearchResults",
     "Serving",
     "SessionInfo",
     "SessionList",
@@ -65,6 +68,7 @@ REPLIES: dict[str, type[Reply]] = {
     "original": Original,
     "claim": Claimed,
     "bookmark": Reply,
+    "search": SearchResults,
     "get": SessionPage,
     "export": ExportPage,
     "updates": UpdatePage,
