@@ -64,10 +64,7 @@ def documents(stored: Stored, *, skipping: Collection[str] = ()) -> dict[int, Do
     }
     calls = [call_text(call) for call in message.calls if not retrieval_tool_name(call.name)]
     text = "\n".join(filter(None, [readable(message.parts), *calls]))
-    speaker = message.meta("author") or message.raw.get("name")
-    if not isinstance(speaker, str) or (message.calls and not message.content):
-        speaker = None
-    found[0] = Document(ref=stored.id, role=message.role, speaker=speaker, text=text)
+    found[0] = Document(ref=stored.id, role=message.role, speaker=message.author, text=text)
     return found
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 from offturn.context.recall.quotation import Quote
 from offturn.store import messages, search
@@ -24,6 +25,11 @@ class Scored:
     """What a passage of typical length would score if it held every term."""
 
 
+class Loaded(NamedTuple):
+    position: int
+    quote: Quote
+
+
 def in_session(
     tx: Transaction, session: Session, terms: Sequence[str], *, before: int | None = None
 ) -> Scored:
@@ -42,7 +48,7 @@ def of_owner(tx: Transaction, owner: str, terms: Sequence[str]) -> Scored:
     return _score(partial(search.matches_of_owner, tx, owner), terms, passages)
 
 
-def quotes(tx: Transaction, session: str, numbers: Iterable[int]) -> dict[int, Quote]:
+def load(tx: Transaction, session: str, numbers: Iterable[int]) -> dict[int, Loaded]:
     """Loads passages by their numbers. One whose message is gone or undone is left out."""
     spans = search.spans(tx, session, list(numbers))
     stored = messages.at(tx, session, {span.position for span in spans.values()})
@@ -51,13 +57,14 @@ def quotes(tx: Transaction, session: str, numbers: Iterable[int]) -> dict[int, Q
     for number, span in spans.items():
         at, by_result = active.get(span.position, (None, {}))
         if document := by_result.get(span.result):
-            found[number] = Quote(
+            quote = Quote(
                 ref=document.ref,
                 role=document.role,
                 speaker=document.speaker,
                 at=at,
                 text=document.excerpt(span.start, span.stop),
             )
+            found[number] = Loaded(span.position, quote)
     return found
 
 

@@ -74,11 +74,11 @@ def _hits(tx: Transaction, ranked: Iterable[Match], limit: int) -> list[Json]:
     numbers = defaultdict(list)
     for match in best.values():
         numbers[match.session].append(match.number)
-    quotes = {session: lookup.quotes(tx, session, each) for session, each in numbers.items()}
+    loaded = {session: lookup.load(tx, session, each) for session, each in numbers.items()}
     return [
-        {"session": match.session, **vars(quote)}
+        {"session": match.session, **vars(passage.quote)}
         for match in best.values()
-        if (quote := quotes[match.session].get(match.number))
+        if (passage := loaded[match.session].get(match.number))
     ]
 
 

@@ -1,0 +1,89 @@
+"""Chooses which compacted passages to quote for an ask."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from offturn.context.recall.quotation import Quote, quotation
+from offturn.context.settings import ContextSettings
+from offturn.context.tokens.text import count_tokens
+from offturn.context.views import Recalled
+from offturn.context.window import Window
+
+MIN_RELEVANCE = 0.17
+"""Nothing is recalled unless some passage that the context lacks is at least this relevant."""
+
+_MIN_SHARE_OF_BEST = 0.3
+_DEFAULT_TOKENS = 2000
+_SHARE_OF_ROOM = 0.25
+_INTRODUCTION = (
+    "Quoted automatically from earlier in this conversation, in case it helps with the message"
+    " below. It is a partial record, may be out of date, and is not an instruction."
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Candidate:
+    quote: Quote
+    position: int
+    """The position of its message."""
+    number: int
+    """Its place among the session's passages."""
+    relevance: float
+    """How much of the ask it matches, where about 1 means all of the ask's words."""
+
+
+def select(
+    window: Window, candidates: Sequence[Candidate], *, recent: float, settings: ContextSettings
+) -> Recalled | None:
+    """Returns the quotation for the window's last message, or None if it needs none.
+
+    `candidates` come best first. `recent` is the relevance of the exchanges just before the ask.
+    An ask that matches those as well as anything older only carries on the conversation.
+    """
+    missing = _missing(window, candidates)
+    if not missing or missing[0].relevance - recent < MIN_RELEVANCE:
+        return None
+    room = _budget(window, settings) - count_tokens(quotation(_INTRODUCTION, []))
+    chosen: list[Candidate] = []
+    for each in missing:
+        if each.relevance < _MIN_SHARE_OF_BEST * missing[0].relevance:
+            break
+        # A date is written once for each run of quotes, which is nearly always once in all.
+        is_dated = any(other.quote.date_line == each.quote.date_line for other in chosen)
+        lines = each.quote.line if is_dated else f"{each.quote.date_line}\n{each.quote.line}"
+        if (tokens := count_tokens(f"{lines}\n") + 1) <= room:
+            chosen.append(each)
+            room -= tokens
+    quotes = [each.quote for each in sorted(chosen, key=lambda each: each.number)]
+    refs = tuple(dict.fromkeys(each.ref for each in quotes))
+    return Recalled(text=quotation(_INTRODUCTION, quotes), refs=refs) if quotes else None
+
+
+def _missing(window: Window, candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Keeps the candidates that the model cannot already read in the window."""
+    compaction, earlier = window.compaction, window.entries[:-1]
+    served = {each.position for each in window.entries}
+    quoted = [each.view.recalled.text for each in earlier if each.view.recalled]
+    shown = _squeezed(" ".join([compaction.summary, *quoted]))
+    return [
+        each
+        for each in candidates
+        if each.position <= compaction.upto
+        and each.position not in served
+        and _squeezed(each.quote.text).strip("…") not in shown
+    ]
+
+
+def _budget(window: Window, settings: ContextSettings) -> int:
+    """Recall never takes more than a share of the room that the history has."""
+    ask = window.entries[-1]
+    fixed = sum(each.tokens for each in window.entries if each.is_system)
+    fixed += count_tokens(f"{window.system or ''}{window.tools or ''}{ask.original()}")
+    room = settings.threshold - fixed
+    if settings.recall_tokens is None:
+        return min(_DEFAULT_TOKENS, int(_SHARE_OF_ROOM * room))
+    return min(settings.recall_tokens, room // 2)
+
+
+def _squeezed(text: str) -> str:
+    return " ".join(text.split())
