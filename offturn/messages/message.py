@@ -226,7 +226,7 @@ def new_message(role: Role, content: Content | Sequence[Part]) -> Message:
 
 def cached_on_message(work: Callable[[Message], T]) -> Callable[[Message], T]:
     """Keeps a pure function's result on its message, so that it lasts as long as the message."""
-    key = f"{work.__module__}.{work.__qualname__}"
+    key = f"cached {id(work)}"
 
     @wraps(work)
     def cached(message: Message) -> T:

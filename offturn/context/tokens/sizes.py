@@ -1,7 +1,7 @@
 """The size of messages, and its correction by the usage that a provider reports."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,7 +22,9 @@ from offturn.messages import (
     new_message,
     parse,
 )
+from offturn.messages.encoding import message_bytes as message_bytes
 from offturn.messages.formats.common import strings
+from offturn.messages.formats.tool_sizes import describe_tools
 
 MESSAGE_TOKENS = 4
 
@@ -63,6 +65,14 @@ def message_tokens(message: Message | Json) -> int:
 def count_messages(messages: Iterable[Json]) -> int:
     """Estimates the tokens of messages in any format, with their calls, reasoning and media."""
     return sum(map(message_tokens, messages))
+
+
+def tools_tokens(tools: Sequence[Json] | None) -> int:
+    """Estimates the tokens of a request's tool definitions, with what providers add around them."""
+    if not tools:
+        return 0
+    shown = describe_tools(tools)
+    return shown.overhead + text_tokens(shown.text)
 
 
 @cached_on_message

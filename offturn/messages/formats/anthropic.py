@@ -1,5 +1,6 @@
 """Anthropic's Messages API, in which calls, results and thinking are blocks of a message."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from offturn.messages.formats.common import (
     mapping,
     media_kind,
     opaque,
+    short_id,
     string,
 )
 from offturn.messages.parts import Call, Media, MediaKind, Part, Reasoning, Result
@@ -18,12 +20,23 @@ _SERVER_CALLS = ("server_tool_use", "mcp_tool_use")
 BLOCK_TYPES = frozenset(
     (
         *("tool_use", "tool_result", "thinking", "redacted_thinking", "image", "document"),
-        *("search_result", "tool_reference", "container_upload", "compaction", "fallback"),
+        *(
+            "search_result",
+            "browser_state",
+            "tool_reference",
+            "container_upload",
+            "compaction",
+            "fallback",
+        ),
         *("tool_addition", "tool_removal", "mcp_tool_listing", *_SERVER_CALLS),
     )
 )
 SERVER_RESULT_SUFFIX = "_tool_result"
 """Each of the provider's own tools has a result type that ends so, and new ones keep coming."""
+RESULT_MEDIA: tuple[MediaKind, ...] = ("image", "document")
+
+_MEDIA_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp", "application/pdf")
+_NOT_IN_IDS = re.compile(r"[^A-Za-z0-9_-]")
 
 
 def read_block(block: Json, read_content: ReadContent) -> Part:
@@ -82,3 +95,50 @@ def change_call(call: Call, id: str, arguments: Any) -> Json:
 def change_result(result: Result, content: str | Sequence[Part]) -> Json:
     blocks = content if isinstance(content, str) else [part.raw for part in content]
     return {**result.raw, "content": blocks}
+
+
+def write_media(media: Media) -> Json | None:
+    media_type = media.media_type.replace("image/jpg", "image/jpeg")
+    if media.kind not in RESULT_MEDIA:
+        return None
+    if media.data and media_type in _MEDIA_TYPES:
+        source = {"type": "base64", "media_type": media_type, "data": media.data}
+    elif media.url:
+        source = {"type": "url", "url": media.url}
+    else:
+        return None
+    title = {"title": media.filename} if media.filename and media.kind == "document" else {}
+    return {"type": media.kind, "source": source, **title}
+
+
+def write_call(call: Call) -> Json:
+    return {"type": "tool_use", "id": call.id, "name": call.name, "input": call.parsed()}
+
+
+def write_message(role: str, content: str | list[Json], calls: list[Json]) -> list[Json]:
+    if calls and isinstance(content, str):
+        content = [text_block(content, role)] if content else []
+    blocks = [*content, *calls] if isinstance(content, list) else content
+    return [{"role": role, "content": blocks}] if blocks else []
+
+
+def write_result(call: Call, content: str | list[Json], failed: bool) -> Json:
+    result = {"type": "tool_result", "tool_use_id": call.id, "content": content}
+    return result | ({"is_error": True} if failed else {}) | _toolset(call)
+
+
+def readdress(result: Result, call: Call) -> Json:
+    return {**result.raw, "tool_use_id": call.id, **_toolset(call)}
+
+
+def _toolset(call: Call) -> Json:
+    """A computer or browser tool's result must name the same toolset as its call."""
+    return {"toolset_name": name} if (name := call.raw.get("toolset_name")) else {}
+
+
+def usable_id(id: str) -> str:
+    return short_id(_NOT_IN_IDS.sub("_", id))
+
+
+def write_tool(name: str, description: str, schema: Json) -> Json:
+    return {"name": name, "description": description, "input_schema": schema}

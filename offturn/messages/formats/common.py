@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
+from hashlib import sha256
 from typing import Any
 
 from offturn.jsonio import Json
@@ -20,6 +21,7 @@ _LABELS = frozenset(
     ("type", "id", "call_id", "tool_use_id", "status", "role", "media_type", "cache_control")
 )
 _LONGEST_WORD = 1000
+_LONGEST_ID = 64
 _MEDIA_KINDS: dict[str, MediaKind] = {"image": "image", "audio": "audio", "video": "video"}
 
 
@@ -38,6 +40,20 @@ def without(holder: Json, *names: str) -> Json:
 
 def json_text(arguments: Any) -> str:
     return arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
+
+
+def short_id(id: str) -> str:
+    """Returns an id within the 64 characters that providers allow, and as distinct as before."""
+    if len(id) <= _LONGEST_ID:
+        return id or "call"
+    return f"{id[:23]}_{sha256(id.encode(errors='replace')).hexdigest()[:16]}"
+
+
+def said_to_fail(content: str | list[Json], text_block: Json) -> str | list[Json]:
+    """Says in words that a call failed, for a format that has no field for it."""
+    if isinstance(content, list):
+        return [{**text_block, "text": "Error:"}, *content]
+    return content if "error" in content[:40].lower() or content[:1] == "[" else f"Error: {content}"
 
 
 def made_by_code(call: Json) -> bool:

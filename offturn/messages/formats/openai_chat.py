@@ -12,8 +12,11 @@ from offturn.messages.formats.common import (
     json_text,
     mapping,
     media_at,
+    said_to_fail,
+    short_id,
     string,
     strings,
+    url_of,
     without,
 )
 from offturn.messages.parts import Call, Media, MediaKind, Opaque, Part, Reasoning, Result
@@ -26,6 +29,7 @@ _LINKED_MEDIA: dict[str, MediaKind] = {
 }
 BLOCK_TYPES = frozenset((*_LINKED_MEDIA, "input_audio", "file", "refusal"))
 
+RESULT_MEDIA: tuple[MediaKind, ...] = ()
 RESULT_ROLES = ("tool", "function")
 REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks")
 
@@ -39,14 +43,17 @@ def read_block(block: Json, read_content: ReadContent) -> Part:
         return Opaque(kind, block, None, string(block.get("refusal")))
     inner = block.get(kind)
     fields = mapping(inner)
+    if kind == "input_audio" and not fields:
+        return media_at(block.get("audio_url"), "audio", block, "responses")
     if kind == "input_audio":
         media_type = f"audio/{string(fields.get('format'))}"
         return Media("audio", block, "openai", media_type, string(fields.get("data")))
-    if kind == "file":
+    if kind == "file" and fields:
         data, filename = fields.get("file_data"), fields.get("filename")
         return media_at(data, "document", block, "openai", filename=filename)
-    url = fields.get("url") or fields.get("data") or inner
-    return media_at(url, _LINKED_MEDIA[kind], block, "openai", detail=fields.get("detail"))
+    url = fields.get("url") or fields.get("data") or inner or block.get("data")
+    media_kind = _LINKED_MEDIA.get(kind, "document")
+    return media_at(url, media_kind, block, "openai", detail=fields.get("detail"))
 
 
 def read_result(message: Json, read_content: ReadContent) -> Result:
@@ -111,3 +118,49 @@ def change_call(call: Call, id: str, arguments: Any) -> Json:
 def change_result(result: Result, content: str | Sequence[Part]) -> Json:
     blocks = content if isinstance(content, str) else [part.raw for part in content]
     return {**result.raw, "content": blocks}
+
+
+def write_media(media: Media) -> Json | None:
+    if media.kind == "image" and (url := url_of(media)):
+        detail = {"detail": "low"} if media.low_detail else {}
+        return {"type": "image_url", "image_url": {"url": url, **detail}}
+    if media.kind == "document" and media.data:
+        file = {"filename": media.filename or "document.pdf", "file_data": url_of(media)}
+        return {"type": "file", "file": file}
+    codec = media.media_type.removeprefix("audio/").replace("mpeg", "mp3")
+    if media.data and codec in ("wav", "mp3"):
+        return {"type": "input_audio", "input_audio": {"data": media.data, "format": codec}}
+    return None
+
+
+def write_call(call: Call) -> Json:
+    function = {"name": call.name, "arguments": json_text(call.arguments)}
+    return {"id": call.id, "type": "function", "function": function}
+
+
+def write_message(role: str, content: str | list[Json], calls: list[Json]) -> list[Json]:
+    if calls:
+        return [{"role": role, "content": content or None, "tool_calls": calls}]
+    return [{"role": role, "content": content}] if content else []
+
+
+def write_result(call: Call, content: str | list[Json], failed: bool) -> Json:
+    if failed:
+        content = said_to_fail(content, text_block("", "tool"))
+    if "id" not in call.raw and call.id.startswith(_BY_NAME):
+        return {"role": "function", "name": call.name, "content": content}
+    return {"role": "tool", "tool_call_id": call.id, "content": content}
+
+
+def readdress(result: Result, call: Call) -> Json:
+    return {**result.raw, "tool_call_id": call.id} if result.raw["role"] == "tool" else result.raw
+
+
+def usable_id(id: str) -> str:
+    # LiteLLM carries Gemini's signature in the id, and takes it out before the provider sees it.
+    return id if "__thought__" in id or id.startswith(_BY_NAME) else short_id(id)
+
+
+def write_tool(name: str, description: str, schema: Json) -> Json:
+    function = {"name": name, "description": description, "parameters": schema}
+    return {"type": "function", "function": function}

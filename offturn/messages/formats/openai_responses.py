@@ -14,13 +14,27 @@ from offturn.messages.formats.common import (
     mapping,
     media_at,
     opaque,
+    said_to_fail,
+    short_id,
     string,
+    url_of,
     without,
 )
-from offturn.messages.parts import Call, Opaque, Part, Reasoning, Result, Role, Text
+from offturn.messages.parts import (
+    Call,
+    Media,
+    MediaKind,
+    Opaque,
+    Part,
+    Reasoning,
+    Result,
+    Role,
+    Text,
+)
 
 TEXT_TYPES = ("input_text", "output_text")
 BLOCK_TYPES = frozenset(("input_image", "input_file", "computer_screenshot"))
+RESULT_MEDIA: tuple[MediaKind, ...] = ("image", "document")
 
 _ROLES: dict[str, Role] = {
     "configuration_update": "system",
@@ -30,8 +44,8 @@ _ROLES: dict[str, Role] = {
     "reasoning_deadline": "tool",
 }
 _ENVELOPE = ("type", "id", "call_id", "status", "caller", "execution", "meta")
-_CONTENT_OUTPUTS = ("function_call_output", "custom_tool_call_output")
-_TEXT_OUTPUTS = ("apply_patch_call_output", "local_shell_call_output")
+CONTENT_OUTPUTS = ("function_call_output", "custom_tool_call_output")
+TEXT_OUTPUTS = ("apply_patch_call_output", "local_shell_call_output")
 
 # A computer tool's output can only be a screenshot, so one blank pixel stands for none.
 _NO_SCREENSHOT = {
@@ -79,7 +93,7 @@ def read_item(item: Json, read_content: ReadContent) -> Part:
         return opaque(item, "responses", opens=string(item.get("id")))
     if _runs_at_provider(item):
         link = "closes" if kind.endswith("_output") else "opens"
-        return opaque(item, "responses", **{link: call_id or kind.rpartition("_")[0]})
+        return opaque(item, "responses", **{link: call_id})
     if kind.endswith("_output"):
         return _read_result(item, call_id or string(item.get("id")), read_content)
     if kind.endswith("_call") and call_id:
@@ -101,7 +115,7 @@ def _read_result(item: Json, call_id: str, read_content: ReadContent) -> Result:
         output = "\n".join(filter(None, map(string, streams)))
     elif kind == "computer_call_output" and mapping(output).get("type") == "computer_screenshot":
         output = [output]
-    elif kind not in (*_CONTENT_OUTPUTS, *_TEXT_OUTPUTS):
+    elif kind not in (*CONTENT_OUTPUTS, *TEXT_OUTPUTS):
         output, exact = json_text(without(item, *_ENVELOPE)), True
     failed = item.get("status") == "failed"
     return Result(call_id, read_content(output), output, item, "responses", failed, exact=exact)
@@ -125,11 +139,75 @@ def change_result(result: Result, content: str | Sequence[Part]) -> Json:
     if kind == "computer_call_output":
         images = (part.raw for part in parts if not isinstance(part, Text))
         return {**item, "output": next(images, _NO_SCREENSHOT)}
-    if parts and kind in _CONTENT_OUTPUTS:
+    if parts and kind in CONTENT_OUTPUTS:
         return {**item, "output": [part.raw for part in parts]}
     texts = (part.text for part in parts if isinstance(part, Text))
     text = content if isinstance(content, str) else "\n".join(texts)
     if kind == "shell_call_output":
         last = mapping(item["output"][-1]) if item["output"] else {}
         return {**item, "output": [{**last, "stdout": text, "stderr": ""}]}
-    return {**item, "output": text} if kind in (*_CONTENT_OUTPUTS, *_TEXT_OUTPUTS) else item
+    return {**item, "output": text} if kind in (*CONTENT_OUTPUTS, *TEXT_OUTPUTS) else item
+
+
+def write_media(media: Media) -> Json | None:
+    if media.kind == "image" and (url := url_of(media)):
+        detail = "low" if media.low_detail else "auto"
+        return {"type": "input_image", "image_url": url, "detail": detail}
+    if media.kind == "document" and media.data:
+        filename = media.filename or "document.pdf"
+        return {"type": "input_file", "filename": filename, "file_data": url_of(media)}
+    if media.kind == "document" and media.url:
+        return {"type": "input_file", "file_url": media.url}
+    return None
+
+
+def write_call(call: Call) -> Json:
+    arguments = json_text(call.arguments)
+    return {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": arguments}
+
+
+def write_message(role: str, content: str | list[Json], calls: list[Json]) -> list[Json]:
+    if role == "assistant" and isinstance(content, list):
+        # Blocks of output text belong to a message with an id, which only the provider can give.
+        content = "\n\n".join(block.get("text") or block.get("refusal", "") for block in content)
+    return [{"role": role, "content": content}, *calls] if content else calls
+
+
+def write_result(call: Call, content: str | list[Json], failed: bool) -> Json:
+    kind = call.raw["type"] if call.format == "responses" else "function_call"
+    if failed:
+        content = said_to_fail(content, text_block("", "tool"))
+    item = {"type": f"{kind}_output", "call_id": call.id, "output": content}
+    status = "failed" if failed else "completed"
+    match kind:
+        case "computer_call":
+            item["output"] = _NO_SCREENSHOT
+        case "shell_call":
+            outcome = {"type": "exit", "exit_code": int(failed)}
+            item["output"] = [{"stdout": "", "stderr": content, "outcome": outcome}]
+        case "local_shell_call":
+            item["id"] = call.id
+        case "apply_patch_call":
+            item["status"] = status
+        case "tool_search_call":
+            return {
+                "type": "tool_search_output",
+                "call_id": call.id,
+                "execution": "client",
+                "tools": [],
+            }
+    return item | ({"caller": call.raw["caller"]} if call.from_code else {})
+
+
+def readdress(result: Result, call: Call) -> Json:
+    return {**result.raw, "call_id" if result.raw.get("call_id") else "id": call.id}
+
+
+def usable_id(id: str) -> str:
+    return short_id(id)
+
+
+def write_tool(name: str, description: str, schema: Json) -> Json:
+    function = {"name": name, "description": description, "parameters": schema}
+    # Unless told otherwise, the API would make every argument required.
+    return {"type": "function", **function, "strict": False}

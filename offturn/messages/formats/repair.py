@@ -8,6 +8,16 @@ from offturn.messages.parts import Call, Part, Reasoning, Result, Text, parse_js
 
 FAILED_SILENTLY = "[The call failed with no output.]"
 
+_RESPONSE_FIELDS = frozenset(
+    (
+        *("id", "type", "model", "usage", "stop_reason", "stop_sequence", "stop_details"),
+        *("container", "context_management", "diagnostics", "finish_reason", "logprobs"),
+        *("annotations", "parsed", "index", "created", "object"),
+    )
+)
+_ITEM_RESPONSE_FIELDS = frozenset(("created_by", "parsed_arguments"))
+_ITEM_FIELDS = ("status", "namespace", "caller", "phase", "async")
+
 
 @cached_on_message
 def sendable(message: Message) -> Message | None:
@@ -15,7 +25,10 @@ def sendable(message: Message) -> Message | None:
 
     A message that needs no mending is returned itself.
     """
+    message = _without_response_fields(message)
     raw = message.raw
+    if message.format == "responses" and message.role == "assistant" and raw.get("id"):
+        return message  # The reasoning item before it needs it, even if it is blank.
     if "tool_calls" in raw and (raw["tool_calls"] == [] or message.role != "assistant"):
         message = message.with_raw(without(raw, "tool_calls"))
     if isinstance(message.raw_content, list) and message.role != "tool":
@@ -28,6 +41,19 @@ def sendable(message: Message) -> Message | None:
         return message
     refusal = raw.get("refusal")
     return message.with_content(refusal) if isinstance(refusal, str) and refusal.strip() else None
+
+
+def _without_response_fields(message: Message) -> Message:
+    raw = message.raw
+    if "role" not in raw:
+        # The SDK's `model_dump` writes unset fields as nulls, some of which the API refuses.
+        names = [name for name in _ITEM_FIELDS if name in raw and raw[name] is None]
+        names += raw.keys() & _ITEM_RESPONSE_FIELDS
+    elif message.format == "responses" or (raw.get("type") == "message" and "model" not in raw):
+        names = [name for name in _ITEM_FIELDS if name in raw and raw[name] is None]
+    else:
+        names = list(raw.keys() & _RESPONSE_FIELDS)
+    return message.with_raw(without(raw, *names)) if names else message
 
 
 def _is_blank(part: Part) -> bool:

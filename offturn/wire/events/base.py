@@ -14,8 +14,9 @@ from pydantic import (
     model_validator,
 )
 
-from offturn.history.validity import ROLES, check_message
 from offturn.jsonio import Json
+from offturn.messages import Format as Format
+from offturn.messages.formats.validity import MESSAGE_SCHEMA, check_message
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
@@ -50,24 +51,7 @@ Limit = Annotated[StrictInt, Field(ge=1), BeforeValidator(whole_number)]
 
 Timestamp = Annotated[float, Field(ge=0, lt=1e11, strict=True, allow_inf_nan=False)]
 
-Format = Literal["openai", "anthropic"]
-
-Message = Annotated[
-    Json,
-    AfterValidator(check_message),
-    WithJsonSchema(
-        {
-            "type": "object",
-            "description": "A message in OpenAI chat or Anthropic Messages shape.",
-            "required": ["role"],
-            "properties": {
-                "role": {"enum": list(ROLES)},
-                "content": {"type": ["string", "array", "null"], "items": {"type": "object"}},
-                "meta": {"type": ["object", "null"]},
-            },
-        }
-    ),
-]
+Message = Annotated[Json, AfterValidator(check_message), WithJsonSchema(MESSAGE_SCHEMA)]
 
 
 class Route(BaseModel):

@@ -1,0 +1,33 @@
+"""The bytes that a message has in a request."""
+
+import json
+import re
+from typing import Any, NamedTuple
+
+from offturn.messages.message import Message, cached_on_message
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+compact_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+class Encoded(NamedTuple):
+    value: Any
+    """The value with any lone surrogates replaced, since UTF-8 cannot carry them."""
+    data: bytes
+
+
+def encode(value: Any) -> Encoded:
+    """Writes compact JSON. Stored hashes are made from these bytes, so they must never change."""
+    text = compact_json(value)
+    try:
+        return Encoded(value, text.encode())
+    except UnicodeEncodeError:
+        text = _SURROGATE.sub("\ufffd", text)
+        return Encoded(json.loads(text), text.encode())
+
+
+@cached_on_message
+def message_bytes(message: Message) -> int:
+    """Returns the size of a message in a request's body."""
+    return len(encode(message.raw).data)
