@@ -56,7 +56,7 @@ class Keys:
     def lease(self, lane: int) -> str:
         return f"{self.prefix}:lease:{lane}"
 
-    def custody(self, lane: int) -> str:
+    def in_flight(self, lane: int) -> str:
         """A hash of workers, living or dead, and the lane's entry that each has in hand."""
         return f"{self.prefix}:custody:{lane}"
 

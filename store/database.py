@@ -1,6 +1,5 @@
 """Connections, transactions and migrations, on SQLite or PostgreSQL."""
 
-import random
 import sqlite3
 import threading
 import time
@@ -12,6 +11,7 @@ from typing import Any, Self, TypeVar
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url, text
 
+from offturn.backoff import Backoff
 from offturn.errors import Invalid, Unavailable
 from offturn.store.transaction import Transaction
 
@@ -26,6 +26,7 @@ _OUTAGE = (
     *("28", "42501", "3D", "3F", "42P01", "42703"),  # A missing right, schema, table or column.
 )
 _TRIES = 8
+_AFTER_CONTENTION = Backoff(first=0.003, longest=0.2)
 _BAD_URL = "OFFTURN_DATABASE_URL must be postgresql://user@host/name or sqlite:///file."
 
 
@@ -67,7 +68,7 @@ class Database:
             try:
                 return self._commit(change)
             except Contention:
-                time.sleep(random.uniform(0, 0.002 * 2**attempt))
+                time.sleep(_AFTER_CONTENTION.jittered(attempt))
         return self._commit(change)
 
     @contextmanager

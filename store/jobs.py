@@ -1,4 +1,4 @@
-"""Jobs with their leases, failed jobs, and the gates in front of model providers."""
+"""Jobs with their leases, failed jobs, and the cluster's back-off from model providers."""
 
 import json
 from collections.abc import Collection
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sqlalchemy import BindParameter, bindparam, delete, false, func, select, true, update
 
 from offturn.jsonio import Json, dumps
-from offturn.store.tables import failures, gates, jobs
+from offturn.store.tables import failures, jobs, provider_states
 from offturn.store.transaction import Transaction
 
 _j, _f = jobs.c, failures.c
@@ -23,7 +23,9 @@ _REMOVE = delete(jobs).where(_j.id == bindparam("job"))
 _RUNNING = (
     select(_j.queue, func.count()).where(_j.running == true(), _j.due_at > _NOW).group_by(_j.queue)
 )
-_GATE = select(gates).where(gates.c.provider == bindparam("name")).with_for_update()
+_PROVIDER = (
+    select(provider_states).where(provider_states.c.provider == bindparam("name")).with_for_update()
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +54,7 @@ class Failure:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Gate:
+class ProviderState:
     provider: str
     outages: int = 0
     """How many times in a row the provider has been found down or over its limit."""
@@ -61,7 +63,7 @@ class Gate:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Line:
+class DueJobs:
     """The jobs of one queue that could start now."""
 
     waiting: int
@@ -127,10 +129,10 @@ def count_due(tx: Transaction, queue: str, *, now: float, most: int) -> int:
     return int(tx.execute(select(func.count()).select_from(due)).scalar_one())
 
 
-def lines(tx: Transaction, *, now: float) -> dict[str, Line]:
+def lines(tx: Transaction, *, now: float) -> dict[str, DueJobs]:
     query = select(_j.queue, func.count(), func.min(_j.due_at)).where(_j.due_at <= now)
     return {
-        queue: Line(waiting=count, oldest_due_at=oldest)
+        queue: DueJobs(waiting=count, oldest_due_at=oldest)
         for queue, count, oldest in tx.execute(query.group_by(_j.queue))
     }
 
@@ -153,16 +155,16 @@ def remove_failure(tx: Transaction, id: str) -> None:
     tx.execute(delete(failures).where(_f.id == id), failures)
 
 
-def lock_gate(tx: Transaction, provider: str) -> Gate:
-    if row := tx.execute(_GATE, name=provider).mappings().first():
-        return Gate(**row)
-    tx.add(gates, vars(Gate(provider=provider)))
-    return Gate(**tx.execute(_GATE, gates, name=provider).mappings().one())
+def lock_provider(tx: Transaction, provider: str) -> ProviderState:
+    if row := tx.execute(_PROVIDER, name=provider).mappings().first():
+        return ProviderState(**row)
+    tx.add(provider_states, vars(ProviderState(provider=provider)))
+    return ProviderState(**tx.execute(_PROVIDER, provider_states, name=provider).mappings().one())
 
 
-def set_gate(tx: Transaction, gate: Gate) -> None:
-    tx.put(gates, vars(gate))
+def set_provider(tx: Transaction, state: ProviderState) -> None:
+    tx.put(provider_states, vars(state))
 
 
-def all_gates(tx: Transaction) -> list[Gate]:
-    return [Gate(**row) for row in tx.execute(select(gates)).mappings()]
+def providers(tx: Transaction) -> list[ProviderState]:
+    return [ProviderState(**row) for row in tx.execute(select(provider_states)).mappings()]

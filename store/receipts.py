@@ -20,7 +20,8 @@ _ERASED = dumps(
 
 @dataclass(frozen=True, slots=True)
 class Receipt:
-    digest: str
+    event_hash: str
+    """Tells a repeat of the event from another event with the same id."""
     reply: str | None
     """None while the event waits for a job."""
 
@@ -32,11 +33,11 @@ def key(session: str, event: str) -> str:
 def find(tx: Transaction, keys: Collection[str]) -> dict[str, Receipt]:
     if not keys:
         return {}
-    return {key: Receipt(digest, reply) for key, digest, reply in tx.look_up(_FIND, _r.key, keys)}
+    return {row.key: Receipt(row.digest, row.reply) for row in tx.look_up(_FIND, _r.key, keys)}
 
 
 def add(tx: Transaction, key: str, type: str, receipt: Receipt, *, now: float) -> None:
-    row = {"key": key, "type": type, "digest": receipt.digest, "reply": receipt.reply}
+    row = {"key": key, "type": type, "digest": receipt.event_hash, "reply": receipt.reply}
     tx.add(receipts, {**row, "created_at": now})
 
 

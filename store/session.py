@@ -1,10 +1,90 @@
-"""A session's row, as handlers see it."""
+"""A session's row, as handlers see it.
 
-import json
-from dataclasses import dataclass, field, fields
+To store something more about a session, add a field to `Session`, and a line for it to both
+`_read_state` and `_state`. The keys in those two functions are the stored format: never rename one.
+"""
+
+from dataclasses import dataclass, field
+from typing import Self
 
 from offturn.jsonio import Json, dumps
-from offturn.store import tables
+from offturn.store import records, tables
+from offturn.store.records import Unreadable, checked, optional, required
+
+_STATE_VERSION = 1
+_COLUMNS = [column.name for column in tables.sessions.columns if column.name != "state"]
+
+
+@dataclass(kw_only=True)
+class Waiter:
+    """An event whose reply waits for a job."""
+
+    event: Json
+    """The event's fields, as on the wire."""
+    has_receipt: bool
+    """Whether the event is a change, whose reply is stored for its repeats."""
+    tokens: list[str] = field(default_factory=list)
+    """Where to send the reply."""
+    repeat_tokens: list[str] = field(default_factory=list)
+    """Where to send the reply to repeats of the event."""
+
+    @classmethod
+    def from_json(cls, stored: Json) -> Self:
+        event = required(stored, "event", dict)
+        required(event, "id", str)
+        return cls(
+            event=event,
+            has_receipt=required(stored, "change", bool),
+            tokens=required(stored, "tokens", list),
+            repeat_tokens=optional(stored, "repeats", list, []),
+        )
+
+    def to_json(self) -> Json:
+        return {
+            "event": self.event,
+            "change": self.has_receipt,
+            "tokens": self.tokens,
+            "repeats": self.repeat_tokens,
+        }
+
+
+@dataclass(kw_only=True)
+class PendingJob:
+    """The job of one kind that a session waits for. Any other job of that kind is superseded."""
+
+    id: str
+    waiters: list[Waiter] = field(default_factory=list)
+    deadline: float | None = None
+    """When the job's fallback answers the waiters instead."""
+    kinds_to_retry: list[str] = field(default_factory=list)
+    """For an operator's retry, the kinds of job to start again."""
+
+    @classmethod
+    def from_json(cls, stored: Json) -> Self:
+        waiters = optional(stored, "waiters", list, [])
+        return cls(
+            id=required(stored, "id", str),
+            waiters=[Waiter.from_json(checked(each, dict)) for each in waiters],
+            deadline=optional(stored, "deadline", float, None),
+            kinds_to_retry=optional(stored, "kinds", list, []),
+        )
+
+    def to_json(self) -> Json:
+        stored = {
+            "id": self.id,
+            "waiters": [each.to_json() for each in self.waiters],
+            "deadline": self.deadline,
+            "kinds": self.kinds_to_retry,
+        }
+        return {key: value for key, value in stored.items() if value}
+
+
+@dataclass(frozen=True)
+class Damage:
+    """Why a session's state cannot be read, and that state, which is kept for a repair."""
+
+    cause: str
+    state: str
 
 
 @dataclass(kw_only=True)
@@ -33,13 +113,16 @@ class Session:
     output_tokens: int = 0
     tokens_saved: int = 0
 
+    damage: Damage | None = None
+    """Set if the `state` column cannot be read. The fields below then hold their defaults."""
+
     # No query needs the rest, so it shares the `state` column.
     title_source: str | None = None
     title_origin: str | None = None
     route: Json | None = None
     settings: Json = field(default_factory=dict)
     system: str | None = None
-    """The digest of the current system prompt."""
+    """The hash of the current system prompt."""
     tools: str | None = None
     """The hash of the current tool definitions."""
     syncing: Json = field(default_factory=dict)
@@ -49,8 +132,8 @@ class Session:
     """The first and last position of each run of active messages."""
     turn: int = -1
     asker: str | None = None
-    jobs: dict[str, Json] = field(default_factory=dict)
-    """The pending job of each kind: its `id` and the events that wait for it."""
+    jobs: dict[str, PendingJob] = field(default_factory=dict)
+    """The pending job of each kind."""
     titling: Json = field(default_factory=dict)
     context: Json = field(default_factory=dict)
 
@@ -60,24 +143,73 @@ class Session:
 
     @property
     def is_blank(self) -> bool:
-        """Nothing has happened to it, so it has no row."""
+        """Whether nothing has happened to the session yet, so that it has no row."""
         return not self.live and not self.seq
 
     @classmethod
-    def from_row(cls, row: Json) -> "Session":
-        return cls(**{name: row[name] for name in _COLUMNS}, **json.loads(row["state"]))
+    def from_row(cls, row: Json) -> Self:
+        """Reads a row. A state that cannot be read sets `damage`, so that others' work goes on."""
+        columns = {name: row[name] for name in _COLUMNS}
+        try:
+            session = cls(**columns)
+            session._read_state(records.load(row["state"], version=_STATE_VERSION))
+        except Unreadable as error:
+            return cls(**columns, damage=Damage(error.message, row["state"]))
+        return session
 
     def to_row(self) -> Json:
         values = self.__dict__
         row = {name: values[name] for name in _COLUMNS}
-        row["state"] = dumps({name: values[name] for name in _STATE})
+        row["state"] = self.damage.state if self.damage else dumps(self._state())
         return row
+
+    def check_readable(self) -> None:
+        if self.damage:
+            raise Unreadable(
+                f"The session's stored state cannot be read: {self.damage.cause}."
+                " Repair its row, or delete the session."
+            )
 
     def reset(self, *keeping: str) -> None:
         """Blanks the session. Its counters run on, so that no number is ever used twice."""
         kept = ("id", "created_at", "updated_at", "revision", "seq", "last_position", *keeping)
         self.__dict__.update(Session(**{name: getattr(self, name) for name in kept}).__dict__)
 
+    def _read_state(self, state: Json) -> None:
+        self.title_source = optional(state, "title_source", str, None)
+        self.title_origin = optional(state, "title_origin", str, None)
+        self.route = optional(state, "route", dict, None)
+        self.settings = optional(state, "settings", dict, {})
+        self.system = optional(state, "system", str, None)
+        self.tools = optional(state, "tools", str, None)
+        self.syncing = optional(state, "syncing", dict, {})
+        self.last_position = required(state, "last_position", int)
+        self.spans = optional(state, "spans", list, [])
+        self.turn = optional(state, "turn", int, -1)
+        self.asker = optional(state, "asker", str, None)
+        self.jobs = {
+            kind: PendingJob.from_json(checked(job, dict))
+            for kind, job in optional(state, "jobs", dict, {}).items()
+        }
+        self.titling = optional(state, "titling", dict, {})
+        self.context = optional(state, "context", dict, {})
 
-_COLUMNS = [column.name for column in tables.sessions.columns if column.name != "state"]
-_STATE = [each.name for each in fields(Session) if each.name not in _COLUMNS]
+    def _state(self) -> Json:
+        state = {
+            "v": _STATE_VERSION,
+            "title_source": self.title_source,
+            "title_origin": self.title_origin,
+            "route": self.route,
+            "settings": self.settings,
+            "system": self.system,
+            "tools": self.tools,
+            "syncing": self.syncing,
+            "last_position": self.last_position,
+            "spans": self.spans,
+            "turn": self.turn,
+            "asker": self.asker,
+            "jobs": {kind: job.to_json() for kind, job in self.jobs.items()},
+            "titling": self.titling,
+            "context": self.context,
+        }
+        return {key: value for key, value in state.items() if value is not None}

@@ -265,7 +265,7 @@ failures = Table(
 )
 
 # The cluster's shared back-off, one row for each model provider.
-gates = Table(
+provider_states = Table(
     "gates",
     metadata,
     Column("provider", Key, primary_key=True),

@@ -40,6 +40,8 @@ class Transaction:
         """The sessions that this transaction holds. Changes to them are saved when it commits."""
         self.claims: dict[str, list[str]] = {}
         """The stored holders of each title claim that has been looked up."""
+        self.writes = 0
+        """How many changes have been made so far, apart from those to the sessions' own rows."""
         self._saved: dict[str, Json] = {}
 
     def lock(self, ids: Iterable[str], *, now: float) -> None:
@@ -56,10 +58,12 @@ class Transaction:
 
     def add(self, table: Table, row: Json) -> None:
         """Inserts a row, which must have every column, by the next read of that table."""
+        self.writes += 1
         self._new[table].append(row)
 
     def put(self, table: Table, row: Json) -> None:
         """Like `add`, but replaces a row with the same primary key."""
+        self.writes += 1
         self._replaced[table][tuple(row[column.name] for column in table.primary_key)] = row
 
     def execute(
@@ -70,6 +74,7 @@ class Transaction:
         Building a statement takes as long as running it, so the busiest are built once and are
         given their `values` here.
         """
+        self.writes += statement.is_dml
         for table in touching:
             self._write(table, self._new.pop(table, []), replace=False)
             self._write(table, list(self._replaced.pop(table, {}).values()), replace=True)

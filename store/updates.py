@@ -51,18 +51,18 @@ def after(tx: Transaction, session: str, seq: int, *, limit: int) -> list[Update
     ]
 
 
-def post(tx: Transaction, parcel: OutboxBatch, *, due_at: float) -> None:
-    """Records a parcel. It names its updates without their text, which `delete` may yet erase."""
+def post(tx: Transaction, batch: OutboxBatch, *, due_at: float) -> None:
+    """Records a batch. It names its updates without their text, which `delete` may yet erase."""
     spans: dict[str, list[int]] = {}
-    for each in parcel.updates:
+    for each in batch.updates:
         spans.setdefault(each.session, [each.seq - 1, 0])[1] += 1
-    body = dumps({"updates": spans, "replies": parcel.replies})
-    tx.add(outbox, {"id": parcel.id, "body": body, "due_at": due_at})
+    body = dumps({"updates": spans, "replies": batch.replies})
+    tx.add(outbox, {"id": batch.id, "body": body, "due_at": due_at})
 
 
 def claim_overdue(tx: Transaction, *, now: float, again_at: float, limit: int) -> list[OutboxBatch]:
     overdue = select(outbox).where(_o.due_at <= now).order_by(_o.due_at).limit(limit)
-    parcels = []
+    batches = []
     for row in tx.execute(overdue.with_for_update(skip_locked=True)).all():
         tx.execute(update(outbox).where(_o.id == row.id).values(due_at=again_at))
         body = json.loads(row.body)
@@ -71,16 +71,16 @@ def claim_overdue(tx: Transaction, *, now: float, again_at: float, limit: int) -
             for session, (seq, count) in body["updates"].items()
             for each in after(tx, session, seq, limit=count)
         ]
-        parcels.append(OutboxBatch(row.id, found, [tuple(reply) for reply in body["replies"]]))
-    return parcels
+        batches.append(OutboxBatch(row.id, found, [tuple(reply) for reply in body["replies"]]))
+    return batches
 
 
-def confirm(tx: Transaction, parcel_ids: Collection[str]) -> None:
-    tx.execute(delete(outbox).where(_o.id.in_(parcel_ids)))
+def confirm(tx: Transaction, batch_ids: Collection[str]) -> None:
+    tx.execute(delete(outbox).where(_o.id.in_(batch_ids)))
 
 
 def overdue(tx: Transaction, *, now: float) -> tuple[int, float]:
-    """How many parcels should have been sent by now, and since when."""
+    """How many batches should have been sent by now, and since when."""
     query = select(func.count(), func.min(_o.due_at)).where(_o.due_at <= now)
     count, since = tx.execute(query).one()
     return count, since or now

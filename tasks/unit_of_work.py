@@ -1,5 +1,6 @@
 """One transaction's work on sessions, and the effects that follow its commit."""
 
+import pickle
 import uuid
 from collections import Counter
 from collections.abc import Callable
@@ -13,14 +14,16 @@ from offturn.errors import NotFound, OffturnError, Overloaded
 from offturn.jsonio import Json, dumps
 from offturn.settings import SessionSettings
 from offturn.store import jobs, receipts, updates
-from offturn.store.session import Session
+from offturn.store.session import PendingJob, Session, Waiter
 from offturn.store.transaction import Transaction
 from offturn.store.updates import OutboxBatch, Update
+from offturn.tasks import replies
 from offturn.tasks.intake.relay import RESEND_SECONDS
 from offturn.tasks.service import Queue, Service
 from offturn.wire.events import Event, SessionEvent
 
 T = TypeVar("T")
+E = TypeVar("E")
 Answer = Callable[[Json], Json]
 """Gives the reply to a waiting event from its fields, or raises an OffturnError to refuse it."""
 
@@ -29,27 +32,61 @@ _MOST_WAITERS = 32
 _FAIR_SECONDS = 1.0
 
 
+class RefusedLate(Exception):
+    """A handler refused its event after changing something, so the transaction must roll back."""
+
+    def __init__(self, error: OffturnError) -> None:
+        self.error = error
+
+
 class UnitOfWork:
     def __init__(self, service: Service, tx: Transaction) -> None:
         self.service, self.config, self.tx = service, service.config, tx
         self.now = service.clock()
         self.counts: Counter[str] = Counter()
-        self.parcel: OutboxBatch | None = None
+        self.outbox_batch: OutboxBatch | None = None
         self._updates: list[Update] = []
         self._late_replies: list[tuple[str, str]] = []
         self._started: dict[str, jobs.Job] = {}
+        self._sessions_before: dict[str, bytes] | None = None
 
-    def session(self, id: str) -> Session:
-        """The session, locked. If it is not `live`, it has not begun or was deleted."""
+    def session(self, id: str, *, unreadable_too: bool = False) -> Session:
+        """Returns the session, locked. If it is not `live`, it has not begun or was deleted.
+
+        It raises `Unreadable` for a session whose state is damaged. Only code that deletes the
+        session, or reports on it, asks for `unreadable_too`.
+        """
         if id not in self.tx.sessions:
             self.tx.lock([id], now=self.now)
-        return self.tx.sessions[id]
+        session = self.tx.sessions[id]
+        if session.damage and not unreadable_too:
+            session.check_readable()
+        if self._sessions_before is not None and id not in self._sessions_before:
+            self._sessions_before[id] = _snapshot(session)
+        return session
 
-    def existing(self, id: str) -> Session:
-        session = self.session(id)
+    def existing(self, id: str, *, unreadable_too: bool = False) -> Session:
+        session = self.session(id, unreadable_too=unreadable_too)
         if not session.live:
             raise NotFound("There is no such session.")
         return session
+
+    def all_or_nothing(self, handler: Callable[["UnitOfWork", E], T], event: E) -> T:
+        """Runs a handler, and raises `RefusedLate` if it refuses after changing something.
+
+        A savepoint for each event would cost a round trip, so this only notices the change.
+        """
+        before: dict[str, bytes] = {}
+        self._sessions_before, writes = before, self.tx.writes
+        try:
+            return handler(self, event)
+        except OffturnError as error:
+            changed = (_snapshot(self.tx.sessions[id]) != was for id, was in before.items())
+            if self.tx.writes != writes or any(changed):
+                raise RefusedLate(error) from None
+            raise
+        finally:
+            self._sessions_before = None
 
     def settings(self, session: Session) -> SessionSettings:
         return self.service.settings(session)
@@ -74,9 +111,9 @@ class UnitOfWork:
 
     def start_job(self, session: Session, kind: str, queue: Queue, *, delay: float = 0) -> None:
         """Starts a job. It supersedes a pending one of its kind and inherits that one's waiters."""
-        earlier = session.jobs.get(kind, {})
+        earlier = session.jobs.get(kind)
         if earlier:
-            self._remove(earlier["id"])
+            self._remove(earlier.id)
         job = jobs.Job(
             id=uuid.uuid4().hex,
             session=session.id,
@@ -88,11 +125,11 @@ class UnitOfWork:
             created_at=self.now,
         )
         self._started[job.id] = job
-        session.jobs[kind] = {"waiters": [], **earlier, "id": job.id}
+        session.jobs[kind] = replace(earlier, id=job.id) if earlier else PendingJob(id=job.id)
 
     def check_room(self, session: Session, kind: str) -> None:
-        """Refuses an event that would wait for a job. Call it before changing anything."""
-        if kind in session.jobs and len(session.jobs[kind]["waiters"]) >= _MOST_WAITERS:
+        """Refuses an event that would wait for a job, if too many wait for it already."""
+        if kind in session.jobs and len(session.jobs[kind].waiters) >= _MOST_WAITERS:
             raise Overloaded(f"{_MOST_WAITERS} events already wait for this session's {kind} job.")
 
     def wait_for(self, session: Session, kind: str, event: Event, *, deadline: bool) -> None:
@@ -100,51 +137,58 @@ class UnitOfWork:
         pending = session.jobs[kind]
         fields = event.model_dump(include=set(type(event).model_fields) - {"route", "reply_to"})
         tokens = [event.reply_to] if event.reply_to else []
-        pending["waiters"].append({"event": fields, "tokens": tokens, "change": event.changes})
-        if deadline and "deadline" not in pending:
-            pending["deadline"] = self.now + self.config.reply_deadline_seconds
-            if pending["id"] not in self._started:
-                jobs.set_deadline(self.tx, pending["id"], pending["deadline"])
+        pending.waiters.append(Waiter(event=fields, has_receipt=event.changes, tokens=tokens))
+        if deadline and pending.deadline is None:
+            pending.deadline = self.now + self.config.reply_deadline_seconds
+            if pending.id not in self._started:
+                jobs.set_deadline(self.tx, pending.id, pending.deadline)
 
     def wait_again(self, session: Session, event: SessionEvent) -> None:
         """Lets the repeat of a waiting event hear the same answer."""
-        for pending in session.jobs.values():
-            for waiter in pending["waiters"]:
-                if waiter["event"]["id"] == event.id and event.reply_to:
-                    others = [token for token in waiter["tokens"] if token != event.reply_to]
-                    waiter["tokens"] = [*others, event.reply_to][-_MOST_WAITERS:]
+        for waiter in (each for pending in session.jobs.values() for each in pending.waiters):
+            is_new = event.reply_to not in (*waiter.tokens, *waiter.repeat_tokens)
+            if waiter.event["id"] == event.id and event.reply_to and is_new:
+                waiter.repeat_tokens = [*waiter.repeat_tokens, event.reply_to][-_MOST_WAITERS:]
 
     def end_job(self, session: Session, kind: str, answer: Answer | None = None) -> bool:
         """Finishes or cancels the pending job of a kind, if any, and answers its waiters."""
         pending = session.jobs.pop(kind, None)
         if pending is None:
             return False
-        self._remove(pending["id"])
-        for waiter in pending["waiters"]:
-            key = receipts.key(session.id, waiter["event"]["id"])
-            try:
-                reply = dumps({"ok": True, **(answer(waiter["event"]) if answer else {})})
-                if waiter["change"]:
-                    receipts.answer(self.tx, key, reply)
-            except OffturnError as error:
-                reply = refusal(error.to_wire())
-                if waiter["change"]:
-                    receipts.forget(self.tx, key)
-            self._late_replies += [(token, reply) for token in waiter["tokens"]]
+        self._remove(pending.id)
+        for waiter in pending.waiters:
+            self._answer(session, waiter, answer)
         return True
 
     def seal(self) -> None:
-        """Stores the new jobs and the outbox's parcel, as the transaction's last step."""
+        """Stores the new jobs and what is to be sent, as the transaction's last step."""
         for queue in {job.queue for job in self._started.values()}:
             self._line_up(queue, [job for job in self._started.values() if job.queue == queue])
         if self._updates or self._late_replies:
-            self.parcel = OutboxBatch(uuid.uuid4().hex, self._updates, self._late_replies)
-            updates.post(self.tx, self.parcel, due_at=self.service.clock() + RESEND_SECONDS)
+            self.outbox_batch = OutboxBatch(uuid.uuid4().hex, self._updates, self._late_replies)
+            updates.post(self.tx, self.outbox_batch, due_at=self.service.clock() + RESEND_SECONDS)
 
     def wake_workers(self) -> None:
         due = Counter(job.queue for job in self._started.values() if job.due_at <= self.now)
         for queue, count in due.items():
             self.service.wake(Queue(queue), count)
+
+    def _answer(self, session: Session, waiter: Waiter, answer: Answer | None) -> None:
+        key = receipts.key(session.id, waiter.event["id"])
+        try:
+            fields = answer(waiter.event) if answer else {}
+        except OffturnError as error:
+            reply = to_repeats = replies.refusal(error.to_wire())
+            if waiter.has_receipt:
+                receipts.forget(self.tx, key)
+        else:
+            reply = to_repeats = replies.success(fields)
+            if waiter.has_receipt:
+                to_repeats = replies.success({**fields, "repeat": True})
+                stored = replies.for_receipt(fields, token=next(iter(waiter.tokens), None))
+                receipts.answer(self.tx, key, stored)
+        self._late_replies += [(token, reply) for token in waiter.tokens]
+        self._late_replies += [(token, to_repeats) for token in waiter.repeat_tokens]
 
     def _line_up(self, queue: str, new: list[jobs.Job]) -> None:
         """Spaces each owner's jobs out in line, so that a flood lets others' jobs in between."""
@@ -153,7 +197,7 @@ class UnitOfWork:
             place = self.now
             if job.owner:
                 place = places[job.owner] = max(place, places[job.owner] + _FAIR_SECONDS)
-            deadline = self.session(job.session).jobs[job.kind].get("deadline")
+            deadline = self.tx.sessions[job.session].jobs[job.kind].deadline
             jobs.add(self.tx, replace(job, fair_at=place, deadline=deadline))
 
     def _remove(self, job_id: str) -> None:
@@ -177,12 +221,13 @@ def transact(service: Service, change: Callable[[UnitOfWork], T]) -> T:
     """Commits `change` and sends its effects. If Redis is away, the sweep sends them later."""
     work, result = commit(service, change)
     try:
-        service.relay.send(work.parcel, counts=work.counts)
+        service.relay.send(work.outbox_batch, counts=work.counts)
     except RedisError as error:
         log.warning("updates left in the outbox", error=str(error))
     work.wake_workers()
     return result
 
 
-def refusal(error: Json) -> str:
-    return dumps({"ok": False, "error": error})
+def _snapshot(session: Session) -> bytes:
+    """Returns a deep copy to compare with. Pickling is the quickest, and none is ever loaded."""
+    return pickle.dumps(vars(session))

@@ -17,7 +17,7 @@ from offturn.store.database import Contention
 from offturn.tasks.celery_app import Broker
 from offturn.tasks.intake import reader
 from offturn.tasks.intake.lanes import Lanes, WorkerInfo, agree_on_count
-from offturn.tasks.intake.poison_events import PULSE_SECONDS, Custody
+from offturn.tasks.intake.poison_events import PULSE_SECONDS, InFlight
 from offturn.tasks.jobs import sweep
 from offturn.tasks.jobs.runner import QUICK_SLOTS, Runner
 from offturn.tasks.service import Service
@@ -39,7 +39,7 @@ class Worker:
             models=[queue.value for queue in service.models],
         )
         self._lanes = Lanes(service.redis, service.keys, service.config, self.info)
-        self._custody = Custody(service.redis, service.keys, self.info.name)
+        self._in_flight = InFlight(service.redis, service.keys, self.info.name)
         self._stopping, self._drained = threading.Event(), threading.Event()
         threads = service.config.concurrency + QUICK_SLOTS + _SPARE_THREADS
         self._celery = broker.consumer(self._runner.drain, name=self.info.name, threads=threads)
@@ -50,7 +50,7 @@ class Worker:
         agree_on_count(service.redis, service.keys, service.config)
         self._lanes.renew()
         self._consumer = _start("celery", self._celery.start)
-        self._pulse = _repeat("pulse", self._custody.pulse, PULSE_SECONDS, until=self._drained)
+        self._pulse = _repeat("pulse", self._in_flight.pulse, PULSE_SECONDS, until=self._drained)
         self._intake = _repeat("intake", self._take_in, 0, until=self._stopping)
         self._chores = _repeat("chores", self._do_chores, sweep.CHORE_SECONDS, until=self._stopping)
         self._sweep = _repeat(
@@ -83,7 +83,7 @@ class Worker:
         return all(each.is_alive() for each in (self._consumer, self._intake, self._sweep))
 
     def _take_in(self) -> None:
-        reader.take_in(self._service, self._lanes, self._custody)
+        reader.take_in(self._service, self._lanes, self._in_flight)
 
     def _do_chores(self) -> None:
         if sweep.claim_chores(self._service):

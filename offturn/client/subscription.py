@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable
 from typing import Self
 
+from offturn.backoff import Backoff
 from offturn.client.exchange import Exchange, checked_id
 from offturn.client.feeds import Feed, SessionFeed, StreamFeed
 from offturn.client.link import BLOCK, finish
@@ -13,6 +14,7 @@ from offturn.jsonio import Json
 from offturn.wire.updates import Update, parse_update
 
 _log = logging.getLogger("offturn.client")
+_RETRY = Backoff(first=0.02, longest=BLOCK)
 
 Names = str | Iterable[str] | None
 
@@ -29,7 +31,7 @@ class AsyncSubscription:
         self._sources = _names(sources)
         self._types = _names("title" if types is None and sources is not None else types)
         self._closed = False
-        self._pause = 0.0
+        self._failures = 0
 
     async def get(self, *, timeout: float | None = None) -> Update | None:
         """The next update, or None once `timeout` seconds have passed or it is closed."""
@@ -63,12 +65,12 @@ class AsyncSubscription:
                 return
             if not isinstance(error, Unavailable | NoReply | Overloaded):
                 raise
-            if not self._pause:
+            if not self._failures:
                 _log.warning("A subscription is interrupted and will catch up. %s", error)
-            self._pause = min(2 * self._pause + 0.02, BLOCK)
-            await self._link.sleep(min(self._pause, wait))
+            self._failures += 1
+            await self._link.sleep(min(_RETRY.after(self._failures), wait))
         else:
-            self._pause = 0.0
+            self._failures = 0
 
     def _wants(self, update: Json) -> bool:
         if self._types is not None and update["type"] not in self._types:

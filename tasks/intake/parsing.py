@@ -45,7 +45,9 @@ class ParsedEvent:
     reply_to: str | None = None
     key: str | None = None
     """Where a change's receipt is kept."""
-    digest: str = ""
+    event_hash: str = ""
+    refusal: OffturnError | None = None
+    """What the event's handler raised in a transaction that was then rolled back."""
     keep_whole: bool = False
     """Whether a refusal keeps all of the event, however long."""
 
@@ -68,7 +70,7 @@ def read(entry: LaneEntry, config: Config, *, deaths: int = 0) -> ParsedEvent:
             fields = _address(entry, config)
         limits.check_size(entry.size)
         fields = decode.load(entry.raw)
-        return _arrival(entry, decode.parse(fields, limits), config)
+        return _accepted(entry, decode.parse(fields, limits), config)
     except Exception as error:
         return _refused(entry, error, fields, limits)
 
@@ -81,10 +83,10 @@ def _deadly(entry: LaneEntry, config: Config, deaths: int) -> ParsedEvent:
     # Refusing it takes memory too, so each further death makes the refusal do less.
     fields = _address(entry, config) if deaths == _MOST_DEATHS else {}
     cause = OffturnError(f"{deaths} workers died on this event. They may need more memory.")
-    arrival = _refused(entry, cause, fields, config.limits)
-    log.error("event kills workers", session=arrival.session, event_id=arrival.id, size=entry.size)
+    parsed = _refused(entry, cause, fields, config.limits)
+    log.error("event kills workers", session=parsed.session, event_id=parsed.id, size=entry.size)
     # It may well be valid, and an operator can have it tried again.
-    return replace(arrival, keep_whole=deaths <= _MOST_DEATHS + 1)
+    return replace(parsed, keep_whole=deaths <= _MOST_DEATHS + 1)
 
 
 def _address(entry: LaneEntry, config: Config) -> Json:
@@ -117,15 +119,15 @@ def fault(error: Exception, session: str | None, id: str | None) -> OffturnError
     return OffturnError(f"The worker failed on this event with {type(error).__name__}.")
 
 
-def _arrival(entry: LaneEntry, event: Event, config: Config) -> ParsedEvent:
+def _accepted(entry: LaneEntry, event: Event, config: Config) -> ParsedEvent:
     session = key = None
-    digest = ""
+    event_hash = ""
     if isinstance(event, SessionEvent | SearchMessages) and event.session:
         session = event.session
         if (lane := lane_of(session, config.lanes)) != entry.lane:
             raise Invalid(f"This session's events belong in lane {lane}.", lane=lane)
         if event.changes:
-            key, digest = receipts.key(session, event.id), _digest(event)
+            key, event_hash = receipts.key(session, event.id), _hash(event)
     return ParsedEvent(
         entry=entry,
         event=event,
@@ -133,12 +135,12 @@ def _arrival(entry: LaneEntry, event: Event, config: Config) -> ParsedEvent:
         session=session,
         reply_to=event.reply_to,
         key=key,
-        digest=digest,
+        event_hash=event_hash,
     )
 
 
-def _digest(event: Event) -> str:
-    # Fields at their defaults are left out, so that adding one to the contract changes no digest.
+def _hash(event: Event) -> str:
+    # Fields at their defaults are left out, so that adding one to the contract changes no hash.
     body = {name: v for name, v in event.__dict__.items() if v is not None and v is not False}
     body.pop("reply_to", None)
     try:

@@ -36,7 +36,7 @@ return deaths
 _RELEASE = "for _, key in ipairs(KEYS) do redis.call('HDEL', key, ARGV[1]) end"
 
 
-class Custody:
+class InFlight:
     def __init__(self, redis: Redis, keys: Keys, worker: str) -> None:
         self._keys, self._me = keys, worker
         self._pulse, self._take, self._release = map(
@@ -51,7 +51,7 @@ class Custody:
     def holding(self, batch: Sequence[LaneEntry]) -> Iterator[int]:
         """Gives the most workers that have died holding any lane's first entry."""
         firsts = {entry.lane: entry.id for entry in reversed(batch)}
-        names = [self._keys.custody(lane) for lane in firsts]
+        names = [self._keys.in_flight(lane) for lane in firsts]
         deaths = self._take(names, [self._me, self._keys.pulse(""), *firsts.values()])
         try:
             yield max(deaths)

@@ -79,7 +79,7 @@ class Relay:
 
     def send(
         self,
-        parcel: OutboxBatch | None,
+        batch: OutboxBatch | None,
         *,
         replies: Iterable[tuple[str, str]] = (),
         applied: Mapping[int, Sequence[str]] | None = None,
@@ -91,19 +91,19 @@ class Relay:
             [(keys.lane(lane), id) for lane, ids in (applied or {}).items() for id in ids],
             [
                 (keys.channel(session), keys.deleted(session), index_tag(session), seq, kind, body)
-                for session, seq, kind, body in (parcel.updates if parcel else ())
+                for session, seq, kind, body in (batch.updates if batch else ())
             ],
             [
                 (keys.reply(token), reply, self._reply_seconds)
-                for token, reply in (*(parcel.replies if parcel else ()), *replies)
+                for token, reply in (*(batch.replies if batch else ()), *replies)
             ],
             list((counts or {}).items()),
         ]
         if any(sections):
             arguments = chain.from_iterable(chain([len(rows)], *rows) for rows in sections)
             self._send([keys.updates, keys.update_index, keys.counters], list(arguments))
-        if parcel:
-            self._sent.append(parcel.id)
+        if batch:
+            self._sent.append(batch.id)
 
     def confirm(self) -> None:
         """Clears what was sent from the outbox. Doing so later spares each batch a commit."""
@@ -112,10 +112,10 @@ class Relay:
 
     def resend(self, now: float) -> None:
         """Sends what a dead worker, or one cut off from Redis, left in the outbox."""
-        for parcel in self._database.write(
+        for batch in self._database.write(
             lambda tx: updates.claim_overdue(tx, now=now, again_at=now + RESEND_SECONDS, limit=50)
         ):
-            self.send(parcel)
+            self.send(batch)
 
     def trim(self, *, seconds: float) -> bool:
         """Removes a run of the stream's aged entries, and says whether any may be left."""

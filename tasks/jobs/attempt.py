@@ -81,7 +81,9 @@ class Attempt:
         return answer.text
 
     def _is_pending(self, session: Session) -> bool:
-        return bool(session.jobs.get(self.job.kind, {}).get("id") == self.job.id)
+        session.check_readable()
+        pending = session.jobs.get(self.job.kind)
+        return pending is not None and pending.id == self.job.id
 
     def _report(self, provider: str, started: float, error: ModelError | None) -> None:
         if error and error.outage:

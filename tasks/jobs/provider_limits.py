@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from offturn.store import jobs
-from offturn.store.jobs import Gate, Job
+from offturn.store.jobs import Job, ProviderState
 from offturn.store.transaction import Transaction
 from offturn.tasks.jobs.retry import backoff
 from offturn.tasks.service import Queue, Service
@@ -24,16 +24,16 @@ def claim(service: Service, queue: Queue) -> tuple[Job, bool] | None:
     config, model = service.config, service.models.get(queue)
 
     def take(tx: Transaction) -> tuple[Job, bool] | None:
-        # The gate's lock makes counting and claiming one step for the whole cluster.
-        gate = model and jobs.lock_gate(tx, model.provider)
+        # The lock on the provider's row makes counting and claiming one step for the whole cluster.
+        state = model and jobs.lock_provider(tx, model.provider)
         now = service.clock()
-        if gate and not _room_at(service, tx, queue, gate, now):
+        if state and not _room_at(service, tx, queue, state, now):
             return None
         job = jobs.claim(tx, queue, now=now, lease_until=now + config.job_lease_seconds)
-        if job and gate and gate.outages:
+        if job and state and state.outages:
             # Until a call succeeds, jobs go through one at a time.
-            jobs.set_gate(tx, replace(gate, paused_until=now + config.retry_seconds))
-        return None if job is None else (job, bool(gate and gate.outages))
+            jobs.set_provider(tx, replace(state, paused_until=now + config.retry_seconds))
+        return None if job is None else (job, bool(state and state.outages))
 
     return service.database.write(take)
 
@@ -41,33 +41,35 @@ def claim(service: Service, queue: Queue) -> tuple[Job, bool] | None:
 def admits(service: Service, tx: Transaction, queue: Queue, now: float, *, most: int) -> int:
     """How many claims are worth trying."""
     model = service.models.get(queue)
-    gates = [gate for gate in jobs.all_gates(tx) if model and gate.provider == model.provider]
-    return min([most, *(_room_at(service, tx, queue, gate, now) for gate in gates)])
+    states = [state for state in jobs.providers(tx) if model and state.provider == model.provider]
+    return min([most, *(_room_at(service, tx, queue, state, now) for state in states)])
 
 
-def _room_at(service: Service, tx: Transaction, queue: Queue, gate: Gate, now: float) -> int:
-    if gate.paused_until > now:
+def _room_at(
+    service: Service, tx: Transaction, queue: Queue, state: ProviderState, now: float
+) -> int:
+    if state.paused_until > now:
         return 0
-    queues = {name for name, model in service.models.items() if model.provider == gate.provider}
+    queues = {name for name, model in service.models.items() if model.provider == state.provider}
     running = {name: n for name, n in jobs.running(tx, now=now).items() if name in queues}
     return room(queue, running, service.config.model_call_limit)
 
 
 def trip(service: Service, provider: str, *, started: float, retry_after: float | None) -> None:
     def pause(tx: Transaction) -> None:
-        gate, now = jobs.lock_gate(tx, provider), service.clock()
+        state, now = jobs.lock_provider(tx, provider), service.clock()
         # Calls that were already under way report the same outage, not further ones.
-        if started >= gate.tripped_at or not gate.outages:
-            gate = replace(gate, outages=gate.outages + 1, tripped_at=now)
-        until = now + backoff(service.config, gate.outages, retry_after)
-        jobs.set_gate(tx, replace(gate, paused_until=max(gate.paused_until, until)))
+        if started >= state.tripped_at or not state.outages:
+            state = replace(state, outages=state.outages + 1, tripped_at=now)
+        until = now + backoff(service.config, state.outages, retry_after)
+        jobs.set_provider(tx, replace(state, paused_until=max(state.paused_until, until)))
 
     service.database.write(pause)
 
 
 def reopen(service: Service, provider: str, *, started: float) -> None:
     def clear(tx: Transaction) -> None:
-        if jobs.lock_gate(tx, provider).tripped_at <= started:
-            jobs.set_gate(tx, Gate(provider=provider))
+        if jobs.lock_provider(tx, provider).tripped_at <= started:
+            jobs.set_provider(tx, ProviderState(provider=provider))
 
     service.database.write(clear)

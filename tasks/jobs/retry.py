@@ -1,7 +1,6 @@
 """The one retry policy, for jobs and for providers alike."""
 
-import random
-
+from offturn.backoff import Backoff
 from offturn.errors import OffturnError
 from offturn.tasks.config import Config
 from offturn.tasks.providers.base import ModelError
@@ -12,8 +11,8 @@ _LONGEST_WAIT = 900.0
 
 def backoff(config: Config, failures: int, retry_after: float | None = None) -> float:
     """Seconds to wait after so many failures in a row."""
-    ceiling = min(config.retry_seconds * 2.0 ** min(failures - 1, 30), _LONGEST_BACKOFF)
-    return max(random.uniform(ceiling / 2, ceiling), min(retry_after or 0, _LONGEST_WAIT))
+    own = Backoff(first=config.retry_seconds, longest=_LONGEST_BACKOFF).jittered(failures)
+    return max(own, min(retry_after or 0, _LONGEST_WAIT))
 
 
 def next_try(config: Config, attempts: int, error: OffturnError) -> float | None:

@@ -3,7 +3,7 @@
 import threading
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 
 import structlog
@@ -11,6 +11,7 @@ import structlog
 from offturn.errors import OffturnError, Unavailable
 from offturn.store import jobs
 from offturn.store.database import Contention
+from offturn.store.records import Unreadable
 from offturn.store.session import Session
 from offturn.tasks import context
 from offturn.tasks.jobs import provider_limits
@@ -30,6 +31,7 @@ _RETRY = retry_kind(_WORK)
 JOB_TYPES: dict[str, JobType] = {**_WORK, _RETRY.name: _RETRY}
 QUICK_SLOTS = 2
 _CONNECTIONS = 5  # Of the pool's 8. However many jobs run, intake and the sweep never queue.
+_UNREADABLE_SECONDS = 300  # How long the job of an unreadable session waits for a repair.
 
 log = structlog.get_logger()
 
@@ -38,7 +40,7 @@ class Runner:
     def __init__(self, service: Service) -> None:
         self._service = replace(service, database=service.database.limited_to(_CONNECTIONS))
         self._lock = threading.Lock()
-        # Claims take turns on a gate's row anyway, and waiting here holds no connection.
+        # Claims take turns on the provider's row anyway, and waiting here holds no connection.
         self._claiming = {queue: threading.Lock() for queue in Queue}
         self._busy: Counter[str] = Counter()
         self._running: list[str] = []
@@ -61,8 +63,14 @@ class Runner:
         job, probe = claimed
         self._running.append(job.id)
         try:
-            with suppress(Superseded):
-                _run(Attempt(self._service, job, probe=probe))
+            _run(Attempt(self._service, job, probe=probe))
+        except Superseded:
+            # Its row is gone already, unless its session was deleted while unreadable.
+            self._service.database.write(lambda tx: jobs.remove(tx, job.id))
+        except Unreadable as error:
+            log.error("job put off", session=job.session, job=job.id, error=error.message)
+            due_at = self._service.clock() + _UNREADABLE_SECONDS
+            self._service.database.write(lambda tx: jobs.release(tx, job, due_at=due_at))
         finally:
             self._running.remove(job.id)
         return True
@@ -134,7 +142,7 @@ def _fail(attempt: Attempt, error: OffturnError) -> None:
             jobs.add_failure(work.tx, failure)
             if fall_back and (give_up := JOB_TYPES[job.kind].give_up):
                 give_up(work, session, error)
-            if session.jobs.get(job.kind, {}).get("id") == job.id:
+            if job.kind in session.jobs and session.jobs[job.kind].id == job.id:
                 work.end_job(session, job.kind, refuse)
 
     def refuse(_: object) -> dict[str, object]:
@@ -146,6 +154,7 @@ def _fail(attempt: Attempt, error: OffturnError) -> None:
     except (Superseded, Unavailable, Contention):
         raise
     except Exception:
+        attempt.peek()  # An unreadable session is not the fallback's fault.
         log.exception("fallback crashed", session=job.session, job=job.id, kind=job.kind)
         attempt.step(lambda work, session: record(work, session, fall_back=False))
 

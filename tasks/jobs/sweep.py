@@ -69,7 +69,7 @@ def chores(service: Service) -> Iterator[None]:
 def _retire(work: UnitOfWork, *, idle_since: float) -> bool:
     ids = stored_sessions.idle_since(work.tx, idle_since, limit=10)
     work.tx.lock(ids, now=work.now)
-    for session in map(work.session, ids):
+    for session in (work.session(id, unreadable_too=True) for id in ids):
         if session.live and session.updated_at < idle_since:
             lifecycle.erase(work, session)
     return bool(ids)

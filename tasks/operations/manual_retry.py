@@ -28,7 +28,7 @@ def retry_job(service: Service, id: str) -> bool:
             # A worker decides whether it is still wanted, since only workers have the models.
             work.start_job(session, _RETRY, Queue.QUICK)
             pending = session.jobs[_RETRY]
-            pending["kinds"] = sorted({*pending.get("kinds", ()), failure.kind})
+            pending.kinds_to_retry = sorted({*pending.kinds_to_retry, failure.kind})
         return session.live
 
     return transact(service, request)
@@ -36,7 +36,7 @@ def retry_job(service: Service, id: str) -> bool:
 
 def retry_kind(kinds: Mapping[str, JobType]) -> JobType:
     def restart(work: UnitOfWork, session: Session) -> None:
-        for name in session.jobs[_RETRY]["kinds"]:
+        for name in session.jobs[_RETRY].kinds_to_retry:
             if name in kinds and name not in session.jobs and (retry := kinds[name].retry):
                 retry(work, session)
         work.end_job(session, _RETRY)

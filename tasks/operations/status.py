@@ -63,7 +63,7 @@ def status(service: Service) -> Status:
     with service.database.read() as tx:
         lines, running = jobs.lines(tx, now=now), jobs.running(tx, now=now)
         unsent, unsent_since = updates.overdue(tx, now=now)
-        gates = jobs.all_gates(tx)
+        provider_states = jobs.providers(tx)
         failed, failed_count = jobs.failed(tx, limit=_SHOWN), jobs.count_failed(tx)
         refused = refusals.newest(tx, limit=_SHOWN, body_bytes=_PREVIEW_BYTES)
         refused_count = refusals.count_kept(tx)
@@ -77,7 +77,7 @@ def status(service: Service) -> Status:
     outbox = Backlog(waiting=unsent, oldest_seconds=now - unsent_since)
     # A slow or absent model is not our ill health. Jobs that wait for no such reason are.
     ours = {"event": events, "quick job": queues[Queue.QUICK], "update": outbox}
-    if not any(gate.outages for gate in gates) and not running.keys() - {Queue.QUICK}:
+    if not any(state.outages for state in provider_states) and not running.keys() - {Queue.QUICK}:
         ours |= {"title job": queues[Queue.TITLES], "summary job": queues[Queue.SUMMARIES]}
     problems = [
         f"The oldest {name} has waited {backlog.oldest_seconds:.0f} s."
@@ -94,7 +94,9 @@ def status(service: Service) -> Status:
         lanes=lanes,
         queues=queues,
         outbox=outbox,
-        paused_providers={g.provider: g.paused_until - now for g in gates if g.paused_until > now},
+        paused_providers={
+            g.provider: g.paused_until - now for g in provider_states if g.paused_until > now
+        },
         failed_job_count=failed_count,
         failed_jobs=[FailedJob(**vars(each)) for each in failed],
         refused_event_count=refused_count,

@@ -12,7 +12,7 @@ from offturn.keys import Keys
 from offturn.settings import SessionSettings
 from offturn.tasks.intake import reader
 from offturn.tasks.intake.lanes import Lanes, WorkerInfo, live_workers
-from offturn.tasks.intake.poison_events import Custody
+from offturn.tasks.intake.poison_events import InFlight
 from offturn.tasks.jobs import sweep
 from offturn.tasks.jobs.runner import Runner
 from offturn.tasks.service import Queue
@@ -58,13 +58,13 @@ class Manual(ExitStack):
         self.service.database.migrate()
         info = WorkerInfo(name="manual", concurrency=1, models=[])
         self.lanes = Lanes(service.redis, service.keys, service.config, info)
-        self.custody = Custody(service.redis, service.keys, info.name)
+        self.in_flight = InFlight(service.redis, service.keys, info.name)
         self.runner = Runner(self.service)
         self.wire = Wire(redis_url, self.settings.prefix, pump=self.take_in)
         self.callback(self.wire.redis.close)
 
     def take_in(self):
-        while reader.take_in(self.service, self.lanes, self.custody, wait=False):
+        while reader.take_in(self.service, self.lanes, self.in_flight, wait=False):
             pass
 
     def run_job(self, queue):

@@ -65,7 +65,7 @@ def test_jobs_that_wait_for_the_database_leave_intake_a_connection(manual, postg
 
     def hold_what_jobs_need(tx):
         tx.lock(sessions, now=0)
-        jobs.lock_gate(tx, "anthropic")
+        jobs.lock_provider(tx, "anthropic")
         model.release()
         for _ in sessions:
             pool.submit(run.run_job, "titles")

@@ -9,7 +9,7 @@ from offturn.errors import Unavailable
 from offturn.store import refusals
 from offturn.store.database import Database
 from offturn.tasks.intake import batches
-from offturn.tasks.intake.poison_events import Custody
+from offturn.tasks.intake.poison_events import InFlight
 from offturn.tasks.operations.manual_retry import retry_event
 from offturn.tasks.operations.status import status
 from tests.support.waiting import eventually
@@ -37,7 +37,7 @@ def hold(stack, redis_server):
     def take(service, workers, *, alive=False):
         batch = service.lanes.next_batch(wait=False)
         for number in range(workers):
-            other = Custody(service.wire.redis, service.service.keys, f"other-{number}")
+            other = InFlight(service.wire.redis, service.service.keys, f"other-{number}")
             stack.enter_context(other.holding(batch))
             if alive:
                 service.wire.redis.set(service.service.keys.pulse(f"other-{number}"), 1, ex=600)
@@ -100,10 +100,10 @@ def test_an_event_that_kills_even_those_who_keep_it_is_cut_short(manual, hold):
 def test_an_outage_counts_against_no_event(manual, hold, monkeypatch):
     service = manual()
     service.wire.send("s", "turn", messages=[user("Fix DNS")])
-    custody = service.service.keys.custody(service.wire.lane("s"))
+    in_flight = service.service.keys.in_flight(service.wire.lane("s"))
 
     def down(*_, **__):
-        seen.append(service.wire.redis.hkeys(custody))
+        seen.append(service.wire.redis.hkeys(in_flight))
         raise Unavailable("Down.")
 
     seen = []

@@ -18,8 +18,21 @@ def test_a_repeat_gets_the_first_answer_in_the_same_batch_or_later(manual, datab
     first, second = map(wire.reply, tokens)
     wire.ok("s", "turn", messages=[assistant("Two")])
     reordered = {"content": "One", "role": "user"}
-    assert first == second == wire.ask("s", "turn", messages=[reordered], id="e", v=1, new="x")
+    assert "repeat" not in first
+    assert second == {**first, "repeat": True}
+    assert second == wire.ask("s", "turn", messages=[reordered], id="e", v=1, new="x")
     assert wire.ok("s", "get")["revision"] == 2
+
+
+def test_a_copy_with_the_same_reply_token_is_not_called_a_repeat(manual):
+    wire = manual().wire
+    for _ in range(2):
+        wire.send("s", "turn", id="e", messages=[user("One")], reply_to="token")
+    assert (
+        wire.reply("token")
+        == wire.reply("token")
+        == {"ok": True, "revision": 1, "message_ids": ["m1"]}
+    )
 
 
 def test_the_same_id_with_another_body_is_a_conflict(manual):
@@ -45,7 +58,7 @@ def test_a_repeat_of_a_waiting_event_hears_the_same_answer(manual, stack):
     run.run_jobs()
     first, second = map(run.wire.reply, tokens)
     assert first["title"].startswith("Model title")
-    assert first == second == run.wire.ask("s", "suggest_title", id="e")
+    assert {**first, "repeat": True} == second == run.wire.ask("s", "suggest_title", id="e")
     assert len(run.wire.updates("s", "title.suggested")) == 1
 
 

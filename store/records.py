@@ -1,0 +1,44 @@
+"""Reads the JSON that the store holds.
+
+Stored JSON is a format. A reader names each key that it wants and ignores the others, so a new
+key needs no new version. The version changes only when an old reader would misread the record.
+"""
+
+import json
+from typing import Any, TypeVar
+
+from offturn.errors import OffturnError
+from offturn.jsonio import Json
+
+T = TypeVar("T")
+D = TypeVar("D")
+
+
+class Unreadable(OffturnError):
+    """A stored record is damaged, or was written by a newer offturn."""
+
+
+def load(text: str, *, version: int) -> Json:
+    """Parses a record of at most this version. One that has no `v` is version 1."""
+    try:
+        record = checked(json.loads(text), dict)
+    except ValueError:
+        raise Unreadable("it is not JSON") from None
+    if (found := optional(record, "v", int, 1)) > version:
+        raise Unreadable(f"it has version {found}, which needs a newer offturn")
+    return record
+
+
+def checked(value: Any, kind: type[T], name: str = "a value") -> T:
+    if not isinstance(value, (int, float) if kind is float else kind):
+        raise Unreadable(f"{name} is not of the type {kind.__name__}")
+    return value  # type: ignore[return-value]
+
+
+def required(record: Json, key: str, kind: type[T]) -> T:
+    return checked(record.get(key), kind, key)
+
+
+def optional(record: Json, key: str, kind: type[T], default: D) -> T | D:
+    value = record.get(key)
+    return default if value is None else checked(value, kind, key)
