@@ -1,7 +1,8 @@
 """Which handler takes which event.
 
 A handler returns the reply's fields, or None if the event now waits for a job. It refuses an
-event by raising an OffturnError, and only before it has changed anything.
+event by raising an OffturnError. Whatever it had changed by then is rolled back, but that costs
+its batch a second transaction, so a handler checks first where it can.
 """
 
 from collections.abc import Callable

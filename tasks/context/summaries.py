@@ -104,7 +104,7 @@ def _order(work: UnitOfWork, session: Session) -> _Order | None:
     if PREPARE in session.jobs:
         upkeep.start_summary(work, session, delay=_POLL_SECONDS)
         return None
-    state, waiters = State.of(session), session.jobs[SUMMARY]["waiters"]
+    state, waiters = State.of(session), session.jobs[SUMMARY].waiters
     loaded = windows.load(work, session, state)
     fitter, now = loaded.fitter, loaded.latest()
     cut, room = now.window.compaction, now.budget
@@ -134,7 +134,7 @@ def _order(work: UnitOfWork, session: Session) -> _Order | None:
         more=reached < upto,
         previous=cut.written_summary,
         tokens=min(fitter.settings.summary_tokens, fitter.summary_room(now, upto)),
-        focus=waiters[-1]["event"]["focus"] if waiters else None,
+        focus=waiters[-1].event["focus"] if waiters else None,
         reason=_REQUESTED if waiters else reason,
     )
 
@@ -168,7 +168,7 @@ def _commit(
     work: UnitOfWork, session: Session, order: _Order, summary: Summary, spent: Json
 ) -> None:
     """A rewind would have discarded this job, so its messages are all still active."""
-    state, requested = State.of(session), bool(session.jobs[SUMMARY]["waiters"])
+    state, requested = State.of(session), bool(session.jobs[SUMMARY].waiters)
     loaded = windows.load(work, session, state)
     now = loaded.latest()
     if now.window.compaction.written_upto >= order.upto:

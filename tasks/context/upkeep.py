@@ -189,7 +189,7 @@ def _restart_jobs(work: UnitOfWork, session: Session) -> None:
     """Discards work in flight. Events that wait for it are answered by a fresh job."""
     if PREPARE in session.jobs:
         work.start_job(session, PREPARE, Queue.QUICK)
-    if session.jobs.get(SUMMARY, {}).get("waiters"):
+    if SUMMARY in session.jobs and session.jobs[SUMMARY].waiters:
         start_summary(work, session)
     else:
         work.end_job(session, SUMMARY)

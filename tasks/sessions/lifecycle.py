@@ -79,7 +79,7 @@ def rename(work: UnitOfWork, event: Rename) -> Json:
 
 
 def delete(work: UnitOfWork, event: Delete) -> Json:
-    erase(work, work.existing(event.session))
+    erase(work, work.existing(event.session, unreadable_too=True))
     return {}
 
 

@@ -1,16 +1,14 @@
 """The two ways that a transcript changes: messages are appended, or its end is set aside."""
 
-import json
 from collections.abc import Iterable
 
-from offturn.jsonio import Json, dumps
+from offturn.jsonio import Json
 from offturn.messages.turns import Place, advance
 from offturn.store import messages
 from offturn.store.messages import Stored
 from offturn.store.session import Session
+from offturn.tasks.replies import MessageIds
 from offturn.tasks.unit_of_work import UnitOfWork
-
-_SPANS = '{"ok":true,"_spans":'
 
 
 def append(
@@ -55,14 +53,5 @@ def length(session: Session) -> int:
 
 
 def with_message_ids(session: Session, fields: Json) -> Json:
-    """A reply that lists every active message. It is stored as spans and spelled out when sent."""
-    return {"_spans": session.spans, **fields}
-
-
-def spell_out(reply: str) -> str:
-    if not reply.startswith(_SPANS):
-        return reply
-    fields = json.loads(reply)
-    runs = ['","m'.join(map(str, range(first, last + 1))) for first, last in fields.pop("_spans")]
-    ids = ",".join(f'"m{run}"' for run in runs)
-    return f'{dumps(fields)[:-1]},"message_ids":[{ids}]}}'
+    """Returns a reply that also lists every active message."""
+    return {**fields, "message_ids": MessageIds(session.spans)}

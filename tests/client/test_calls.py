@@ -77,7 +77,9 @@ def test_refusals_are_typed(client, session):
 def test_an_event_id_makes_a_turn_apply_once_whichever_call_sends_it(client, session):
     assert client.publish(session, user("Once"), event_id=41) == "41"
     first = client.turn(session, user("Once"), event_id=41)
-    assert client.turn(session, user("Once"), event_id=41) == first
+    assert client.turn(session, user("Once"), event_id=41) == first.model_copy(
+        update={"repeat": True}
+    )
     assert client.get(session).messages == [user("Once")]
     with pytest.raises(errors.Conflict):
         client.turn(session, user("Twice"), event_id=41)

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import structlog
 from redis.exceptions import RedisError
 
+from offturn.backoff import Backoff
 from offturn.errors import OffturnError
 from offturn.workers.bots.names import fingerprint
 from offturn.workers.bots.platform import Limited, Passing, Platform, Refused
 from offturn.workers.bots.waitlist import Claim, Waitlist
 
-_LONGEST_WAIT = 300
+_RETRY = Backoff(first=0.5, longest=300)
 _MOST_FAILURES = 300  # About a day of them.
 
 
@@ -84,6 +85,6 @@ class Attempt:
             self._log.error("rename keeps failing; giving up", cause=cause)
             await self.waitlist.finish(self.claim)
             return
-        wait = max(min(0.5 * 2**self.claim.failures, _LONGEST_WAIT), at_least)
+        wait = max(_RETRY.after(self.claim.failures + 1), at_least)
         self._log.warning("rename failed; will retry", cause=cause, seconds=wait)
         await self.waitlist.postpone(self.claim, wait, failed=True)

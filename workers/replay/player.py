@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from offturn import AsyncClient
+from offturn.backoff import Backoff
 from offturn.errors import CannotFit, Invalid, NotFound, OffturnError, TooLarge
 from offturn.jsonio import Json
 from offturn.wire.replies import SessionPage
@@ -111,11 +112,11 @@ async def _serve(client: AsyncClient, outcome: Outcome) -> bool:
 
 async def _settle(client: AsyncClient, session: str) -> tuple[SessionPage, bool]:
     """The session once its jobs have ended or time is up, and whether that took any waiting."""
-    deadline, pause = time.monotonic() + _SETTLE_SECONDS, 0.0
+    deadline, waits = time.monotonic() + _SETTLE_SECONDS, 0
     while (state := await client.get(session, limit=1)).pending and time.monotonic() < deadline:
-        pause = min(2 * pause + 0.05, 1.0)
-        await asyncio.sleep(pause)
-    return state, pause > 0
+        waits += 1
+        await asyncio.sleep(Backoff(first=0.05, longest=1).after(waits))
+    return state, waits > 0
 
 
 async def _collect_updates(client: AsyncClient, outcome: Outcome) -> None:

@@ -131,7 +131,7 @@ def test_the_same_event_twice_undoes_one_turn_and_gets_the_same_reply(wire):
     start(wire, *FIVE_TURNS)
     first = wire.ok("s", "rewind", id="e1")
     start(wire, user("later"))
-    assert wire.ok("s", "rewind", id="e1") == first
+    assert wire.ok("s", "rewind", id="e1") == {**first, "repeat": True}
     assert active(wire) == [*FIVE_TURNS[:8], user("later")]
 
 
