@@ -68,6 +68,8 @@ class Call:
     format: Format
     from_code: bool = False
     """Whether running code made the call, so that the model never reads the result."""
+    in_background: bool = False
+    """Whether the conversation may go on before the result comes."""
 
     def parsed(self) -> Json:
         """Returns the arguments as an object. Anything else is kept under `raw_arguments`."""

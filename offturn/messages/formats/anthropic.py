@@ -20,15 +20,8 @@ _SERVER_CALLS = ("server_tool_use", "mcp_tool_use")
 BLOCK_TYPES = frozenset(
     (
         *("tool_use", "tool_result", "thinking", "redacted_thinking", "image", "document"),
-        *(
-            "search_result",
-            "browser_state",
-            "tool_reference",
-            "container_upload",
-            "compaction",
-            "fallback",
-        ),
-        *("tool_addition", "tool_removal", "mcp_tool_listing", *_SERVER_CALLS),
+        *("search_result", "browser_state", "tool_reference", "container_upload", "compaction"),
+        *("fallback", "tool_addition", "tool_removal", "mcp_tool_listing", *_SERVER_CALLS),
     )
 )
 SERVER_RESULT_SUFFIX = "_tool_result"

@@ -38,9 +38,8 @@ def place_cache_marks(
     marked = list(messages)
     # The provider looks only some 20 blocks back from a mark for a cached prefix, and one round of
     # parallel tool calls can be longer than that.
-    last_reply = max(
-        (i for i, each in enumerate(messages) if each["role"] == "assistant"), default=0
-    )
+    replies = (index for index, each in enumerate(messages) if each["role"] == "assistant")
+    last_reply = max(replies, default=0)
     end = len(messages)
     for limit in (len(messages), last_reply)[: max(0, most)]:
         for index in reversed(range(min(limit, end))):

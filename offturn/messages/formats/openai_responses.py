@@ -98,7 +98,8 @@ def read_item(item: Json, read_content: ReadContent) -> Part:
         return _read_result(item, call_id or string(item.get("id")), read_content)
     if kind.endswith("_call") and call_id:
         name = string(item.get("name")) or kind.removesuffix("_call")
-        return Call(call_id, name, _arguments(item), item, "responses", made_by_code(item))
+        from_code, in_background = made_by_code(item), bool(item.get("async"))
+        return Call(call_id, name, _arguments(item), item, "responses", from_code, in_background)
     return opaque(item, "responses", closes=string(item.get("approval_request_id")))
 
 
@@ -177,7 +178,7 @@ def write_result(call: Call, content: str | list[Json], failed: bool) -> Json:
     kind = call.raw["type"] if call.format == "responses" else "function_call"
     if failed:
         content = said_to_fail(content, text_block("", "tool"))
-    item = {"type": f"{kind}_output", "call_id": call.id, "output": content}
+    item: Json = {"type": f"{kind}_output", "call_id": call.id, "output": content}
     status = "failed" if failed else "completed"
     match kind:
         case "computer_call":

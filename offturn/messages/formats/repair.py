@@ -16,7 +16,6 @@ _RESPONSE_FIELDS = frozenset(
     )
 )
 _ITEM_RESPONSE_FIELDS = frozenset(("created_by", "parsed_arguments"))
-_ITEM_FIELDS = ("status", "namespace", "caller", "phase", "async")
 
 
 @cached_on_message
@@ -45,14 +44,12 @@ def sendable(message: Message) -> Message | None:
 
 def _without_response_fields(message: Message) -> Message:
     raw = message.raw
-    if "role" not in raw:
-        # The SDK's `model_dump` writes unset fields as nulls, some of which the API refuses.
-        names = [name for name in _ITEM_FIELDS if name in raw and raw[name] is None]
-        names += raw.keys() & _ITEM_RESPONSE_FIELDS
-    elif message.format == "responses" or (raw.get("type") == "message" and "model" not in raw):
-        names = [name for name in _ITEM_FIELDS if name in raw and raw[name] is None]
+    if message.format == "responses" or (raw.get("type") == "message" and "model" not in raw):
+        names = raw.keys() & _ITEM_RESPONSE_FIELDS
+        if raw.get("type") == "reasoning" and raw.get("status", "") is None:
+            names.add("status")  # The SDK's `model_dump` writes it, and the API refuses it.
     else:
-        names = list(raw.keys() & _RESPONSE_FIELDS)
+        names = raw.keys() & _RESPONSE_FIELDS
     return message.with_raw(without(raw, *names)) if names else message
 
 

@@ -34,7 +34,7 @@ class Usage:
 
 
 def read_usage(usage: Json, reply: Iterable[Message] = ()) -> Usage:
-    """Reads a usage object. Give the reply too, since some of a provider's tools show only there."""
+    """Reads a usage object. Give the reply too, as some of a provider's tools show only there."""
     fresh, read, written = _input(usage)
     passes = usage.get("iterations")
     passes = passes if isinstance(passes, list) else []

@@ -54,7 +54,7 @@ def check_message(message: Json) -> Json:
         if not isinstance(call, dict):
             raise ValueError("each tool call must be an object")
         _require(call, "id", "a tool call")
-        if call.get("function") is not None or "custom" not in call:
+        if call.get("function") is not None or call.get("type") in (None, "function", "tool_call"):
             if not isinstance(call.get("function"), dict):
                 raise ValueError("a tool call's function must be an object")
             _require(call["function"], "name", "a tool call's function")
