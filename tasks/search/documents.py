@@ -1,11 +1,11 @@
 """What is searchable in a message, and how it is divided into passages."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from offturn.context.summarise.summariser import ref_of
-from offturn.messages import Call, Message, parse, readable
+from offturn.messages import Call, Message, Part, Result, parse, readable
 from offturn.store.messages import Stored
 from offturn.tool_names import retrieval_tool_name
 
@@ -62,16 +62,31 @@ def documents(stored: Stored, *, skipping: Collection[str] = ()) -> dict[int, Do
         for index, result in enumerate(message.results)
         if result.call_id not in skipping
     }
-    calls = [call_text(call) for call in message.calls if not retrieval_tool_name(call.name)]
-    text = "\n".join(filter(None, [readable(message.parts), *calls]))
+    text = plain_text(part for part in message.parts if _is_own(part))
     found[0] = Document(ref=stored.id, role=message.role, speaker=message.author, text=text)
     return found
 
 
-def call_text(call: Call) -> str:
-    """Writes a call with its arguments unescaped, so that their words and lines stay apart."""
-    lines = [f"call {call.name}"]
-    for name, value in call.parsed().items():
+def plain_text(parts: Iterable[Part]) -> str:
+    """Returns all that can be read in these parts, including their calls and results."""
+    return "\n".join(filter(None, map(_part_text, parts)))
+
+
+def _part_text(part: Part) -> str:
+    if isinstance(part, Result):
+        return readable(part.parts)
+    if not isinstance(part, Call):
+        return readable([part])
+    # Arguments are unescaped, so that their words and lines stay apart.
+    lines = [f"call {part.name}"]
+    for name, value in part.parsed().items():
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         lines.append(f"  {name}: {text}")
     return "\n".join(lines)
+
+
+def _is_own(part: Part) -> bool:
+    """Tells whether the part belongs in the document of the message itself."""
+    if isinstance(part, Call):
+        return not retrieval_tool_name(part.name)
+    return not isinstance(part, Result)
