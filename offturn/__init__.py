@@ -13,6 +13,7 @@ __all__ = [
     "Subscription",
     "UndoneHistory",
     "retrieval_tool",
+    "retrieval_tools",
 ]
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
         Subscription,
         UndoneHistory,
         retrieval_tool,
+        retrieval_tools,
     )
 else:
 

@@ -3,7 +3,7 @@
 from offturn.client.clients import AsyncClient, Client
 from offturn.client.context import Context
 from offturn.client.history import UndoneHistory
-from offturn.client.retrieval import retrieval_tool
+from offturn.client.retrieval import retrieval_tool, retrieval_tools
 from offturn.client.subscription import AsyncSubscription, Subscription
 
 __all__ = [
@@ -14,4 +14,5 @@ __all__ = [
     "Subscription",
     "UndoneHistory",
     "retrieval_tool",
+    "retrieval_tools",
 ]

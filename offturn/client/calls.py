@@ -6,16 +6,13 @@ from typing import Any, Literal
 from offturn.client.base_calls import Id, Route, new_event, session_fields
 from offturn.client.context import Context
 from offturn.client.edit_calls import EditCalls
-from offturn.client.retrieval import ToolCall
-from offturn.client.sdk import Data
+from offturn.client.retrieval import RetrievalCalls
 from offturn.client.turn_calls import TurnCalls
-from offturn.errors import Invalid, NotFound, TooLarge
-from offturn.jsonio import Json
 from offturn.wire import replies
 from offturn.wire.events import Format
 
 
-class Calls(TurnCalls, EditCalls):
+class Calls(TurnCalls, EditCalls, RetrievalCalls):
     async def configure(
         self,
         session: Id,
@@ -106,22 +103,6 @@ class Calls(TurnCalls, EditCalls):
         """Searches the active messages of one session, or of all an owner's sessions."""
         fields = {"query": query, "owner": owner, "limit": limit}
         return await self._ask(replies.SearchResults, "search", session, timeout, **fields)
-
-    async def fetch_original(
-        self, session: Id, call: Data, *, timeout: float | None = None
-    ) -> Json:
-        """Answers a model's call of `retrieval_tool`, with an error result if the call is wrong.
-
-        A `tool_use` block gets a `tool_result` block, and an OpenAI tool call a `tool` message.
-        """
-        asked = ToolCall.read(call)
-        try:
-            found = await self._ask(
-                replies.Original, "original", session, timeout, **asked.selection()
-            )
-        except (Invalid, NotFound, TooLarge) as error:
-            return asked.failure(error.message)
-        return asked.result(found.content)
 
     async def get(
         self,

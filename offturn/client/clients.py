@@ -80,6 +80,7 @@ class Client:
     rewind_history = _blocking(Calls.rewind_history)
     original = _blocking(Calls.original)
     search = _blocking(Calls.search)
+    retrieve = _blocking(Calls.retrieve)
     fetch_original = _blocking(Calls.fetch_original)
     get = _blocking(Calls.get)
     export = _blocking(Calls.export)

@@ -131,8 +131,8 @@ class Exchange:
 
     async def _publish(self, request: Request, *, repeat: bool = False) -> None:
         fields, pause = request.fields, 0.0
-        of_owner = fields.get("type") == "search" and fields.get("session") is None
-        name = "id" if of_owner or fields.get("type") in _SESSIONLESS else "session"
+        has_no_session = fields.get("type") in _SESSIONLESS and fields.get("session") is None
+        name = "id" if has_no_session else "session"
         spread = zlib.crc32(checked_id(name, fields.get(name)).encode())
         give_up = request.deadline if repeat else min(request.deadline, request.started + _PATIENCE)
         while True:

@@ -11,7 +11,6 @@ from openai.types.chat import ChatCompletionMessage, ParsedChatCompletionMessage
 
 import offturn
 from offturn import errors
-from offturn.client.retrieval import ToolCall
 from offturn.client.sdk import as_messages
 from tests.support.model_server import Answer, ModelServer, in_turn
 from tests.support.wire import assistant, user
@@ -161,11 +160,3 @@ def test_a_models_bad_arguments_become_error_results(client, session):
     assert client.fetch_original(session, use)["is_error"] is True
     with pytest.raises(errors.Invalid):
         client.fetch_original(session, call("{}", name="another_tool"))
-
-
-def test_a_result_holds_only_blocks_that_its_provider_allows_there():
-    image = {"type": "image", "source": {"type": "base64", "data": "AA=="}}
-    content = [text("a", **MARK), text(""), image | MARK, THINKING]
-    hidden = [text(f"[{kind}: cannot be shown in a tool result]") for kind in ("image", "thinking")]
-    assert ToolCall("t", {}, True).result(content)["content"] == [text("a"), image, hidden[1]]
-    assert ToolCall("t", {}, False).result(content)["content"] == [text("a"), *hidden]

@@ -7,11 +7,12 @@ from typing import Annotated
 import typer
 
 from offturn.errors import OffturnError
-from offturn.workers.cli import bots, operating, processes, replay, sessions
+from offturn.workers.cli import bots, operating, processes, replay, search, sessions
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (*processes.COMMANDS, *replay.COMMANDS, *sessions.COMMANDS, *operating.COMMANDS):
-    app.command()(command)
+for group in (processes, replay, sessions, search, operating):
+    for command in group.COMMANDS:
+        app.command()(command)
 app.add_typer(bots.app, name="bot")
 
 
