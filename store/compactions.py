@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, func, select, update
+from sqlalchemy import ColumnElement, func, select, true, update
 
 from offturn.jsonio import Json, dumps
 from offturn.store.tables import compactions, servings
@@ -33,6 +33,13 @@ def numbered(tx: Transaction, session: str, numbers: Collection[int]) -> list[Ro
 
 def history(tx: Transaction, session: str, *, after: int = 0) -> list[Row]:
     return _load(tx, session, _c.number > after)
+
+
+def ending_between(tx: Transaction, session: str, *, after: int, upto: int | None) -> list[Row]:
+    """Returns the compactions whose last message is after one position and up to another."""
+    # One that covers no message counts as ending at the first position.
+    later = _c.upto > after if after else true()
+    return _load(tx, session, later if upto is None else later & (_c.upto <= upto))
 
 
 def retire(tx: Transaction, session: str, *, start: int) -> tuple[int | None, int]:

@@ -1,14 +1,14 @@
-"""The `context` and `inspect` events, and the job that does heavy work ahead of them."""
+"""The `context` and `inspect` events, from the event to its reply."""
 
+from offturn.context import happenings as told
 from offturn.context.fitter import Fitted
+from offturn.context.snapshot import Snapshot
+from offturn.context.state import Serving
+from offturn.context.state_records import read_serving, write_serving
 from offturn.jsonio import Json
 from offturn.store import compactions
-from offturn.store.session import Session
-from offturn.tasks.context import upkeep, windows
-from offturn.tasks.context.state import State
-from offturn.tasks.context.windows import PREPARE, Loaded
-from offturn.tasks.jobs.attempt import Attempt, JobType
-from offturn.tasks.service import Queue
+from offturn.tasks.context import provenance
+from offturn.tasks.context.executor import PREPARE, Executor
 from offturn.tasks.unit_of_work import UnitOfWork
 from offturn.wire.events import GetContext, Inspect
 
@@ -17,21 +17,19 @@ _COMPACTIONS_SHOWN = 100
 
 
 def serve(work: UnitOfWork, event: GetContext | Inspect) -> Json | None:
-    session = work.existing(event.session)
-    state = State.of(session)
-    if PREPARE not in session.jobs and not windows.is_far_over(state, work.settings(session)):
-        loaded = windows.load(work, session, state, event.format)
-        if not loaded.is_heavy:
-            return _answer(work, session, loaded, event.type)
-    work.check_room(session, PREPARE)
-    if PREPARE not in session.jobs:
-        work.start_job(session, PREPARE, Queue.QUICK)
-    work.wait_for(session, PREPARE, event, deadline=False)
+    """Answers at once, unless the window is heavy. The preparation job then calls `answer`."""
+    context = Executor(work, work.existing(event.session))
+    if copy := context.load_if_light():
+        return answer(context, copy, event)
+    work.check_room(context.session, PREPARE)
+    context.tell(told.TooHeavy(only_to_inspect=isinstance(event, Inspect)))
+    work.wait_for(context.session, PREPARE, event, deadline=False)
     return None
 
 
-def _answer(work: UnitOfWork, session: Session, loaded: Loaded, type: str) -> Json:
-    fitted = loaded.fit(serving=True)
+def answer(context: Executor, copy: Snapshot, event: GetContext | Inspect) -> Json:
+    at = context.work.now if event.at is None else event.at
+    fitted = context.fitter(copy, event.format).fit(copy.window, ready=copy.ready, serving=True)
     if fitted.refusal:
         raise fitted.refusal
     rendered = fitted.rendered
@@ -41,90 +39,53 @@ def _answer(work: UnitOfWork, session: Session, loaded: Loaded, type: str) -> Js
         "format": rendered.format,
         "tokens": fitted.tokens,
     }
-    if type == "inspect":
-        return {**reply, "marks": rendered.marks, **_history(work, session)}
-    state = State.of(session)
-    windows.store(work, session, state, loaded, fitted)
-    serving = _note_served(work, session, state, fitted)
-    upkeep.want_summary(work, session, state)
-    state.save(session)
+    if isinstance(event, Inspect):
+        return {**reply, "marks": rendered.marks, **_history(context)}
+    context.keep(copy, fitted)
+    serving = _record_serving(context, fitted, at)
     return {
         **reply,
-        "context_id": serving["context_id"],
-        "epoch": serving["epoch"],
-        "revision": session.revision,
+        "context_id": serving.context_id,
+        "epoch": serving.epoch,
+        "epoch_reason": serving.epoch_reason,
+        "revision": context.session.revision,
         "thinking_dropped": rendered.thinking_dropped,
     }
 
 
-def _note_served(work: UnitOfWork, session: Session, state: State, fitted: Fitted) -> Json:
-    window, rendered, last = fitted.window, fitted.rendered, state.last
-    hashes = ["", *rendered.hashes]
-    grew = last is not None and last["frame"] == rendered.frame and last["hash"] in hashes
-    state.servings += 1
-    state.recall = window.shows_last_user
-    state.last = {
-        # The revision outlives a `delete`, so an id is never used twice.
-        "context_id": f"{session.revision}-{state.servings}",
-        "epoch": (last["epoch"] if last else 0) + (not grew),
-        "estimate": rendered.estimate,
-        "hash": hashes[-1],
-        "frame": rendered.frame,
-        "upto": session.last_position,
-    }
-    raw = window.raw_tokens(rendered.estimate)
-    sizes = {"tokens": fitted.tokens, "raw_tokens": fitted.budget.meter.tokens(raw)}
-    saved = max(0, sizes["raw_tokens"] - sizes["tokens"])
-    session.tokens_saved += saved
-    compactions.put_serving(work.tx, session.id, state.servings, state.last | sizes, now=work.now)
-    return state.last
+def _record_serving(context: Executor, fitted: Fitted, at: float) -> Serving:
+    work, session, last = context.work, context.session, context.state.last_served
+    window, rendered = fitted.window, fitted.rendered
+    served = told.Served(
+        revision=session.revision,
+        upto=session.last_position,
+        format=rendered.format,
+        at=at,
+        hashes=rendered.hashes,
+        hash=rendered.hashes[-1] if rendered.hashes else "",
+        frame=rendered.frame,
+        estimate=rendered.estimate,
+        tokens=fitted.tokens,
+        raw_tokens=fitted.budget.meter.tokens(window.raw_tokens(rendered.estimate)),
+        shows_last_user=window.shows_last_user,
+    )
+    context.tell(served)
+    serving, number = context.state.last_served, context.state.servings
+    assert serving is not None
+    compactions.put_serving(work.tx, session.id, number, write_serving(serving), now=work.now)
+    # A context that is asked for again, with no new message between, saves nothing more.
+    if last is None or last.upto != serving.upto:
+        session.tokens_saved += max(0, serving.raw_tokens - serving.tokens)
+    return serving
 
 
-def _history(work: UnitOfWork, session: Session) -> Json:
-    last = State.of(session).servings
-    served = compactions.served(work.tx, session.id, first=last - _SERVINGS_SHOWN + 1, last=last)
-    names = ("context_id", "epoch", "tokens", "raw_tokens")
+def _history(context: Executor) -> Json:
+    tx, id, state = context.work.tx, context.session.id, context.state
+    rows = compactions.history(tx, id, after=state.compactions - _COMPACTIONS_SHOWN)
+    first = state.servings - _SERVINGS_SHOWN + 1
+    servings = map(read_serving, compactions.served(tx, id, first=first, last=state.servings))
+    names = ("context_id", "epoch", "epoch_reason", "tokens", "raw_tokens")
     return {
-        "compactions": windows.records(work, session, last=_COMPACTIONS_SHOWN),
-        "served": [{name: each[name] for name in names} for each in served],
+        "compactions": provenance.described(state, rows),
+        "served": [{name: getattr(each, name) for name in names} for each in servings],
     }
-
-
-def _prepare(attempt: Attempt) -> None:
-    """Nothing is served while this is pending, and whatever would outdate it starts it afresh."""
-
-    def load(work: UnitOfWork, session: Session) -> tuple[Loaded, int, int]:
-        state = State.of(session)
-        return windows.load(work, session, state), state.estimate, session.revision
-
-    loaded, estimate, revision = attempt.step(load)
-    fitted = loaded.fit(serving=False)
-
-    def commit(work: UnitOfWork, session: Session) -> None:
-        state = State.of(session)
-        added = state.estimate - estimate
-        windows.store(work, session, state, loaded, fitted)
-        state.estimate += added
-        state.save(session)
-        if session.revision != revision and (
-            windows.is_far_over(state, work.settings(session))
-            or windows.load(work, session, state).is_heavy
-        ):
-            work.start_job(session, PREPARE, Queue.QUICK)
-            return
-
-        def answer(event: Json) -> Json:
-            now = windows.load(work, session, State.of(session), event["format"])
-            return _answer(work, session, now, event["type"])
-
-        work.end_job(session, PREPARE, answer)
-        if session.revision != revision:
-            upkeep.keep_up(work, session, State.of(session), shrink=True)
-        else:
-            upkeep.want_summary(work, session, State.of(session))
-
-    attempt.step(commit)
-
-
-# With no fallback, the events that wait get the job's error, and the next one tries again.
-JOB_TYPE = JobType(name=PREPARE, run=_prepare)

@@ -1,177 +1,157 @@
-"""Loads a session's window for the rules, and stores what they made of it."""
+"""Brings a copy of a session's window up to date from the store, and stores changed views."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from contextvars import ContextVar
+from dataclasses import replace
+from functools import partial
+from itertools import accumulate
 
-from offturn.context import Summariser
+from offturn.context.changes import first_difference
 from offturn.context.entries import WindowEntry
-from offturn.context.fitter import Fitted, Fitter
-from offturn.context.preparation import rules_of, unprepared
-from offturn.context.records import read_compaction, read_view, write_compaction, write_view
-from offturn.context.shrink import SHRINKERS
+from offturn.context.records import read_compaction, read_view, write_view
+from offturn.context.snapshot import Snapshot
+from offturn.context.state import State
+from offturn.context.views import View
 from offturn.context.window import Compaction, Window
 from offturn.jsonio import Json
-from offturn.settings import SessionSettings
-from offturn.store import compactions, messages
-from offturn.store.messages import Stored
+from offturn.store import compactions, messages, prompts, windows
+from offturn.store.database import Database
 from offturn.store.session import Session
-from offturn.tasks.context.state import State
-from offturn.tasks.service import Queue
+from offturn.store.transaction import Transaction
 from offturn.tasks.unit_of_work import UnitOfWork
 
-PREPARE = "prepare"
-SUMMARY = "summary"
-HEAVY_BYTES = 256 * 1024
-"""More new text than this is worked on by a job, so that it holds up no lane."""
+ORIGINALS: ContextVar[Transaction | Database] = ContextVar("originals")
+"""Where this thread reads the original of a stub.
 
-_UPDATE_FIELDS = ("source", "source_ids", "tokens_before", "tokens_after", "reason")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Loaded:
-    fitter: Fitter
-    window: Window
-    ready: Compaction | None
-
-    @property
-    def is_heavy(self) -> bool:
-        rules = rules_of(self.fitter.settings)
-        return sum(unprepared(each, rules) for each in self.window.tail) > HEAVY_BYTES
-
-    def fit(self, *, serving: bool) -> Fitted:
-        return self.fitter.fit(self.window, ready=self.ready, serving=serving)
-
-    def latest(self) -> Fitted:
-        """The window under its newest cut, whether or not that is in use yet."""
-        return self.fitter.measure(self.window.under(self.ready) if self.ready else self.window)
+A cached entry outlives the transaction that loaded it, so it cannot hold on to that one.
+"""
 
 
-def plugin(work: UnitOfWork, settings: SessionSettings) -> Summariser | None:
-    return work.service.summarisers.get(settings.summariser)
+def refreshed(
+    tx: Transaction,
+    session: Session,
+    state: State,
+    copy: Snapshot | None,
+    *,
+    max_bytes: int | None,
+    at_least_one: bool = False,
+) -> Snapshot:
+    """Returns the copy as the store has it now. If it is current, this reads nothing.
 
-
-def writes(work: UnitOfWork, settings: SessionSettings) -> bool:
-    """Whether summaries are written in the background, rather than made at once."""
-    by_model = settings.summariser == "llm" and work.has_model(Queue.SUMMARIES)
-    return not settings.trim and (by_model or plugin(work, settings) is not None)
-
-
-def is_far_over(state: State, settings: SessionSettings) -> bool:
-    return state.estimate > max(0, state.meter.capacity(settings.limit)) + HEAVY_BYTES // 4
-
-
-def entry(stored: Stored) -> WindowEntry:
-    return WindowEntry(stored.position, stored.message, read_view(stored.view))
+    It reads no more than `max_bytes` of messages. The copy's `upto` says how far it got.
+    """
+    ORIGINALS.set(tx)
+    copy = copy or Snapshot()
+    if (start := first_difference(copy.changes, state.changes)) is not None:
+        copy = _rolled_back(tx, session, state, copy, start)
+    if copy.prompt_hashes != (session.system, session.tools):
+        window = replace(
+            copy.window,
+            system=prompts.system(tx, session),
+            tools=prompts.tools(tx, session),
+        )
+        copy = replace(copy, window=window, prompt_hashes=(session.system, session.tools))
+    if copy.window.system_basis != (basis := system_basis(session)):
+        copy = replace(copy, window=replace(copy.window, system_basis=basis))
+    if start is None and copy.upto == session.last_position:
+        return copy
+    first, last = copy.upto + 1, session.last_position
+    if max_bytes is not None and first <= last:
+        sizes = windows.sizes(tx, session.id, first=first, last=last)
+        totals = zip(sizes, accumulate(sizes.values()), strict=True)
+        beyond = [position for position, total in totals if total > max_bytes]
+        if at_least_one and len(beyond) == len(sizes):
+            beyond = beyond[1:]
+        last = beyond[0] - 1 if beyond else last
+    rows = windows.between(tx, session.id, first=first, last=last)
+    new = [_entry(session.id, row) for row in rows]
+    return copy.extended(new, upto=last, keep_last_user=state.shows_last_user)
 
 
 def system_basis(session: Session) -> str:
     return f"unserved:{session.system}"
 
 
-def load(work: UnitOfWork, session: Session, state: State, format: str | None = None) -> Loaded:
-    tx, settings = work.tx, work.settings(session)
-    rows = compactions.numbered(tx, session.id, {state.cut, state.ready} - {0})
-    cuts = {row.number: read_compaction(row.body["cut"]) for row in rows}
-    cut = cuts.get(state.cut, Compaction())
-    stored = messages.active(tx, session.id, after=cut.upto)
-    if cut.upto:
-        kept = messages.active_system(tx, session.id, upto=cut.upto)
-        kept += messages.at(tx, session.id, cut.positions)
-        stored[:0] = sorted(kept, key=lambda each: each.position)
-    window = Window(
-        system=messages.prompt(tx, session.id, session.system),
-        system_basis=system_basis(session),
-        entries=[entry(each) for each in stored],
-    )
-    fitter = Fitter(
-        settings=settings,
-        shrinkers=(*work.service.shrinkers, *SHRINKERS),
-        format=format or settings.format or state.shape or "openai",
-        meter=state.meter,
-        served_upto=state.last["upto"] if state.last else 0,
-        has_summariser=writes(work, settings),
-    )
-    return Loaded(
-        fitter=fitter,
-        window=window.under(cut, keep_last_user=state.recall),
-        ready=cuts.get(state.ready),
-    )
+def new_entry(position: int, message: Json, view: View, at: float | None) -> WindowEntry:
+    return WindowEntry(position, message, view, at)
 
 
-def store(work: UnitOfWork, session: Session, state: State, loaded: Loaded, fitted: Fitted) -> None:
-    """Keeps the views and the cut that were made from `loaded`."""
-    store_views(work, session, loaded.window, fitted.window)
-    cut = fitted.window.compaction
-    if fitted.provenance:
-        previous = loaded.ready.number if loaded.ready else state.cut
-        state.adopt(record(work, session, state, fitted, fitted.provenance, previous))
-        state.owed = loaded.fitter.has_summariser and cut.written_upto < cut.upto
-    elif cut.number != state.cut:
-        state.adopt(cut.number)
-    state.estimate = fitted.rendered.estimate
+def store_views(
+    work: UnitOfWork, session: Session, copy: Snapshot, window: Window
+) -> tuple[Snapshot, int | None]:
+    """Stores the views in which `window` differs from the copy that it was made from.
+
+    Returns the copy with that window, and the first position that changed.
+    """
+    if window.entries is copy.window.entries:
+        return replace(copy, window=window), None
+    earlier = {each.position: each for each in copy.window.entries}
+    entries, changed = list(window.entries), []
+    sizes = {each.position: copy.sizes[each.position] for each in entries}
+    for index, entry in enumerate(entries):
+        before = earlier[entry.position]
+        if entry is before or entry.view == before.view:
+            continue
+        stub = entry.stub()
+        size = windows.put_view(work.tx, session.id, entry.position, write_view(entry.view), stub)
+        if stub is not None:
+            entries[index], sizes[entry.position] = _stubbed(session.id, entry, stub), 0
+        sizes[entry.position] += size
+        changed.append(entry.position)
+        _announce(work, session, before, entry)
+    copy = replace(copy, window=replace(window, entries=entries), sizes=sizes)
+    return copy, min(changed, default=None)
 
 
-def store_views(work: UnitOfWork, session: Session, loaded: Window, changed: Window) -> None:
-    earlier = {each.position: each for each in loaded.entries}
-    for each in changed.entries:
-        if each.view != (before := earlier[each.position]).view:
-            messages.set_view(work.tx, session.id, each.position, write_view(each.view))
-            _announce(work, session, before, each)
-
-
-def record(
-    work: UnitOfWork,
-    session: Session,
-    state: State,
-    fitted: Fitted,
-    provenance: Json,
-    previous: int,
-) -> int:
-    """Stores and announces the window's cut as a new compaction, and returns its number."""
-    state.cuts += 1
-    cut = replace(fitted.window.compaction, number=state.cuts)
-    if cut.written_summary and not cut.written_in:
-        cut = replace(cut, written_in=cut.number)
-    provenance = {
-        **unspent(provenance),
-        "id": f"c{cut.number}",
-        "previous": f"c{previous}" if previous else None,
-        "created_at": work.now,
-    }
-    # Every context loads this row, and as one string the ids of a long import cost it little.
-    packed = {**provenance, "source_ids": " ".join(provenance["source_ids"])}
-    body = {"provenance": packed, "cut": write_compaction(cut)}
-    row = compactions.Row(number=cut.number, upto=cut.upto, active=True, body=body)
-    compactions.put(work.tx, session.id, row)
-    work.emit(session, "compacted", **{name: provenance[name] for name in _UPDATE_FIELDS})
-    work.counts["compactions"] += 1
-    return cut.number
-
-
-def provenance_of(row: compactions.Row) -> Json:
-    packed = row.body["provenance"]
-    return {**packed, "source_ids": packed["source_ids"].split()}
-
-
-def unspent(provenance: Json) -> Json:
-    return {"model": None, "model_calls": 0, "input_tokens": 0, "output_tokens": 0, **provenance}
-
-
-def records(work: UnitOfWork, session: Session, *, last: int | None = None) -> list[Json]:
-    """The session's compactions, of which only the newest that was not undone is `active`."""
-    state = State.of(session)
-    rows = compactions.history(work.tx, session.id, after=state.cuts - (last or state.cuts))
-    return [
-        {
-            **provenance_of(row),
-            "summary": row.body["cut"]["summary"] or None,
-            "active": row.number == (state.ready or state.cut),
-        }
-        for row in rows
+def _rolled_back(
+    tx: Transaction, session: Session, state: State, copy: Snapshot, start: int
+) -> Snapshot:
+    """Returns the copy without what it holds from `start` on, under the stored compactions."""
+    rows = compactions.numbered(tx, session.id, {state.compaction, state.newest_compaction} - {0})
+    found = {row.number: read_compaction(row.body["cut"]) for row in rows}
+    compaction = found.get(state.compaction, Compaction())
+    covered: Sequence[windows.Row] = ()
+    if compaction.upto:
+        covered = windows.kept(
+            tx, session.id, upto=compaction.upto, positions=compaction.positions
+        )
+    held = [_entry(session.id, row) for row in covered] + [
+        (each, copy.sizes[each.position])
+        for each in copy.window.entries
+        if compaction.upto < each.position < start
     ]
+    # Starting at the first active message skips every history that was replaced.
+    before_active = session.spans[0][0] - 1 if session.spans else session.last_position
+    return replace(
+        copy,
+        window=replace(copy.window, compaction=compaction, entries=[entry for entry, _ in held]),
+        ready=found[state.ready.number] if state.ready else None,
+        rendered=copy.rendered if start else None,
+        changes=state.changes,
+        upto=max(compaction.upto, before_active, min(copy.upto, start - 1)),
+        sizes={entry.position: size for entry, size in held},
+    )
+
+
+def _entry(session: str, row: windows.Row) -> tuple[WindowEntry, int]:
+    entry = new_entry(row.position, row.message, read_view(row.view), row.at)
+    return _stubbed(session, entry, entry.message) if row.is_stub else entry, row.size
+
+
+def _stubbed(session: str, entry: WindowEntry, stub: Json) -> WindowEntry:
+    return replace(entry, message=stub, load=partial(_original, session, entry.position))
+
+
+def _original(session: str, position: int) -> Json:
+    source = ORIGINALS.get()
+    if isinstance(source, Transaction):
+        return messages.at(source, session, [position])[0].message
+    with source.read() as tx:
+        return messages.at(tx, session, [position])[0].message
 
 
 def _announce(work: UnitOfWork, session: Session, before: WindowEntry, after: WindowEntry) -> None:
-    for number in range(len(after.results)):
-        if (form := after.view.results.get(number)) and form != before.view.results.get(number):
-            sizes = {"tokens_before": form.tokens_before, "tokens_after": form.tokens_after}
-            work.emit(session, "shrunk", ref=after.ref(number), **sizes, echo=bool(form.echo))
+    for number, result in after.view.results.items():
+        if result != before.view.results.get(number):
+            sizes = {"tokens_before": result.tokens_before, "tokens_after": result.tokens_after}
+            work.emit(session, "shrunk", ref=after.ref(number), **sizes, echo=bool(result.echo))

@@ -7,7 +7,13 @@ from pydantic import (
     model_validator,
 )
 
-from offturn.wire.events.base import Format, Id, Limit, Search, SessionEvent
+from offturn.wire.events.base import Format, Id, Limit, Search, SessionEvent, Timestamp
+
+_FORMAT = "The provider's format to answer in. By default, the session's."
+_AT = (
+    "When the model is to be called, in seconds since 1970; by default, now. It tells whether the"
+    " provider's cache is still warm."
+)
 
 
 class GetContext(SessionEvent):
@@ -15,7 +21,8 @@ class GetContext(SessionEvent):
 
     changes = False
     type: Literal["context"] = "context"
-    format: Format | None = None
+    format: Format | None = Field(default=None, description=_FORMAT)
+    at: Timestamp | None = Field(default=None, description=_AT)
 
 
 class Inspect(SessionEvent):
@@ -23,7 +30,8 @@ class Inspect(SessionEvent):
 
     changes = False
     type: Literal["inspect"] = "inspect"
-    format: Format | None = None
+    format: Format | None = Field(default=None, description=_FORMAT)
+    at: Timestamp | None = Field(default=None, description=_AT)
 
 
 class Compact(SessionEvent):

@@ -12,6 +12,10 @@ class Context(Reply):
     tokens: int
     context_id: str
     epoch: int
+    epoch_reason: str | None = None
+    """Why the epoch began: `first`, `compaction`, `set_aside`, `media`, `truncated`, `restored`,
+    `rewind`, `system`, `tools`, `format`, `settings`, or `repair` when a late message changed how
+    earlier ones are paired."""
     revision: int
     thinking_dropped: bool = False
     """Whether the open tool loop's thinking blocks had to go."""
@@ -62,6 +66,7 @@ class Serving(Model):
 
     context_id: str
     epoch: int
+    epoch_reason: str | None = None
     tokens: int
     raw_tokens: int
 

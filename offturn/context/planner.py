@@ -1,0 +1,347 @@
+"""Decides what happens to a context next. It does no I/O, and never looks at a message.
+
+`plan` takes the state and what happened, and returns the next state and the actions to take.
+The planner works from a running estimate, and so knows only when the window is worth a look.
+Whether a compaction is then due is answered by `Budget.is_due`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from offturn.context import happenings as told
+from offturn.context.changes import Change, Changes, logged
+from offturn.context.happenings import Action, Happening
+from offturn.context.state import (
+    EpochReason,
+    Preparation,
+    ReadySummary,
+    Serving,
+    State,
+    Summarising,
+    Transition,
+)
+
+HEAVY_TOKENS = 64 * 1024
+"""Work on more than this is left to a job, so that it holds up no other session."""
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Conditions:
+    """What a decision depends on, beside the state."""
+
+    threshold: int
+    limit: int
+    has_summariser: bool
+    """Whether summaries are written in the background, rather than made at once."""
+    now: float
+
+
+class Plan(NamedTuple):
+    state: State
+    actions: tuple[Action, ...] = ()
+
+    def then(self, step: Callable[[State], "Plan"]) -> "Plan":
+        state, actions = step(self.state)
+        return Plan(state, self.actions + actions)
+
+
+def plan(state: State, happening: Happening, conditions: Conditions) -> Plan:
+    return _RULES[type(happening)](state, happening, conditions)
+
+
+def is_pressed(state: State, conditions: Conditions) -> bool:
+    """Whether the context may need a digest or a trim now, with no summary to wait for."""
+    tokens = state.meter.tokens(state.estimate)
+    if tokens < conditions.threshold:
+        return False
+    at_once = not conditions.has_summariser and state.estimate >= state.idle_below
+    return at_once or tokens > conditions.limit
+
+
+def is_heavy(state: State, conditions: Conditions) -> bool:
+    """Whether a long window may have to be compacted, which is work for the preparation job."""
+    return state.estimate > HEAVY_TOKENS and is_pressed(state, conditions)
+
+
+def _began(state: State, began: told.Began, _: Conditions) -> Plan:
+    return Plan(replace(state, first_revision=began.revision))
+
+
+def _appended(state: State, appended: told.Appended, conditions: Conditions) -> Plan:
+    state = replace(
+        state,
+        estimate=state.estimate + appended.tokens,
+        format=appended.format or state.format,
+        changes=_with(state, appended.change),
+    )
+    if appended.is_heavy:
+        return _prepare(state)
+    return _keep_up(state, conditions, may_shrink=appended.may_shrink)
+
+
+def _prompt_changed(state: State, prompt: told.PromptChanged, _: Conditions) -> Plan:
+    state = replace(
+        state,
+        estimate=state.estimate - state.prompt_estimate + prompt.tokens,
+        prompt_estimate=prompt.tokens,
+        tools=prompt.tools,
+        disturbed_by=EpochReason.SYSTEM if prompt.tools == state.tools else EpochReason.TOOLS,
+    )
+    return Plan(state)
+
+
+def _usage_reported(state: State, usage: told.UsageReported, _: Conditions) -> Plan:
+    return Plan(replace(state, meter=state.meter.told(usage.estimate, usage.tokens)))
+
+
+def _rewound(state: State, rewound: told.Rewound, _: Conditions) -> Plan:
+    """The estimate stays as an upper bound until the next look, which spares an undo the window."""
+    change, retired = rewound.change, rewound.retired
+    if retired and state.compaction >= retired.first:
+        estimate = state.meter.capacity(retired.tokens_before)
+        state = replace(_using(state, retired.last_left), estimate=estimate, digest_stands_in=False)
+        change = change._replace(start=0)
+    elif retired:
+        state = replace(state, ready=None)
+    if not rewound.change.start:
+        state = replace(state, estimate=state.prompt_estimate, format=None)
+    if state.last_served and change.start <= state.last_served.upto:
+        state = replace(state, disturbed_by=EpochReason.REWIND)
+    return _restart_jobs(replace(state, idle_below=0, changes=_with(state, change)))
+
+
+def _reconfigured(state: State, _: told.Reconfigured, conditions: Conditions) -> Plan:
+    reason = state.disturbed_by or EpochReason.SETTINGS
+    restarted = _restart_jobs(_resumed(replace(state, failures=0, disturbed_by=reason)))
+    return restarted.then(lambda state: _keep_up(state, conditions, may_shrink=True))
+
+
+def _shrunk(state: State, shrunk: told.Shrunk, _: Conditions) -> Plan:
+    estimate = state.estimate - shrunk.saved
+    return Plan(replace(state, estimate=estimate, changes=_with(state, shrunk.change)))
+
+
+def _window_fitted(state: State, fitted: told.WindowFitted, _: Conditions) -> Plan:
+    if fitted.compaction > state.compactions:
+        state = replace(
+            state, compactions=fitted.compaction, digest_stands_in=fitted.digest_stands_in
+        )
+    if fitted.compaction != state.compaction:
+        state = _using(state, fitted.compaction)
+    state = replace(
+        state,
+        estimate=fitted.estimate,
+        idle_below=fitted.estimate + fitted.idle_for if fitted.idle_for else state.idle_below,
+        changes=_with(state, fitted.change),
+        disturbed_by=fitted.reason or state.disturbed_by,
+    )
+    return Plan(state)
+
+
+def _too_heavy(state: State, heavy: told.TooHeavy, _: Conditions) -> Plan:
+    if not heavy.only_to_inspect:
+        return _prepare(state)
+    if state.preparation is Preparation.IDLE:
+        state = replace(state, preparation=Preparation.PREVIEWING)
+        return Plan(state, (Action.START_PREPARATION,))
+    return Plan(state)
+
+
+def _prepared(state: State, prepared: told.Prepared, conditions: Conditions) -> Plan:
+    was_preview = state.preparation is Preparation.PREVIEWING
+    ended = Plan(replace(state, preparation=Preparation.IDLE))
+    if state.summarising is Summarising.HELD:
+        ended = ended.then(_start_summary)
+    if prepared.is_behind:
+        return ended.then(lambda state: _keep_up(state, conditions, may_shrink=True))
+    if was_preview or prepared.failed:
+        return ended
+    return ended.then(lambda state: _summarise_if_wanted(state, conditions))
+
+
+def _served(state: State, served: told.Served, conditions: Conditions) -> Plan:
+    last = state.last_served
+    if last is None:
+        epoch, reason = 1, EpochReason.FIRST
+    elif last.frame == served.frame and (not last.hash or last.hash in served.hashes):
+        epoch, reason = last.epoch, last.epoch_reason or EpochReason.FIRST
+    elif last.format not in (None, served.format):
+        epoch, reason = last.epoch + 1, EpochReason.FORMAT
+    else:
+        epoch, reason = last.epoch + 1, state.disturbed_by or EpochReason.REPAIR
+    serving = Serving(
+        # The revision outlives a `delete`, so an id is never used twice.
+        context_id=f"{served.revision}-{state.servings + 1}",
+        epoch=epoch,
+        epoch_reason=reason,
+        estimate=served.estimate,
+        hash=served.hash,
+        frame=served.frame,
+        upto=served.upto,
+        format=served.format,
+        at=served.at,
+        tokens=served.tokens,
+        raw_tokens=served.raw_tokens,
+    )
+    state = replace(
+        state,
+        servings=state.servings + 1,
+        last_served=serving,
+        shows_last_user=served.shows_last_user,
+        disturbed_by=None,
+    )
+    return _summarise_if_wanted(state, conditions)
+
+
+def _compact_asked(state: State, _: told.CompactAsked, __: Conditions) -> Plan:
+    return _start_summary(replace(state, compact_waits=True))
+
+
+def _summary_blocked(state: State, _: told.SummaryBlocked, __: Conditions) -> Plan:
+    return _start_summary(state)
+
+
+def _summary_needless(state: State, needless: told.SummaryNeedless, _: Conditions) -> Plan:
+    estimate, compacts = needless.estimate + state.ready_frees, state.compact_waits
+    state = replace(
+        _summary_ended(state, Transition.FINISH),
+        estimate=estimate,
+        idle_below=estimate + needless.idle_for,
+        digest_stands_in=False,
+    )
+    return _restart_preparation(state) if compacts else Plan(state)
+
+
+def _summary_written(state: State, written: told.SummaryWritten, conditions: Conditions) -> Plan:
+    ready = ReadySummary(number=state.compactions + 1, frees=state.ready_frees + written.frees)
+    change = written.change
+    state = replace(state, compactions=ready.number, ready=ready)
+    if state.compact_waits:
+        # Whoever asked for it wants it now, whatever that costs the cache.
+        state = replace(_using(state, ready.number), estimate=state.estimate - ready.frees)
+        change = change._replace(start=0)
+    state = replace(
+        _summary_ended(state, Transition.FINISH),
+        digest_stands_in=written.is_partial,
+        failures=0,
+        changes=_with(state, change),
+    )
+    return _restart_preparation(state).then(lambda state: _summarise_if_wanted(state, conditions))
+
+
+def _summary_failed(state: State, failed: told.SummaryFailed, conditions: Conditions) -> Plan:
+    compacts = state.compact_waits
+    state = replace(
+        _summary_ended(state, Transition.FAIL),
+        failures=state.failures + 1,
+        retry_at=conditions.now + failed.pause,
+    )
+    # Those who wait get a digest, which outdates the preparation.
+    return _restart_preparation(state) if compacts else Plan(state)
+
+
+def _retry_asked(state: State, _: told.RetryAsked, conditions: Conditions) -> Plan:
+    return _summarise_if_wanted(_resumed(state), conditions)
+
+
+def _keep_up(state: State, conditions: Conditions, *, may_shrink: bool) -> Plan:
+    """Does what the estimate calls for. Mostly that is nothing."""
+    if state.preparation is not Preparation.IDLE:
+        return Plan(state)
+    if may_shrink or is_pressed(state, conditions):
+        return Plan(state, (Action.FIT,))
+    return _summarise_if_wanted(state, conditions)
+
+
+def _caught_up(state: State, _: told.CaughtUp, conditions: Conditions) -> Plan:
+    return _summarise_if_wanted(state, conditions)
+
+
+def _summarise_if_wanted(state: State, conditions: Conditions) -> Plan:
+    if not conditions.has_summariser or state.has_summary_job or conditions.now < state.retry_at:
+        return Plan(state)
+    is_full = state.meter.tokens(state.estimate - state.ready_frees) >= conditions.threshold
+    if state.digest_stands_in or (is_full and state.estimate >= state.idle_below):
+        return _start_summary(state)
+    return Plan(state)
+
+
+def _start_summary(state: State) -> Plan:
+    """A summary is written from a prepared window, so it is held while there is none."""
+    transition, action = Transition.START, Action.START_SUMMARY
+    if state.preparation is not Preparation.IDLE:
+        transition, action = Transition.HOLD, Action.HOLD_SUMMARY
+    phase = transition.after(state.summarising)
+    return Plan(replace(state, summarising=phase, retry_at=0), (action,))
+
+
+def _summary_ended(state: State, transition: Transition) -> State:
+    return replace(state, summarising=transition.after(state.summarising), compact_waits=False)
+
+
+def _resumed(state: State) -> State:
+    """Forgets every reason to put off the next compaction."""
+    phase = state.summarising
+    if not state.has_summary_job:
+        phase = Transition.RESUME.after(phase)
+    return replace(state, summarising=phase, retry_at=0, idle_below=0)
+
+
+def _prepare(state: State) -> Plan:
+    if state.preparation is Preparation.FITTING:
+        return Plan(state)
+    return Plan(replace(state, preparation=Preparation.FITTING), (Action.START_PREPARATION,))
+
+
+def _restart_preparation(state: State) -> Plan:
+    is_pending = state.preparation is not Preparation.IDLE
+    return Plan(state, (Action.START_PREPARATION,) if is_pending else ())
+
+
+def _restart_jobs(state: State) -> Plan:
+    """Discards the work in flight. Events that wait for it are answered by fresh jobs."""
+    restarted = _restart_preparation(state)
+    if state.compact_waits:
+        return restarted.then(_start_summary)
+    if state.has_summary_job:
+        cancelled = _summary_ended(state, Transition.CANCEL)
+        return Plan(cancelled, (*restarted.actions, Action.CANCEL_SUMMARY))
+    return restarted
+
+
+def _using(state: State, compaction: int) -> State:
+    return replace(
+        state,
+        compaction=compaction,
+        shows_last_user=False,
+        ready=None,
+        idle_below=0,
+        disturbed_by=EpochReason.COMPACTION,
+    )
+
+
+def _with(state: State, change: Change | None) -> Changes:
+    return logged(state.changes, change) if change else state.changes
+
+
+_RULES: dict[type, Callable[[State, Any, Conditions], Plan]] = {
+    told.Began: _began,
+    told.Appended: _appended,
+    told.PromptChanged: _prompt_changed,
+    told.UsageReported: _usage_reported,
+    told.Rewound: _rewound,
+    told.Reconfigured: _reconfigured,
+    told.Shrunk: _shrunk,
+    told.WindowFitted: _window_fitted,
+    told.CaughtUp: _caught_up,
+    told.TooHeavy: _too_heavy,
+    told.Prepared: _prepared,
+    told.Served: _served,
+    told.CompactAsked: _compact_asked,
+    told.SummaryBlocked: _summary_blocked,
+    told.SummaryNeedless: _summary_needless,
+    told.SummaryWritten: _summary_written,
+    told.SummaryFailed: _summary_failed,
+    told.RetryAsked: _retry_asked,
+}

@@ -1,0 +1,148 @@
+"""What a session remembers about its context, so that a plain turn reads nothing else.
+
+Only the planner makes a new state. `state_records` stores it.
+"""
+
+from dataclasses import dataclass
+from enum import Enum, StrEnum
+
+from offturn.context.changes import Changes
+from offturn.context.tokens.sizes import Meter
+
+
+class Preparation(StrEnum):
+    """Whether a job is working on a window that is too heavy for intake. Contexts wait for it."""
+
+    IDLE = "idle"
+    FITTING = "fitting"
+    """The job shrinks what is new, and compacts if it must."""
+    PREVIEWING = "previewing"
+    """Only an `inspect` asked for the job, so it must not compact."""
+
+
+class Summarising(StrEnum):
+    """Where the session's next summary stands."""
+
+    IDLE = "idle"
+    HELD = "held"
+    """Its job exists, but starts only once the window has been prepared."""
+    WRITING = "writing"
+    BACKING_OFF = "backing_off"
+    """The last job failed for good. The next one waits until `State.retry_at`."""
+
+
+class Transition(Enum):
+    """The steps between the phases of `Summarising`: each one's sources, then its target."""
+
+    START = tuple(Summarising), Summarising.WRITING
+    HOLD = tuple(Summarising), Summarising.HELD
+    FINISH = (Summarising.WRITING,), Summarising.IDLE
+    CANCEL = (Summarising.WRITING, Summarising.HELD), Summarising.IDLE
+    FAIL = (Summarising.WRITING, Summarising.HELD), Summarising.BACKING_OFF
+    RESUME = (Summarising.BACKING_OFF, Summarising.IDLE), Summarising.IDLE
+
+    def after(self, phase: Summarising) -> Summarising:
+        sources, target = self.value
+        if phase not in sources:
+            raise AssertionError(f"a summary that is {phase} cannot {self.name.lower()}")
+        return Summarising(target)
+
+
+class EpochReason(StrEnum):
+    """Why a context does not begin with the one before it."""
+
+    FIRST = "first"
+    COMPACTION = "compaction"
+    SET_ASIDE = "set_aside"
+    MEDIA = "media"
+    TRUNCATED = "truncated"
+    RESTORED = "restored"
+    REWIND = "rewind"
+    SYSTEM = "system"
+    TOOLS = "tools"
+    FORMAT = "format"
+    SETTINGS = "settings"
+    REPAIR = "repair"
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Serving:
+    """The record of one context that was served."""
+
+    context_id: str
+    epoch: int
+    epoch_reason: EpochReason | None
+    """Records of the first release have none."""
+    estimate: int
+    hash: str
+    """The running hash of its messages."""
+    frame: str
+    """The hash of what it has outside its messages, such as a `system` field."""
+    upto: int
+    """The session's last position when it was served."""
+    format: str | None
+    at: float | None
+    tokens: int
+    raw_tokens: int
+    """What the whole transcript would have come to."""
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class ReadySummary:
+    """A summary that is stored, and comes into use at the moment when that costs least."""
+
+    number: int
+    frees: int
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class State:
+    preparation: Preparation = Preparation.IDLE
+    summarising: Summarising = Summarising.IDLE
+    compact_waits: bool = False
+    """Whether a `compact` event is waiting for the summary."""
+
+    estimate: int = 0
+    """The next context's size. It is exact after each fitting, and a sum of parts in between."""
+    prompt_estimate: int = 0
+    """The part of the estimate that the system prompt and the tools make up."""
+    meter: Meter = Meter()  # noqa: RUF009 - It is frozen.
+    format: str | None = None
+    """The format of the messages that were last sent, where that is known."""
+    tools: str | None = None
+    """The digest of the tools that the estimate includes."""
+    changes: Changes = ()
+
+    compactions: int = 0
+    """How many compactions there have been. Each has the next number."""
+    compaction: int = 0
+    """The number of the compaction in use, or 0."""
+    shows_last_user: bool = False
+    """Whether a served context has shown the last user message that the compaction covers."""
+    ready: ReadySummary | None = None
+    digest_stands_in: bool = False
+    """Whether the compaction in use has a digest that a summary is to replace."""
+    idle_below: int = 0
+    """The last try freed too little, so the next waits until the estimate has grown to this."""
+    failures: int = 0
+    """How many summary jobs in a row have failed."""
+    retry_at: float = 0
+
+    servings: int = 0
+    last_served: Serving | None = None
+    disturbed_by: EpochReason | None = None
+    """What has changed messages of the last served context since it was served."""
+    first_revision: int = 0
+    """The session's revision when it began. It is above 0 if the id was deleted before."""
+
+    @property
+    def newest_compaction(self) -> int:
+        return self.ready.number if self.ready else self.compaction
+
+    @property
+    def ready_frees(self) -> int:
+        return self.ready.frees if self.ready else 0
+
+    @property
+    def has_summary_job(self) -> bool:
+        return self.summarising in (Summarising.HELD, Summarising.WRITING)

@@ -1,0 +1,148 @@
+"""Reads and writes the JSON in which a context's state and its servings are stored.
+
+The keys are a format, and do not follow the names in the code. A record with no `version` was
+written by the first release, whose keys all keep their meaning. Unknown keys are ignored, so
+adding one needs no new version.
+"""
+
+from offturn.context.changes import Change
+from offturn.context.state import (
+    EpochReason,
+    Preparation,
+    ReadySummary,
+    Serving,
+    State,
+    Summarising,
+)
+from offturn.context.tokens.sizes import Meter
+from offturn.errors import OffturnError
+from offturn.jsonio import Json
+
+VERSION = 2
+
+_REASONS = {reason.value: reason for reason in EpochReason}
+_UNCORRECTED = Meter()
+
+
+def read_state(record: Json, *, preparing: bool, summarising: bool, compact_waits: bool) -> State:
+    """Returns the state in a record, given which of the session's jobs are pending.
+
+    The jobs have the last word on the phases, since a job can end without the planner: when even
+    its fallback fails, for example.
+    """
+    get = record.get
+    if get("version", 1) > VERSION:
+        raise OffturnError("A newer offturn wrote this session's context. Upgrade this worker.")
+    preparation, summary = Preparation.IDLE, Summarising.IDLE
+    if preparing:
+        preparation = Preparation.PREVIEWING if get("previewing") else Preparation.FITTING
+    if summarising:
+        summary = Summarising.HELD if preparing and get("held") else Summarising.WRITING
+    elif get("retry_at"):
+        summary = Summarising.BACKING_OFF
+    ready, meter, last = get("ready"), get("usage"), get("last")
+    return State(
+        preparation=preparation,
+        summarising=summary,
+        compact_waits=compact_waits,
+        estimate=get("estimate", 0),
+        prompt_estimate=get("prompt_estimate", 0),
+        meter=_read_meter(meter) if meter else _UNCORRECTED,
+        format=get("shape"),
+        tools=get("tools"),
+        changes=tuple(map(Change._make, get("changes", ()))),
+        compactions=get("cuts", 0),
+        compaction=get("cut", 0),
+        shows_last_user=get("recall", False),
+        ready=ReadySummary(number=ready, frees=get("ready_frees", 0)) if ready else None,
+        digest_stands_in=get("owed", False),
+        idle_below=get("idle_below", 0),
+        failures=get("failures", 0),
+        retry_at=get("retry_at", 0),
+        servings=get("servings", 0),
+        last_served=read_serving(last) if last else None,
+        disturbed_by=_REASONS.get(get("disturbed_by", "")),
+        first_revision=get("first_revision", 0),
+    )
+
+
+def write_state(state: State) -> Json:
+    """Returns the state's record. Every turn rewrites it, so what is empty is left out."""
+    record = {
+        "version": VERSION,
+        "previewing": state.preparation is Preparation.PREVIEWING,
+        "held": state.summarising is Summarising.HELD,
+        "estimate": state.estimate,
+        "prompt_estimate": state.prompt_estimate,
+        "usage": state.meter.reported and _write_meter(state.meter),
+        "shape": state.format,
+        "tools": state.tools,
+        "changes": state.changes,
+        "cuts": state.compactions,
+        "cut": state.compaction,
+        "recall": state.shows_last_user,
+        "ready": state.ready and state.ready.number,
+        "ready_frees": state.ready_frees,
+        "owed": state.digest_stands_in,
+        "idle_below": state.idle_below,
+        "failures": state.failures,
+        "retry_at": state.retry_at,
+        "servings": state.servings,
+        "last": state.last_served and write_serving(state.last_served),
+        "disturbed_by": state.disturbed_by,
+        "first_revision": state.first_revision,
+    }
+    return {key: value for key, value in record.items() if value}
+
+
+def read_serving(record: Json) -> Serving:
+    # In a state of the first release, the last serving has no sizes.
+    tokens = record.get("tokens", record["estimate"])
+    return Serving(
+        context_id=record["context_id"],
+        epoch=record["epoch"],
+        epoch_reason=_REASONS.get(record.get("reason", "")),
+        estimate=record["estimate"],
+        hash=record["hash"],
+        frame=record["frame"],
+        upto=record["upto"],
+        format=record.get("format"),
+        at=record.get("at"),
+        tokens=tokens,
+        raw_tokens=record.get("raw_tokens", tokens),
+    )
+
+
+def write_serving(serving: Serving) -> Json:
+    return {
+        "version": VERSION,
+        "context_id": serving.context_id,
+        "epoch": serving.epoch,
+        "reason": serving.epoch_reason,
+        "estimate": serving.estimate,
+        "hash": serving.hash,
+        "frame": serving.frame,
+        "upto": serving.upto,
+        "format": serving.format,
+        "at": serving.at,
+        "tokens": serving.tokens,
+        "raw_tokens": serving.raw_tokens,
+    }
+
+
+def _read_meter(record: Json) -> Meter:
+    return Meter(
+        estimated=record["estimated"],
+        reported=record["reported"],
+        scale=record["scale"],
+        evidence=record["evidence"],
+    )
+
+
+def _write_meter(meter: Meter) -> Json:
+    return {
+        "estimated": meter.estimated,
+        "reported": meter.reported,
+        "scale": meter.scale,
+        "evidence": meter.evidence,
+    }

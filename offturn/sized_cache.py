@@ -1,0 +1,39 @@
+"""A cache that is bounded by the size of its values."""
+
+import threading
+from collections import OrderedDict
+from typing import Generic, TypeVar
+
+V = TypeVar("V")
+
+
+class SizedCache(Generic[V]):
+    """Drops what was stored longest ago to stay within `max_bytes`. Threads may share it."""
+
+    def __init__(self, max_bytes: int) -> None:
+        self._max_bytes, self._bytes = max_bytes, 0
+        self._items: OrderedDict[str, tuple[V, int]] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def get(self, key: str) -> V | None:
+        item = self._items.get(key)
+        return None if item is None else item[0]
+
+    def put(self, key: str, value: V, *, size: int) -> None:
+        """Stores the value, unless it is larger than the whole cache."""
+        with self._lock:
+            self._remove(key)
+            if size > self._max_bytes:
+                return
+            self._items[key] = value, size
+            self._bytes += size
+            while self._bytes > self._max_bytes:
+                self._remove(next(iter(self._items)))
+
+    def discard(self, key: str) -> None:
+        with self._lock:
+            self._remove(key)
+
+    def _remove(self, key: str) -> None:
+        if item := self._items.pop(key, None):
+            self._bytes -= item[1]

@@ -1,0 +1,78 @@
+"""Reads the messages that contexts are made from, and writes their views.
+
+A large message whose view replaces most of it has a stub beside the view: the message without
+those parts. A window is read with stubs in place of such messages, so their originals stay here.
+"""
+
+import json
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, bindparam, func, select, true
+
+from offturn.jsonio import Json, dumps
+from offturn.store.tables import messages, views
+from offturn.store.transaction import Transaction
+
+_m, _v = messages.c, views.c
+_WITH_VIEWS = messages.outerjoin(views, (_v.session == _m.session) & (_v.position == _m.position))
+_ACTIVE = (_m.session == bindparam("session"), _m.active == true())
+_BETWEEN = _m.position.between(bindparam("first"), bindparam("last"))
+_SIZE = func.coalesce(func.length(_v.stub), _m.size) + func.coalesce(func.length(_v.body), 0)
+_SIZES = select(_m.position, _SIZE).select_from(_WITH_VIEWS).where(*_ACTIVE, _BETWEEN)
+_ROWS = (
+    select(_m.position, func.coalesce(_v.stub, _m.body), _v.stub.is_not(None), _v.body, _m.at)
+    .select_from(_WITH_VIEWS)
+    .where(*_ACTIVE)
+    .order_by(_m.position)
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    position: int
+    message: Json
+    is_stub: bool
+    view: Json | None
+    at: float | None
+    size: int
+    """The bytes of JSON in the message and its view."""
+
+
+def sizes(tx: Transaction, session: str, *, first: int, last: int) -> dict[int, int]:
+    """Returns the size of each row from one position to another, without reading the messages."""
+    rows = tx.execute(_SIZES, messages, views, session=session, first=first, last=last)
+    return dict(sorted(rows.tuples()))
+
+
+def between(tx: Transaction, session: str, *, first: int, last: int) -> list[Row]:
+    return _read(tx, session, _m.position.between(first, last)) if first <= last else []
+
+
+def kept(tx: Transaction, session: str, *, upto: int, positions: Collection[int]) -> list[Row]:
+    """Returns the system messages up to a position, and the messages at these positions."""
+    system = select(_m.position).where(*_ACTIVE, _m.is_system == true(), _m.position <= upto)
+    found = tx.execute(system, messages, session=session).scalars().all()
+    return _read(tx, session, _m.position.in_({*found, *positions}))
+
+
+def put_view(tx: Transaction, session: str, position: int, view: Json, stub: Json | None) -> int:
+    """Stores a view and its message's stub, and returns their bytes."""
+    body, stub_body = dumps(view), None if stub is None else dumps(stub)
+    tx.put(views, {"session": session, "position": position, "body": body, "stub": stub_body})
+    return len(body) + len(stub_body or "")
+
+
+def _read(tx: Transaction, session: str, chosen: ColumnElement[bool]) -> list[Row]:
+    rows = tx.execute(_ROWS.where(chosen), messages, views, session=session)
+    return [
+        Row(
+            position,
+            json.loads(body),
+            bool(is_stub),
+            view and json.loads(view),
+            at,
+            len(body) + len(view or ""),
+        )
+        for position, body, is_stub, view, at in rows
+    ]

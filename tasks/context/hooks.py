@@ -1,0 +1,173 @@
+"""What the events of a session mean for its context, before anyone asks for one.
+
+Every message that is stored or set aside has to pass through here, or cached windows go stale.
+"""
+
+from collections.abc import Sequence
+
+from offturn.context import happenings as told
+from offturn.context.entries import WindowEntry
+from offturn.context.preparation import SHORT
+from offturn.context.records import write_view
+from offturn.context.settings import ContextSettings
+from offturn.context.state import Serving, State
+from offturn.context.state_records import read_serving
+from offturn.context.tokens.sizes import content_tokens, message_tokens, value_tokens
+from offturn.context.views import View
+from offturn.errors import Invalid
+from offturn.history import blocks, tools
+from offturn.jsonio import Json
+from offturn.settings import SessionSettings
+from offturn.store import compactions, prompts
+from offturn.store import windows as stored_windows
+from offturn.store.messages import Stored
+from offturn.store.session import Session
+from offturn.tasks.context import provenance, windows
+from offturn.tasks.context.executor import HEAVY_BYTES, Executor, new_change, state_of
+from offturn.tasks.service import Service
+from offturn.tasks.unit_of_work import UnitOfWork
+from offturn.wire.events import Turn
+
+_TOO_LONG = 1.15
+"""A context that the provider refused is taken to have been this many times the limit."""
+
+
+def after_begin(work: UnitOfWork, session: Session) -> None:
+    if session.revision:
+        Executor(work, session).tell(told.Began(revision=session.revision))
+
+
+def after_delete(work: UnitOfWork, session: Session) -> None:
+    work.service.windows.discard(session.id)
+
+
+def predates_delete(session: Session, context_id: str | None) -> bool:
+    """Whether the context with this id was served before the session was last deleted."""
+    first = state_of(session).first_revision if session.live else session.revision
+    numbers = _numbers(context_id)
+    return numbers is not None and numbers[0] < first
+
+
+def after_turn(
+    work: UnitOfWork,
+    session: Session,
+    event: Turn,
+    stored: Sequence[Stored],
+    *,
+    replaced: bool,
+    system_changed: bool,
+) -> None:
+    context = Executor(work, session)
+    serving = _answered(context, event.context_id)
+    if serving and event.too_long:
+        tokens = int(_TOO_LONG * max(serving.tokens, context.settings.limit))
+        context.tell(told.UsageReported(estimate=serving.estimate, tokens=tokens))
+    elif serving and event.usage and (reported := blocks.input_tokens(event.usage)):
+        context.tell(told.UsageReported(estimate=serving.estimate, tokens=reported))
+    if replaced:
+        _rewind(context, start=0)
+    if system_changed or session.tools != context.state.tools:
+        system = prompts.system(work.tx, session) if event.system is None else event.system
+        declared = prompts.tools(work.tx, session) if event.tools is None else event.tools
+        tokens = content_tokens(system) + (value_tokens(declared) if declared else 0)
+        context.tell(told.PromptChanged(tokens=tokens, tools=session.tools))
+    basis = _basis(context.state, session, event, serving, stored[0].position) if stored else ""
+    _append(context, stored, basis=basis, format=event.format)
+
+
+def after_rewind(work: UnitOfWork, session: Session, start: int, kept: Sequence[Stored]) -> None:
+    """`kept` is what was stored again after the cut. The next look at the window reads it."""
+    _rewind(Executor(work, session), start=start)
+
+
+def after_configure(work: UnitOfWork, session: Session, before: SessionSettings) -> None:
+    settings = work.settings(session)
+    changed = (getattr(settings, x) != getattr(before, x) for x in ContextSettings.model_fields)
+    if session.spans and any(changed):
+        Executor(work, session).tell(told.Reconfigured())
+
+
+def check_settings(service: Service, settings: SessionSettings) -> None:
+    """Refuses what only the deployment can know to be wrong."""
+    known = ("llm", "digest", *service.summarisers)
+    if settings.summariser not in known:
+        raise Invalid(f"settings.summariser: must be one of {', '.join(known)}")
+
+
+def compaction_records(
+    work: UnitOfWork, session: Session, *, after: int = 0, upto: int | None = None
+) -> list[Json]:
+    """Returns the compactions whose last message is after one position and up to another."""
+    rows = compactions.ending_between(work.tx, session.id, after=after, upto=upto)
+    return provenance.described(state_of(session), rows)
+
+
+def _append(context: Executor, stored: Sequence[Stored], *, basis: str, format: str | None) -> None:
+    session, state = context.session, context.state
+    is_heavy = sum(each.size for each in stored) > HEAVY_BYTES
+    new: list[tuple[WindowEntry, int]] = []
+    tokens, may_shrink = 0, False
+    for each in stored:
+        view = View()
+        if blocks.has_thinking(each.message):
+            view = View(basis=basis)
+            record = write_view(view)
+            stored_windows.put_view(context.work.tx, session.id, each.position, record, None)
+        entry = windows.new_entry(each.position, each.message, view, each.at)
+        new.append((entry, each.size))
+        tokens += each.size // 4 if is_heavy else message_tokens(each.message)
+        if exchanged := entry.results or tools.calls(each.message):
+            format = exchanged[0].shape
+        may_shrink = may_shrink or any(len(result.text) >= SHORT for result in entry.results)
+    copy = context.cached() if stored else None
+    if copy and copy.changes == state.changes and copy.upto == stored[0].position - 1:
+        copy = copy.extended(new, upto=stored[-1].position, keep_last_user=state.shows_last_user)
+    else:
+        copy = None
+    appended = told.Appended(
+        tokens=tokens,
+        change=new_change(stored[0].position) if stored else None,
+        format=format,
+        is_heavy=is_heavy,
+        may_shrink=may_shrink and context.settings.shrink,
+    )
+    context.tell(appended, copy if state.changes else None)
+
+
+def _rewind(context: Executor, *, start: int) -> None:
+    """Retires every summary of the messages from position `start` on, made or in the making."""
+    tx, id, retired = context.work.tx, context.session.id, None
+    if context.state.compactions:
+        first, last_left = compactions.retire(tx, id, start=start)
+        if first is not None:
+            before = provenance.of_number(context.work, context.session, first)["tokens_before"]
+            retired = told.Retired(first=first, tokens_before=before, last_left=last_left)
+    context.tell(told.Rewound(change=new_change(start), retired=retired))
+
+
+def _answered(context: Executor, context_id: str | None) -> Serving | None:
+    """Returns the record of the context that a turn's answer was written from."""
+    last = context.state.last_served
+    if last is None or context_id in (None, last.context_id):
+        return last
+    _, number = _numbers(context_id) or (0, 0)
+    found = compactions.served(context.work.tx, context.session.id, first=number, last=number)
+    return next((each for each in map(read_serving, found) if each.context_id == context_id), None)
+
+
+def _numbers(context_id: str | None) -> tuple[int, int] | None:
+    """Returns the revision and the number of the serving that make up a context's id."""
+    revision, _, number = (context_id or "").partition("-")
+    digits = revision + number
+    if not (revision and number and digits.isascii() and digits.isdigit() and len(digits) < 18):
+        return None
+    return int(revision), int(number)
+
+
+def _basis(state: State, session: Session, event: Turn, serving: Serving | None, first: int) -> str:
+    """Returns the context from which the turn's thinking was written, or "" if it is unknown."""
+    if state.last_served is None:
+        return windows.system_basis(session)
+    # A message that came in while the model was answering precedes the answer, yet it never saw it.
+    overtaken = event.context_id and serving and serving.upto != first - 1
+    return serving.hash if serving and not overtaken else ""
