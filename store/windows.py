@@ -19,7 +19,12 @@ _WITH_VIEWS = messages.outerjoin(views, (_v.session == _m.session) & (_v.positio
 _ACTIVE = (_m.session == bindparam("session"), _m.active == true())
 _BETWEEN = _m.position.between(bindparam("first"), bindparam("last"))
 _SIZE = func.coalesce(func.length(_v.stub), _m.size) + func.coalesce(func.length(_v.body), 0)
-_SIZES = select(_m.position, _SIZE).select_from(_WITH_VIEWS).where(*_ACTIVE, _BETWEEN)
+_SIZES = (
+    select(_m.position, _SIZE)
+    .select_from(_WITH_VIEWS)
+    .where(*_ACTIVE, _BETWEEN)
+    .order_by(_m.position)
+)
 _ROWS = (
     select(_m.position, func.coalesce(_v.stub, _m.body), _v.stub.is_not(None), _v.body, _m.at)
     .select_from(_WITH_VIEWS)
@@ -42,7 +47,7 @@ class Row:
 def sizes(tx: Transaction, session: str, *, first: int, last: int) -> dict[int, int]:
     """Returns the size of each row from one position to another, without reading the messages."""
     rows = tx.execute(_SIZES, messages, views, session=session, first=first, last=last)
-    return dict(sorted(rows.tuples()))
+    return {row[0]: row[1] for row in rows}
 
 
 def between(tx: Transaction, session: str, *, first: int, last: int) -> list[Row]:

@@ -97,7 +97,7 @@ def write_state(state: State) -> Json:
 
 def read_serving(record: Json) -> Serving:
     # In a state of the first release, the last serving has no sizes.
-    tokens = record.get("tokens", record["estimate"])
+    tokens: int = record.get("tokens") or record["estimate"]
     return Serving(
         context_id=record["context_id"],
         epoch=record["epoch"],

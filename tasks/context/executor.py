@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import structlog
 
-from offturn.context import planner
 from offturn.context import happenings as told
+from offturn.context import planner
 from offturn.context.changes import Change
 from offturn.context.fitter import Fitted, Fitter
 from offturn.context.happenings import Action, Happening
@@ -153,7 +153,9 @@ class Executor:
             return None
         copy, rules = self.load(max_bytes=_LIGHT_READ_BYTES), rules_of(self.settings)
         to_shrink = sum(unprepared(each, rules) for each in copy.window.tail)
-        return copy if copy.upto == self.session.last_position and to_shrink <= HEAVY_BYTES else None
+        return (
+            copy if copy.upto == self.session.last_position and to_shrink <= HEAVY_BYTES else None
+        )
 
     def fitter(self, copy: Snapshot, format: str | None = None) -> Fitter:
         return fitter_for(self.work.service, self.session, self.state, copy, format)

@@ -12,11 +12,12 @@ from offturn.context.records import write_view
 from offturn.context.settings import ContextSettings
 from offturn.context.state import Serving, State
 from offturn.context.state_records import read_serving
-from offturn.context.tokens.sizes import content_tokens, message_tokens, value_tokens
+from offturn.context.tokens.sizes import content_tokens, message_tokens, tools_tokens
 from offturn.context.views import View
 from offturn.errors import Invalid
-from offturn.history import blocks, tools
 from offturn.jsonio import Json
+from offturn.messages import parse
+from offturn.messages.formats.usage import read_usage
 from offturn.settings import SessionSettings
 from offturn.store import compactions, prompts
 from offturn.store import windows as stored_windows
@@ -62,14 +63,16 @@ def after_turn(
     if serving and event.too_long:
         tokens = int(_TOO_LONG * max(serving.tokens, context.settings.limit))
         context.tell(told.UsageReported(estimate=serving.estimate, tokens=tokens))
-    elif serving and event.usage and (reported := blocks.input_tokens(event.usage)):
-        context.tell(told.UsageReported(estimate=serving.estimate, tokens=reported))
+    elif serving and event.usage:
+        usage = read_usage(event.usage, [parse(each.message) for each in stored])
+        if usage.context_tokens:
+            context.tell(told.UsageReported(estimate=serving.estimate, tokens=usage.context_tokens))
     if replaced:
         _rewind(context, start=0)
     if system_changed or session.tools != context.state.tools:
         system = prompts.system(work.tx, session) if event.system is None else event.system
         declared = prompts.tools(work.tx, session) if event.tools is None else event.tools
-        tokens = content_tokens(system) + (value_tokens(declared) if declared else 0)
+        tokens = content_tokens(system) + tools_tokens(declared)
         context.tell(told.PromptChanged(tokens=tokens, tools=session.tools))
     basis = _basis(context.state, session, event, serving, stored[0].position) if stored else ""
     _append(context, stored, basis=basis, format=event.format)
@@ -108,17 +111,17 @@ def _append(context: Executor, stored: Sequence[Stored], *, basis: str, format: 
     new: list[tuple[WindowEntry, int]] = []
     tokens, may_shrink = 0, False
     for each in stored:
-        view = View()
-        if blocks.has_thinking(each.message):
+        message, view = parse(each.message), View()
+        if message.has_signed_reasoning:
             view = View(basis=basis)
             record = write_view(view)
             stored_windows.put_view(context.work.tx, session.id, each.position, record, None)
         entry = windows.new_entry(each.position, each.message, view, each.at)
         new.append((entry, each.size))
-        tokens += each.size // 4 if is_heavy else message_tokens(each.message)
-        if exchanged := entry.results or tools.calls(each.message):
-            format = exchanged[0].shape
-        may_shrink = may_shrink or any(len(result.text) >= SHORT for result in entry.results)
+        tokens += each.size // 4 if is_heavy else message_tokens(message)
+        if exchanged := message.results or message.calls:
+            format = exchanged[0].format
+        may_shrink = may_shrink or any(len(result.text) >= SHORT for result in message.results)
     copy = context.cached() if stored else None
     if copy and copy.changes == state.changes and copy.upto == stored[0].position - 1:
         copy = copy.extended(new, upto=stored[-1].position, keep_last_user=state.shows_last_user)

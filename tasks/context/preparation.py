@@ -74,7 +74,9 @@ def _store(work: UnitOfWork, session: Session, progress: _Progress) -> _Start | 
     context = Executor(work, session)
     windows.ORIGINALS.set(work.tx)
     if fitted := progress.fitted:
-        copy = context.keep(progress.copy, fitted, unseen=context.state.estimate - progress.estimate)
+        copy = context.keep(
+            progress.copy, fitted, unseen=context.state.estimate - progress.estimate
+        )
     else:
         copy = context.keep_views(progress.copy, progress.shrunk)
     is_behind = copy.upto < session.last_position

@@ -74,7 +74,9 @@ def _compact_at_once(context: Executor) -> Json:
 
 def _latest(context: Executor, copy: Snapshot) -> Fitted:
     """Measures the window under its newest compaction, whether or not that is in use yet."""
-    return context.fitter(copy).measure(copy.window.under(copy.ready) if copy.ready else copy.window)
+    return context.fitter(copy).measure(
+        copy.window.under(copy.ready) if copy.ready else copy.window
+    )
 
 
 def _run(attempt: Attempt) -> None:

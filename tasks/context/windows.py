@@ -112,9 +112,7 @@ def _rolled_back(
     compaction = found.get(state.compaction, Compaction())
     covered: Sequence[windows.Row] = ()
     if compaction.upto:
-        covered = windows.kept(
-            tx, session.id, upto=compaction.upto, positions=compaction.positions
-        )
+        covered = windows.kept(tx, session.id, upto=compaction.upto, positions=compaction.positions)
     held = [_entry(session.id, row) for row in covered] + [
         (each, copy.sizes[each.position])
         for each in copy.window.entries

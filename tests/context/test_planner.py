@@ -94,7 +94,9 @@ class Life(RuleBasedStateMachine):
         self.position += 1
         self.sizes[self.position] = tokens
         change, heavy = self.change(self.position), tokens > 65_000
-        self.tell(told.Appended(tokens=tokens, change=change, is_heavy=heavy, may_shrink=may_shrink))
+        self.tell(
+            told.Appended(tokens=tokens, change=change, is_heavy=heavy, may_shrink=may_shrink)
+        )
 
     @precondition(lambda self: self.sizes)
     @rule(count=st.integers(1, 4))
@@ -128,8 +130,14 @@ class Life(RuleBasedStateMachine):
         hashes = [str(shown[:count]) for count in range(1, len(shown) + 1)]
         sizes = dict.fromkeys(("estimate", "tokens", "raw_tokens"), self.size(number))
         served = told.Served(
-            **{"revision": self.stamps, "upto": self.position, "format": "openai", "at": self.now},
-            **{"hashes": hashes, "hash": hashes[-1], "frame": "", "shows_last_user": False},
+            revision=self.stamps,
+            upto=self.position,
+            format="openai",
+            at=self.now,
+            hashes=hashes,
+            hash=hashes[-1],
+            frame="",
+            shows_last_user=False,
             **sizes,
         )
         self.tell(served)
@@ -139,7 +147,9 @@ class Life(RuleBasedStateMachine):
             grew = shown[: len(self.served)] == self.served
             assert after.epoch == before.epoch + (not grew)
             assert after.context_id != before.context_id
-            assert after.epoch_reason in ([before.epoch_reason] if grew else ["compaction", "rewind"])
+            assert after.epoch_reason in (
+                [before.epoch_reason] if grew else ["compaction", "rewind"]
+            )
         self.served = shown
 
     @rule()

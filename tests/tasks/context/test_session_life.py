@@ -65,7 +65,7 @@ class Life(RuleBasedStateMachine):
     @rule(pick=st.integers(0, 100))
     def repeat(self, pick):
         type, fields, reply = self.sent[pick % len(self.sent)]
-        assert self.chat.ok(type, **fields) == reply
+        assert self.chat.ok(type, **fields) == {**reply, "repeat": True}
 
     @rule()
     def ask_to_compact(self):
