@@ -72,10 +72,6 @@ def add(
     return Stored(position, message, len(body), True, turn, asker, at=at)
 
 
-def set_view(tx: Transaction, session: str, position: int, view: Json | None) -> None:
-    tx.put(views, {"session": session, "position": position, "body": dumps(view)})
-
-
 def deactivate(tx: Transaction, session: str, *, start: int) -> None:
     chosen = (_m.session == session, _m.position >= start, _ACTIVE)
     tx.execute(update(messages).where(*chosen).values(active=False), messages)

@@ -100,6 +100,8 @@ views = Table(
     Column("session", Key, primary_key=True),
     Column("position", BigInteger, primary_key=True, autoincrement=False),
     _required("body", Text),
+    # The message without the large parts that the view replaces, to be read in its place.
+    Column("stub", Text),
 )
 
 # Each row says that the history with this hash stands for the messages up to this position.

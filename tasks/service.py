@@ -12,9 +12,11 @@ from redis import Redis
 
 from offturn.context import Summariser
 from offturn.context.shrink import Shrinker
+from offturn.context.snapshot import Snapshot
 from offturn.jsonio import dumps
 from offturn.keys import Keys
 from offturn.settings import SessionSettings
+from offturn.sized_cache import SizedCache
 from offturn.store.database import Database
 from offturn.store.session import Session
 from offturn.tasks.config import Config
@@ -43,6 +45,8 @@ class Service:
     shrinkers: Sequence[Shrinker] = ()
     """The deployment's own, tried before those that ship."""
     summarisers: Mapping[str, Summariser] = field(default_factory=dict)
+    windows: SizedCache[Snapshot] = field(default_factory=lambda: SizedCache(96 * 2**20))
+    """The windows of the sessions that this worker has served lately."""
     clock: Callable[[], float] = time.time
 
     def settings(self, session: Session) -> SessionSettings:

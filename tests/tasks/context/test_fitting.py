@@ -239,4 +239,5 @@ def test_a_plain_turn_reads_nothing_for_its_context(chat, monkeypatch):
     chat.say(user("Go"), OpenAI.call("a"), *OpenAI.results(a="ok"), **usage)
     assert not {"messages", "compactions", "servings", "prompts"} & set(tables)
     chat.context()
-    assert "messages" in tables
+    assert "sessions" in tables
+    assert "messages" not in tables

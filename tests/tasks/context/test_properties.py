@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from offturn.tasks.context import upkeep, windows
+from offturn.tasks.context import executor, hooks
 from tests.support import validator
 from tests.support.model_server import Answer
 from tests.support.wire import assistant, user
@@ -141,7 +141,7 @@ class Conversation:
 @pytest.mark.parametrize("seed", SEEDS)
 def test_every_context_keeps_every_guarantee(manual, models, monkeypatch, shape, seed):
     if seed % 2:
-        for module in (windows, upkeep):
+        for module in (executor, hooks):
             monkeypatch.setattr(module, "HEAVY_BYTES", 3000)
     rig = manual(model=models if seed % 3 else None, job_lease_seconds=10**6)
     conversation = Conversation(rig, models, shape, seed)
