@@ -22,7 +22,7 @@ class Scored:
     matches: dict[PassageId, Match]
     """The passages that hold a term themselves. The others are only their neighbours."""
     perfect: float
-    """What a passage of typical length would score if it held every term."""
+    """What a passage of typical length would score if it held every term that any holds."""
 
 
 class Loaded(NamedTuple):
@@ -76,7 +76,7 @@ def _score(
     return Scored(
         scores=ranking.scores(by_term, passages=passages, by_named_speaker=_by_id(by_speaker)),
         matches=_by_id(by_term),
-        perfect=sum(ranking.rarity(len(matches), passages) for matches in by_term),
+        perfect=sum(ranking.rarity(len(matches), passages) for matches in by_term if matches),
     )
 
 

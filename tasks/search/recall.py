@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from offturn.context.recall.selection import MIN_RELEVANCE, Candidate, select
+from offturn.context.recall.selection import MIN_GAIN, Candidate, select
 from offturn.context.views import Recalled
 from offturn.context.window import Window
 from offturn.messages.asks import ask_of
@@ -16,7 +16,7 @@ from offturn.tasks.unit_of_work import UnitOfWork
 
 _ASK_CHARACTERS = 2000
 _CANDIDATES = 60
-_RECENT_PASSAGES = 6
+_RECENT_PASSAGES = 2
 _INDEXED_CHARACTERS = 4 * indexing.STEP_CHARACTERS
 
 
@@ -45,7 +45,7 @@ def prepare(
     latest = range(max(compacted, earlier - _RECENT_PASSAGES), earlier)
     recent = max((relevance.get(number, 0) for number in latest), default=0)
     best = max((value for number, value in relevance.items() if number < compacted), default=0)
-    if best - recent < MIN_RELEVANCE:
+    if best - recent < MIN_GAIN:
         return None
     ranked = ranking.best_first(scored.scores, among=[(session.id, each) for each in relevance])
     numbers = [number for _, number in ranked[:_CANDIDATES]]

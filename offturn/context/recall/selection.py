@@ -9,8 +9,8 @@ from offturn.context.tokens.text import count_tokens
 from offturn.context.views import Recalled
 from offturn.context.window import Window
 
-MIN_RELEVANCE = 0.17
-"""Nothing is recalled unless some passage that the context lacks is at least this relevant."""
+MIN_GAIN = 0.42
+"""Nothing is recalled unless a passage is this much more relevant than the latest exchange."""
 
 _MIN_SHARE_OF_BEST = 0.3
 _DEFAULT_TOKENS = 2000
@@ -29,7 +29,7 @@ class Candidate:
     number: int
     """Its place among the session's passages."""
     relevance: float
-    """How much of the ask it matches, where about 1 means all of the ask's words."""
+    """How much of the ask it matches, where about 1 means all the words that have come up before."""
 
 
 def select(
@@ -37,11 +37,11 @@ def select(
 ) -> Recalled | None:
     """Returns the quotation for the window's last message, or None if it needs none.
 
-    `candidates` come best first. `recent` is the relevance of the exchanges just before the ask.
-    An ask that matches those as well as anything older only carries on the conversation.
+    `candidates` come best first. `recent` is the relevance of the exchange just before the ask.
+    An ask that matches that as well as anything older only carries on the conversation.
     """
     missing = _missing(window, candidates)
-    if not missing or missing[0].relevance - recent < MIN_RELEVANCE:
+    if not missing or missing[0].relevance - recent < MIN_GAIN:
         return None
     room = _budget(window, settings) - count_tokens(quotation(_INTRODUCTION, []))
     chosen: list[Candidate] = []
