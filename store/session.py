@@ -120,6 +120,8 @@ class Session:
     title_source: str | None = None
     title_origin: str | None = None
     route: Json | None = None
+    rename_note: str | None = None
+    """What a renamer last noted of the thread's name, so that it outlasts a loss of Redis."""
     settings: Json = field(default_factory=dict)
     system: str | None = None
     """The hash of the current system prompt."""
@@ -179,6 +181,7 @@ class Session:
         self.title_source = optional(state, "title_source", str, None)
         self.title_origin = optional(state, "title_origin", str, None)
         self.route = optional(state, "route", dict, None)
+        self.rename_note = optional(state, "rename_note", str, None)
         self.settings = optional(state, "settings", dict, {})
         self.system = optional(state, "system", str, None)
         self.tools = optional(state, "tools", str, None)
@@ -200,6 +203,7 @@ class Session:
             "title_source": self.title_source,
             "title_origin": self.title_origin,
             "route": self.route,
+            "rename_note": self.rename_note,
             "settings": self.settings,
             "system": self.system,
             "tools": self.tools,

@@ -12,7 +12,7 @@ from offturn.jsonio import Json
 from offturn.tasks import context
 from offturn.tasks.search import searching
 from offturn.tasks.sessions import bookmarks, lifecycle, reads, rewind
-from offturn.tasks.titles import suggestions
+from offturn.tasks.titles import rename_notes, suggestions
 from offturn.tasks.unit_of_work import UnitOfWork
 
 HANDLERS: dict[str, Callable[[UnitOfWork, Any], Json | None]] = {
@@ -21,6 +21,7 @@ HANDLERS: dict[str, Callable[[UnitOfWork, Any], Json | None]] = {
     "rename": lifecycle.rename,
     "delete": lifecycle.delete,
     "suggest_title": suggestions.suggest,
+    "note_rename": rename_notes.note_rename,
     "rewind": rewind.rewind,
     "context": context.serve,
     "inspect": context.inspect,

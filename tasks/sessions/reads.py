@@ -98,5 +98,5 @@ def _page(work: UnitOfWork, session: Session, event: Get | Export) -> tuple[Json
 
 def _info(session: Session) -> Json:
     names = ("owner", "parent", "route", "title", "title_source", "title_origin", "revision", "seq")
-    names_too = ("turns", "created_at", "updated_at")
+    names_too = ("turns", "created_at", "updated_at", "rename_note")
     return {"session": session.id, **{name: getattr(session, name) for name in names + names_too}}

@@ -1,5 +1,6 @@
 """One try at giving one thread its name."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 import structlog
@@ -7,7 +8,8 @@ from redis.exceptions import RedisError
 
 from offturn.backoff import Backoff
 from offturn.errors import OffturnError
-from offturn.workers.bots.names import fingerprint
+from offturn.jsonio import Json
+from offturn.workers.bots.names import fingerprint, rename_note
 from offturn.workers.bots.platform import Limited, Passing, Platform, Refused
 from offturn.workers.bots.waitlist import Claim, Waitlist
 
@@ -16,14 +18,14 @@ _MOST_FAILURES = 300  # About a day of them.
 
 
 def _is_a_persons(name: str | None, claim: Claim) -> bool:
-    """Whether the thread's present name is a person's choice, which the wish must not replace."""
+    """Whether the thread's present name is a person's choice, which the rename must not replace."""
     present = claim.reported if name is None else fingerprint(name)
     if not present:
         return False
     if present == claim.reported:
         # The gateway reported it, so a rename that is waiting is the later choice of the two.
-        return claim.wish.source != "user"
-    known = {*claim.ours, claim.reported, claim.wish.placeholder} - {""}
+        return claim.rename.source != "user"
+    known = {*claim.ours, claim.reported, claim.rename.placeholder} - {""}
     return bool(known) and present not in known
 
 
@@ -32,6 +34,8 @@ class Attempt:
     platform: Platform
     waitlist: Waitlist
     claim: Claim
+    send: Callable[[Json], Awaitable[None]]
+    """Publishes an event."""
 
     async def run(self) -> None:
         """Raises only what concerns every thread: a refused token, or a Redis that is away."""
@@ -57,17 +61,22 @@ class Attempt:
             # An answer of a shape that we do not know. A traceback could show the token.
             await self._retry(self.platform.redact(f"{type(error).__name__}: {error}"))
         else:
+            if name is not None:
+                note = rename_note(claim.thread, name)
+                await self.send(
+                    {"type": "note_rename", "session": claim.rename.session, "note": note}
+                )
             await waitlist.finish(claim, name)
 
     @property
     def _log(self) -> structlog.typing.FilteringBoundLogger:
-        wish = self.claim.wish
+        rename = self.claim.rename
         log: structlog.typing.FilteringBoundLogger = structlog.get_logger()
-        return log.bind(session=wish.session, seq=wish.seq, thread=self.claim.thread)
+        return log.bind(session=rename.session, seq=rename.seq, thread=self.claim.thread)
 
     async def _rename(self) -> str | None:
-        """The thread's name, if it now has the one wished for."""
-        thread, wanted = self.claim.thread, self.claim.wish.name
+        """The thread's name, if it now has the one wanted."""
+        thread, wanted = self.claim.thread, self.claim.rename.name
         present = await self.platform.read_name(thread)
         if fingerprint(present) == fingerprint(wanted):
             return present
@@ -77,7 +86,7 @@ class Attempt:
         if not await self.waitlist.begin(self.claim, present):
             return None
         name = await self.platform.rename(thread, wanted)
-        self._log.info("renamed", source=self.claim.wish.source)
+        self._log.info("renamed", source=self.claim.rename.source)
         return name
 
     async def _retry(self, cause: str, *, at_least: float = 0) -> None:

@@ -12,6 +12,8 @@ from offturn.workers.bots.platform import Limited, Passing, Platform, Refused
 from offturn.workers.bots.settings import BotSettings, usable_token
 
 _THREAD_TYPES = (10, 11, 12)
+# "Cloudflare is blocking your request" is about our address, and says nothing of the thread.
+_BLOCKED_BY_CLOUDFLARE = 40333
 
 
 class Discord(Platform):
@@ -61,6 +63,8 @@ class Discord(Platform):
             everywhere = bool(answer.get("global")) or "retry_after" not in answer
             waits = answer.get("retry_after"), response.headers.get("Retry-After")
             raise Limited(*waits, everywhere=everywhere)
+        if answer.get("code") == _BLOCKED_BY_CLOUDFLARE:
+            raise Limited(response.headers.get("Retry-After"), everywhere=True)
         if response.is_client_error and answer.get("code"):
             raise Refused(self.redact(f"{answer.get('message')} (code {answer['code']})"))
         # With no code of Discord's, it says nothing about the thread: a proxy, or a wrong URL.

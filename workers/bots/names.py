@@ -26,3 +26,14 @@ def fingerprint(name: str | None) -> str:
     if not (words := " ".join((name or "").split())):
         return ""
     return hashlib.sha256(words.encode(errors="replace")).hexdigest()[:16]
+
+
+def rename_note(thread: str, name: str) -> str:
+    """Returns what the database keeps of a name that a renamer gave to a thread."""
+    return f"{thread} {fingerprint(name)}"
+
+
+def noted_fingerprint(note: str | None, thread: str) -> str:
+    """Returns the fingerprint in a `rename_note`, or "" if the note is of another thread."""
+    noted_thread, _, name = (note or "").partition(" ")
+    return name if noted_thread == thread else ""

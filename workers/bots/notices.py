@@ -1,6 +1,6 @@
 """What a change of title means for a thread."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import structlog
 from pydantic import ValidationError
@@ -10,7 +10,7 @@ from offturn.jsonio import Json
 from offturn.wire.events import Route
 from offturn.wire.replies import SessionInfo
 from offturn.wire.updates import Model, TitleChanged, Update
-from offturn.workers.bots.names import fingerprint, fit
+from offturn.workers.bots.names import fingerprint, fit, noted_fingerprint
 from offturn.workers.bots.platform import Platform
 
 log = structlog.get_logger()
@@ -22,7 +22,7 @@ def position(entry_id: str) -> int:
     return int(milliseconds) * 1000 + min(int(count or 0), 999)
 
 
-class Wish(Model):
+class PendingRename(Model):
     """A name that a thread should get. It holds the only text that a renamer keeps."""
 
     session: str
@@ -35,18 +35,20 @@ class Wish(Model):
 
 @dataclass(frozen=True)
 class Notice:
-    """A session's title as of `seq`. It replaces the session's earlier wish, with one or none."""
+    """A session's title as of `seq`. It replaces the session's earlier rename, with one or none."""
 
     session: str
     seq: int
     at: int
     """A `position`, which decides between sessions that share a thread."""
     thread: str = ""
-    wish: Wish | None = None
+    rename: PendingRename | None = None
     reported: str = ""
     """The fingerprint of a name that a person set on the platform."""
     recovered: bool = False
     """It comes from the store, so the title may be one that was handled long ago."""
+    applied: str = ""
+    """The fingerprint of the name that, by the store's note, a renamer last gave the thread."""
 
     def __post_init__(self) -> None:
         self.session.encode()  # An id that cannot be a key must fail alone, not with its batch.
@@ -60,21 +62,21 @@ class Rules:
     def from_update(self, update: Update, at: int, *, recovered: bool = False) -> Notice:
         """Takes a `title` or a `deleted` update."""
         route, thread = self._locate(update.session, update.route)
-        wish, reported = None, ""
+        rename, reported = None, ""
         if route and thread and isinstance(update, TitleChanged) and update.title:
             if update.origin == "platform":
                 reported = fingerprint(update.title)
             elif self._wanted(update.source) and (
                 name := fit(update.title, self.platform.name_limit)
             ):
-                wish = Wish(
+                rename = PendingRename(
                     session=update.session,
                     seq=update.seq,
                     name=name,
                     source=str(update.source),
                     placeholder=fingerprint(route.initial_name),
                 )
-        return Notice(update.session, update.seq, at, thread or "", wish, reported, recovered)
+        return Notice(update.session, update.seq, at, thread or "", rename, reported, recovered)
 
     def from_store(self, info: SessionInfo) -> Notice:
         update = TitleChanged(
@@ -86,7 +88,8 @@ class Rules:
             source=info.title_source,
             origin=info.title_origin,
         )
-        return self.from_update(update, int(info.updated_at * 1e6), recovered=True)
+        notice = self.from_update(update, int(info.updated_at * 1e6), recovered=True)
+        return replace(notice, applied=noted_fingerprint(info.rename_note, notice.thread))
 
     def _wanted(self, source: str | None) -> bool:
         return source in ("llm", "user") or (source == "derived" and self.derived_titles)

@@ -1,4 +1,4 @@
-"""Gets titles from the store when age removed their updates before a renamer read them."""
+"""Gets titles from the store when their updates were lost before a renamer read them."""
 
 import math
 from collections.abc import Awaitable, Callable
@@ -26,7 +26,8 @@ _MARGIN_SECONDS = 86400
 class Recovery:
     """Keeps a mark: every update up to it was noted. A trim past the mark may have lost some.
 
-    The group's own position cannot serve, as one read takes it past the gap.
+    The group's own position cannot serve, as one read takes it past the gap. With no mark, this
+    is a first run or Redis has lost its data, and only the store remembers the threads' names.
     """
 
     def __init__(
@@ -35,15 +36,20 @@ class Recovery:
         self._redis, self._keys, self._group = redis, keys, group
         self._rules, self._waitlist, self._ask = rules, waitlist, ask
         self._mark = keys.bot(rules.platform.name, "mark")
+        self.has_mark = False
 
     async def check(self) -> None:
         async with self._redis.pipeline() as pipe:
             pipe.mget(self._mark, self._keys.trimmed)
             pipe.xpending(self._keys.updates, self._group)
             pipe.xinfo_groups(self._keys.updates)
-            (mark, trimmed), pending, groups = await pipe.execute()
+            pipe.exists(self._keys.workers)
+            (mark, trimmed), pending, groups, has_workers = await pipe.execute()
+        self.has_mark = mark is not None
+        if not (self.has_mark or has_workers or trimmed):
+            return  # Nobody could answer yet.
         mark, trimmed = int(mark or 0), position((trimmed or b"0").decode())
-        if trimmed > mark:
+        if trimmed > mark or not self.has_mark:
             log.info("recovering titles from the store")
             await self._recheck_waiting()
             await self._list(mark / 1e6 - _MARGIN_SECONDS)
@@ -53,17 +59,18 @@ class Recovery:
         else:
             [group] = (group for group in groups if group["name"].decode() == self._group)
             reached = position(group["last-delivered-id"].decode())
-        if reached > mark:
+        if reached > mark or not self.has_mark:
             await self._redis.set(self._mark, reached)
+            self.has_mark = True
 
     async def _recheck_waiting(self) -> None:
         """A list does not show that a session was deleted."""
-        for wish in await self._waitlist.wishes():
+        for rename in await self._waitlist.pending_renames():
             try:
-                info = await self._ask({"type": "get", "session": wish.session, "limit": 1})
+                info = await self._ask({"type": "get", "session": rename.session, "limit": 1})
                 notice = self._rules.from_store(SessionInfo.model_validate(info))
             except NotFound:
-                notice = Notice(wish.session, wish.seq + 1, at=0)
+                notice = Notice(rename.session, rename.seq + 1, at=0)
             await self._waitlist.note([notice])
 
     async def _list(self, since: float) -> None:

@@ -10,7 +10,7 @@ import structlog
 from offturn import AsyncClient
 from offturn.client.link import Link
 from offturn.discovery import Address
-from offturn.errors import OffturnError, Unavailable
+from offturn.errors import OffturnError, Overloaded, Unavailable
 from offturn.jsonio import Json
 from offturn.workers.bots.attempt import Attempt
 from offturn.workers.bots.feed import Feed
@@ -54,7 +54,7 @@ class _Renamer:
     """The work for as long as one Redis answers."""
 
     def __init__(self, platform: Platform, settings: BotSettings, address: Address) -> None:
-        self._platform, self._timeout, self._address = platform, settings.bot_timeout, address
+        self._platform = platform
         self.link = Link(address.redis_url, address.prefix, blocking=False)
         redis, keys = self.link.redis, self.link.keys
         rules = Rules(platform, settings.bot_derived_titles)
@@ -62,6 +62,10 @@ class _Renamer:
         self._feed = Feed(redis, keys, rules, self._waitlist)
         self._recovery = Recovery(redis, keys, self._feed.group, rules, self._waitlist, self._ask)
         self._ready, self._wake = asyncio.Event(), asyncio.Event()
+        self._store_is_silent = False
+        self._client = AsyncClient(
+            address.redis_url, prefix=address.prefix, timeout=settings.bot_timeout
+        )
         self._attempts: set[asyncio.Task[None]] = set()
 
     async def join(self, *, log_in: bool) -> None:
@@ -84,6 +88,7 @@ class _Renamer:
             await asyncio.gather(*self._attempts, return_exceptions=True)
 
     async def aclose(self) -> None:
+        await self._client.aclose()
         await self.link.close()
 
     async def _follow(self) -> None:
@@ -103,9 +108,13 @@ class _Renamer:
             for attempt in [attempt for attempt in self._attempts if attempt.done()]:
                 self._attempts.remove(attempt)
                 attempt.result()
+            if not self._recovery.has_mark and not self._store_is_silent:
+                await self._recover()  # Without it, our own earlier names would pass for people's.
             found = await self._waitlist.claim() if len(self._attempts) < CALLS_AT_ONCE else None
             if isinstance(found, Claim):
-                attempt = asyncio.create_task(Attempt(self._platform, self._waitlist, found).run())
+                attempt = asyncio.create_task(
+                    Attempt(self._platform, self._waitlist, found, self._send).run()
+                )
                 attempt.add_done_callback(lambda _: self._wake.set())
                 self._attempts.add(attempt)
             else:
@@ -121,12 +130,15 @@ class _Renamer:
         try:
             await self._recovery.check()
         except OffturnError as error:
+            self._store_is_silent = True
             log.warning("titles not recovered yet; will retry", cause=error.message)
 
     async def _ask(self, event: Json) -> Json:
-        url, prefix = self._address.redis_url, self._address.prefix
-        async with AsyncClient(url, prefix=prefix, timeout=self._timeout) as client:
-            return await client.ask(event)
+        return await self._client.ask(event)
+
+    async def _send(self, event: Json) -> None:
+        with suppress(Overloaded):  # The note is a spare copy, and no reason to stop renaming.
+            await self._client.send(event)
 
 
 async def _wait(event: asyncio.Event, seconds: float) -> None:

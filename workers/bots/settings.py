@@ -1,7 +1,6 @@
 """The renamers' settings, from `OFFTURN_` variables."""
 
 import re
-from typing import Annotated
 
 from pydantic import Field, HttpUrl, SecretStr
 from pydantic_settings import BaseSettings
@@ -17,17 +16,28 @@ _TOKEN = re.compile(r"\s*(?:bot\s+|bot(?=\d+:))?([\w.:-]+)\s*", re.ASCII | re.IG
 class BotSettings(BaseSettings):
     model_config = ENVIRONMENT
 
-    discord_token: SecretStr | None = None
-    discord_api_url: HttpUrl = HttpUrl("https://discord.com/api/v10")
-    telegram_token: SecretStr | None = None
-    telegram_api_url: HttpUrl = HttpUrl("https://api.telegram.org")
+    discord_token: SecretStr | None = Field(default=None, description="The Discord bot's token.")
+    discord_api_url: HttpUrl = Field(
+        default=HttpUrl("https://discord.com/api/v10"), description="Discord's address."
+    )
+    telegram_token: SecretStr | None = Field(default=None, description="The Telegram bot's token.")
+    telegram_api_url: HttpUrl = Field(
+        default=HttpUrl("https://api.telegram.org"), description="Telegram's address."
+    )
 
-    bot_derived_titles: bool = False
+    bot_derived_titles: bool = Field(default=False, description="Apply `derived` titles too.")
     # An attempt ends at its first refusal, so this also bounds the refusals: 6,000 in ten minutes,
     # where Discord bans an address at 10,000.
-    bot_renames_per_second: Annotated[float, Field(ge=0.01, le=1000)] = 10
-    bot_timeout: Annotated[float, Field(ge=0.1, le=600)] = 10
-    bot_memory_days: Annotated[int, Field(ge=1, le=36500)] = 365
+    bot_renames_per_second: float = Field(
+        default=10,
+        ge=0.01,
+        le=1000,
+        description="The pace of all copies. Above 16, Discord may ban you.",
+    )
+    bot_timeout: float = Field(default=10, ge=0.1, le=600, description="Seconds for one call.")
+    bot_memory_days: int = Field(
+        default=365, ge=1, le=36500, description="How long Redis keeps a name's hash."
+    )
 
 
 def usable_token(token: SecretStr | None, variable: str) -> SecretStr:

@@ -1,7 +1,7 @@
 """The names that threads are waiting for, in Redis, shared by every copy of a renamer.
 
-- `due`: the threads that have a wish, scored by when it may next be tried.
-- `thread:<id>`: the `wish` and its `session`, which named the thread last, and `at` what position;
+- `due`: the threads that have a rename, scored by when it may next be tried.
+- `thread:<id>`: the pending rename, in `wish`; the `session` that named it last, and `at` where;
   `held`, the end of its lease or its wait; the `lease`; the count of `failures`; and fingerprints
   of the name last `seen` or set, the one last `sent`, and the one `reported`.
 - `session:<id>`: the newest `seq` noted, and that title's `thread` and `name` fingerprint.
@@ -20,7 +20,7 @@ from redis.asyncio import Redis
 from offturn.jsonio import dumps
 from offturn.keys import Keys
 from offturn.workers.bots.names import fingerprint
-from offturn.workers.bots.notices import Notice, Wish
+from offturn.workers.bots.notices import Notice, PendingRename
 from offturn.workers.bots.settings import BotSettings
 
 _DAY_MS = 86_400_000
@@ -46,8 +46,11 @@ end
 """
 
 _NOTE = """
-local function note(session, seq, at, thread, wish, name, recovered)
+local function note(session, seq, at, thread, rename, name, recovered, applied)
     local key, record = threads .. thread, sessions .. session
+    if applied ~= '' and redis.call('HSETNX', key, 'seen', applied) == 1 then
+        redis.call('PEXPIRE', key, ARGV[2])
+    end
     local last = redis.call('HMGET', record, 'seq', 'thread', 'name')
     if last[1] and tonumber(last[1]) >= tonumber(seq) then return end
     redis.call('HSET', record, 'seq', seq, 'thread', thread, 'name', name)
@@ -65,17 +68,18 @@ local function note(session, seq, at, thread, wish, name, recovered)
     redis.call('HSET', key, 'session', session)
     if newest then redis.call('HSET', key, 'at', at) end
     redis.call('PEXPIRE', key, ARGV[2])
-    if wish == '' then
+    if rename == '' then
         redis.call('HSET', key, 'reported', name)
         return
     end
-    redis.call('HSET', key, 'wish', wish)
+    if name == applied then return end
+    redis.call('HSET', key, 'wish', rename)
     local published = math.min(math.floor(tonumber(at) / 1000), now)
     hold(thread, math.max(published, tonumber(redis.call('HGET', key, 'held') or 0)))
     redis.call('PEXPIRE', due, ARGV[2])
 end
 
-for i = 3, #ARGV, 7 do note(unpack(ARGV, i, i + 6)) end
+for i = 3, #ARGV, 8 do note(unpack(ARGV, i, i + 7)) end
 """
 
 _CLAIM = """
@@ -138,7 +142,7 @@ class Claim:
     thread: str
     lease: str
     stored: str
-    wish: Wish
+    rename: PendingRename
     failures: int
     ours: tuple[str, str]
     """Fingerprints of the names that a renamer left on the thread, or may have."""
@@ -166,10 +170,10 @@ class Waitlist:
         """Any order and any number of repeats give the same result."""
         fields: list[str | int] = []
         for notice in notices:
-            wish = dumps(notice.wish.model_dump()) if notice.wish else ""
-            name = fingerprint(notice.wish.name) if notice.wish else notice.reported
+            rename = dumps(notice.rename.model_dump()) if notice.rename else ""
+            name = fingerprint(notice.rename.name) if notice.rename else notice.reported
             fields += [notice.session, notice.seq, notice.at, notice.thread]
-            fields += [wish, name, int(notice.recovered)]
+            fields += [rename, name, int(notice.recovered), notice.applied]
         if fields:
             await self._run(_NOTE, _SESSION_MS, self._memory_ms, *fields)
 
@@ -180,32 +184,36 @@ class Waitlist:
         if not isinstance(found, list):
             return found / 1000 if isinstance(found, int) else None
         thread, stored, failures, seen, sent, reported = (field.decode() for field in found)
-        wish = Wish.model_validate_json(stored)
-        return Claim(thread, lease, stored, wish, int(failures), (seen, sent), reported)
+        rename = PendingRename.model_validate_json(stored)
+        return Claim(thread, lease, stored, rename, int(failures), (seen, sent), reported)
 
     async def begin(self, claim: Claim, seen: str | None) -> bool:
         """Whether to rename now. The name is noted first, as the answer may never arrive."""
-        names = fingerprint(seen), fingerprint(claim.wish.name)
+        names = fingerprint(seen), fingerprint(claim.rename.name)
         return bool(await self._run(_LEASED + _BEGIN, *claim.proof, self._lease_ms, *names))
 
     async def finish(self, claim: Claim, name: str | None = None) -> None:
-        """Ends the claimed wish. A newer one that came meanwhile becomes due."""
+        """Ends the claimed rename. A newer one that came meanwhile becomes due."""
         await self._run(_LEASED + _FINISH, *claim.proof, fingerprint(name))
 
     async def postpone(self, claim: Claim, seconds: float, *, failed: bool = False) -> None:
-        """Holds the thread back, whichever wish it has by then."""
+        """Holds the thread back, whichever rename it has by then."""
         await self._run(_LEASED + _POSTPONE, *claim.proof, _ms(seconds), int(failed))
 
     async def pause(self, seconds: float) -> None:
         await self._run(_PAUSE, _ms(seconds))
 
-    async def wishes(self) -> list[Wish]:
+    async def pending_renames(self) -> list[PendingRename]:
         due, _, threads, _ = self._keys
         waiting: Any = await self._redis.zrange(due, 0, -1)
         async with self._redis.pipeline(transaction=False) as pipe:
             for thread in waiting:
                 pipe.hget(threads + thread.decode(), "wish")
-            return [Wish.model_validate_json(stored) for stored in await pipe.execute() if stored]
+            return [
+                PendingRename.model_validate_json(stored)
+                for stored in await pipe.execute()
+                if stored
+            ]
 
     async def _run(self, script: str, *args: str | int) -> object:
         return await self._redis.register_script(_PRELUDE + script)(self._keys, args)

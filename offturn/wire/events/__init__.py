@@ -14,6 +14,7 @@ from offturn.wire.events.base import (
 )
 from offturn.wire.events.bookmarks import Bookmark, Claim
 from offturn.wire.events.context import Compact, GetContext, GetOriginal, Inspect
+from offturn.wire.events.renamers import NoteRename
 from offturn.wire.events.search import SearchMessages
 from offturn.wire.events.sessions import (
     Configure,
@@ -48,6 +49,7 @@ __all__ = [
     "Limit",
     "ListSessions",
     "Message",
+    "NoteRename",
     "Rename",
     "Rewind",
     "Route",
@@ -63,7 +65,7 @@ EVENTS: dict[str, type[Event]] = {
     model.model_fields["type"].default: model
     for model in (
         *(Turn, Configure, Rename, SuggestTitle, GetContext, Inspect, Compact, Rewind),
-        *(Claim, Bookmark),
+        *(Claim, Bookmark, NoteRename),
         *(GetOriginal, Get, Export, GetUpdates, Delete, ListSessions, SearchMessages),
     )
 }

@@ -68,6 +68,7 @@ REPLIES: dict[str, type[Reply]] = {
     "original": Original,
     "claim": Claimed,
     "bookmark": Reply,
+    "note_rename": Reply,
     "search": SearchResults,
     "get": SessionPage,
     "export": ExportPage,

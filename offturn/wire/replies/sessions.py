@@ -62,6 +62,8 @@ class SessionInfo(Model):
     turns: int
     created_at: float
     updated_at: float
+    rename_note: str | None = None
+    """What a renamer last sent with `note_rename`."""
 
 
 class SessionPage(Reply, SessionInfo):

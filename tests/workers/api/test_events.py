@@ -26,6 +26,7 @@ def test_every_event_is_answered_and_all_fit_the_published_schemas(shared):
         "turn": {"messages": CHAT, "route": {"platform": "discord", "thread_id": 7}},
         "configure": {"settings": {"keep_last": 2}},
         "rename": {"title": "Oslo"},
+        "note_rename": {"note": "7 abc"},
         "original": {"ref": "m1"},
         "claim": {"key": "0" * 32},
         "bookmark": {"claimed": "all", "keys": ["0" * 32]},

@@ -135,3 +135,14 @@ def test_a_revoked_token_stops_the_renamer_and_loses_no_title(rig):
     assert [call.status for call in rig.server.calls] == [200, 401]
     rig.start()
     rig.named(thread, "Kept")
+
+
+def test_a_title_outlasts_a_block_by_cloudflare(discord):
+    thread = discord.server.add_thread()
+    discord.start()
+    eventually(lambda: discord.logged("renamer ready"))
+    blocked = {"code": 40333, "message": "internal network error"}
+    discord.server.faults.append(Answer(403, blocked, {"Retry-After": "0.2"}))
+    discord.title(thread, "Title")
+    discord.named(thread, "Title")
+    assert discord.logged("rate limited")[0]["everywhere"]

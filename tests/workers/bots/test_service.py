@@ -148,7 +148,7 @@ def test_a_recovery_that_no_worker_answers_is_repeated_while_renames_go_on(
     eventually(lambda: service.take_in() or rig.server.name(lost) == "Lost")
 
 
-def test_a_renamer_that_keeps_up_never_asks_the_store(running, beside, monkeypatch):
+def test_a_renamer_that_keeps_up_asks_the_store_only_on_its_first_run(running, beside, monkeypatch):
     monkeypatch.setattr(renamer, "_RECOVERY_SECONDS", 0.05)
     service = running()
     rig = beside(service)
@@ -163,7 +163,7 @@ def test_a_renamer_that_keeps_up_never_asks_the_store(running, beside, monkeypat
     age_out_every_update(service)
     rig.start()
     eventually(lambda: len(rig.logged("renamer ready")) == 2)
-    assert not rig.logged("recovering titles from the store")
+    assert len(rig.logged("recovering titles from the store")) == 1
 
 
 def test_an_embedded_service_is_followed_to_its_next_address(running, beside, tmp_path):
@@ -180,3 +180,28 @@ def test_an_embedded_service_is_followed_to_its_next_address(running, beside, tm
     rig.address = second.address
     rename(second, rig, thread, "After")
     rig.named(thread, "After")
+
+
+@pytest.mark.parametrize("platform", PLATFORMS)
+def test_a_renamer_outlasts_a_restart_of_the_embedded_service(running, beside, tmp_path, platform):
+    where = {"database_url": f"sqlite:///{tmp_path}/offturn.db", "prefix": "restarting"}
+    first = running(**where)
+    rig = beside(first, platform)
+    later, missed, same = threads = [rig.server.add_thread("New chat") for _ in range(3)]
+    copy = rig.start()
+    for thread in threads:
+        route = rig.server.route(thread) | {"initial_name": "New chat"}
+        first.wire.ok(f"s{thread}", "rename", title="Before", route=route)
+        eventually(lambda session=f"s{thread}": first.wire.ok(session, "get")["rename_note"])
+    copy.stop()
+    first.wire.ok(f"s{missed}", "rename", title="Set while away")
+    first.close()
+
+    second = running(**where)
+    rig.address = second.address
+    rig.start()
+    second.wire.ok(f"s{later}", "rename", title="After")
+    rig.named(later, "After")
+    rig.named(missed, "Set while away")
+    assert len(rig.server.rename_calls) == 5
+    assert rig.server.name(same) == "Before"
