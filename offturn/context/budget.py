@@ -1,93 +1,122 @@
-"""How much of a window is free for history, and how a compaction shares it out."""
+"""How much of a model's window is free for history, and whether a compaction is due."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from offturn.context.render import system_message
-from offturn.context.tokens.sizes import Meter, message_tokens
+from offturn.context.settings import ContextSettings
+from offturn.context.tokens.sizes import Meter, message_tokens, tools_tokens
 from offturn.context.window import Window
 from offturn.errors import CannotFit
-from offturn.settings import SessionSettings
 
-# Shares of the room. A compaction breaks the cache, so it cuts deeply and is seldom needed.
+# These are shares of the room for history. A compaction breaks the cache, so it cuts deeply.
 TAIL = 0.1
+"""The latest messages that a compaction keeps whole."""
 SUMMARY = 0.53
 REQUESTED_TAIL = 0.5
-"""For a tail whose length was set by `keep_last`, or for all that a trim keeps."""
+"""The latest messages, where `keep_last` or a trim says how many to keep."""
 FULL = 0.85
-"""For tail and summary together, when the last exchange is large."""
+"""The tail and the summary together, when the last exchange is large."""
 ROOMY = 0.7
-"""For both together, when the tail is large only because `keep_last` asks for it."""
+"""Both together, when the tail is large only because `keep_last` asks for it."""
 OVERSIZED = 0.8
-CUT_DOWN = 0.4
+"""A new result or argument above this share is truncated, down to the share `TRUNCATED`."""
+TRUNCATED = 0.4
 WORTHWHILE = 0.25
-"""What a compaction must free unless the window forces it."""
+"""What a compaction must free, unless the limit forces it."""
 DEEP = 0.5
-"""The same for a digest close to the limit, where a little patience saves a compaction."""
+"""What a digest must free close to the limit, where waiting a little saves a compaction."""
 
-USEFUL_SUMMARY = 250
+USEFUL_SUMMARY_TOKENS = 250
 
 
 @dataclass(frozen=True, kw_only=True)
 class Budget:
-    """Sizes in our own estimate, so that no other rule needs to know of reported usage."""
+    """All sizes are in our own estimate, so that no other rule needs to know of reported usage."""
 
-    meter: Meter
     limit: int
     threshold: int
-    system: int
-    latest_user: int
+    meter: Meter = field(default_factory=Meter)
+    system: int = 0
+    tools: int = 0
+    latest_user: int = 0
 
     @classmethod
-    def of(cls, window: Window, settings: SessionSettings, meter: Meter) -> "Budget":
+    def of(cls, window: Window, settings: ContextSettings, meter: Meter) -> "Budget":
         prompt, user = system_message(window), window.latest_user
         system = message_tokens(prompt) if prompt else 0
-        system += sum(each.tokens for each in window.entries if each.is_system)
+        system += sum([each.tokens for each in window.entries if each.is_system])
+        tools = tools_tokens(window.tools)
         latest_user = message_tokens(user.user_content) if user and user.user_content else 0
-        if system + latest_user > meter.capacity(settings.limit):
+        if system + tools + latest_user > meter.capacity(settings.limit):
             meter = meter.hopeful()
+        return cls.beside(settings, meter, system=system, tools=tools, latest_user=latest_user)
+
+    @classmethod
+    def beside(
+        cls,
+        settings: ContextSettings,
+        meter: Meter,
+        *,
+        system: int,
+        tools: int = 0,
+        latest_user: int = 0,
+    ) -> "Budget":
+        """Returns the budget beside fixed parts of these sizes, for callers with no window."""
         return cls(
-            meter=meter,
             limit=meter.capacity(settings.limit),
             threshold=meter.capacity(settings.threshold),
+            meter=meter,
             system=system,
+            tools=tools,
             latest_user=latest_user,
         )
 
     @property
     def fixed(self) -> int:
-        return self.system + self.latest_user
+        """The size of what every context must hold."""
+        return self.system + self.tools + self.latest_user
 
     @property
     def until_limit(self) -> int:
-        """The room below the limit."""
+        """The room for history below the limit."""
         return self.limit - self.fixed
 
     @property
     def until_threshold(self) -> int:
-        """The room below the threshold. A prompt that fills that does not compact every turn."""
+        """The room for history below the threshold.
+
+        It is at least a quarter of the threshold, or a large prompt would compact at every turn.
+        """
         return min(self.until_limit, max(self.threshold - self.fixed, self.threshold // 4))
 
     @property
     def summary(self) -> int:
-        """A very low threshold still leaves a summary enough to say something."""
-        return int(
-            max(SUMMARY * self.until_threshold, min(USEFUL_SUMMARY, SUMMARY * self.until_limit))
-        )
+        """The most that a summary may take. Even a very low threshold lets it say something."""
+        useful = min(USEFUL_SUMMARY_TOKENS, SUMMARY * self.until_limit)
+        return int(max(SUMMARY * self.until_threshold, useful))
 
     def is_due(self, estimate: int) -> bool:
+        """Whether a context of this size calls for a compaction. Nothing else decides that."""
         return estimate >= max(self.threshold, self.fixed + self.until_threshold)
 
+    def is_over(self, estimate: int) -> bool:
+        return estimate > self.limit
+
     def worthwhile(self, *, patient: bool = False) -> float:
+        """Returns the tokens that a compaction must free to be worth the lost cache."""
         near = self.limit - self.threshold < WORTHWHILE * self.until_threshold
         return (DEEP if patient and near else WORTHWHILE) * self.until_threshold
 
-    def refusal(self, settings: SessionSettings) -> CannotFit | None:
+    def refusal(self, settings: ContextSettings) -> CannotFit | None:
+        """Returns the error for a context whose fixed parts alone pass the limit."""
         if self.until_limit >= 0:
             return None
+        unseen = "the rest" if self.tools else "the tool definitions"
         sizes = {
             "the system prompt": round(self.meter.scale * self.system),
+            "the tool definitions": round(self.meter.scale * self.tools),
             "the latest user message": round(self.meter.scale * self.latest_user),
-            "the tool definitions, going by reported usage": round(self.meter.unseen),
+            f"{unseen}, going by reported usage": round(self.meter.unseen),
         }
         causes = sorted(sizes, key=sizes.__getitem__, reverse=True)
         named = "; ".join(f"{name}: {sizes[name]:,}" for name in causes if sizes[name] > 0)

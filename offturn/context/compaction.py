@@ -1,10 +1,11 @@
-"""Where to cut a window, and what then stands in for the messages before the cut."""
+"""Decides where a compaction cuts a window, what it keeps, and when it may be undone."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
+from offturn.context.budget import WORTHWHILE, Budget
 from offturn.context.entries import WindowEntry, served
 from offturn.context.preparation import latest_ask
 from offturn.context.summarise import digest
@@ -12,15 +13,14 @@ from offturn.context.summarise.summariser import summary_message
 from offturn.context.tokens.sizes import message_tokens, shorten, text_tokens
 from offturn.context.trim import end_of_first, start_of_last
 from offturn.context.window import Compaction, Window
-from offturn.history import blocks
-from offturn.history.exchanges import Exchanges
 from offturn.jsonio import Json
+from offturn.messages import Pairing
 from offturn.messages.asks import is_from_person
 from offturn.settings import SessionSettings
 
 HEADER_TOKENS = message_tokens(summary_message(""))
 
-_AWAITED = 32
+_OPEN_CALLS = 32
 _ASK_CHARACTERS = 4000
 _READ_WHOLE = 20_000
 _SHORT_CHAT = 150
@@ -28,69 +28,64 @@ _SHORT_CHAT = 150
 
 @dataclass(frozen=True, kw_only=True)
 class Written:
-    """What a model or a plug-in wrote of the messages up to a position."""
+    """What a model or a plug-in wrote about the messages up to a position."""
 
     text: str
     upto: int
 
 
 def place(window: Window, *, tokens: int, count: int | None) -> int:
-    """The position to cut at, keeping the last `count` messages or as many as are within `tokens`.
+    """Returns the position to cut at, keeping the last `count` messages that fit in `tokens`.
 
-    The last exchange stays however large it is, unless `count` is 0 and nothing in it is open.
+    The last exchange stays however large it is, unless `count` is 0 and no call in it is open.
     """
-    tail = window.tail
+    tail, ask = window.tail, window.latest_user
     messages = served(tail)
-    exchanges = Exchanges(messages)
-    free = window.latest_user
-    sizes = [
-        0 if each.is_system or (each is free and not each.results) else each.tokens for each in tail
-    ]
+    sizes = [0 if e.is_system or (e is ask and not e.results) else e.tokens for e in tail]
     kept = list(accumulate(reversed(sizes), initial=0))[::-1]
-    boundaries = exchanges.boundaries()
-    said = (index for index, each in enumerate(tail) if each.served and not each.is_system)
-    last = boundaries[bisect_right(boundaries, max(said, default=0)) - 1]
-    if count == 0 and not Exchanges(messages[last:]).open_ids():
-        last = len(tail)
+    boundaries = Pairing(messages).boundaries()
+    spoken = (index for index, each in enumerate(tail) if each.served and not each.is_system)
+    last = boundaries[bisect_right(boundaries, max(spoken, default=0)) - 1]
+    if count == 0:
+        ending = Pairing(messages[last:])
+        last = last if ending.open_ids() or ending.open_server_calls else len(tail)
     start = 0 if count is None else min(last, start_of_last(messages, count))
     index = next(at for at in boundaries if at >= start and (kept[at] <= tokens or at == last))
     return tail[index - 1].position if index else window.compaction.upto
 
 
 def opening(window: Window, count: int, tokens: int) -> list[int]:
-    """The first `count` messages, or as many whole exchanges of them as are within `tokens`."""
+    """Returns the positions of the first `count` messages, as far as whole exchanges fit."""
     entries = [each for each in window.entries if not each.is_system]
     if window.compaction.upto:
         entries = [each for each in entries if each.position in window.compaction.opening]
     messages = served(entries)
     totals = list(accumulate((each.tokens for each in entries), initial=0))
     wanted = end_of_first(messages, count)
-    end = max(
-        at for at in Exchanges(messages).boundaries() if at <= wanted and totals[at] <= tokens
-    )
+    end = max(at for at in Pairing(messages).boundaries() if at <= wanted and totals[at] <= tokens)
     return [each.position for each in entries[:end]]
 
 
 def pins(window: Window, settings: SessionSettings) -> list[WindowEntry]:
-    """What stays wherever the cut falls, with the latest user message last.
+    """Returns what stays wherever the cut falls, with the latest user message last.
 
     That may be a machine's notice, so the latest thing that a person said stays too.
     """
     backwards = window.entries[::-1]
-    signed = next((each for each in backwards if blocks.compactions(each.message)), None)
-    said = (each for each in backwards if each.user_content)
-    person = next((each for each in said if is_from_person(each.message, settings)), None)
-    found = {each.position: each for each in (signed, person, window.latest_user) if each}
+    provider_summary = next((each for each in backwards if each.message.compactions), None)
+    users = (each for each in backwards if each.user_content)
+    person = next((each for each in users if is_from_person(each.message.raw, settings)), None)
+    found = {each.position: each for each in (provider_summary, person, window.latest_user) if each}
     return list(found.values())
 
 
-def taken(window: Window, cut: Compaction) -> list[WindowEntry]:
-    """The messages that the window shows and the cut does not."""
-    kept = {*cut.opening, *cut.pinned}
+def taken(window: Window, compaction: Compaction) -> list[WindowEntry]:
+    """Returns the entries that the window shows and the compaction would take out."""
+    kept = {*compaction.opening, *compaction.pinned}
     return [
         each
         for each in window.entries
-        if each.position <= cut.upto and each.position not in kept and not each.is_system
+        if each.position <= compaction.upto and each.position not in kept and not each.is_system
     ]
 
 
@@ -102,22 +97,42 @@ def trimmed(
     keep: Sequence[WindowEntry],
     first: Sequence[int] = (),
 ) -> Compaction:
-    """A cut with no summary."""
+    """Returns a compaction up to that position, with no summary."""
     before = window.compaction
-    covered = [each for each in window.entries if each.position <= upto]
+    users = [e.position for e in window.entries if e.position <= upto and e.user_content]
     new = [each for each in window.tail if each.position <= upto and not each.is_system]
-    awaited = [*before.open_calls, *Exchanges([each.message for each in new]).open_ids()]
+    open_calls = [*before.open_calls, *Pairing(each.message for each in new).open_ids()]
     return Compaction(
         upto=upto,
         opening=[position for position in first if position <= upto],
         pinned=[each.position for each in keep if each.position <= upto],
-        last_user=max(
-            [before.last_user, *(each.position for each in covered if each.user_content)]
-        ),
+        last_user=max([before.last_user, *users]),
         ask=latest_ask(new, settings)[:_ASK_CHARACTERS] or before.ask,
-        open_calls=awaited[-_AWAITED:],
+        open_calls=open_calls[-_OPEN_CALLS:],
         raw_tokens=before.raw_tokens + sum(each.tokens + each.saved_tokens for each in new),
+        served_tokens=before.served_tokens + sum(each.tokens for each in new),
     )
+
+
+def restorable(compactions: Sequence[Compaction], estimate: int, budget: Budget) -> int | None:
+    """Returns the position from which to retire compactions after the window has grown, if any.
+
+    `compactions` are the active ones, oldest first, and `estimate` is the size of the context
+    under the last. History comes back only as far as leaves the context room to grow.
+    """
+    if not compactions:
+        return None
+    newest, room = compactions[-1], budget.threshold - WORTHWHILE * budget.until_threshold
+    uncompacted = estimate - text_tokens(newest.summary) + newest.served_tokens
+    start = None
+    for undone, left in reversed(
+        list(zip(compactions, [Compaction(), *compactions], strict=False))
+    ):
+        if undone.is_final or uncompacted - left.served_tokens + text_tokens(left.summary) > room:
+            break
+        if left.upto < undone.upto:
+            start = undone.upto
+    return start
 
 
 def summarised(
@@ -160,5 +175,7 @@ def summarised(
 
 def readable(entry: WindowEntry) -> Json:
     """The message for a summariser: as it was sent, unless its results are very long."""
-    long = entry.load or any(len(result.text) > _READ_WHOLE for result in entry.results)
-    return entry.served if entry.served and (long or entry.view.arguments) else entry.unmarked
+    if entry.view.tokens_before > _READ_WHOLE // 4 and entry.served:
+        return entry.served.raw
+    long = any(len(result.text) > _READ_WHOLE for result in entry.results)
+    return (entry.served if entry.served and long else entry.original().unmarked).raw

@@ -1,17 +1,21 @@
 """A stored message together with the view in which it is served."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from offturn.context.summarise.summariser import ref_of
 from offturn.context.tokens.sizes import message_tokens
 from offturn.context.views import Reduction, View
-from offturn.history import blocks, tools
-from offturn.history.messages import is_system, parts
 from offturn.jsonio import Json
+from offturn.messages import Message, Pairing, Result, Text, new_message, parse, sendable
+from offturn.messages.formats import FORMATS
 
+SHORT = 200
+"""Output with fewer characters than this is never made smaller."""
+
+# The original of a result that shrank by less is kept at hand, since later output may repeat it.
 _STUB_SAVES_TOKENS = 4000
+_NOTHING = new_message("user", None)
 
 
 @dataclass(frozen=True)
@@ -19,7 +23,7 @@ class WindowEntry:
     """Sizes are worked out once, so an entry that is kept in memory costs little to fit again."""
 
     position: int
-    message: Json
+    message: Message
     """The stored message or, if `load` is given, its `stub()`."""
     view: View = field(default_factory=View)
     at: float | None = None
@@ -32,87 +36,142 @@ class WindowEntry:
         return f"m{self.position}"
 
     def ref(self, number: int) -> str:
-        """The name by which the model fetches one of the message's results."""
-        return ref_of(self.id, self.message, number)
+        """Returns the name by which the model fetches one of the message's results."""
+        alone = self.message.role != "user" or len(self.message.content) == 1
+        return self.id if alone else f"{self.id}.{number + 1}"
 
-    def original(self) -> Json:
-        """The message as it was sent. For a stub, this reads the store each time."""
-        return self.load() if self.load else self.message
+    def original(self) -> Message:
+        """Returns the message as it was sent. For a stub, this reads the store each time."""
+        return parse(self.load(), self.view.format) if self.load else self.message
 
-    def stub(self) -> Json | None:
-        """The message without the parts that its view replaces, or None if those are small.
+    def stub(self) -> Message | None:
+        """Returns the message with its reductions applied, or None if those save little.
 
-        An entry with the stub and the same view is served exactly as this one.
+        An entry made of the stub, the same view and a `load` is served exactly as this one.
         """
-        if not self.load and self.saved_tokens < _STUB_SAVES_TOKENS:
+        view = self.view
+        only_shrunk = all(each.reduction is Reduction.SHRUNK for each in view.results.values())
+        is_small = only_shrunk and not (view.media or view.arguments)
+        if is_small and not self.load and self.saved_tokens < _STUB_SAVES_TOKENS:
             return None
-        emptied = {
-            number: self.results[number].saying("", keep_media=each.reduction is Reduction.SHRUNK)
-            for number, each in self.view.results.items()
-        }
-        return tools.with_results(self.message, emptied) if emptied else self.message
+        return self.reduced
+
+    def with_view(self, view: View, original: Message | None = None) -> "WindowEntry":
+        """Returns the entry under another view. Pass the `original` if it is already loaded."""
+        if view == self.view:
+            return self
+        original = original or self.original()
+        if not view.tokens_before and (view.reduces or view.recalled or view.volatile):
+            view = replace(view, tokens_before=message_tokens(original.without_signed_reasoning))
+        whole = WindowEntry(self.position, original, view, self.at)
+        stub = whole.stub() if self.load else None
+        return replace(self, message=stub, view=view) if stub else whole
 
     @cached_property
-    def results(self) -> list[tools.Result]:
-        return tools.results(self.message)
+    def results(self) -> Sequence[Result]:
+        return self.message.results
 
     @cached_property
-    def unmarked(self) -> Json:
-        return blocks.unmarked(self.message)
+    def unmarked(self) -> Message:
+        return self.message.unmarked
 
     @cached_property
-    def served(self) -> Json | None:
+    def reduced(self) -> Message:
+        """The message with the results, arguments and media that its view gives it."""
+        if self.load or not self.view.reduces:
+            return self.unmarked
+        return _reduce(self.unmarked, self.view)
+
+    @cached_property
+    def served(self) -> Message | None:
         """The message as a provider gets it, before calls and results are paired."""
-        message, view = self.unmarked, self.view
-        if view.results:
-            results = tools.results(message)
-            contents = {
-                number: results[number].saying(
-                    each.text + each.echo, keep_media=each.reduction is Reduction.SHRUNK
-                )
-                for number, each in view.results.items()
-            }
-            message = tools.with_results(message, contents)
-        if view.arguments:
-            changed = [
-                call._replace(arguments=view.arguments.get(number, call.arguments))
-                for number, call in enumerate(tools.calls(message))
-            ]
-            message = tools.with_calls(message, changed)
-        if view.recalled and isinstance(message.get("content"), str):
-            message = {**message, "content": f"{view.recalled.text}\n\n{message['content']}"}
-        elif view.recalled:
-            quoted = {"type": "text", "text": view.recalled.text}
-            own = parts(tools.without_results(message) or {})
-            message = {**message, "content": [*tools.result_items(message), quoted, *own]}
-        return blocks.sendable(message)
+        message, view = self.reduced, self.view
+        if view.recalled:
+            message = _with_quotation(message, view.recalled.text)
+        if view.volatile:
+            message = message.with_text_appended(view.volatile)
+        return sendable(message)
 
     @cached_property
     def tokens(self) -> int:
-        """Its size without its thinking, which a compaction drops."""
-        return message_tokens(blocks.without_thinking(self.served)) if self.served else 0
+        """Its size without its signed reasoning, which a compaction drops."""
+        return message_tokens(self.served.without_signed_reasoning) if self.served else 0
 
     @cached_property
     def saved_tokens(self) -> int:
         """How much smaller the view makes the message. Recalled text makes this negative."""
         view = self.view
-        if view.arguments or view.recalled or view.media_dropped:
-            before = view.tokens_before or message_tokens(blocks.without_thinking(self.message))
-            return before - self.tokens
-        return sum(each.tokens_before - each.tokens_after for each in view.results.values())
+        if not (view.arguments or view.media or view.recalled):
+            return sum(each.tokens_before - each.tokens_after for each in view.results.values())
+        before = view.tokens_before or message_tokens(self.message.without_signed_reasoning)
+        return before - self.tokens
 
     @cached_property
-    def user_content(self) -> Json | None:
+    def user_content(self) -> Message | None:
         """A user message as it is served, without its tool results. Other messages have none."""
-        if self.message["role"] != "user" or self.served is None:
+        if self.message.role != "user" or self.served is None:
             return None
-        return tools.without_results(self.served)
+        return self.served.without_results
 
-    @property
+    @cached_property
     def is_system(self) -> bool:
-        return is_system(self.message)
+        return self.message.is_system
+
+    @cached_property
+    def long_output(self) -> int:
+        """The characters of the original results that are long enough to shrink."""
+        if self.load:
+            return 4 * sum(each.tokens_before for each in self.view.results.values())
+        return sum(size for result in self.results if (size := len(result.text)) >= SHORT)
+
+    @cached_property
+    def points_to(self) -> tuple[str, ...]:
+        """The refs of the earlier results that its own results rely on."""
+        return tuple(ref for each in self.view.results.values() for ref in each.points_to)
+
+    @cached_property
+    def whole_refs(self) -> tuple[str, ...]:
+        """The refs of its results that a later pointer may name."""
+        views = (self.view.results.get(number) for number in range(len(self.results)))
+        return tuple(self.ref(n) for n, each in enumerate(views) if not each or each.shows_all)
 
 
-def served(entries: Iterable[WindowEntry]) -> list[Json]:
+def served(entries: Iterable[WindowEntry]) -> list[Message]:
     """Returns one message for each entry, so that indexes agree."""
-    return [each.served or {"role": "user", "content": None} for each in entries]
+    return [each.served or _NOTHING for each in entries]
+
+
+def pairing_from(entries: Sequence[WindowEntry], start: int) -> tuple[Pairing, int]:
+    """Pairs the results from index `start` on, reading back only as far as their calls.
+
+    Returns the pairing, and the index of the entry that is its first message.
+    """
+    unmatched: set[str] = set()
+    first = len(entries)
+    while first > 0 and (first > start or unmatched):
+        first -= 1
+        message = entries[first].message
+        unmatched.difference_update(call.id for call in message.calls)
+        if first >= start:
+            unmatched.update(result.call_id for result in message.results)
+    return Pairing(each.message for each in entries[first:]), first
+
+
+def _reduce(message: Message, view: View) -> Message:
+    notes = {id(message.media[number]): note for number, note in view.media.items()}
+    reduced = message.with_media_replaced(view.media).with_arguments(view.arguments)
+    for number, each in view.results.items():
+        keeps_media = each.reduction is Reduction.SHRUNK
+        parts = message.results[number].parts if keeps_media else ()
+        lines = [each.text + each.echo, *(notes[id(part)] for part in parts if id(part) in notes)]
+        reduced = reduced.with_result_text(number, "\n".join(lines), keep_media=keeps_media)
+    return reduced
+
+
+def _with_quotation(message: Message, text: str) -> Message:
+    """Puts the text in front of a user's own words, and behind any results, which must be first."""
+    if isinstance(message.raw_content, str):
+        return message.with_content(f"{text}\n\n{message.raw_content}")
+    quotation = Text(text, FORMATS[message.format or "openai"].text_block(text, "user"))
+    own = [part for part in message.content if not isinstance(part, Result)]
+    return message.with_content([*message.results, quotation, *own])

@@ -1,245 +1,150 @@
-"""Brings a window within its limit, changing as little as possible of what was served."""
+"""Brings a window within its limits, changing as little as possible of what was served.
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+The steps go from the cheapest loss to the dearest: leave out old media, truncate what is new and
+oversized, set aside what is stale, and only then compact.
+"""
 
-from offturn.context import budget, compaction
-from offturn.context.budget import Budget
-from offturn.context.preparation import SMALLEST_CAP, Cap, level, prepare, reducible
-from offturn.context.render import Rendered, render
-from offturn.context.shrink import Shrinker
-from offturn.context.tokens.sizes import Meter
-from offturn.context.views import View
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from offturn.context import additions, budget
+from offturn.context.compactor import Compactor, Fitted, Reason
+from offturn.context.media_bounds import Load, bound_media
+from offturn.context.retrieval import Retrieval
+from offturn.context.set_aside import SHORT_SESSION_TOKENS, set_aside
+from offturn.context.truncation import SMALLEST_CAP, Cap
+from offturn.context.views import Recalled, Reduction, View
 from offturn.context.window import Compaction, Window
-from offturn.errors import CannotFit
-from offturn.history import blocks
-from offturn.jsonio import Json
-from offturn.settings import SessionSettings
+
+__all__ = ["Fitted", "Fitter"]
+
+Recall = Callable[[Window], Recalled | None]
+"""Chooses the compacted messages to quote beside the window's latest user message."""
+
+_PRICE_CHECK_MESSAGES = 8
+"""Inside a tool loop the price rule runs once in this many messages, as it reads many entries."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Fitted:
-    window: Window
-    rendered: Rendered
-    budget: Budget
-    provenance: Json | None = None
-    """The provenance of the window's cut, if it is new."""
-    refusal: CannotFit | None = None
-
-    @property
-    def is_over(self) -> bool:
-        return self.rendered.estimate > self.budget.limit
-
-    @property
-    def is_due(self) -> bool:
-        return self.budget.is_due(self.rendered.estimate)
-
-    @property
-    def tokens(self) -> int:
-        return self.budget.meter.tokens(self.rendered.estimate)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Fitter:
-    settings: SessionSettings
-    shrinkers: Sequence[Shrinker]
-    format: str
-    meter: Meter = field(default_factory=Meter)
-    served_upto: int = 0
+class Fitter(Compactor):
     has_summariser: bool = False
-    """Whether a summariser in the background sees to the threshold."""
-
-    def measure(self, window: Window, cap: Cap | None = None) -> Fitted:
-        window = prepare(window, self.settings, self.shrinkers, cap)
-        room = Budget.of(window, self.settings, self.meter)
-        rendered = render(window, self.format)
-        return Fitted(
-            window=window, rendered=rendered, budget=room, refusal=room.refusal(self.settings)
-        )
+    """Whether a summariser in the background deals with the threshold."""
+    idle_seconds: float | None = None
+    """The time since the last context was served, if that is known."""
+    volatile: str | None = None
+    """The gateway's text of the moment, for the context that is being served."""
 
     def fit(
-        self, window: Window, *, ready: Compaction | None = None, serving: bool = True
+        self,
+        window: Window,
+        *,
+        ready: Compaction | None = None,
+        serving: bool = True,
+        recall: Recall | None = None,
     ) -> Fitted:
-        """`ready` is a summary that waits for the moment at which it costs least."""
+        """Fits the window. `ready` is a summary that waits for the moment when it costs least."""
+        noted = window
+        if serving and self.volatile:
+            noted = additions.with_volatile(window, self.volatile, served_upto=self.served_upto)
+        fitted = self._fit(noted, ready, serving)
+        if recall and not fitted.refusal:
+            waiting = None if fitted.window.compaction is ready else ready
+            fitted = self._with_recall(fitted, recall, waiting)
+        return replace(fitted, reason=self._reason(window, fitted.window))
+
+    def _fit(self, window: Window, ready: Compaction | None, serving: bool) -> Fitted:
         now = self.measure(window)
         if ready and (now.is_over or (serving and not _disturbs(now, ready))):
-            now, ready = self.measure(now.window.under(ready)), None
+            now, ready = self.under(now.window, ready), None
+        now = self._within_media_bounds(now)
+        if now.refusal:
+            now = self.measure(additions.without_additions(now.window))
         if now.refusal:
             return now
-        if superseded := self._behind_signed_block(now):
+        if superseded := self.behind_provider_summary(now):
             return superseded
         if now.is_over:
-            # What was never served can give way without breaking the cache.
-            above, to = (
-                int(share * now.budget.until_limit) for share in (budget.OVERSIZED, budget.CUT_DOWN)
-            )
-            cap = Cap(
-                above=max(SMALLEST_CAP, above), to=max(SMALLEST_CAP, to), after=self.served_upto
-            )
-            now = self.measure(now.window, cap)
+            now = self._without_oversized(now)
+        now = self._with_stale_set_aside(now, serving)
         if now.is_over:
             reason = f"{now.tokens:,} tokens passed the limit of {self.settings.limit:,}."
-            return self._forced(now, reason)
+            return self.compact(now, reason)
         if now.is_due and not (self.has_summariser or ready or _would_lose_thinking(now)):
-            after = self._attempt(now, self.place(now), self.threshold_reason(now))
-            freed = now.rendered.estimate - after.rendered.estimate
-            by_size = not self.settings.trim and self.settings.keep_last is None
-            if freed >= now.budget.worthwhile(patient=by_size) and self._is_useful(after):
-                return after
+            return self.compact_if_worthwhile(now)
         return now
 
-    def compact(self, now: Fitted, reason: str) -> Fitted:
-        """Compacts whatever the threshold, if that makes the context smaller."""
-        if now.is_over:
-            return self._forced(now, reason)
-        after = self._attempt(now, self.place(now), reason)
-        return after if self._is_useful(after) and after.tokens < now.tokens else now
+    def _within_media_bounds(self, now: Fitted) -> Fitted:
+        load = Load(now.rendered.size, now.rendered.images)
+        limit = Load.limit(self.settings, now.rendered.format)
+        bounded = bound_media(now.window, self.settings, load, limit)
+        return now if bounded is now.window else self.measure(bounded)
 
-    def threshold_reason(self, now: Fitted) -> str:
-        return f"{now.tokens:,} tokens reached the threshold of {self.settings.threshold:,}."
+    def _without_oversized(self, now: Fitted) -> Fitted:
+        """Truncates only what was never served, which does not break the cache."""
+        above = max(SMALLEST_CAP, int(budget.OVERSIZED * now.budget.until_limit))
+        to = max(SMALLEST_CAP, int(budget.TRUNCATED * now.budget.until_limit))
+        return self.measure(now.window, Cap(above=above, to=to, after=self.served_upto))
 
-    def place(self, now: Fitted) -> int:
-        """The position at which the session's policy cuts."""
-        settings, room = self.settings, now.budget
-        history = min(room.until_threshold, now.rendered.estimate - room.fixed)
-        count = None if settings.trim == "max_tokens" else settings.keep_last
-        if settings.trim == "max_tokens" and settings.trim_tokens:
-            tokens = min(
-                room.meter.capacity(settings.trim_tokens) - room.fixed,
-                budget.FULL * room.until_limit,
-            )
-        elif count is not None:
-            tokens = budget.REQUESTED_TAIL * room.until_limit
-        else:
-            tokens = (budget.REQUESTED_TAIL if settings.trim else budget.TAIL) * history
-        return compaction.place(now.window, tokens=int(tokens), count=count)
+    def _with_stale_set_aside(self, now: Fitted, serving: bool) -> Fitted:
+        settings, window = self.settings, now.window
+        is_short = now.rendered.estimate - now.budget.fixed < SHORT_SESSION_TOKENS
+        if is_short or not settings.set_aside or (_would_lose_thinking(now) and not now.is_over):
+            return now
+        is_cold = settings.cache_seconds == 0 or (self.idle_seconds or 0) > settings.cache_seconds
+        is_time = serving and (is_cold or self._is_time_to_check(now))
+        if not ((is_time or now.is_due) and Retrieval.of(settings, window.tools).is_confirmed):
+            return now
+        # The compaction that is due would rewrite everything too, and lose more.
+        cached_upto = 0 if is_cold or now.is_due else self.served_upto
+        lighter = set_aside(window, settings, cached_upto=cached_upto)
+        if lighter is window:
+            return now
+        after = self.measure(lighter)
+        freed = now.rendered.estimate - after.rendered.estimate
+        falls_short = now.is_due and (after.is_due or freed < now.budget.worthwhile())
+        return now if falls_short else after
 
-    def frees(self, now: Fitted, upto: int) -> int:
-        """The tokens that a cut there would take out."""
-        keep = compaction.pins(now.window, self.settings)
-        cut = Compaction(upto=upto, pinned=[each.position for each in keep])
-        return sum(each.tokens for each in compaction.taken(now.window, cut))
+    def _is_time_to_check(self, now: Fitted) -> bool:
+        newest, step = now.window.entries[-1].position, _PRICE_CHECK_MESSAGES
+        if now.rendered.in_loop:
+            return newest // step > self.served_upto // step
+        return newest > self.served_upto
 
-    def summary_room(self, now: Fitted, upto: int) -> int:
-        """The tokens for a summary that leave room to grow beside what a cut there keeps."""
-        room = now.budget
-        history = sum(each.tokens for each in now.window.entries if not each.is_system)
-        kept = history - self.frees(now, upto) - room.latest_user
-        share = budget.FULL if self.settings.keep_last is None else budget.ROOMY
-        useful = min(budget.USEFUL_SUMMARY, budget.FULL * room.until_limit - kept)
-        return int(
-            min(
-                room.summary,
-                max(share * room.until_limit - kept, useful, budget.TAIL * room.until_limit),
-            )
-        )
+    def _with_recall(self, fitted: Fitted, recall: Recall, ready: Compaction | None) -> Fitted:
+        """Makes room for recalled text by compacting, but never by a second compaction."""
+        if not fitted.provenance:
+            quoting = additions.with_recalled(fitted.window, recall(fitted.window))
+            if quoting is fitted.window:
+                return fitted
+            before, fitted = fitted.window.compaction, self._fit(quoting, ready, serving=True)
+            if fitted.window.compaction is before:
+                return fitted
+        # The messages that were compacted just now may be the ones to recall.
+        after = self.measure(additions.with_recalled(fitted.window, recall(fitted.window)))
+        return fitted if after.is_over else replace(after, provenance=fitted.provenance)
 
-    def with_written(self, now: Fitted, written: compaction.Written) -> Fitted:
-        """The window under a summary. A digest that has since gone further keeps that part."""
-        window, settings = now.window, self.settings
-        upto = max(written.upto, window.compaction.upto)
-        cut = compaction.trimmed(
-            window, settings, upto=upto, keep=compaction.pins(window, settings)
-        )
-        tokens = self.summary_room(now, upto)
-        return self.measure(
-            window.under(
-                compaction.summarised(window, settings, cut, tokens=tokens, written=written)
-            )
-        )
-
-    def _is_useful(self, after: Fitted) -> bool:
-        took = after.provenance and after.provenance["source_ids"]
-        return bool(took and (after.window.compaction.summary or self.settings.trim))
-
-    def _forced(self, now: Fitted, reason: str) -> Fitted:
-        for after in self._deeper(now, reason):
-            cut = after.window.compaction
-            if cut.summary == now.window.compaction.summary and not compaction.taken(
-                now.window, cut
-            ):
-                # There is nothing to take out here. Cutting output down may do, in the same epoch.
-                squeezed = self._squeezed(now)
-                if not squeezed.is_over and self._served(squeezed) == self._served(now):
-                    return squeezed
-            if after.is_over:
-                after = self._squeezed(after)
-            if not after.is_over:
-                return _recorded(now, after, reason, self._source)
-        raise AssertionError("the last cut keeps only what is known to fit")
-
-    def _served(self, now: Fitted) -> list[View]:
-        return [each.view for each in now.window.entries if each.position <= self.served_upto]
-
-    def _deeper(self, now: Fitted, reason: str) -> Iterator[Fitted]:
-        window, end = now.window, now.window.entries[-1].position
-        yield self._attempt(now, self.place(now), reason)
-        yield self._attempt(now, compaction.place(window, tokens=0, count=None), reason)
-        end = max(end, window.compaction.upto)
-        yield self._attempt(now, end, reason)
-        latest = [window.latest_user] if window.latest_user else []
-        cut = compaction.trimmed(window, self.settings, upto=end, keep=latest)
-        tokens = int(budget.SUMMARY * now.budget.until_limit)
-        yield self.measure(
-            window.under(compaction.summarised(window, self.settings, cut, tokens=tokens))
-        )
-        yield self.measure(window.under(cut))
-
-    def _attempt(self, now: Fitted, upto: int, reason: str) -> Fitted:
-        window, settings, room = now.window, self.settings, now.budget
-        first: list[int] = []
-        if settings.trim == "keep_first_and_last":
-            first = compaction.opening(
-                window, settings.keep_first, int(budget.WORTHWHILE * room.until_limit)
-            )
-        keep = compaction.pins(window, settings)
-        cut = compaction.trimmed(window, settings, upto=upto, keep=keep, first=first)
-        if not settings.trim:
-            cut = compaction.summarised(window, settings, cut, tokens=self.summary_room(now, upto))
-        return _recorded(now, self.measure(window.under(cut)), reason, self._source)
-
-    def _squeezed(self, now: Fitted) -> Fitted:
-        """Cuts the largest results and arguments down to one size."""
-        target = now.budget.fixed + int(budget.FULL * now.budget.until_limit)
-        most = max(SMALLEST_CAP, level(reducible(now.window), now.rendered.estimate - target))
-        return self.measure(now.window, Cap(above=most, to=most))
-
-    def _behind_signed_block(self, now: Fitted) -> Fitted | None:
-        """Anthropic's signed compaction block must come first, in place of what it summarises."""
-        window = now.window
-        history = [each for each in window.entries if not each.is_system]
-        signed = [
-            each
-            for each in window.tail
-            if any(block.get("signature") for block in blocks.compactions(each.message))
-        ]
-        if not signed or (signed[-1] is history[0] and not window.compaction.summary):
+    def _reason(self, before: Window, after: Window) -> Reason | None:
+        if after.compaction is not before.compaction:
+            return "compaction"
+        if after.entries is before.entries:
             return None
-        keep = compaction.pins(window, self.settings)
-        cut = compaction.trimmed(window, self.settings, upto=signed[-1].position, keep=keep)
-        # The block stands for those messages, so no summariser is to read them again.
-        after = self.measure(window.under(replace(cut, written_upto=cut.upto)))
-        reason = "The provider's compaction block stands for these messages."
-        return _recorded(
-            now, self._forced(after, reason) if after.is_over else after, reason, "trim"
-        )
-
-    @property
-    def _source(self) -> str:
-        return "trim" if self.settings.trim else "digest"
+        pairs = zip(before.entries, after.entries, strict=True)
+        changed = [(a, b) for a, b in pairs if a is not b and a.position <= self.served_upto]
+        return next(filter(None, (_change(a.view, b.view) for a, b in changed)), None)
 
 
-def _recorded(before: Fitted, after: Fitted, reason: str, source: str) -> Fitted:
-    provenance = {
-        "source": source,
-        "source_ids": [
-            each.id for each in compaction.taken(before.window, after.window.compaction)
-        ],
-        "tokens_before": before.tokens,
-        "tokens_after": after.tokens,
-        "reason": reason,
-    }
-    return replace(after, provenance=provenance)
+def _change(before: View, after: View) -> Reason | None:
+    new: Sequence[Reduction] = [
+        each.reduction for n, each in after.results.items() if each != before.results.get(n)
+    ]
+    if len(after.media) > len(before.media):
+        return "media"
+    if Reduction.SET_ASIDE in new:
+        return "set_aside"
+    if Reduction.TRUNCATED in new:
+        return "truncated"
+    # Arguments that were served are truncated only together with a compaction.
+    return "set_aside" if after.arguments.keys() > before.arguments.keys() else None
 
 
 def _would_lose_thinking(now: Fitted) -> bool:

@@ -1,18 +1,21 @@
-"""When to summarise, and what."""
+"""When to summarise and what, for callers that hold a history and run no service."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import floor
 
+from offturn.context.budget import Budget
 from offturn.context.tokens.sizes import count_messages
 from offturn.context.trim import start_of_last
 from offturn.errors import Invalid
-from offturn.history.messages import is_system
 from offturn.jsonio import Json
+from offturn.messages import parse
 
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
+    """A history in two parts: the messages to summarise, and those to keep."""
+
     summarise: list[Json]
     keep: list[Json]
 
@@ -43,12 +46,14 @@ class Policy:
 
     def triggers(self, history: int | Sequence[Json]) -> bool:
         """Whether these messages, or this many tokens, call for a summary."""
-        return (history if isinstance(history, int) else count_messages(history)) >= self.threshold
+        budget = Budget(limit=self.context_window or self.threshold, threshold=self.threshold)
+        return budget.is_due(history if isinstance(history, int) else count_messages(history))
 
     def plan(self, messages: Sequence[Json]) -> Plan:
         """Keeps system messages and the last `keep_last` others, and never splits a call."""
-        start = start_of_last(messages, self.keep_last)
+        parsed = [parse(message) for message in messages]
+        start = start_of_last(parsed, self.keep_last)
         return Plan(
-            summarise=[message for message in messages[:start] if not is_system(message)],
-            keep=[*filter(is_system, messages[:start]), *messages[start:]],
+            summarise=[each.raw for each in parsed[:start] if not each.is_system],
+            keep=[*(each.raw for each in parsed[:start] if each.is_system), *messages[start:]],
         )

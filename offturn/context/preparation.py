@@ -1,242 +1,266 @@
-"""Decides each message's view: results shrunk, echoes added, and the oversized cut down."""
+"""Makes the views of new messages: shrinks their results, and truncates those that cannot fit."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from hashlib import sha256
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from hashlib import blake2b, sha256
+from itertools import islice
 
+from offturn.context.calls import describe_call
 from offturn.context.echoes import echo, substance
-from offturn.context.entries import WindowEntry, served
-from offturn.context.shrink import Shrinker, excerpt, shrink
-from offturn.context.shrink.wording import RETRIEVAL_TOOL, how_to_fetch
-from offturn.context.tokens.sizes import content_tokens, text_tokens, value_tokens
+from offturn.context.entries import SHORT, WindowEntry, pairing_from
+from offturn.context.retrieval import Retrieval
+from offturn.context.shrink import Shrinker, shrink
+from offturn.context.tokens.sizes import parts_tokens, text_tokens, value_tokens
+from offturn.context.truncation import Cap, truncate_arguments, truncate_result
 from offturn.context.views import Reduction, ResultView
 from offturn.context.window import Window
-from offturn.history import tools
-from offturn.history.exchanges import Exchanges
 from offturn.jsonio import Json
+from offturn.messages import Call, Message, Result, Text
 from offturn.messages.asks import ask_of
 from offturn.settings import SessionSettings
+from offturn.tool_names import FETCH_TOOL
 
-SHORT = 200
-"""Characters of output below which there is nothing to gain."""
-SMALLEST_CAP = 40
-
+# A new result is compared with this many earlier ones, unless they are very long.
 _EARLIER_OUTPUTS = 64
 _EARLIER_CHARACTERS = 2**20
-_ECHO_TOKENS = 70
+# Few of those may need their original to be loaded, and only small ones.
+_LOADED_OUTPUTS = 2
+_LOADED_TOKENS = 25_000
 
 
-@dataclass(frozen=True, kw_only=True)
-class Cap:
-    """Results and arguments of more than `above` tokens, after a position, go down to `to`."""
-
-    above: int
-    to: int
-    after: int = 0
-
-
-def rules_of(settings: SessionSettings) -> str:
-    """A fingerprint of the settings that views depend on."""
-    echoes = [value for name, value in vars(settings).items() if name.startswith("echo")]
-    rules = (settings.shrink, settings.exempt_tools, settings.limit, echoes)
+def rules_of(settings: SessionSettings, tools: Sequence[Json] | None = None) -> str:
+    """Returns a fingerprint of everything that views depend on. If it changes, they are remade."""
+    echoes = [
+        settings.echo,
+        settings.echo_min_saving,
+        settings.echo_min_distance,
+        settings.echo_max_characters,
+        settings.echo_may_grow,
+    ]
+    rules: tuple[object, ...] = (settings.shrink, settings.exempt_tools, settings.limit, echoes)
+    tool = Retrieval.of(settings, tools).tool
+    later = (tool, settings.set_aside, settings.max_bytes, settings.max_images)
+    # At their defaults these are left out, so that the first release's views stay valid.
+    if later != (FETCH_TOOL, True, None, None):
+        rules += later
     return sha256(ascii(rules).encode()).hexdigest()[:8]
 
 
 def unprepared(entry: WindowEntry, rules: str) -> int:
-    """The characters of output that the entry has no view of yet, or an outdated one."""
-    if entry.view.rules == rules:
-        return 0
-    sizes = (len(result.text) for result in entry.results)
-    return sum(size for size in sizes if size >= SHORT) or int(entry.view.rules is not None)
+    """Returns the characters of output that the entry has no view of yet, or an outdated one."""
+    made_under = entry.view.rules
+    return 0 if made_under == rules else entry.long_output or int(made_under is not None)
 
 
 def latest_ask(entries: Sequence[WindowEntry], settings: SessionSettings) -> str:
-    asks = (ask_of(each.message, settings) for each in reversed(entries) if each.user_content)
-    return next((ask for ask in asks if ask and substance(ask)), "")
+    asks = (_ask_in(each, settings) for each in reversed(entries))
+    return next(filter(None, asks), "")
 
 
 def prepare(
     window: Window, settings: SessionSettings, shrinkers: Sequence[Shrinker], cap: Cap | None = None
 ) -> Window:
-    """The window with every view made. One that exists stays, unless its pointer has gone stale."""
-    rules = rules_of(settings)
-    pointing = (form.points_to for e in window.entries for form in e.view.results.values())
-    if not (cap or any(pointing) or any(unprepared(each, rules) for each in window.entries)):
+    """Returns the window with every view made. Entries that need no change are the same objects."""
+    rules, entries = rules_of(settings, window.tools), window.entries
+    needy = [each for each in entries if each.view.rules != rules and unprepared(each, rules)]
+    needy += _with_dangling_pointers(window)
+    if cap:
+        needy += [each for each in entries if each.position > cap.after]
+    first = min((each.position for each in needy if not window.is_pinned(each)), default=None)
+    if first is None:
         return window
-    walk = _Walk(window, settings, shrinkers, rules, cap)
-    return replace(window, entries=[walk.step(*each) for each in enumerate(window.entries)])
+    start = next(index for index, each in enumerate(entries) if each.position == first)
+    return replace(window, entries=_Walk(window, settings, shrinkers, start, cap).run())
+
+
+def _with_dangling_pointers(window: Window) -> list[WindowEntry]:
+    """Finds the entries that point to a result which the model no longer sees whole."""
+    pointing = [each for each in window.entries if each.points_to]
+    if not pointing:
+        return []
+    whole = _whole_refs(window, window.entries)
+    return [each for each in pointing if not whole.issuperset(each.points_to)]
+
+
+def _whole_refs(window: Window, entries: Sequence[WindowEntry]) -> set[str]:
+    showing = (each for each in entries if each.whole_refs and not window.is_pinned(each))
+    return {ref for each in showing for ref in each.whole_refs}
+
+
+def _ask_in(entry: WindowEntry, settings: SessionSettings) -> str:
+    ask = ask_of(entry.message.raw, settings) if entry.user_content else None
+    return ask if ask and substance(ask) else ""
+
+
+def _checksum(text: str) -> str:
+    return blake2b(text.encode(errors="surrogatepass"), digest_size=16).hexdigest()
 
 
 class _Walk:
-    """Goes through a window in order, knowing at each message what the model has seen by then."""
+    """Goes through the entries from `start` on, knowing at each what the model has seen by then."""
 
     def __init__(
         self,
         window: Window,
         settings: SessionSettings,
         shrinkers: Sequence[Shrinker],
-        rules: str,
+        start: int,
         cap: Cap | None,
     ) -> None:
         self._window, self._settings, self._shrinkers = window, settings, shrinkers
-        self._rules, self._cap = rules, cap
-        self._exchanges = Exchanges([each.message for each in window.entries])
-        self._whole: dict[str, str] = {}
-        """The outputs that a pointer may name."""
-        self._seen: list[WindowEntry] = []
-        self._asks: list[int] = []
-        self._echoed = (-1, 0)
-        """The index of the last echo's message, and the tokens of its results up to the echo."""
+        self._cap = cap
+        self._rules = rules_of(settings, window.tools)
+        self._retrieval = Retrieval.of(settings, window.tools)
+        self._pairing, self._paired_from = pairing_from(window.entries, start)
+        self._seen = list(window.entries[:start])
+        self._whole = _whole_refs(window, self._seen)
+        self._ask = latest_ask(self._seen, settings) or window.compaction.ask
 
-    def step(self, index: int, entry: WindowEntry) -> WindowEntry:
-        if (entry.results or entry.view or self._cap) and not self._window.is_pinned(entry):
-            entry = self._viewed(index, entry)
-        self._seen.append(entry)
-        if entry.message["role"] == "user":
-            self._asks.append(index)
-        return entry
+    def run(self) -> list[WindowEntry]:
+        for entry in self._window.entries[len(self._seen) :]:
+            if not self._window.is_pinned(entry):
+                entry = self._viewed(entry)
+                self._whole.update(entry.whole_refs)
+            self._seen.append(entry)
+            self._ask = _ask_in(entry, self._settings) or self._ask
+        return self._seen
 
-    def _viewed(self, index: int, entry: WindowEntry) -> WindowEntry:
-        fresh = bool(unprepared(entry, self._rules))
+    def _viewed(self, entry: WindowEntry) -> WindowEntry:
+        view = entry.view
         cap = self._cap if self._cap and entry.position > self._cap.after else None
-        forms, offset = {}, 0
-        for number, result in enumerate(entry.results):
-            call = self._exchanges.call_for((index, number))
-            form, ref = entry.view.results.get(number), entry.ref(number)
-            if fresh or (form and not all(target in self._whole for target in form.points_to)):
-                result = tools.results(entry.original())[number]
-                form = self._shrunk(result, call, ref)
-                form = form and self._echoing(form, result, offset)
-            size = form.tokens_after if form else content_tokens(result.content)
-            if cap and size > cap.above:
-                result = tools.results(entry.original())[number]
-                form = self._echoing(self._capped(result, form, ref, cap.to), result, offset, cap)
-                size = form.tokens_after
-            offset += size
-            if form:
-                forms[number] = form
-            if form and form.echo:
-                self._echoed = index, offset
-            if call and not (form and (form.points_to or form.reduction is not Reduction.SHRUNK)):
-                self._whole[ref] = result.text
-        arguments = {} if fresh else dict(entry.view.arguments)
-        for number, call in enumerate(self._exchanges.calls[index] if cap else ()):
-            if cap and value_tokens(arguments.get(number, call.arguments)) > cap.above:
-                arguments[number] = _capped_arguments(call.parsed(), entry.id, cap.to)
-        view = replace(entry.view, results=forms, arguments=arguments)
-        if fresh or forms or arguments or view.rules:
-            view = replace(view, rules=self._rules)
-        if view == entry.view:
+        if cap and entry.tokens <= cap.above:
+            cap = None
+        is_new = bool(unprepared(entry, self._rules))
+        if not (is_new or cap or not self._whole.issuperset(entry.points_to)):
             return entry
-        return replace(entry, message=entry.original(), view=view, load=None)
+        original = entry.original()
+        if is_new:
+            view = replace(view, results={}, arguments={}, media={})
+        results = self._results(entry, original, dict(view.results), is_new, cap)
+        arguments = dict(view.arguments)
+        for number, call in enumerate(original.calls):
+            if cap and value_tokens(arguments.get(number, call.arguments)) > cap.above:
+                arguments[number] = truncate_arguments(call, entry.id, cap.to, self._retrieval)
+        view = replace(view, results=results, arguments=arguments)
+        if is_new or view.reduces:
+            view = replace(view, rules=self._rules)
+        return entry.with_view(view, original)
 
-    def _shrunk(self, result: tools.Result, call: tools.Call | None, ref: str) -> ResultView | None:
+    def _results(
+        self,
+        entry: WindowEntry,
+        original: Message,
+        views: dict[int, ResultView],
+        is_new: bool,
+        cap: Cap | None,
+    ) -> dict[int, ResultView]:
+        distance = self._distance()
+        siblings: list[tuple[str, str]] = []
+        for number, result in enumerate(original.results):
+            place, ref = (len(self._seen) - self._paired_from, number), entry.ref(number)
+            if self._pairing.is_exact(place):
+                continue
+            view, call = views.pop(number, None), self._pairing.call_for(place)
+            if is_new or (view and not self._whole.issuperset(view.points_to)):
+                view = self._shrunk(result, call, ref, siblings[-_EARLIER_OUTPUTS:])
+                view = view and self._finished(view, result, distance)
+            size = view.tokens_after if view else parts_tokens(result.parts)
+            if cap and size > cap.above:
+                view = truncate_result(result, view, ref, cap.to, self._ask, self._retrieval)
+                view = self._finished(view, result, distance, most=cap.to)
+                size = view.tokens_after
+            if view:
+                views[number] = view
+            if call and (not view or view.shows_all):
+                self._whole.add(ref)
+                siblings.append((ref, result.text))
+            distance = 0 if view and view.echo else distance + size
+        return views
+
+    def _shrunk(
+        self, result: Result, call: Call | None, ref: str, siblings: list[tuple[str, str]]
+    ) -> ResultView | None:
         settings, text = self._settings, result.text
-        exempt = call and call.name in (RETRIEVAL_TOOL, *settings.exempt_tools)
-        if exempt or not settings.shrink or len(text) < SHORT:
+        is_exempt = call is not None and call.name in settings.exempt_tools
+        if is_exempt or not settings.shrink or len(text) < SHORT:
             return None
-        recent = zip(range(_EARLIER_OUTPUTS), reversed(self._whole.items()), strict=False)
-        earlier = [pair for _, pair in recent if SHORT <= len(pair[1]) <= _EARLIER_CHARACTERS]
-        shrunk = shrink(text, ref=ref, earlier=dict(earlier[::-1]), shrinkers=self._shrinkers)
-        return ResultView(text=shrunk.text, points_to=shrunk.points_to) if shrunk else None
+        checksum = _checksum(text)
+        earlier = list(islice(self._earlier_outputs(text, checksum), _EARLIER_OUTPUTS))
+        shrunk = shrink(
+            text,
+            ref=ref,
+            earlier=dict([*reversed(earlier), *siblings]),
+            shrinkers=self._shrinkers,
+            call=describe_call(call.name, call.parsed()) if call else None,
+            lossless=self._retrieval.tool is None,
+            retrieval_tool=self._retrieval.tool,
+        )
+        if shrunk is None:
+            return None
+        return ResultView(text=shrunk.text, points_to=shrunk.points_to, checksum=checksum)
 
-    def _capped(
-        self, result: tools.Result, form: ResultView | None, ref: str, tokens: int
-    ) -> ResultView:
-        # The shrunk form says more in the same room, and is kept for a tighter cap later.
-        shrunk = form.shrunk if form else ""
-        if form and form.reduction is Reduction.SHRUNK and not form.points_to:
-            shrunk = form.text
-        text = shrunk or result.text
-        if result.has_media:
-            text += f"\n[Media left out: {how_to_fetch(ref)}]"
-        room = tokens - _ECHO_TOKENS if tokens > 4 * _ECHO_TOKENS else tokens
-        short = excerpt(text, ref=ref, max_tokens=room, ask=self._ask()[0], is_original=not shrunk)
-        return ResultView(text=short, reduction=Reduction.TRUNCATED, shrunk=shrunk)
+    def _earlier_outputs(self, text: str, checksum: str) -> Iterator[tuple[str, str]]:
+        """Yields the ref and original text of the outputs that the model sees, newest first."""
+        loads = _LOADED_OUTPUTS
+        for index in reversed(range(len(self._seen))):
+            entry = self._seen[index]
+            for number in reversed(range(len(entry.results) if entry.long_output else 0)):
+                ref, view = entry.ref(number), entry.view.results.get(number)
+                if ref not in self._whole or not self._has_call(index, number):
+                    continue
+                if not (entry.load and view):
+                    other = entry.results[number].text
+                elif view.checksum == checksum:
+                    other = text
+                elif loads and entry.view.tokens_before <= _LOADED_TOKENS:
+                    other, loads = entry.original().results[number].text, loads - 1
+                else:
+                    continue
+                if SHORT <= len(other) <= _EARLIER_CHARACTERS:
+                    yield ref, other
 
-    def _echoing(
-        self, form: ResultView, result: tools.Result, offset: int, cap: Cap | None = None
+    def _has_call(self, index: int, number: int) -> bool:
+        """Whether a result answers a call. One that does not is never served."""
+        call_id = self._seen[index].results[number].call_id
+        for entry in reversed(self._seen[max(0, index - _EARLIER_OUTPUTS) : index]):
+            if any(call.id == call_id for call in entry.message.calls):
+                return True
+            if any(result.call_id == call_id for result in entry.results):
+                break
+        return False
+
+    def _finished(
+        self, view: ResultView, result: Result, distance: int, most: int | None = None
     ) -> ResultView:
-        """The form with its echo, if one is due, and its sizes."""
+        """Adds the view's sizes and, if one is due and fits in `most` tokens, its echo."""
         settings, reminder = self._settings, ""
         if settings.echo:
-            ask, asked_at = self._ask()
             reminder = echo(
-                form.text,
+                view.text,
                 original=result.text,
-                ask=ask,
-                distance=self._since(asked_at) + offset + text_tokens(form.text),
+                ask=self._ask,
+                distance=distance + text_tokens(view.text),
                 min_saving=settings.echo_min_saving,
                 min_distance=settings.echo_min_distance,
                 max_characters=settings.echo_max_characters,
                 may_grow=settings.echo_may_grow,
             )
-            if cap and text_tokens(form.text + reminder) > cap.to:
+            if most is not None and text_tokens(view.text + reminder) > most:
                 reminder = ""
-        after = result.saying(form.text + reminder, keep_media=not cap)
+        after = text_tokens(view.text + reminder)
+        if view.reduction is Reduction.SHRUNK:
+            after += parts_tokens(part for part in result.parts if not isinstance(part, Text))
         return replace(
-            form,
-            echo=reminder,
-            tokens_before=content_tokens(result.content),
-            tokens_after=content_tokens(after),
+            view, echo=reminder, tokens_before=parts_tokens(result.parts), tokens_after=after
         )
 
-    def _ask(self) -> tuple[str, int]:
-        """The latest substantive ask so far, and its index."""
-        while self._asks:
-            if ask := latest_ask([self._seen[self._asks[-1]]], self._settings):
-                return ask, self._asks[-1]
-            self._asks.pop()
-        return self._window.compaction.ask, -1
-
-    def _since(self, asked_at: int) -> int:
-        """Tokens from the ask or its last echo to this message, counted no further than matters."""
-        echoed_at, offset = self._echoed
-        tokens = -offset if echoed_at == len(self._seen) else 0
-        for index in range(len(self._seen) - 1, max(asked_at, echoed_at), -1):
-            tokens += self._seen[index].tokens
-            if tokens >= self._settings.echo_min_distance:
+    def _distance(self) -> int:
+        """Counts the tokens since the ask or its last echo, no further than an echo needs."""
+        tokens = 0
+        for entry in reversed(self._seen):
+            has_echo = any(each.echo for each in entry.view.results.values())
+            is_far = tokens >= self._settings.echo_min_distance
+            if is_far or has_echo or _ask_in(entry, self._settings):
                 break
+            tokens += entry.tokens
         return tokens
-
-
-def _capped_arguments(arguments: Json, ref: str, tokens: int) -> Json:
-    """The same arguments with their longest strings cut down, so that they stay valid JSON."""
-    sizes: list[int] = []
-    _with_strings(arguments, lambda text: sizes.append(text_tokens(text)))
-    excess = value_tokens(arguments) - tokens
-    # Escapes make a string larger in JSON than it is by itself.
-    most = int(0.8 * level(sizes, excess * sum(sizes) // value_tokens(arguments)))
-    capped: Json = _with_strings(
-        arguments,
-        lambda text: excerpt(text, ref=ref, max_tokens=max(SMALLEST_CAP, most), is_original=False),
-    )
-    return capped
-
-
-def _with_strings(value: Any, change: Any, depth: int = 0) -> Any:
-    if isinstance(value, dict) and depth < 20:
-        return {key: _with_strings(inner, change, depth + 1) for key, inner in value.items()}
-    if isinstance(value, list) and depth < 20:
-        return [_with_strings(inner, change, depth + 1) for inner in value]
-    return change(value) if isinstance(value, str) else value
-
-
-def reducible(window: Window) -> list[int]:
-    """The size of each result and of each call's arguments."""
-    sizes = []
-    for message in served(each for each in window.entries if not window.is_pinned(each)):
-        sizes += [content_tokens(result.content) for result in tools.results(message)]
-        sizes += [value_tokens(call.arguments) for call in tools.calls(message)]
-    return sizes
-
-
-def level(sizes: Sequence[int], excess: int) -> int:
-    """The highest cap on each size that takes `excess` off their sum."""
-    ordered, total = [*sorted(sizes, reverse=True), 0], 0
-    for count, size in enumerate(ordered[:-1], 1):
-        total += size
-        if total - count * ordered[count] >= excess:
-            return (total - excess) // count
-    return 0

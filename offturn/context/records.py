@@ -23,7 +23,9 @@ def read_view(record: Json | None) -> View:
         results={int(n): _read_result(each) for n, each in record.get("results", {}).items()},
         arguments={int(n): each for n, each in record.get("arguments", {}).items()},
         recalled=_read_recalled(record["recalled"]) if "recalled" in record else None,
-        media_dropped=record.get("media_dropped", False),
+        volatile=record.get("volatile", ""),
+        media={int(n): note for n, note in record.get("media", {}).items()},
+        format=record.get("format"),
         tokens_before=record.get("before", 0),
     )
 
@@ -34,7 +36,9 @@ def write_view(view: View) -> Json:
         "results": {str(n): _write_result(each) for n, each in view.results.items()},
         "arguments": {str(n): each for n, each in view.arguments.items()},
         "recalled": recalled and {"text": recalled.text, "refs": list(recalled.refs)},
-        "media_dropped": view.media_dropped,
+        "volatile": view.volatile,
+        "media": {str(n): note for n, note in view.media.items()},
+        "format": view.format,
         "before": view.tokens_before,
     }
     # For these two, an empty string differs from None.
@@ -96,7 +100,9 @@ def read_compaction(record: Json) -> Compaction:
         ask=record["ask"],
         open_calls=tuple(record["awaited"]),
         raw_tokens=record["raw_tokens"],
-        limit=record.get("limit", 0),
+        served_tokens=record["served_tokens" if "served_tokens" in record else "raw_tokens"],
+        alternates=record.get("alternates", False),
+        is_final=record.get("final", False),
     )
 
 
@@ -116,7 +122,9 @@ def write_compaction(compaction: Compaction) -> Json:
         "ask": compaction.ask,
         "awaited": list(compaction.open_calls),
         "raw_tokens": compaction.raw_tokens,
-        "limit": compaction.limit,
+        "served_tokens": compaction.served_tokens,
+        "alternates": compaction.alternates,
+        "final": compaction.is_final,
     }
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from offturn.jsonio import Json
+from offturn.messages import Format
 
 
 class Reduction(StrEnum):
@@ -35,6 +36,11 @@ class ResultView:
     checksum: str = ""
     """A hash of the original text, by which a repeat is recognised without loading it."""
 
+    @property
+    def shows_all(self) -> bool:
+        """Whether it stands for the whole result by itself, so that a pointer may name it."""
+        return self.reduction is Reduction.SHRUNK and not self.points_to
+
 
 @dataclass(frozen=True, kw_only=True)
 class Recalled:
@@ -57,10 +63,19 @@ class View:
     arguments: Mapping[int, Json] = field(default_factory=dict)
     """What replaces the arguments of the message's calls, by their index."""
     recalled: Recalled | None = None
-    media_dropped: bool = False
-    """Whether the message's images and files have given way to a note."""
+    volatile: str = ""
+    """The gateway's text of the moment, such as the time, which follows the message."""
+    media: Mapping[int, str] = field(default_factory=dict)
+    """The notes that replace the message's images and files, by their index."""
+    format: Format | None = None
+    """The format that the sender named, where the message alone does not show it."""
     tokens_before: int = 0
     """The size of the message as it was sent. Views of version 1 do not have it."""
+
+    @property
+    def reduces(self) -> bool:
+        """Whether any part of the message is replaced by something smaller."""
+        return bool(self.results or self.arguments or self.media)
 
     def __bool__(self) -> bool:
         return self != _UNCHANGED

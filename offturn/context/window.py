@@ -1,6 +1,6 @@
 """The part of a session that a context is made from: the latest compaction, and what follows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -39,8 +39,12 @@ class Compaction:
     """The ids of the calls that it covers and whose results may still come."""
     raw_tokens: int = 0
     """The size of all the messages that it covers, as they were sent."""
-    limit: int = 0
-    """The session's token limit when it was made, or 0 if that was not why it was made."""
+    served_tokens: int = 0
+    """The size of the same messages in their views, which is what undoing it would bring back."""
+    alternates: bool = True
+    """Whether roles are made to alternate around it, which the first release did not do."""
+    is_final: bool = False
+    """Whether the gateway or its provider asked for it, so that a larger window keeps it."""
 
     @property
     def positions(self) -> set[int]:
@@ -75,6 +79,13 @@ class Window:
             if each.position > upto or each.position in kept or each.is_system
         ]
         return replace(self, compaction=compaction, entries=entries)
+
+    def with_entries(self, changed: Iterable[WindowEntry]) -> "Window":
+        """Returns the window with these entries in place of those at their positions."""
+        by_position = {each.position: each for each in changed}
+        if not by_position:
+            return self
+        return replace(self, entries=[by_position.get(e.position, e) for e in self.entries])
 
     def raw_tokens(self, estimate: int) -> int:
         """Returns the size of the whole transcript, given that of this window's context."""

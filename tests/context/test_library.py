@@ -20,7 +20,7 @@ from offturn.context import (
 )
 from offturn.errors import Invalid
 from tests.support.wire import assistant, user
-from tests.tasks.context.chat import exchanges, prose, records
+from tests.tasks.context.chat import Anthropic, OpenAI, exchanges, prose, records
 
 SYSTEM = {"role": "system", "content": "Be brief"}
 TALK = [SYSTEM, *exchanges(3, words=10)]
@@ -44,6 +44,7 @@ def test_the_closer_estimate_is_near_o200k_base(text, real):
     assert 0.75 * real <= count_tokens(text) <= 1.3 * real
 
 
+@pytest.mark.parametrize("shape", [OpenAI, Anthropic])
 def test_calls_and_thinking_count(shape):
     assert count_messages([shape.call("a", arguments={"text": prose(100)})]) > 100
     sealed = {"type": "thinking", "thinking": "", "signature": "x" * 5000}

@@ -1,0 +1,61 @@
+"""Text that is added to a message when it is first served: recalled messages, and volatile text.
+
+It then stays with that message. Moving it would break the prompt cache and signed reasoning.
+"""
+
+from dataclasses import replace
+
+from offturn.context.entries import WindowEntry, pairing_from
+from offturn.context.views import Recalled
+from offturn.context.window import Window
+
+
+def with_volatile(window: Window, text: str, *, served_upto: int) -> Window:
+    """Puts the text after the newest message that can carry it, unless the model has it already."""
+    entries, note = window.entries, f"[From the application, not the user: {text.strip()}]"
+    latest = next((each.view.volatile for each in reversed(entries) if each.view.volatile), "")
+    if note == latest or not text.strip():
+        return window
+    for index in reversed(range(len(entries))):
+        entry = entries[index]
+        if entry.position <= max(served_upto, window.compaction.upto):
+            break
+        if entry.served and entry.message.role in ("user", "tool") and _is_read(window, index):
+            return window.with_entries([entry.with_view(replace(entry.view, volatile=note))])
+    return window
+
+
+def _is_read(window: Window, index: int) -> bool:
+    """Whether the model reads the entry, which it does not if a result is stray or goes to code."""
+    pairing, first = pairing_from(window.entries[: index + 1], index)
+    places = [(index - first, number) for number in range(len(window.entries[index].results))]
+    return all(pairing.call_for(place) and not pairing.is_exact(place) for place in places)
+
+
+def with_recalled(window: Window, recalled: Recalled | None) -> Window:
+    """Quotes earlier messages in front of the latest user message."""
+    ask = window.latest_user
+    if ask is None or ask.view.recalled == recalled:
+        return window
+    return window.with_entries([ask.with_view(replace(ask.view, recalled=recalled))])
+
+
+def without_old_additions(window: Window) -> Window:
+    """Drops what earlier moments needed, for when a compaction breaks the cache anyway."""
+    noted = [each for each in window.entries if each.view.volatile]
+    changed: list[WindowEntry] = []
+    for entry in window.entries:
+        recalled = entry.view.recalled if entry is window.latest_user else None
+        volatile = entry.view.volatile if noted and entry is noted[-1] else ""
+        if (recalled, volatile) != (entry.view.recalled, entry.view.volatile):
+            view = replace(entry.view, recalled=recalled, volatile=volatile)
+            changed.append(entry.with_view(view))
+    return window.with_entries(changed)
+
+
+def without_additions(window: Window) -> Window:
+    """Leaves the latest user message as it was sent, for when nothing more fits beside it."""
+    ask = window.latest_user
+    if ask is None or not (ask.view.recalled or ask.view.volatile):
+        return window
+    return window.with_entries([ask.with_view(replace(ask.view, recalled=None, volatile=""))])

@@ -1,0 +1,85 @@
+"""Keeps a context within the provider's limits on bytes and images, by leaving out old media."""
+
+from dataclasses import dataclass, replace
+
+from offturn.context.entries import WindowEntry, pairing_from
+from offturn.context.preparation import rules_of
+from offturn.context.retrieval import Retrieval
+from offturn.context.views import Reduction
+from offturn.context.window import Window
+from offturn.messages import Media, Message
+from offturn.settings import SessionSettings
+
+# Anthropic takes requests of 32 MB and OpenAI of 50 MB, which must also hold the tools.
+_PROVIDER_BYTES = {"anthropic": 30_000_000, "openai": 48_000_000, "responses": 48_000_000}
+_PROVIDER_IMAGES = {"anthropic": 100, "openai": 500, "responses": 500}
+
+_KEPT_SHARE = 0.5
+"""Leaving media out breaks the cache, so it goes down to this share of a limit at once."""
+
+
+@dataclass(frozen=True)
+class Load:
+    """The bytes and the images of a context, or a limit on them."""
+
+    size: float
+    images: float
+
+    @classmethod
+    def limit(cls, settings: SessionSettings, format: str) -> "Load":
+        images = _PROVIDER_IMAGES[format] if settings.max_images is None else settings.max_images
+        return cls(settings.max_bytes or _PROVIDER_BYTES[format], images)
+
+    def exceeds(self, limit: "Load") -> bool:
+        return self.size > limit.size or self.images > limit.images
+
+    def without(self, media: Media) -> "Load":
+        return Load(self.size - len(media.data), self.images - (media.kind == "image"))
+
+
+def bound_media(window: Window, settings: SessionSettings, load: Load, limit: Load) -> Window:
+    """Replaces the oldest media with notes until the load is well within the limit.
+
+    The newest message with media loses only as much as the limit itself demands.
+    """
+    if not load.exceeds(limit):
+        return window
+    target = Load(
+        limit.size * (_KEPT_SHARE if load.size > limit.size else 1),
+        limit.images * (_KEPT_SHARE if load.images > limit.images else 1),
+    )
+    retrieval, rules = Retrieval.of(settings, window.tools), rules_of(settings, window.tools)
+    pairing, _ = pairing_from(window.entries, 0)
+    holders = [(i, each) for i, each in enumerate(window.entries) if each.reduced.media]
+    changed = []
+    for index, entry in holders:
+        goal = limit if index == holders[-1][0] else target
+        if not load.exceeds(goal):
+            break
+        original, notes = entry.original(), dict(entry.view.media)
+        exact = {n for n in range(len(entry.results)) if pairing.is_exact((index, n))}
+        for number, ref in _droppable(entry, original, exact, window.is_pinned(entry)):
+            media = original.media[number]
+            frees_bytes = load.size > goal.size and bool(media.data)
+            if frees_bytes or (load.images > goal.images and media.kind == "image"):
+                notes[number] = retrieval.note(f"{media.kind.capitalize()} left out", ref)
+                load = load.without(media)
+        if notes != entry.view.media:
+            changed.append(entry.with_view(replace(entry.view, media=notes, rules=rules), original))
+    return window.with_entries(changed)
+
+
+def _droppable(
+    entry: WindowEntry, original: Message, exact: set[int], is_pinned: bool
+) -> list[tuple[int, str]]:
+    """Returns the number and the ref of each of the media that is served and may be left out."""
+    holder = {id(part): n for n, result in enumerate(original.results) for part in result.parts}
+    hidden = {n for n, each in entry.view.results.items() if each.reduction is not Reduction.SHRUNK}
+    found = []
+    for number, media in enumerate(original.media):
+        result = holder.get(id(media))
+        if result is None:
+            found.append((number, entry.id))
+        elif not is_pinned and result not in exact | hidden:
+            found.append((number, entry.ref(result)))
+    return [each for each in found if each[0] not in entry.view.media]

@@ -1,0 +1,124 @@
+"""Replaces stale results and arguments with one-line notes, at the moments when that pays.
+
+Every request reads the whole context from the provider's cache, so stale text costs a little at
+each step. Taking it out costs once, as all that follows it is written to the cache again. With
+the default prices, dropping D tokens and rewriting K pays back after 11.5 K/D requests.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+from offturn.context.entries import WindowEntry
+from offturn.context.preparation import rules_of
+from offturn.context.retrieval import Retrieval
+from offturn.context.shrink.wording import counted
+from offturn.context.staleness import SMALLEST_TOKENS, Stale, find_stale
+from offturn.context.tokens.sizes import parts_tokens, text_tokens
+from offturn.context.truncation import with_strings
+from offturn.context.views import Reduction, ResultView
+from offturn.context.window import Window
+from offturn.messages import Media, Result
+from offturn.settings import SessionSettings
+
+SHORT_SESSION_TOKENS = 16_000
+"""A history below this size is left alone."""
+
+_NOTE_TOKENS = 18
+_SMALLEST_BATCH_TOKENS = 1000
+_HORIZON_STEPS = 40
+"""A batch must pay back within this many steps, or as many as the session has had if fewer."""
+_PATIENCE = 2
+"""A batch waits until keeping it has cost this many times the rewrite, as later ones are larger."""
+_QUOTED_CHARACTERS = 60
+
+
+def set_aside(window: Window, settings: SessionSettings, *, cached_upto: int) -> Window:
+    """Returns the window with a batch set aside, or the same window if none pays yet.
+
+    `cached_upto` is the last position that the provider's cache holds, and 0 if it has expired.
+    """
+    batch = _paying_batch(window, find_stale(window, settings), settings, cached_upto)
+    retrieval, rules = Retrieval.of(settings, window.tools), rules_of(settings, window.tools)
+    by_entry = groupby(batch, key=lambda each: each.entry.position)
+    return window.with_entries(_with_notes(list(parts), retrieval, rules) for _, parts in by_entry)
+
+
+def _paying_batch(
+    window: Window, stale: Sequence[Stale], settings: SessionSettings, cached_upto: int
+) -> Sequence[Stale]:
+    """Chooses how far back to go: `stale` is newest first, and each further one rewrites more."""
+    read, write = settings.cache_read_multiplier, settings.cache_write_multiplier
+    horizon = min(_HORIZON_STEPS, len(window.entries) // 2)
+    cached = [each for each in window.entries if each.position <= cached_upto]
+    dropped = wasted = cost = best_gain = 0.0
+    size, is_ripe = 0, False
+    for count, each in enumerate(stale, 1):
+        while cached and cached[-1].position >= each.entry.position:
+            cost += (write - read) * cached.pop().tokens
+        tokens = each.tokens - _NOTE_TOKENS
+        cost -= write * tokens
+        dropped += tokens
+        wasted += read * tokens * each.steps
+        if (gain := horizon * read * dropped - cost) >= best_gain:
+            best_gain, size = gain, count
+            is_ripe = dropped >= _SMALLEST_BATCH_TOKENS and wasted >= _PATIENCE * cost
+    return stale[:size] if is_ripe else ()
+
+
+def _with_notes(parts: Sequence[Stale], retrieval: Retrieval, rules: str) -> WindowEntry:
+    entry = parts[0].entry
+    original, results, arguments = entry.original(), {}, {}
+
+    def argument_note(text: str) -> str:
+        if text_tokens(text) < SMALLEST_TOKENS:
+            return text
+        what = f"Set aside since this call: {_size(text)}{_quoted('starting', text.splitlines())}"
+        return retrieval.note(what, entry.id)
+
+    for each in parts:
+        if not each.is_result:
+            parsed = original.calls[each.number].parsed()
+            arguments[each.number] = with_strings(parsed, argument_note)
+            continue
+        result = original.results[each.number]
+        note = retrieval.note(_described(result, each), entry.ref(each.number))
+        results[each.number] = ResultView(
+            text=note,
+            reduction=Reduction.SET_ASIDE,
+            tokens_before=parts_tokens(result.parts),
+            tokens_after=text_tokens(note),
+        )
+    view = replace(
+        entry.view,
+        results={**entry.view.results, **results},
+        arguments={**entry.view.arguments, **arguments},
+        rules=rules,
+    )
+    return entry.with_view(view, original)
+
+
+def _described(result: Result, stale: Stale) -> str:
+    if stale.is_superseded:
+        return "Set aside, as a later call replaces it"
+    media = [part.kind for part in result.parts if isinstance(part, Media)]
+    sizes = [_size(result.text)] if result.text else []
+    sizes += [counted(media.count(kind), kind) for kind in dict.fromkeys(media)]
+    # A command's last line is mostly its verdict, and the call already says what a read showed.
+    is_run = bool(stale.call.command) and not stale.call.only_reads
+    ending = _quoted("ending", reversed(result.text.splitlines())) if is_run else ""
+    return f"Set aside: {', '.join(sizes)}{ending}"
+
+
+def _size(text: str) -> str:
+    lines = text.strip().count("\n") + 1
+    return counted(lines, "line") if lines > 1 else counted(len(text), "character")
+
+
+def _quoted(where: str, lines: Iterable[str]) -> str:
+    """Quotes the first of the lines that has words in it."""
+    line = next((each for each in lines if any(map(str.isalpha, each))), "")
+    words = "".join(filter(str.isprintable, " ".join(line.split()))).strip("=-*_ ")
+    if len(words) > _QUOTED_CHARACTERS:
+        words = words[:_QUOTED_CHARACTERS].rpartition(" ")[0] + "…"
+    return f", {where} `{words}`" if words.strip("…") else ""

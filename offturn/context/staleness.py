@@ -1,0 +1,172 @@
+"""Finds the results and arguments that an agent has probably finished with.
+
+Age is counted in steps, each of which is one reply of the model, and never in seconds: a person
+who returns from lunch carries on with the same work.
+"""
+
+import re
+from collections.abc import Iterator
+from math import inf
+from typing import NamedTuple
+
+from offturn.context.calls import CallInfo, describe_call
+from offturn.context.entries import WindowEntry, pairing_from
+from offturn.context.settings import ContextSettings
+from offturn.context.tokens.sizes import parts_tokens, text_tokens
+from offturn.context.truncation import strings_in
+from offturn.context.views import Reduction
+from offturn.context.window import Window
+from offturn.messages import Message, cached_on_message
+
+SMALLEST_TOKENS = 50
+"""Anything shorter costs little more than the note that would replace it."""
+
+_FRESH_STEPS = 18
+# A fetch costs a whole request however little it brings back, so small things are kept longer:
+# for as many more steps as it takes to read this many tokens of them.
+_FETCH_TOKENS = 2000
+_SUPERSEDED_STEPS = 2
+_WORKING_STEPS = 10
+"""The latest read of a file stays until the agent has left that file alone for this long."""
+_EXAMPLE_TOKENS = 2000
+"""Up to this size, the latest call of each tool stays, since models imitate their own calls."""
+
+# Agents read their standing instructions from these files, and would not know to fetch them again.
+_holds_instructions = re.compile(r"(?i)(?:^|[/\\])(?:agents|claude|gemini|skill)\.md$").search
+
+
+class Stale(NamedTuple):
+    """One result, or the long arguments of one call."""
+
+    entry: WindowEntry
+    number: int
+    call: CallInfo
+    tokens: int
+    steps: float
+    """For how many steps it has been stale."""
+    is_superseded: bool
+    is_result: bool = False
+
+
+class _Call(NamedTuple):
+    info: CallInfo
+    identity: tuple[str, str]
+    """Two calls with the same identity ask for the same thing."""
+    long_tokens: int
+    """The size of the strings in its arguments that are long enough to set aside."""
+
+
+def find_stale(window: Window, settings: ContextSettings) -> list[Stale]:
+    """Returns what is stale and not yet set aside, newest first."""
+    entries = window.tail
+    start = next((i for i, each in enumerate(entries) if _is_reducible(each.reduced)), len(entries))
+    pairing, first = pairing_from(entries, start)
+    later = _Later()
+    found: list[Stale] = []
+    for index in reversed(range(start, len(entries))):
+        entry = entries[index]
+        for number in reversed(range(len(entry.results))):
+            place = pairing.call_of.get((index - first, number))
+            if place and not pairing.is_exact((index - first, number)):
+                call = _calls(pairing.messages[place[0]])[place[1]]
+                found += later.result(entry, number, call)
+        for number, call in enumerate(_calls(entry.message)):
+            if not entry.message.calls[number].from_code:
+                found += later.arguments(entry, number, call)
+        # In the Responses format one reply is several items.
+        if entry.message.role == "assistant" and entries[index - 1].message.role != "assistant":
+            later.age += 1
+    return [each for each in found if each.call.tool not in settings.exempt_tools]
+
+
+@cached_on_message
+def _calls(message: Message) -> list[_Call]:
+    found = []
+    for call in message.calls:
+        arguments = call.parsed()
+        info = describe_call(call.name, arguments)
+        sizes = (text_tokens(text) for text in strings_in(arguments))
+        long_tokens = sum(size for size in sizes if size >= SMALLEST_TOKENS)
+        found.append(_Call(info, (call.name, info.command or repr(arguments)), long_tokens))
+    return found
+
+
+@cached_on_message
+def _result_tokens(message: Message) -> list[int]:
+    return [parts_tokens(result.parts) for result in message.results]
+
+
+@cached_on_message
+def _is_reducible(message: Message) -> bool:
+    sizes = [*_result_tokens(message), *(call.long_tokens for call in _calls(message))]
+    return any(size >= SMALLEST_TOKENS for size in sizes)
+
+
+class _Later:
+    """What the agent did after the entry that is being judged. Entries come newest first."""
+
+    def __init__(self) -> None:
+        self.age = 0
+        self._calls: dict[tuple[str, str], int] = {}
+        """For each call that was answered later, the age of the answer."""
+        self._shown: dict[str, tuple[int, float]] = {}
+        """For each file that was later read or written whole, the age and size of that text."""
+        self._touched: dict[str, int] = {}
+        self._read: set[str] = set()
+        self._tools: set[str] = set()
+        self._pointed_to: set[str] = set()
+
+    def result(self, entry: WindowEntry, number: int, call: _Call) -> Iterator[Stale]:
+        info, view = call.info, entry.view.results.get(number)
+        tokens = _result_tokens(entry.reduced)[number]
+        whole_tokens = view.tokens_before if view else tokens
+        superseded = self._calls.get(call.identity, self._replaced(info, whole_tokens))
+        steps = self._overdue(whole_tokens if entry.points_to else tokens, superseded)
+        for read in info.reads:
+            if superseded is None and read.path not in self._read:
+                steps = min(steps, self._touched.get(read.path, self.age) - _WORKING_STEPS)
+            if superseded is None and _holds_instructions(read.path):
+                steps = -1
+        is_large = tokens >= SMALLEST_TOKENS or bool(view and view.points_to)
+        is_gone = view is not None and view.reduction is Reduction.SET_ASIDE
+        if steps >= 0 and is_large and not is_gone and entry.ref(number) not in self._pointed_to:
+            yield Stale(entry, number, info, tokens, steps, superseded is not None, is_result=True)
+        elif view:
+            self._pointed_to.update(view.points_to)
+        if not entry.results[number].failed:
+            self._calls[call.identity] = self.age
+            self._read.update(read.path for read in info.reads)
+            if info.only_reads and len(info.reads) == 1 and not info.reads[0].part:
+                self._shown[info.reads[0].path] = self.age, whole_tokens
+        for path in _paths(info):
+            self._touched.setdefault(path, self.age)
+
+    def arguments(self, entry: WindowEntry, number: int, call: _Call) -> Iterator[Stale]:
+        info, tokens = call.info, _calls(entry.reduced)[number].long_tokens
+        is_example = info.tool not in self._tools and tokens <= _EXAMPLE_TOKENS
+        self._tools.add(info.tool)
+        if tokens and not is_example:
+            superseded = self._replaced(info, tokens)
+            if (steps := self._overdue(tokens, superseded)) >= 0:
+                yield Stale(entry, number, info, tokens, steps, superseded is not None)
+        for change in info.changes:
+            if change.whole and call.long_tokens:
+                self._shown[change.path] = self.age, inf
+
+    def _replaced(self, info: CallInfo, tokens: int) -> int | None:
+        """Returns the age of the later text that shows all of this call's files, if there is one.
+
+        A read that is much shorter than what it would replace was cut off, or was an error.
+        """
+        paths = _paths(info) if info.only_reads or not info.command else []
+        shown = [self._shown.get(path) for path in paths]
+        ages = [each[0] for each in shown if each and 2 * each[1] >= tokens]
+        return min(ages) if paths and len(ages) == len(paths) else None
+
+    def _overdue(self, tokens: int, superseded: int | None) -> float:
+        by_age = self.age - _FRESH_STEPS - _FETCH_TOKENS / max(1, tokens)
+        return by_age if superseded is None else max(by_age, superseded - _SUPERSEDED_STEPS)
+
+
+def _paths(info: CallInfo) -> list[str]:
+    return [each.path for each in info.reads] + [each.path for each in info.changes]
