@@ -11,12 +11,13 @@ from typing import Any, NamedTuple
 
 from offturn.context.entries import WindowEntry
 from offturn.context.summarise.summariser import summary_message
-from offturn.context.tokens.sizes import message_tokens
+from offturn.context.tokens.sizes import message_tokens, tools_tokens
 from offturn.context.window import Window
 from offturn.history import blocks, tools
 from offturn.history.exchanges import Exchanges
 from offturn.history.messages import is_system, parts
 from offturn.jsonio import Json
+from offturn.messages import parse
 
 OPENING = "[The conversation continues from here.]"
 
@@ -33,6 +34,8 @@ class Rendered:
     messages: list[Json] = field(default_factory=list)
     system: Any = None
     estimate: int = 0
+    size: int = 0
+    images: int = 0
     hashes: list[str] = field(default_factory=list)
     marks: list[Json] = field(default_factory=list)
     in_loop: bool = False
@@ -70,9 +73,11 @@ def render(window: Window, format: str) -> Rendered:
                 message, out.thinking_dropped = blocks.without_thinking(message), True
         message, data = blocks.encoded(message)
         is_prompt = index == 0 and entry is None and is_system(message)
-        if not is_prompt and (entry is None or message != entry.unmarked):
+        if not is_prompt and (entry is None or message != entry.unmarked.raw):
             bases.clear()
         chain.update(data)
+        out.size += len(data)
+        out.images += sum(each.kind == "image" for each in parse(message).media)
         out.hashes.append(chain.hexdigest()[:24])
         bases.add(out.hashes[-1])
         out.estimate += message_tokens(message)
@@ -85,6 +90,7 @@ def render(window: Window, format: str) -> Rendered:
         out.system = prompts[0]["content"]
     elif prompts:
         out.system = [part for prompt in prompts for part in parts(prompt)]
+    out.estimate += tools_tokens(window.tools)
     out.thinking_dropped &= out.in_loop
     return out
 
@@ -94,9 +100,9 @@ def system_message(window: Window) -> Json | None:
 
 
 def pinned_message(entry: WindowEntry) -> Json | None:
-    if entry.served and (signed := blocks.compactions(entry.served)):
-        return {**entry.served, "content": signed}
-    return entry.user_content
+    if entry.served and (signed := blocks.compactions(entry.served.raw)):
+        return {**entry.served.raw, "content": signed}
+    return entry.user_content.raw if entry.user_content else None
 
 
 def _items(window: Window, format: str) -> Iterator[_Item]:
@@ -104,7 +110,8 @@ def _items(window: Window, format: str) -> Iterator[_Item]:
         yield _Item(prompt)
     cut, leading, body = window.compaction, [], []
     for entry in window.entries:
-        message = pinned_message(entry) if window.is_pinned(entry) else entry.served
+        served = entry.served.raw if entry.served else None
+        message = pinned_message(entry) if window.is_pinned(entry) else served
         if message is None:
             continue
         if entry.is_system and (format == "anthropic" or entry.position <= cut.upto):

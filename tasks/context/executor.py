@@ -16,7 +16,7 @@ from offturn.context.happenings import Action, Happening
 from offturn.context.preparation import prepare, rules_of, unprepared
 from offturn.context.shrink import SHRINKERS
 from offturn.context.snapshot import Snapshot
-from offturn.context.state import Preparation, State
+from offturn.context.state import EpochReason, Preparation, State
 from offturn.context.state_records import read_state, write_state
 from offturn.context.window import Window
 from offturn.settings import SessionSettings
@@ -151,7 +151,8 @@ class Executor:
     def read_if_light(self) -> Snapshot | None:
         if planner.is_heavy(self.state, self.conditions):
             return None
-        copy, rules = self.load(max_bytes=_LIGHT_READ_BYTES), rules_of(self.settings)
+        copy = self.load(max_bytes=_LIGHT_READ_BYTES)
+        rules = rules_of(self.settings, copy.window.tools)
         to_shrink = sum(unprepared(each, rules) for each in copy.window.tail)
         return (
             copy if copy.upto == self.session.last_position and to_shrink <= HEAVY_BYTES else None
@@ -194,6 +195,7 @@ class Executor:
             compaction=compaction.number,
             change=self._change(start),
             digest_stands_in=is_digest and self.conditions.has_summariser,
+            reason=EpochReason(fitted.reason) if fitted.reason else None,
             idle_for=fitted.budget.until_threshold // 50 if is_stuck else 0,
         )
         self.tell(happening, copy)

@@ -6,8 +6,7 @@ Every message that is stored or set aside has to pass through here, or cached wi
 from collections.abc import Sequence
 
 from offturn.context import happenings as told
-from offturn.context.entries import WindowEntry
-from offturn.context.preparation import SHORT
+from offturn.context.entries import SHORT, WindowEntry
 from offturn.context.records import write_view
 from offturn.context.settings import ContextSettings
 from offturn.context.state import Serving, State

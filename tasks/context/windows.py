@@ -14,6 +14,7 @@ from offturn.context.state import State
 from offturn.context.views import View
 from offturn.context.window import Compaction, Window
 from offturn.jsonio import Json
+from offturn.messages import Message, parse
 from offturn.store import compactions, messages, prompts, windows
 from offturn.store.database import Database
 from offturn.store.session import Session
@@ -73,7 +74,7 @@ def system_basis(session: Session) -> str:
 
 
 def new_entry(position: int, message: Json, view: View, at: float | None) -> WindowEntry:
-    return WindowEntry(position, message, view, at)
+    return WindowEntry(position, parse(message, view.format), view, at)
 
 
 def store_views(
@@ -93,7 +94,8 @@ def store_views(
         if entry is before or entry.view == before.view:
             continue
         stub = entry.stub()
-        size = windows.put_view(work.tx, session.id, entry.position, write_view(entry.view), stub)
+        record, raw = write_view(entry.view), stub.raw if stub else None
+        size = windows.put_view(work.tx, session.id, entry.position, record, raw)
         if stub is not None:
             entries[index], sizes[entry.position] = _stubbed(session.id, entry, stub), 0
         sizes[entry.position] += size
@@ -136,7 +138,7 @@ def _entry(session: str, row: windows.Row) -> tuple[WindowEntry, int]:
     return _stubbed(session, entry, entry.message) if row.is_stub else entry, row.size
 
 
-def _stubbed(session: str, entry: WindowEntry, stub: Json) -> WindowEntry:
+def _stubbed(session: str, entry: WindowEntry, stub: Message) -> WindowEntry:
     return replace(entry, message=stub, load=partial(_original, session, entry.position))
 
 
