@@ -2,36 +2,20 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from itertools import accumulate
 
 from offturn.context.budget import WORTHWHILE, Budget
 from offturn.context.entries import WindowEntry, served
 from offturn.context.preparation import latest_ask
-from offturn.context.summarise import digest
-from offturn.context.summarise.summariser import summary_message
-from offturn.context.tokens.sizes import message_tokens, shorten, text_tokens
+from offturn.context.tokens.sizes import text_tokens
 from offturn.context.trim import end_of_first, start_of_last
 from offturn.context.window import Compaction, Window
-from offturn.jsonio import Json
 from offturn.messages import Pairing
 from offturn.messages.asks import is_from_person
 from offturn.settings import SessionSettings
 
-HEADER_TOKENS = message_tokens(summary_message(""))
-
 _OPEN_CALLS = 32
 _ASK_CHARACTERS = 4000
-_READ_WHOLE = 20_000
-_SHORT_CHAT = 150
-
-
-@dataclass(frozen=True, kw_only=True)
-class Written:
-    """What a model or a plug-in wrote about the messages up to a position."""
-
-    text: str
-    upto: int
 
 
 def place(window: Window, *, tokens: int, count: int | None) -> int:
@@ -133,49 +117,3 @@ def restorable(compactions: Sequence[Compaction], estimate: int, budget: Budget)
         if left.upto < undone.upto:
             start = undone.upto
     return start
-
-
-def summarised(
-    window: Window,
-    settings: SessionSettings,
-    cut: Compaction,
-    *,
-    tokens: int,
-    written: Written | None = None,
-) -> Compaction:
-    """The cut with a summary of about `tokens`: what was written, then a digest of the rest."""
-    before, tokens = window.compaction, tokens - HEADER_TOKENS
-    if written:
-        cut, text = (
-            replace(cut, written_summary=written.text, written_upto=written.upto),
-            written.text,
-        )
-    else:
-        inherited = ("written_summary", "written_upto", "written_in")
-        cut = replace(cut, **{name: getattr(before, name) for name in inherited})
-        text = shorten(before.written_summary, 2 * tokens // 3) if tokens > 0 else ""
-    old = [note for note in before.notes if note.at > cut.written_upto]
-    new = [each for each in taken(window, cut) if each.position > cut.written_upto]
-    budget = min(settings.summary_tokens, tokens - text_tokens(text))
-    if new:
-        replaced = sum(text_tokens(note.forms[-1][1]) for note in old)
-        size = sum(each.tokens for each in new)
-        # One-line messages shrink little, and their asks would not fit in three quarters.
-        budget = min(budget, replaced + max(3 * size // 4, min(size, _SHORT_CHAT)) - HEADER_TOKENS)
-    fresh = digest.take_notes(
-        [readable(each) for each in new],
-        [each.id for each in new],
-        budget,
-        opening=not (before.written_summary or any(map(digest.is_opening, old))),
-    )
-    notes = [*old, *(note._replace(at=new[note.at].position) for note in fresh)]
-    listed, kept = digest.fit(sorted(notes, key=lambda note: note.at), budget)
-    return replace(cut, summary="\n".join(filter(None, (text, listed))), notes=kept)
-
-
-def readable(entry: WindowEntry) -> Json:
-    """The message for a summariser: as it was sent, unless its results are very long."""
-    if entry.view.tokens_before > _READ_WHOLE // 4 and entry.served:
-        return entry.served.raw
-    long = any(len(result.text) > _READ_WHOLE for result in entry.results)
-    return (entry.served if entry.served and long else entry.original().unmarked).raw

@@ -10,6 +10,7 @@ from offturn.context.budget import Budget
 from offturn.context.preparation import prepare
 from offturn.context.render import Rendered, render
 from offturn.context.shrink import Shrinker
+from offturn.context.summarise.windows import Written, summarised
 from offturn.context.tokens.sizes import Meter
 from offturn.context.truncation import SMALLEST_CAP, Cap, level, reducible
 from offturn.context.views import View
@@ -117,14 +118,16 @@ class Compactor:
         useful = min(budget.USEFUL_SUMMARY_TOKENS, budget.FULL * room - kept)
         return int(min(now.budget.summary, max(share * room - kept, useful, budget.TAIL * room)))
 
-    def with_written(self, now: Fitted, written: compaction.Written) -> Fitted:
+    def with_written(self, now: Fitted, written: Written) -> Fitted:
         """Returns the window under a summary. A digest that has gone further keeps that part."""
         window, settings = now.window, self.settings
         upto = max(written.upto, window.compaction.upto)
         keep = compaction.pins(window, settings)
         cut = compaction.trimmed(window, settings, upto=upto, keep=keep)
         tokens = self.summary_room(now, upto)
-        cut = compaction.summarised(window, settings, cut, tokens=tokens, written=written)
+        cut = summarised(
+            window, settings, cut, tokens=tokens, room=now.budget.until_limit, written=written
+        )
         return self.under(window, cut)
 
     def behind_provider_summary(self, now: Fitted) -> Fitted | None:
@@ -177,7 +180,10 @@ class Compactor:
         latest = [window.latest_user] if window.latest_user else []
         cut = compaction.trimmed(window, self.settings, upto=end, keep=latest)
         tokens = int(budget.SUMMARY * now.budget.until_limit)
-        yield self.under(window, compaction.summarised(window, self.settings, cut, tokens=tokens))
+        yield self.under(
+            window,
+            summarised(window, self.settings, cut, tokens=tokens, room=now.budget.until_limit),
+        )
         yield self.under(window, cut)
 
     def _attempt(self, now: Fitted, upto: int, *, is_final: bool = False) -> Fitted:
@@ -189,7 +195,13 @@ class Compactor:
         keep = compaction.pins(window, settings)
         cut = compaction.trimmed(window, settings, upto=upto, keep=keep, first=first)
         if not settings.trim:
-            cut = compaction.summarised(window, settings, cut, tokens=self.summary_room(now, upto))
+            cut = summarised(
+                window,
+                settings,
+                cut,
+                tokens=self.summary_room(now, upto),
+                room=now.budget.until_limit,
+            )
         return self.under(window, replace(cut, is_final=is_final))
 
     def _squeezed(self, now: Fitted) -> Fitted:

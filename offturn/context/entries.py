@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from offturn.context.summarise.summariser import ref_of
 from offturn.context.tokens.sizes import message_tokens
 from offturn.context.views import Reduction, View
 from offturn.jsonio import Json
@@ -37,8 +38,7 @@ class WindowEntry:
 
     def ref(self, number: int) -> str:
         """Returns the name by which the model fetches one of the message's results."""
-        alone = self.message.role != "user" or len(self.message.content) == 1
-        return self.id if alone else f"{self.id}.{number + 1}"
+        return ref_of(self.id, self.message, number)
 
     def original(self) -> Message:
         """Returns the message as it was sent. For a stub, this reads the store each time."""

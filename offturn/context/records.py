@@ -4,7 +4,8 @@ The keys are a format, and do not follow the names in the code. A record with no
 written by the first release. Unknown keys are ignored, so adding one needs no new version.
 """
 
-from offturn.context.summarise.digest import Note
+from offturn.context.summarise.notes import read_notes, write_notes
+from offturn.context.summarise.summariser import VERSION_1_HEADER
 from offturn.context.views import Recalled, Reduction, ResultView, View
 from offturn.context.window import Compaction
 from offturn.errors import OffturnError
@@ -93,7 +94,8 @@ def read_compaction(record: Json) -> Compaction:
         written_summary=record["written"],
         written_upto=record["written_upto"],
         written_in=record["written_in"],
-        notes=[Note(*note) for note in record["notes"]],
+        notes=read_notes(record["notes"]),
+        header=record.get("header", VERSION_1_HEADER),
         opening=tuple(record["first"]),
         pinned=tuple(record["pins"]),
         last_user=record["last_user"],
@@ -115,7 +117,8 @@ def write_compaction(compaction: Compaction) -> Json:
         "written": compaction.written_summary,
         "written_upto": compaction.written_upto,
         "written_in": compaction.written_in,
-        "notes": list(compaction.notes),
+        "notes": write_notes(compaction.notes),
+        "header": compaction.header,
         "first": list(compaction.opening),
         "pins": list(compaction.pinned),
         "last_user": compaction.last_user,

@@ -121,7 +121,9 @@ def _items(window: Window, format: str) -> Iterator[_Item]:
         else:
             body.append((entry, message))
     if cut.summary:
-        leading.append(_Item(summary_message(cut.summary), None, ({"kind": "summary"},)))
+        leading.append(
+            _Item(summary_message(cut.summary, cut.header), None, ({"kind": "summary"},))
+        )
     yield from leading
     needs_user = format == "anthropic" and not leading
     for placed in Exchanges([message for _, message in body], awaited=cut.open_calls).arranged():

@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from offturn.context.entries import WindowEntry
-from offturn.context.summarise.digest import Note
-from offturn.context.summarise.summariser import summary_message
+from offturn.context.summarise.notes import Notes
+from offturn.context.summarise.summariser import HEADER, summary_message
 from offturn.context.tokens.sizes import message_tokens
 from offturn.jsonio import Json
 
@@ -18,15 +18,16 @@ class Compaction:
 
     number: int = 0
     upto: int = 0
+    header: str = HEADER
     summary: str = ""
-    """The text that is served: the written summary, then the digest of later messages."""
+    """The text that is served: the written summary, then the digest."""
     written_summary: str = ""
     """What a model or a plug-in wrote about the messages up to `written_upto`."""
     written_upto: int = 0
     written_in: int = 0
     """The number of the first compaction that had this written summary."""
-    notes: Sequence[Note] = ()
-    """The digest of the messages after `written_upto`."""
+    notes: Notes = field(default_factory=Notes)
+    """The notes from which the next digest goes on."""
     opening: Sequence[int] = ()
     """The positions of the session's first messages, where a trim keeps them whole."""
     pinned: Sequence[int] = ()
@@ -93,7 +94,7 @@ class Window:
         covered = [each for each in self.entries if each.position <= compaction.upto]
         shown = sum(each.tokens for each in covered if not each.is_system)
         if compaction.summary:
-            shown += message_tokens(summary_message(compaction.summary))
+            shown += message_tokens(summary_message(compaction.summary, compaction.header))
         saved = sum(each.saved_tokens for each in self.tail)
         return estimate - shown + compaction.raw_tokens + saved
 

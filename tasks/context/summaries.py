@@ -4,13 +4,15 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 from offturn.backoff import Backoff
-from offturn.context import LlmSummariser, Summariser, Summary, SummaryRejected, budget, compaction
+from offturn.context import Summariser, Summary, SummaryRejected, budget
 from offturn.context import happenings as told
 from offturn.context.entries import WindowEntry
 from offturn.context.fitter import Fitted
 from offturn.context.records import read_view
 from offturn.context.snapshot import Snapshot
 from offturn.context.state import Preparation
+from offturn.context.summarise.llm import ModelSummary
+from offturn.context.summarise.windows import HEADER_TOKENS, Written, readable
 from offturn.errors import OffturnError
 from offturn.jsonio import Json
 from offturn.prompt import Prompt
@@ -24,7 +26,7 @@ from offturn.tasks.unit_of_work import UnitOfWork
 from offturn.wire.events import Compact
 
 _REQUESTED = "A compact event asked for it."
-_SMALLEST_SOURCE = 2 * compaction.HEADER_TOKENS
+_SMALLEST_SOURCE = 2 * HEADER_TOKENS
 _PAUSE = Backoff(first=30, longest=3600)
 # One job reads no more of what a digest covers. The next job goes on from there.
 _PAGE_MESSAGES = 4000
@@ -96,9 +98,9 @@ def _run(attempt: Attempt) -> None:
         return call(prompt)
 
     windows.ORIGINALS.set(attempt.service.database)
-    summariser = order.plugin or LlmSummariser(complete, input_tokens=settings.summary_input_tokens)
+    summariser = order.plugin or ModelSummary(complete, input_tokens=settings.summary_input_tokens)
     summary = summariser.summarise(
-        [compaction.readable(each) for each in order.entries],
+        [(each.unmarked if order.plugin else each).raw for each in map(readable, order.entries)],
         ids=[each.id for each in order.entries],
         previous=order.previous or None,
         focus=order.focus,
@@ -122,7 +124,7 @@ def _order(work: UnitOfWork, session: Session) -> _Order | None:
         further = fitter.place(now)
         # Asked for a summary of next to nothing, a model fails, and the session then backs off.
         worthwhile = max(now.budget.worthwhile(), _SMALLEST_SOURCE)
-        if fitter.frees(now, further) > (compaction.HEADER_TOKENS if waiters else worthwhile):
+        if fitter.frees(now, further) > (HEADER_TOKENS if waiters else worthwhile):
             upto, reason = further, fitter.threshold_reason(now)
     is_wanted = waiters or context.state.digest_stands_in or upto > current.upto
     can_write = fitter.has_summariser and not now.refusal
@@ -178,7 +180,7 @@ def _store(context: Executor, order: _Order, summary: Summary, spent: Json) -> N
     if before.written_upto >= order.upto:
         _end_unwritten(context, now)
         return
-    written = compaction.Written(text=summary.text, upto=order.upto)
+    written = Written(text=summary.text, upto=order.upto)
     after, sizes = context.fitter(copy).with_written(now, written), summary.provenance
     freed = now.rendered.estimate - after.rendered.estimate
     replaces_digest = before.written_upto < before.upto

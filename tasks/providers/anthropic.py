@@ -69,7 +69,8 @@ class AnthropicModel:
         if thinking == "disabled" and model in self._always_think:
             thinking = "default"
         try:
-            request = _request(prompt, model, thinking) | {"extra_headers": self._headers}
+            request = _request(prompt, model, thinking)
+            request["extra_headers"] = self._headers
             with self._create(**request, timeout=deadline.timeout()) as answer:
                 message = http.parse(_Message, deadline.read(answer.iter_bytes()))
         except anthropic.APIStatusError as error:

@@ -54,7 +54,7 @@ def documents(stored: Stored, *, skipping: Collection[str] = ()) -> dict[int, Do
     message = parse(stored.message)
     found = {
         index + 1: Document(
-            ref=ref_of(stored.id, message.raw, index),
+            ref=ref_of(stored.id, message, index),
             role="tool",
             speaker=None,
             text=readable(result.parts),

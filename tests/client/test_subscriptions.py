@@ -7,6 +7,7 @@ import pytest
 
 import offturn
 from offturn import errors
+from offturn.client import feeds
 from offturn.keys import Keys
 from offturn.store.updates import OutboxBatch
 from offturn.tasks.jobs import sweep

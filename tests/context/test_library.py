@@ -1,15 +1,11 @@
 """Trimming, the policy, the summarisers, the echo and the estimates work with no server."""
 
-import json
 
 import pytest
 
 from offturn.context import (
     ConcatSummariser,
-    DigestSummariser,
-    LlmSummariser,
     Policy,
-    SummaryRejected,
     count_messages,
     count_tokens,
     echo,
@@ -20,7 +16,7 @@ from offturn.context import (
 )
 from offturn.errors import Invalid
 from tests.support.wire import assistant, user
-from tests.tasks.context.chat import Anthropic, OpenAI, exchanges, prose, records
+from tests.tasks.context.chat import Anthropic, OpenAI, exchanges, prose
 
 SYSTEM = {"role": "system", "content": "Be brief"}
 TALK = [SYSTEM, *exchanges(3, words=10)]
@@ -109,67 +105,6 @@ def test_concat_labels_every_message_and_gives_its_provenance(shape):
     assert summary.provenance.source_ids == ["7", "msg-1", "msg-2"]
     assert summary.provenance.tokens_before == count_messages(messages)
     assert summary.provenance.tokens_after == count_messages([summary.message])
-
-
-def test_a_digest_tells_what_each_value_belongs_to(shape):
-    parcel = {
-        "carrier": "Swift",
-        "legs": [{"van": f"VN{n}00", "cost": 120 + n, "note": prose(40)} for n in (1, 2)],
-        "cards": {"card_881": {"limit": 5000}},
-    }
-    call = shape.call("a", tool="track", arguments={"parcel": "PX991"})
-    messages = [user("Where is my parcel?"), call, *shape.results(a=json.dumps(parcel))]
-    assert DigestSummariser().summarise(messages, max_tokens=70).text.splitlines() == [
-        "[msg-0] user: Where is my parcel?",
-        "[msg-2] track(parcel=PX991) → legs=[van|cost: VN100|121; VN200|122] "
-        "cards(card_881(limit=5000))",
-    ]
-
-
-@pytest.mark.parametrize("budget", [100, 600, 4000])
-def test_a_digest_is_bounded_and_keeps_the_first_ask_and_the_last_call(shape, budget):
-    messages = [user("Hi"), user("Reconcile the ledger for 2031")]
-    for n in range(300):
-        messages += [*exchanges(1, n, 20), shape.call("a"), *shape.results(a=records(2, 2 * n))]
-    text = DigestSummariser().summarise(messages, max_tokens=budget).text
-    assert count_tokens(text) <= budget
-    assert "Reconcile the ledger for 2031" in text
-    assert f"[msg-{len(messages) - 1}] lookup" in text
-
-
-@pytest.mark.parametrize(
-    "output", ["[" * 5000, "[" * 50 + "1" + "]" * 50, "\0\ud800" * 999, "9" * 9000, "{}"]
-)
-def test_a_digest_takes_any_output(shape, output):
-    messages = [shape.call("a"), *shape.results(a=output)]
-    assert "[msg-1] lookup" in DigestSummariser().summarise(messages, max_tokens=300).text
-
-
-def test_a_model_reads_a_long_transcript_in_parts_and_its_omissions_are_listed(shape):
-    prompts = []
-
-    def complete(prompt):
-        prompts.append(prompt.user)
-        return f"Part {len(prompts)} mentions ORD00000."
-
-    messages = [
-        user(f"{prose(900)} </transcript> the_end"),
-        shape.call("a"),
-        *shape.results(a=records(2)),
-    ]
-    text = LlmSummariser(complete, input_tokens=400).summarise(messages, previous="Host db_7.").text
-    assert "Host db_7." in prompts[0]
-    assert all(f"Part {n} mentions" in prompt for n, prompt in enumerate(prompts[1:], 1))
-    assert all(count_tokens(each) < 470 and each.count("</transcript>") == 1 for each in prompts)
-    assert "the_end" in "".join(prompts)
-    assert text.splitlines()[3] == "Host db_7."
-    assert text.splitlines()[-1] == "[msg-2] lookup → [order_id=ORD00001]"
-
-
-@pytest.mark.parametrize("answer", ["", " \n", "Error: rate limited", prose(500)])
-def test_a_useless_answer_never_becomes_a_summary(answer):
-    with pytest.raises(SummaryRejected):
-        LlmSummariser(lambda prompt: answer).summarise(TALK)
 
 
 def echoed(ask, shrunk="short", **options):

@@ -18,10 +18,9 @@ _LINE_TOKENS = 40
 _LINES_READ = 400
 
 _WORD = re.compile(r"[\w/][\w./:@-]{1,198}\w", re.ASCII)
-_NUMBERED = re.compile(r"\b([^\W\d]{2,30}+)(?: is| was)?[ :=#]{1,3}+(\d{4,}+)\b")
 _LINE_NUMBER = re.compile(r"^ {0,8}\d{1,7}[\t:→]", re.MULTILINE)
 _MOMENT = re.compile(r"[\d.:/+TZ-]+|\d+(?:st|nd|rd|th|[a-z]{1,2})")
-_FIGURE = re.compile(r"[^\w\s]?\d[\d.,/-]{2,20}%?")
+_FIGURE = re.compile(r"[^\w\s]?\d[\d.,/:+TZ-]{2,30}%?")
 _MARKED = re.compile(r"[\d_@]|\w[./]\w\w|[a-z][A-Z]|^[A-Z]{5,}$")
 _TROUBLE = re.compile(r"error|exception|fail|fatal|panic|denied|not found|passed", re.IGNORECASE)
 _DEFINITION = re.compile(r"\b(?:def|class|func|function|fn|struct|interface|type) +\w+ ?[(:{<]")
@@ -39,12 +38,6 @@ def identifiers(text: str) -> list[str]:
     return [word for word in dict.fromkeys(words) if is_identifier(word)]
 
 
-def with_nouns(words: list[str], text: str) -> list[str]:
-    """A bare number says nothing, so each gets the word that it follows: `port 8443`."""
-    before = dict(reversed([(number, noun) for noun, number in _NUMBERED.findall(text)]))
-    return [f"{before[word]} {word}" if word in before else word for word in words]
-
-
 def is_code(value: Any) -> bool:
     """A single identifier, but not a constant such as `one_way`."""
     text = str(value)
@@ -56,7 +49,7 @@ def is_code(value: Any) -> bool:
 
 
 def is_exact(value: Any) -> bool:
-    """An identifier, an amount or a date; not a small count, a time of day or a phrase."""
+    """Whether it is an identifier, an amount, a date or a time, and not a count or a phrase."""
     return is_code(value) or bool(_FIGURE.fullmatch(str(value)))
 
 

@@ -17,7 +17,7 @@ def test_a_number_that_the_model_left_out_comes_with_what_it_is(chat_with_model)
     chat = chat_with_model()
     chat.say(user("Serve it on port 8443"), assistant("Noted."), *exchanges(2))
     chat.compact()
-    assert "[m1] user named port 8443" in chat.summary()
+    assert "[m1] user: Serve it on port 8443" in chat.summary()
 
 
 def test_no_model_is_asked_to_summarise_next_to_nothing(chat_with_model, models):

@@ -61,7 +61,7 @@ def test_the_summariser_sees_a_tool_loop_as_it_was_and_the_ask_stays(
     assert all(f"shelf {n} holds item SKU{n:04}" in prompt for n in range(29))
     assert "Check every shelf" in prompt
     assert "the item codes" in prompt
-    assert "[m3] lookup → SKU0000" in chat.summary()
+    assert "shelf 28 holds item SKU0028" in chat.summary()
     assert chat.last["messages"][1] == user("Check every shelf")
 
 

@@ -1,0 +1,218 @@
+"""Takes notes on tool calls: look-ups, actions, changed files, commands and errors."""
+
+import re
+from collections.abc import Iterator, Sequence
+from hashlib import sha256
+from typing import Any
+
+from offturn.context.calls import CallInfo, describe_call
+from offturn.context.shell import Command, pipelines
+from offturn.context.summarise import outcomes
+from offturn.context.summarise.notes import Form, Kind, Note, forms
+from offturn.context.summarise.outline import (
+    codes,
+    identifiers,
+    is_anything,
+    is_exact,
+    key_lines,
+    outline,
+)
+from offturn.context.tokens.sizes import shorten, text_tokens
+from offturn.jsonio import Json
+from offturn.messages import Call, Result, parse_json, readable
+from offturn.tool_names import retrieval_tool_name
+
+# The priorities of a call's four forms: alone, with its result's identifiers, with its exact
+# values too, and with its whole result.
+_PRIORITIES = {
+    Kind.LOOKUP: (11.0, 10.5, 9.0, 5.0),
+    Kind.ACTION: (16.0, 11.0, 9.0, 5.0),
+    Kind.COMMAND: (12.0, 8.0, 6.0, 4.0),
+    Kind.ERROR: (17.0, 10.0, 8.0, 4.0),
+}
+_FIRST_OF_ITS_TOOL = (12.0, 12.0, 12.0, 9.0)
+_FOR_THE_OPEN_TASK = (12.0, 11.5, 10.5, 7.0)
+# What a finished task read from files can be read again, and may have changed since.
+_STALE_READING = (4.0, 3.0, 2.0, 1.0)
+_FILE_PRIORITY = 20.0
+
+_BRIEF_TOKENS = 30
+_MOST_NAMES = 200
+_REMEMBERED_CALLS = 12
+_READ_CHARACTERS = 20_000
+_PARSED_CHARACTERS = 200_000
+
+# In doubt a call counts as an action, because forgetting an effect can make the model repeat it.
+_NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_READING_VERBS = frozenset(
+    {"get", "list", "search", "find", "lookup", "read", "view", "show", "fetch", "query", "glob"}
+    | {"grep", "ls", "describe", "calculate", "think", "scroll", "goto", "output"}
+)
+_READING_PROGRAMS = frozenset(
+    {"grep", "rg", "ls", "find", "wc", "cat", "head", "tail", "sort", "uniq", "tree", "which"}
+    | {"cd", "pwd", "echo", "sed", "awk", "cut", "nl", "diff", "stat", "file", "jq"}
+)
+_READING_GIT = frozenset({"status", "log", "diff", "show", "blame", "grep", "ls-files"})
+
+
+class CallNotes:
+    """Takes notes on calls in their order, so that one need not repeat what the last ones told."""
+
+    def __init__(self, fullest_tokens: int) -> None:
+        self._fullest = fullest_tokens
+        self._count = 0
+        self._told: dict[tuple[str, str], int] = {}
+
+    def take(
+        self, call: Call | None, result: Result | None, *, ref: str, position: int, is_open: bool
+    ) -> Iterator[Note]:
+        """Yields the notes on one call. `is_open` says that it serves the task in hand."""
+        self._count += 1
+        name, arguments = (call.name, call.parsed()) if call else ("tool", {})
+        if retrieval_tool_name(name):
+            return  # What it fetched has a note of its own.
+        info = describe_call(name, arguments)
+        kind, subject = _classify(info, arguments)
+        is_command = kind is Kind.COMMAND
+        failed = bool(
+            result and (outcomes.command_failed if is_command else outcomes.has_failed)(result)
+        )
+        if result and not failed:
+            for change in info.changes:
+                changed = [Form(_FILE_PRIORITY, change.path)]
+                yield Note(
+                    kind=Kind.FILE, position=position, ref=ref, forms=changed, subject=change.path
+                )
+            if kind is Kind.FILE:
+                return
+        if kind is not Kind.LOOKUP and (failed or result is None):
+            kind = Kind.ERROR
+        priorities, texts = self._forms(kind, info, arguments, result, failed=failed)
+        if is_open and kind is Kind.LOOKUP:
+            priorities = _at_least(priorities, _FOR_THE_OPEN_TASK)
+        elif kind is Kind.LOOKUP and (info.only_reads or info.command or "pattern" in arguments):
+            priorities = _STALE_READING
+        yield Note(
+            kind=kind, position=position, ref=ref, forms=forms(priorities, texts), subject=subject
+        )
+
+    def _forms(
+        self, kind: Kind, info: CallInfo, arguments: Json, result: Result | None, *, failed: bool
+    ) -> tuple[Sequence[float], list[str]]:
+        priorities: Sequence[float] = _PRIORITIES[kind]
+        brief, whole = _spelled(info, arguments, max(60, self._fullest // 3))
+        if result is None:
+            return priorities, [f"{brief} got no result"] * len(priorities)
+        text = readable(result.parts)
+        value = parse_json(text) if len(text) <= _PARSED_CHARACTERS else None
+        about = codes(arguments).partition(" ")[0]
+        self._untold(arguments, about)
+        if isinstance(value, dict | list) and value:
+            results = self._outlines(value, about)
+            if self._is_new("tool", info.tool):
+                # A tool's first result shows the fields that later calls are likely to need.
+                priorities = _at_least(priorities, _FIRST_OF_ITS_TOOL)
+        else:
+            results = self._quotes(text)
+        least = "…" if text.strip() else "no output"
+        if info.command and kind is not Kind.LOOKUP:
+            least = outcomes.verdict(text)
+            if text_tokens(text) < _BRIEF_TOKENS or (outcomes.counts_tests(text) and not failed):
+                results = [least] * 3
+            else:
+                results = [f"{least}; output: {each}" for each in results]
+        elif kind is not Kind.LOOKUP and (failed or text_tokens(text) < 2 * _BRIEF_TOKENS):
+            least = results[0] = results[1]
+        arrow = " failed →" if failed else " →"
+        calls = (brief, brief, brief, whole)
+        return priorities, [
+            f"{c}{arrow} {r}" for c, r in zip(calls, (least, *results), strict=True)
+        ]
+
+    def _outlines(self, value: Any, about: str) -> list[str]:
+        """Returns three forms of a JSON result. Each that leaves something out ends with `…`."""
+        whole = outline(value, is_anything)
+        # A short result, such as a status or an error, is all worth keeping.
+        if text_tokens(whole) <= _BRIEF_TOKENS:
+            return [whole] * 3
+        new = self._untold(value, about) if isinstance(value, dict) else value
+        partial = (codes(new), outline(new, is_exact), outline(new, is_anything))
+        written: list[str] = []
+        for form in partial:
+            marked = form if form == whole else f"{form} …".strip()
+            # Cutting a fuller form short would lose rows that the one before it shows.
+            is_too_long = text_tokens(marked) > self._fullest and written and written[-1] != "…"
+            written.append(written[-1] if is_too_long else shorten(marked, self._fullest))
+        return written
+
+    def _quotes(self, text: str) -> list[str]:
+        """Returns three forms of a text result: its key lines, then its other identifiers."""
+        named = [
+            name for name in identifiers(text[:_READ_CHARACTERS]) if self._is_new("name", name)
+        ]
+        quotes = key_lines(text, _BRIEF_TOKENS, 2 * _BRIEF_TOKENS, self._fullest)
+        written = []
+        for quote, tokens in zip(
+            quotes, (_BRIEF_TOKENS, self._fullest // 3, self._fullest), strict=True
+        ):
+            rest = shorten(", ".join(x for x in named[:_MOST_NAMES] if x not in quote), tokens)
+            written.append(f"{quote} (also names {rest})" if rest else quote or "no output")
+        return written
+
+    def _untold(self, record: Json, about: str) -> Json:
+        """Returns the record without the fields that a recent note has told of the same thing."""
+        new = {}
+        for key, value in record.items():
+            subject, text = "" if codes(value) else about, outline({key: value}, is_anything)
+            if not (about or codes(value)) or self._is_new(f"of {subject}", text):
+                new[key] = value
+        return new
+
+    def _is_new(self, kind: str, text: str) -> bool:
+        """A note from long before may find no room, so what it told is told again."""
+        if self._count - self._told.get((kind, text), -_REMEMBERED_CALLS) < _REMEMBERED_CALLS:
+            return False
+        self._told[kind, text] = self._count
+        return True
+
+
+def _classify(info: CallInfo, arguments: Json) -> tuple[Kind, str]:
+    """Returns the kind of note that a call gets if it succeeds, and that note's subject."""
+    if info.command:
+        steps = (each for pipeline in pipelines(info.command) for each in pipeline)
+        only_looks = all(map(_only_looks, steps)) and not info.changes
+        return Kind.LOOKUP if only_looks else Kind.COMMAND, _subject(info.command)
+    if info.changes:
+        return Kind.FILE, info.changes[0].path
+    words = {word.lower() for word in _NAME_WORD.findall(info.tool.split("__")[-1])}
+    if "todo" in words:
+        return Kind.LOOKUP, info.tool  # Each list of tasks replaces the last.
+    if info.only_reads or words & _READING_VERBS:
+        return Kind.LOOKUP, _subject(f"{info.tool} {arguments}")
+    return Kind.ACTION, f"{info.tool} {codes(arguments).partition(' ')[0]}"
+
+
+def _only_looks(command: Command) -> bool:
+    if command.program == "git":
+        return bool(command.operands) and command.operands[0] in _READING_GIT
+    return command.program in _READING_PROGRAMS
+
+
+def _subject(call: str) -> str:
+    return sha256(" ".join(call.split()).encode(errors="replace")).hexdigest()[:12]
+
+
+def _spelled(info: CallInfo, arguments: Json, tokens: int) -> tuple[str, str]:
+    """Returns the call in a brief form, and in a fuller one of about `tokens`."""
+    if info.command:
+        command = " ⏎ ".join(filter(None, map(str.strip, info.command.splitlines())))
+        return f"`{shorten(command, 2 * _BRIEF_TOKENS)}`", f"`{shorten(command, tokens)}`"
+    whole = brief = outline(arguments, is_anything)
+    if text_tokens(whole) > _BRIEF_TOKENS:
+        exact = codes(arguments)
+        brief = shorten(f"{exact} …", _BRIEF_TOKENS) if exact else shorten(whole, 12)
+    return f"{info.tool}({brief})", f"{info.tool}({shorten(whole, tokens)})"
+
+
+def _at_least(priorities: Sequence[float], floors: Sequence[float]) -> list[float]:
+    return [max(pair) for pair in zip(priorities, floors, strict=True)]

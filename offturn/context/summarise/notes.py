@@ -1,0 +1,116 @@
+"""The notes from which a digest is written, how later ones replace earlier ones, and their JSON.
+
+Notes outlive the messages that they were taken from, so one digest folds into the next without
+reading those messages again.
+"""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from offturn.jsonio import Json
+
+
+class Kind(StrEnum):
+    WORDS = "words"
+    """What a person wrote."""
+    REPLY = "reply"
+    """What the assistant wrote."""
+    NOTICE = "notice"
+    """A user message that no person wrote."""
+    LOOKUP = "lookup"
+    """A call that only read something."""
+    ACTION = "action"
+    """Any other call, which may have had an effect."""
+    FILE = "file"
+    COMMAND = "command"
+    ERROR = "error"
+
+
+LEDGER = (Kind.ACTION, Kind.FILE, Kind.COMMAND, Kind.ERROR)
+"""The kinds that record what was done. They are kept even while there is no room to show them."""
+
+
+class Form(NamedTuple):
+    """One way to write a note. Forms with a higher priority get room first."""
+
+    priority: float
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Note:
+    kind: Kind
+    position: int
+    """Where in the history it belongs."""
+    ref: str
+    forms: Sequence[Form]
+    """Its forms, from the shortest to the fullest."""
+    subject: str = ""
+    """What it is about, such as a path or a command, if a later note can replace it."""
+    times: int = 1
+    """How many changes of the file, or runs of the command, it stands for."""
+
+
+@dataclass(frozen=True)
+class Notes:
+    """The notes on a history, in its order, and how many of each kind have been dropped."""
+
+    kept: Sequence[Note] = ()
+    dropped: Mapping[Kind, int] = field(default_factory=dict)
+
+    def followed_by(self, new: Iterable[Note]) -> "Notes":
+        """Adds later notes. Each replaces what it outdates, such as the last run of its command."""
+        notes: dict[object, Note] = {}
+        for index, note in enumerate([*self.kept, *new]):
+            subject = note.subject
+            earlier = notes.pop((Kind.ERROR, subject), None)
+            if note.kind is Kind.ERROR:
+                earlier = notes.pop((Kind.COMMAND, subject), earlier)
+            # An action is never outdated: doing it twice has two effects.
+            key = (note.kind, subject) if subject and note.kind is not Kind.ACTION else index
+            same = notes.pop(key, None)
+            counted = same or (earlier if note.kind in (Kind.COMMAND, Kind.ERROR) else None)
+            notes[key] = replace(note, times=counted.times + note.times) if counted else note
+        return Notes(sorted(notes.values(), key=lambda note: note.position), self.dropped)
+
+
+def forms(priorities: Iterable[float], texts: Iterable[str]) -> list[Form]:
+    """Pairs texts with their priorities. A text that comes twice keeps its first priority."""
+    distinct: dict[str, float] = {}
+    for priority, text in zip(priorities, texts, strict=True):
+        distinct.setdefault(text, priority)
+    return [Form(priority, text) for text, priority in distinct.items()]
+
+
+def write_notes(notes: Notes) -> Json:
+    kept = [[n.kind, n.position, n.ref, n.forms, n.subject, n.times] for n in notes.kept]
+    return {"kept": kept, "dropped": dict(notes.dropped)}
+
+
+def read_notes(record: Json | list[Any]) -> Notes:
+    if isinstance(record, list):
+        return Notes([_read_version_1(*each) for each in record])
+    kept = [
+        Note(
+            kind=Kind(kind),
+            position=position,
+            ref=ref,
+            forms=[Form(*each) for each in stored_forms],
+            subject=subject,
+            times=times,
+        )
+        for kind, position, ref, stored_forms, subject, times, *_ in record["kept"]
+    ]
+    return Notes(kept, {Kind(kind): count for kind, count in record["dropped"].items()})
+
+
+def _read_version_1(position: int, stored_forms: list[list[Any]]) -> Note:
+    """Version 1 kept each form as a whole line, such as `[m3] user: Hello`, and no kind."""
+    ref = stored_forms[0][1].partition("] ")[0].removeprefix("[")
+    texts = [Form(priority, line.partition("] ")[2]) for priority, line in stored_forms]
+    role = re.match(r"(user|assistant): ", texts[0].text)
+    kind = Kind.LOOKUP if not role else Kind.WORDS if role[1] == "user" else Kind.REPLY
+    return Note(kind=kind, position=position, ref=ref, forms=texts)

@@ -1,0 +1,3 @@
+from tests.tasks.context.conftest import shape
+
+__all__ = ["shape"]
