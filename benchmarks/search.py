@@ -16,7 +16,7 @@ from statistics import mean, median
 
 from benchmarks.rig import Rig, release, report
 from offturn import Client
-from tests.support.service import Running, new_prefix
+from tests.support.service import Cluster, new_prefix
 from tests.support.waiting import eventually
 from tests.support.wire import assistant, user
 
@@ -71,8 +71,8 @@ def evidence(rig, path):
 def _start(stack, rig, database):
     file = rig.folder / f"{new_prefix()}.db"
     url = f"sqlite:///{file}" if database == "SQLite" else rig.postgres.new_database()
-    service = Running(redis_url=rig.redis_server.url, database_url=url, prefix=new_prefix())
-    stack.enter_context(service)
+    service = stack.enter_context(Cluster(rig.redis_server.url, url, rig.folder / "workers.log"))
+    service.start()
     return service, stack.enter_context(Client(service.url, prefix=service.prefix, timeout=300))
 
 

@@ -1,16 +1,16 @@
 """Finds the compacted passages that bear on an ask."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property
 
+from offturn.context.entries import WindowEntry
 from offturn.context.recall.selection import MIN_GAIN, Candidate, select
 from offturn.context.views import Recalled
 from offturn.context.window import Window
 from offturn.messages.asks import ask_of
 from offturn.store import search
-from offturn.store.messages import Stored
 from offturn.store.session import Session
-from offturn.tasks.search import indexing, lookup, ranking
+from offturn.tasks.search import indexing, lookup
 from offturn.tasks.search.terms import SMALL_TALK, query_terms
 from offturn.tasks.unit_of_work import UnitOfWork
 
@@ -20,44 +20,63 @@ _RECENT_PASSAGES = 2
 _INDEXED_CHARACTERS = 4 * indexing.STEP_CHARACTERS
 
 
-def prepare(
-    work: UnitOfWork, session: Session, ask: Stored, compacted_upto: int
+def recall_for(
+    work: UnitOfWork, session: Session, window: Window, *, served_upto: int
 ) -> Callable[[Window], Recalled | None] | None:
-    """Returns a pure function that gives what to quote in a window that ends with this ask.
+    """Returns the fitter's `recall` for a window, or None unless a new ask awaits its answer.
 
-    The function can be called again after a further compaction. Most asks bear on nothing that was
-    compacted, and for those this returns None.
+    It reads the store, in this transaction, and only if it is given a window with a compaction.
     """
-    tx, settings = work.tx, work.settings(session)
-    words = ask_of(ask.message, settings) or ""
-    if not (terms := query_terms(words[-_ASK_CHARACTERS:], ignoring=SMALL_TALK)):
+    ask = window.latest_user
+    if ask is None or ask.position <= served_upto or not work.settings(session).recall:
         return None
-    # After a very large import, the rest is left to the chore and is not recalled until then.
-    indexing.catch_up(work, [session.id], _INDEXED_CHARACTERS)
-    earlier = search.passages_upto(tx, session.id, ask.position - 1)
-    compacted = search.passages_upto(tx, session.id, compacted_upto)
-    scored = lookup.in_session(tx, session, terms, before=earlier)
-    relevance = {
-        number: score / scored.perfect
-        for (_, number), score in scored.scores.items()
-        if 0 <= number < earlier
-    }
-    latest = range(max(compacted, earlier - _RECENT_PASSAGES), earlier)
-    recent = max((relevance.get(number, 0) for number in latest), default=0)
-    best = max((value for number, value in relevance.items() if number < compacted), default=0)
-    if best - recent < MIN_GAIN:
-        return None
-    ranked = ranking.best_first(scored.scores, among=[(session.id, each) for each in relevance])
-    numbers = [number for _, number in ranked[:_CANDIDATES]]
-    found = lookup.load(tx, session.id, numbers)
-    candidates = [
-        Candidate(
-            quote=found[number].quote,
-            position=found[number].position,
-            number=number,
-            relevance=relevance[number],
-        )
-        for number in numbers
-        if number in found
-    ]
-    return partial(select, candidates=candidates, recent=recent, settings=settings)
+    # A quotation that appeared before messages that the model wrote would void their thinking.
+    later = (each for each in window.tail if each.position > ask.position)
+    return _Recall(work, session, ask) if all(each.is_system for each in later) else None
+
+
+class _Recall:
+    def __init__(self, work: UnitOfWork, session: Session, ask: WindowEntry) -> None:
+        self._work, self._session, self._ask = work, session, ask
+
+    def __call__(self, window: Window) -> Recalled | None:
+        if not window.compaction.upto or not self._relevance:
+            return None
+        tx, id, relevance = self._work.tx, self._session.id, self._relevance
+        compacted = search.passages_upto(tx, id, window.compaction.upto)
+        latest = range(max(compacted, self._earlier - _RECENT_PASSAGES), self._earlier)
+        recent = max((relevance.get(number, 0) for number in latest), default=0)
+        ranked = sorted((relevance[each], each) for each in relevance if each < compacted)
+        numbers = [number for _, number in reversed(ranked[-_CANDIDATES:])]
+        # Most asks end here, before any message is loaded.
+        if not numbers or relevance[numbers[0]] - recent < MIN_GAIN:
+            return None
+        loaded = lookup.load(tx, id, numbers)
+        candidates = [
+            Candidate(**loaded[number]._asdict(), number=number, relevance=relevance[number])
+            for number in numbers
+            if number in loaded
+        ]
+        settings = self._work.settings(self._session)
+        return select(window, candidates, recent=recent, settings=settings)
+
+    @cached_property
+    def _relevance(self) -> dict[int, float]:
+        """The relevance of the passages before the ask, by their numbers."""
+        work, session = self._work, self._session
+        words = ask_of(self._ask.message.raw, work.settings(session)) or ""
+        if not (terms := query_terms(words[-_ASK_CHARACTERS:], ignoring=SMALL_TALK)):
+            return {}
+        scored = lookup.in_session(work.tx, session, terms, before=self._earlier)
+        return {
+            number: score / scored.perfect
+            for (_, number), score in scored.scores.items()
+            if 0 <= number < self._earlier
+        }
+
+    @cached_property
+    def _earlier(self) -> int:
+        """Indexes what is new, and counts the passages before the ask."""
+        # After a very large import, the rest is left to later asks and to the chore.
+        indexing.catch_up(self._work, [self._session.id], _INDEXED_CHARACTERS)
+        return search.passages_upto(self._work.tx, self._session.id, self._ask.position - 1)

@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from offturn.context.additions import with_recalled
+from offturn.context.budget import Budget
 from offturn.context.recall.quotation import Quote, quotation
 from offturn.context.settings import ContextSettings
+from offturn.context.tokens.sizes import Meter
 from offturn.context.tokens.text import count_tokens
 from offturn.context.views import Recalled
 from offturn.context.window import Window
@@ -29,13 +32,13 @@ class Candidate:
     number: int
     """Its place among the session's passages."""
     relevance: float
-    """How much of the ask it matches, where about 1 means all the words that have come up before."""
+    """How much of the ask it matches, where 1 is about all its words that came up before."""
 
 
 def select(
     window: Window, candidates: Sequence[Candidate], *, recent: float, settings: ContextSettings
 ) -> Recalled | None:
-    """Returns the quotation for the window's last message, or None if it needs none.
+    """Returns the quotation for the window's latest ask, or None if it needs none.
 
     `candidates` come best first. `recent` is the relevance of the exchange just before the ask.
     An ask that matches that as well as anything older only carries on the conversation.
@@ -61,9 +64,10 @@ def select(
 
 def _missing(window: Window, candidates: Sequence[Candidate]) -> list[Candidate]:
     """Keeps the candidates that the model cannot already read in the window."""
-    compaction, earlier = window.compaction, window.entries[:-1]
+    compaction, ask = window.compaction, window.latest_user
     served = {each.position for each in window.entries}
-    quoted = [each.view.recalled.text for each in earlier if each.view.recalled]
+    others = (each.view.recalled for each in window.entries if each is not ask)
+    quoted = [each.text for each in others if each]
     shown = _squeezed(" ".join([compaction.summary, *quoted]))
     return [
         each
@@ -76,10 +80,7 @@ def _missing(window: Window, candidates: Sequence[Candidate]) -> list[Candidate]
 
 def _budget(window: Window, settings: ContextSettings) -> int:
     """Recall never takes more than a share of the room that the history has."""
-    ask = window.entries[-1]
-    fixed = sum(each.tokens for each in window.entries if each.is_system)
-    fixed += count_tokens(f"{window.system or ''}{window.tools or ''}{ask.original()}")
-    room = settings.threshold - fixed
+    room = Budget.of(with_recalled(window, None), settings, Meter()).until_threshold
     if settings.recall_tokens is None:
         return min(_DEFAULT_TOKENS, int(_SHARE_OF_ROOM * room))
     return min(settings.recall_tokens, room // 2)
