@@ -9,6 +9,7 @@ from offturn.jsonio import Json
 from offturn.store import compactions
 from offturn.tasks.context import provenance
 from offturn.tasks.context.executor import PREPARE, Executor
+from offturn.tasks.search.recall import recall_for
 from offturn.tasks.unit_of_work import UnitOfWork
 from offturn.wire.events import GetContext, Inspect
 
@@ -29,7 +30,9 @@ def serve(work: UnitOfWork, event: GetContext | Inspect) -> Json | None:
 
 def answer(context: Executor, copy: Snapshot, event: GetContext | Inspect) -> Json:
     at = context.work.now if event.at is None else event.at
-    fitted = context.fitter(copy, event.format).fit(copy.window, ready=copy.ready, serving=True)
+    fitter = context.fitter(copy, event.format)
+    recall = recall_for(context.work, context.session, copy.window, served_upto=fitter.served_upto)
+    fitted = fitter.fit(copy.window, ready=copy.ready, serving=True, recall=recall)
     if fitted.refusal:
         raise fitted.refusal
     rendered = fitted.rendered
