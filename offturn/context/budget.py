@@ -1,6 +1,6 @@
 """How much of a model's window is free for history, and whether a compaction is due."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from offturn.context.render import system_message
 from offturn.context.settings import ContextSettings
@@ -28,6 +28,8 @@ DEEP = 0.5
 
 USEFUL_SUMMARY_TOKENS = 250
 
+_AFTER_REFUSAL = 0.8
+
 
 @dataclass(frozen=True, kw_only=True)
 class Budget:
@@ -41,7 +43,9 @@ class Budget:
     latest_user: int = 0
 
     @classmethod
-    def of(cls, window: Window, settings: ContextSettings, meter: Meter) -> "Budget":
+    def of(
+        cls, window: Window, settings: ContextSettings, meter: Meter, refused: int = 0
+    ) -> "Budget":
         prompt, user = system_message(window), window.latest_user
         system = message_tokens(prompt) if prompt else 0
         system += sum([each.tokens for each in window.entries if each.is_system])
@@ -49,19 +53,6 @@ class Budget:
         latest_user = message_tokens(user.user_content) if user and user.user_content else 0
         if system + tools + latest_user > meter.capacity(settings.limit):
             meter = meter.hopeful()
-        return cls.beside(settings, meter, system=system, tools=tools, latest_user=latest_user)
-
-    @classmethod
-    def beside(
-        cls,
-        settings: ContextSettings,
-        meter: Meter,
-        *,
-        system: int,
-        tools: int = 0,
-        latest_user: int = 0,
-    ) -> "Budget":
-        """Returns the budget beside fixed parts of these sizes, for callers with no window."""
         return cls(
             limit=meter.capacity(settings.limit),
             threshold=meter.capacity(settings.threshold),
@@ -69,7 +60,17 @@ class Budget:
             system=system,
             tools=tools,
             latest_user=latest_user,
-        )
+        ).below(refused)
+
+    def below(self, refused: int) -> "Budget":
+        """Returns the budget once the provider has called a context of this size too long.
+
+        That does not say by how much, so the limit goes down by a share, and again if it recurs.
+        """
+        limit = max(self.fixed, int(_AFTER_REFUSAL * refused))
+        if not refused or limit >= self.limit:
+            return self
+        return replace(self, limit=limit, threshold=self.threshold * limit // self.limit)
 
     @property
     def fixed(self) -> int:

@@ -57,11 +57,13 @@ class Compactor:
     meter: Meter = field(default_factory=Meter)
     served_upto: int = 0
     """The last position in the context that was served before this one."""
+    refused: int = 0
+    """Our estimate of the smallest context that the provider has called too long, or 0."""
 
     def measure(self, window: Window, cap: Cap | None = None) -> Fitted:
         """Makes the views that are missing, and renders the window."""
         window = prepare(window, self.settings, self.shrinkers, cap)
-        room = Budget.of(window, self.settings, self.meter)
+        room = Budget.of(window, self.settings, self.meter, self.refused)
         rendered = render(window, self.format)
         return Fitted(
             window=window, rendered=rendered, budget=room, refusal=room.refusal(self.settings)
@@ -118,7 +120,7 @@ class Compactor:
         useful = min(budget.USEFUL_SUMMARY_TOKENS, budget.FULL * room - kept)
         return int(min(now.budget.summary, max(share * room - kept, useful, budget.TAIL * room)))
 
-    def with_written(self, now: Fitted, written: Written) -> Fitted:
+    def with_written(self, now: Fitted, written: Written, *, is_final: bool = False) -> Fitted:
         """Returns the window under a summary. A digest that has gone further keeps that part."""
         window, settings = now.window, self.settings
         upto = max(written.upto, window.compaction.upto)
@@ -128,7 +130,7 @@ class Compactor:
         cut = summarised(
             window, settings, cut, tokens=tokens, room=now.budget.until_limit, written=written
         )
-        return self.under(window, cut)
+        return self.under(window, replace(cut, is_final=is_final))
 
     def behind_provider_summary(self, now: Fitted) -> Fitted | None:
         """Drops what precedes a provider's signed summary, which must come first in its place."""

@@ -67,7 +67,8 @@ class Fitter(Compactor):
             now = self._without_oversized(now)
         now = self._with_stale_set_aside(now, serving)
         if now.is_over:
-            reason = f"{now.tokens:,} tokens passed the limit of {self.settings.limit:,}."
+            limit = min(self.settings.limit, now.budget.meter.tokens(now.budget.limit + 1))
+            reason = f"{now.tokens:,} tokens passed the limit of {limit:,}."
             return self.compact(now, reason)
         if now.is_due and not (self.has_summariser or ready or _would_lose_thinking(now)):
             return self.compact_if_worthwhile(now)

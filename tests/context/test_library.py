@@ -22,6 +22,11 @@ SYSTEM = {"role": "system", "content": "Be brief"}
 TALK = [SYSTEM, *exchanges(3, words=10)]
 
 
+@pytest.fixture(params=[OpenAI, Anthropic], ids=lambda shape: shape.name)
+def shape(request):
+    return request.param
+
+
 @pytest.mark.parametrize(("text", "tokens"), [("", 0), ("a", 1), ("a" * 11, 2), ("汉" * 8, 2)])
 def test_the_plain_estimate_is_a_quarter_of_the_characters(text, tokens):
     assert estimate_tokens(text) == tokens
@@ -40,7 +45,6 @@ def test_the_closer_estimate_is_near_o200k_base(text, real):
     assert 0.75 * real <= count_tokens(text) <= 1.3 * real
 
 
-@pytest.mark.parametrize("shape", [OpenAI, Anthropic])
 def test_calls_and_thinking_count(shape):
     assert count_messages([shape.call("a", arguments={"text": prose(100)})]) > 100
     sealed = {"type": "thinking", "thinking": "", "signature": "x" * 5000}
