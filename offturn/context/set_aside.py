@@ -5,7 +5,7 @@ each step. Taking it out costs once, as all that follows it is written to the ca
 the default prices, dropping D tokens and rewriting K pays back after 11.5 K/D requests.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 
@@ -14,7 +14,8 @@ from offturn.context.preparation import rules_of
 from offturn.context.retrieval import Retrieval
 from offturn.context.shrink.wording import counted
 from offturn.context.staleness import SMALLEST_TOKENS, Stale, find_stale
-from offturn.context.tokens.sizes import parts_tokens, text_tokens
+from offturn.context.summarise.outcomes import command_failed, counts_tests, has_failed, verdict
+from offturn.context.tokens.sizes import parts_tokens, shorten, text_tokens
 from offturn.context.truncation import with_strings
 from offturn.context.views import Reduction, ResultView
 from offturn.context.window import Window
@@ -30,7 +31,7 @@ _HORIZON_STEPS = 40
 """A batch must pay back within this many steps, or as many as the session has had if fewer."""
 _PATIENCE = 2
 """A batch waits until keeping it has cost this many times the rewrite, as later ones are larger."""
-_QUOTED_CHARACTERS = 60
+_QUOTED_TOKENS = 12
 
 
 def set_aside(window: Window, settings: SessionSettings, *, cached_upto: int) -> Window:
@@ -70,11 +71,14 @@ def _with_notes(parts: Sequence[Stale], retrieval: Retrieval, rules: str) -> Win
     entry = parts[0].entry
     original, results, arguments = entry.original(), {}, {}
 
+    commands = {each.call.command for each in parts}
+
     def argument_note(text: str) -> str:
         if text_tokens(text) < SMALLEST_TOKENS:
             return text
-        what = f"Set aside since this call: {_size(text)}{_quoted('starting', text.splitlines())}"
-        return retrieval.note(what, entry.id)
+        # A command says what the call did, which the other arguments of an edit say by themselves.
+        start = f", starting {_first_line(text)}" if text.strip() in commands else ""
+        return retrieval.note(f"Set aside: {_size(text)}{start}", entry.id)
 
     for each in parts:
         if not each.is_result:
@@ -99,15 +103,18 @@ def _with_notes(parts: Sequence[Stale], retrieval: Retrieval, rules: str) -> Win
 
 
 def _described(result: Result, stale: Stale) -> str:
+    """Says how large the result was and, unless a later call replaces it, how a run ended."""
     if stale.is_superseded:
-        return "Set aside, as a later call replaces it"
+        return "Set aside as outdated"
     media = [part.kind for part in result.parts if isinstance(part, Media)]
-    sizes = [_size(result.text)] if result.text else []
-    sizes += [counted(media.count(kind), kind) for kind in dict.fromkeys(media)]
-    # A command's last line is mostly its verdict, and the call already says what a read showed.
+    facts = [_size(result.text)] if result.text else []
+    facts += [counted(media.count(kind), kind) for kind in dict.fromkeys(media)]
     is_run = bool(stale.call.command) and not stale.call.only_reads
-    ending = _quoted("ending", reversed(result.text.splitlines())) if is_run else ""
-    return f"Set aside: {', '.join(sizes)}{ending}"
+    if is_run and (command_failed(result) or counts_tests(result.text)):
+        facts.append(shorten(verdict(result.text), 3 * _QUOTED_TOKENS))
+    elif result.failed or (not stale.call.reads and has_failed(result)):
+        facts.append(f"failed with {_first_line(result.text)}")
+    return f"Set aside: {', '.join(facts)}"
 
 
 def _size(text: str) -> str:
@@ -115,10 +122,6 @@ def _size(text: str) -> str:
     return counted(lines, "line") if lines > 1 else counted(len(text), "character")
 
 
-def _quoted(where: str, lines: Iterable[str]) -> str:
-    """Quotes the first of the lines that has words in it."""
-    line = next((each for each in lines if any(map(str.isalpha, each))), "")
-    words = "".join(filter(str.isprintable, " ".join(line.split()))).strip("=-*_ ")
-    if len(words) > _QUOTED_CHARACTERS:
-        words = words[:_QUOTED_CHARACTERS].rpartition(" ")[0] + "…"
-    return f", {where} `{words}`" if words.strip("…") else ""
+def _first_line(text: str) -> str:
+    line = text.lstrip().partition("\n")[0]
+    return f"`{shorten(' '.join(line.split()), _QUOTED_TOKENS)}`"

@@ -33,6 +33,8 @@ _EXAMPLE_TOKENS = 2000
 
 # Agents read their standing instructions from these files, and would not know to fetch them again.
 _holds_instructions = re.compile(r"(?i)(?:^|[/\\])(?:agents|claude|gemini|skill)\.md$").search
+# What such a tool returns is a person's words or an instruction, and not data.
+_speaks_for_person = re.compile(r"(?i)ask_?(?:user|human|follow)|user_?input|^skill$").search
 
 
 class Stale(NamedTuple):
@@ -127,6 +129,8 @@ class _Later:
                 steps = min(steps, self._touched.get(read.path, self.age) - _WORKING_STEPS)
             if superseded is None and _holds_instructions(read.path):
                 steps = -1
+        if _speaks_for_person(info.tool):
+            steps = -1
         is_large = tokens >= SMALLEST_TOKENS or bool(view and view.points_to)
         is_gone = view is not None and view.reduction is Reduction.SET_ASIDE
         if steps >= 0 and is_large and not is_gone and entry.ref(number) not in self._pointed_to:
