@@ -55,6 +55,13 @@ class UsageReported:
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
+class Refused:
+    """The provider called a context with this estimate too long."""
+
+    estimate: int
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Retired:
     """The compactions from number `first` on covered messages that are now undone."""
 
@@ -71,11 +78,15 @@ class Rewound:
 
     change: Change
     retired: Retired | None = None
+    reason: EpochReason = EpochReason.REWIND
+    """`RESTORED` says that no message was set aside, but the window grew."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Reconfigured:
     """A setting that bears on contexts changed."""
+
+    limit_changed: bool = False
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -185,6 +196,7 @@ Happening = (
     | Appended
     | PromptChanged
     | UsageReported
+    | Refused
     | Rewound
     | Reconfigured
     | Shrunk

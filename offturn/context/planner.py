@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from offturn.context import happenings as told
+from offturn.context.budget import Budget
 from offturn.context.changes import Change, Changes, logged
 from offturn.context.happenings import Action, Happening
 from offturn.context.state import (
@@ -52,11 +53,16 @@ def plan(state: State, happening: Happening, conditions: Conditions) -> Plan:
 
 def is_pressed(state: State, conditions: Conditions) -> bool:
     """Whether the context may need a digest or a trim now, with no summary to wait for."""
-    tokens = state.meter.tokens(state.estimate)
-    if tokens < conditions.threshold:
-        return False
+    budget = budget_of(state, conditions)
     at_once = not conditions.has_summariser and state.estimate >= state.idle_below
-    return at_once or tokens > conditions.limit
+    return budget.is_over(state.estimate) or (at_once and budget.is_due(state.estimate))
+
+
+def budget_of(state: State, conditions: Conditions) -> Budget:
+    """Returns the budget as far as it is known without the window."""
+    meter = state.meter
+    limit, threshold = meter.capacity(conditions.limit), meter.capacity(conditions.threshold)
+    return Budget(limit=limit, threshold=threshold, meter=meter).below(state.refused)
 
 
 def is_heavy(state: State, conditions: Conditions) -> bool:
@@ -91,8 +97,16 @@ def _prompt_changed(state: State, prompt: told.PromptChanged, _: Conditions) -> 
     return Plan(state)
 
 
-def _usage_reported(state: State, usage: told.UsageReported, _: Conditions) -> Plan:
-    return Plan(replace(state, meter=state.meter.told(usage.estimate, usage.tokens)))
+def _usage_reported(state: State, usage: told.UsageReported, conditions: Conditions) -> Plan:
+    meter = state.meter.told(usage.estimate, usage.tokens)
+    # A refusal that the corrected count explains says nothing more about the window.
+    is_explained = meter.tokens(state.refused) > conditions.limit
+    return Plan(replace(state, meter=meter, refused=0 if is_explained else state.refused))
+
+
+def _refused(state: State, refused: told.Refused, _: Conditions) -> Plan:
+    smallest = min(refused.estimate, state.refused or refused.estimate)
+    return Plan(replace(state, refused=smallest, idle_below=0))
 
 
 def _rewound(state: State, rewound: told.Rewound, _: Conditions) -> Plan:
@@ -107,11 +121,12 @@ def _rewound(state: State, rewound: told.Rewound, _: Conditions) -> Plan:
     if not rewound.change.start:
         state = replace(state, estimate=state.prompt_estimate, format=None)
     if state.last_served and change.start <= state.last_served.upto:
-        state = replace(state, disturbed_by=EpochReason.REWIND)
+        state = replace(state, disturbed_by=rewound.reason)
     return _restart_jobs(replace(state, idle_below=0, changes=_with(state, change)))
 
 
-def _reconfigured(state: State, _: told.Reconfigured, conditions: Conditions) -> Plan:
+def _reconfigured(state: State, changed: told.Reconfigured, conditions: Conditions) -> Plan:
+    state = replace(state, refused=0) if changed.limit_changed else state
     reason = state.disturbed_by or EpochReason.SETTINGS
     restarted = _restart_jobs(_resumed(replace(state, failures=0, disturbed_by=reason)))
     return restarted.then(lambda state: _keep_up(state, conditions, may_shrink=True))
@@ -261,7 +276,7 @@ def _caught_up(state: State, _: told.CaughtUp, conditions: Conditions) -> Plan:
 def _summarise_if_wanted(state: State, conditions: Conditions) -> Plan:
     if not conditions.has_summariser or state.has_summary_job or conditions.now < state.retry_at:
         return Plan(state)
-    is_full = state.meter.tokens(state.estimate - state.ready_frees) >= conditions.threshold
+    is_full = budget_of(state, conditions).is_due(state.estimate - state.ready_frees)
     if state.digest_stands_in or (is_full and state.estimate >= state.idle_below):
         return _start_summary(state)
     return Plan(state)
@@ -330,6 +345,7 @@ _RULES: dict[type, Callable[[State, Any, Conditions], Plan]] = {
     told.Appended: _appended,
     told.PromptChanged: _prompt_changed,
     told.UsageReported: _usage_reported,
+    told.Refused: _refused,
     told.Rewound: _rewound,
     told.Reconfigured: _reconfigured,
     told.Shrunk: _shrunk,

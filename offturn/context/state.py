@@ -5,6 +5,7 @@ Only the planner makes a new state. `state_records` stores it.
 
 from dataclasses import dataclass
 from enum import Enum, StrEnum
+from math import inf
 
 from offturn.context.changes import Changes
 from offturn.context.tokens.sizes import Meter
@@ -107,6 +108,8 @@ class State:
     prompt_estimate: int = 0
     """The part of the estimate that the system prompt and the tools make up."""
     meter: Meter = Meter()  # noqa: RUF009 - It is frozen.
+    refused: int = 0
+    """The estimate of the smallest context that the provider has called too long, or 0."""
     format: str | None = None
     """The format of the messages that were last sent, where that is known."""
     tools: str | None = None
@@ -142,6 +145,13 @@ class State:
     @property
     def ready_frees(self) -> int:
         return self.ready.frees if self.ready else 0
+
+    def idle_seconds(self, at: float) -> float | None:
+        """Returns the age of what the provider has cached. It is infinite if that is of no use."""
+        if self.disturbed_by in (EpochReason.SYSTEM, EpochReason.TOOLS, EpochReason.COMPACTION):
+            return inf
+        last = self.last_served
+        return at - last.at if last and last.at is not None else None
 
     @property
     def has_summary_job(self) -> bool:

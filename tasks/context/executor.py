@@ -67,6 +67,7 @@ def fitter_for(
         shrinkers=(*service.shrinkers, *SHRINKERS),
         format=format or settings.format or state.format or "openai",
         meter=state.meter,
+        refused=state.refused,
         served_upto=state.last_served.upto if state.last_served else 0,
         has_summariser=has_summariser(service, settings),
     )

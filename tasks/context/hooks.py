@@ -4,12 +4,15 @@ Every message that is stored or set aside has to pass through here, or cached wi
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from offturn.context import happenings as told
+from offturn.context.compaction import restorable
 from offturn.context.entries import SHORT, WindowEntry
-from offturn.context.records import write_view
+from offturn.context.planner import budget_of
+from offturn.context.records import read_compaction, write_view
 from offturn.context.settings import ContextSettings
-from offturn.context.state import Serving, State
+from offturn.context.state import EpochReason, Serving, State
 from offturn.context.state_records import read_serving
 from offturn.context.tokens.sizes import content_tokens, message_tokens, tools_tokens
 from offturn.context.views import View
@@ -28,8 +31,7 @@ from offturn.tasks.service import Service
 from offturn.tasks.unit_of_work import UnitOfWork
 from offturn.wire.events import Turn
 
-_TOO_LONG = 1.15
-"""A context that the provider refused is taken to have been this many times the limit."""
+_RESTORED_COMPACTIONS = 100
 
 
 def after_begin(work: UnitOfWork, session: Session) -> None:
@@ -60,8 +62,7 @@ def after_turn(
     context = Executor(work, session)
     serving = _answered(context, event.context_id)
     if serving and event.too_long:
-        tokens = int(_TOO_LONG * max(serving.tokens, context.settings.limit))
-        context.tell(told.UsageReported(estimate=serving.estimate, tokens=tokens))
+        context.tell(told.Refused(estimate=serving.estimate))
     elif serving and event.usage:
         usage = read_usage(event.usage, [parse(each.message) for each in stored])
         if usage.context_tokens:
@@ -86,7 +87,10 @@ def after_configure(work: UnitOfWork, session: Session, before: SessionSettings)
     settings = work.settings(session)
     changed = (getattr(settings, x) != getattr(before, x) for x in ContextSettings.model_fields)
     if session.spans and any(changed):
-        Executor(work, session).tell(told.Reconfigured())
+        context = Executor(work, session)
+        if settings.threshold > before.threshold and context.state.compactions:
+            _restore(context)
+        context.tell(told.Reconfigured(limit_changed=settings.limit != before.limit))
 
 
 def check_settings(service: Service, settings: SessionSettings) -> None:
@@ -136,7 +140,18 @@ def _append(context: Executor, stored: Sequence[Stored], *, basis: str, format: 
     context.tell(appended, copy if state.changes else None)
 
 
-def _rewind(context: Executor, *, start: int) -> None:
+def _restore(context: Executor) -> None:
+    """Retires the compactions whose messages fit in the window now that it has grown."""
+    state = replace(context.state, refused=0)
+    after = state.compactions - _RESTORED_COMPACTIONS
+    rows = compactions.history(context.work.tx, context.session.id, after=after)
+    active = [read_compaction(row.body["cut"]) for row in rows if row.active]
+    budget = budget_of(state, context.conditions)
+    if start := restorable(active, state.estimate - state.ready_frees, budget):
+        _rewind(context, start=start, reason=EpochReason.RESTORED)
+
+
+def _rewind(context: Executor, *, start: int, reason: EpochReason = EpochReason.REWIND) -> None:
     """Retires every summary of the messages from position `start` on, made or in the making."""
     tx, id, retired = context.work.tx, context.session.id, None
     if context.state.compactions:
@@ -144,7 +159,7 @@ def _rewind(context: Executor, *, start: int) -> None:
         if first is not None:
             before = provenance.of_number(context.work, context.session, first)["tokens_before"]
             retired = told.Retired(first=first, tokens_before=before, last_left=last_left)
-    context.tell(told.Rewound(change=new_change(start), retired=retired))
+    context.tell(told.Rewound(change=new_change(start), retired=retired, reason=reason))
 
 
 def _answered(context: Executor, context_id: str | None) -> Serving | None:

@@ -1,5 +1,7 @@
 """The `context` and `inspect` events, from the event to its reply."""
 
+from dataclasses import replace
+
 from offturn.context import happenings as told
 from offturn.context.fitter import Fitted
 from offturn.context.snapshot import Snapshot
@@ -31,6 +33,8 @@ def serve(work: UnitOfWork, event: GetContext | Inspect) -> Json | None:
 def answer(context: Executor, copy: Snapshot, event: GetContext | Inspect) -> Json:
     at = context.work.now if event.at is None else event.at
     fitter = context.fitter(copy, event.format)
+    volatile = event.volatile if isinstance(event, GetContext) else None
+    fitter = replace(fitter, idle_seconds=context.state.idle_seconds(at), volatile=volatile)
     recall = recall_for(context.work, context.session, copy.window, served_upto=fitter.served_upto)
     fitted = fitter.fit(copy.window, ready=copy.ready, serving=True, recall=recall)
     if fitted.refusal:

@@ -181,7 +181,8 @@ def _store(context: Executor, order: _Order, summary: Summary, spent: Json) -> N
         _end_unwritten(context, now)
         return
     written = Written(text=summary.text, upto=order.upto)
-    after, sizes = context.fitter(copy).with_written(now, written), summary.provenance
+    after = context.fitter(copy).with_written(now, written, is_final=context.state.compact_waits)
+    sizes = summary.provenance
     freed = now.rendered.estimate - after.rendered.estimate
     replaces_digest = before.written_upto < before.upto
     if sizes.tokens_after >= sizes.tokens_before or not (freed > 0 or replaces_digest):

@@ -23,6 +23,11 @@ class GetContext(SessionEvent):
     type: Literal["context"] = "context"
     format: Format | None = Field(default=None, description=_FORMAT)
     at: Timestamp | None = Field(default=None, description=_AT)
+    volatile: Annotated[str, Field(max_length=4000)] | None = Field(
+        default=None,
+        description="Text that changes from turn to turn, such as the time. It is served after the"
+        " newest message and stays there, so the cache holds. A text is not repeated.",
+    )
 
 
 class Inspect(SessionEvent):
