@@ -24,6 +24,8 @@ class Pairing:
         """The call of each first result, and of each that follows a `running` one."""
         self.open_server_calls: dict[str, int] = {}
         """The index of each call to a provider's own tool that has no result yet, by its id."""
+        self.orphan_server_results: list[str] = []
+        """The ids of the results of such tools whose call is not among these messages."""
         self._waiting: dict[str, deque[Place]] = {}
         self._reach: list[int] = []
         for message in messages:
@@ -50,6 +52,8 @@ class Pairing:
             if isinstance(part, Opaque):
                 if part.closes in self.open_server_calls:
                     self._reach[self.open_server_calls.pop(part.closes)] = index
+                elif part.closes:
+                    self.orphan_server_results.append(part.closes)
                 if part.opens:
                     self.open_server_calls[part.opens] = index
 
@@ -67,13 +71,17 @@ class Pairing:
         """Returns the ids of the calls for which a result may still come."""
         return [id for id, waiting in self._waiting.items() if waiting]
 
-    def boundaries(self) -> list[int]:
+    def boundaries(self, *, whole: bool = False) -> list[int]:
         """Returns each count of leading messages after which the history may be cut, from 0 up.
 
         A cut never parts a call from its result, whoever runs the tool, nor the items of a reply.
+        It may come before the results that follow a `running` one, unless `whole` is set.
         """
+        reach = list(self._reach)
+        for (result, _), (call, _) in self.call_of.items() if whole else ():
+            reach[call] = max(reach[call], result)
         found, furthest = [0], 0
-        for index, last in enumerate(self._reach):
+        for index, last in enumerate(reach):
             furthest = max(furthest, last)
             if furthest == index:
                 found.append(index + 1)

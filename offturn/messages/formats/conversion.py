@@ -5,7 +5,7 @@ that signed it can read it. Anything else becomes text or a note, and is reporte
 """
 
 from base64 import b64decode
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,7 +14,18 @@ from offturn.messages.formats import FORMATS
 from offturn.messages.formats.common import without
 from offturn.messages.formats.repair import FAILED_SILENTLY
 from offturn.messages.message import Message, cached_on_message
-from offturn.messages.parts import Call, Format, Media, Opaque, Part, Reasoning, Result, Text
+from offturn.messages.pairing import same_reply
+from offturn.messages.parts import (
+    Call,
+    Content,
+    Format,
+    Media,
+    Opaque,
+    Part,
+    Reasoning,
+    Result,
+    Text,
+)
 
 MEDIA_FOLLOWS = "[The {kind} is in the next user message.]"
 MEDIA_OF_RESULT = "[From the result of tool call {id}:]"
@@ -39,6 +50,37 @@ class Converted:
 def convert(message: Message, format: Format) -> Converted:
     """Converts a message, once. One that suits the format already is given back itself."""
     return _CONVERTERS[format](message)
+
+
+def convert_all(messages: Iterable[Message], format: Format) -> Iterator[tuple[int, Message]]:
+    """Converts messages in order, and yields each new one with the index that it came from.
+
+    The items of one Responses reply become one message, under the index of the first that is kept.
+    """
+    reply: list[tuple[int, Message]] = []
+    previous = None
+    for index, message in enumerate(messages):
+        if reply and not (format != "responses" and previous and same_reply(previous, message)):
+            yield from _joined(reply, format)
+            reply = []
+        converted = [(index, each) for each in convert(message, format).messages]
+        if message.role == "assistant" and format != "responses":
+            reply += converted
+        else:
+            yield from converted
+        previous = message
+    yield from _joined(reply, format)
+
+
+def system_field(prompts: Sequence[Message], format: Format) -> Content:
+    """Writes converted system messages as a request's own field for them."""
+    if not prompts:
+        return None
+    if format == "responses":
+        return "\n\n".join(text for prompt in prompts for text in prompt.texts)
+    if len(prompts) == 1:
+        return prompts[0].raw_content
+    return [part.raw for prompt in prompts for part in prompt.content]
 
 
 def result_content(parts: Sequence[Part], format: Format) -> str | list[Json]:
@@ -194,11 +236,13 @@ def _decoded(media: Media) -> str:
         return media.data
 
 
-def joined(replies: Iterable[Message], format: Format) -> Message:
-    """Joins converted items of one reply into the single message that other formats want."""
-    parts = [part for message in replies for part in message.parts]
-    blocks = [part.raw for part in parts if not isinstance(part, Call)]
+def _joined(reply: list[tuple[int, Message]], format: Format) -> list[tuple[int, Message]]:
+    if len(reply) < 2:
+        return reply
+    parts = [part for _, message in reply for part in message.parts]
+    own = [part for part in parts if not isinstance(part, Call) and "type" in part.raw]
     calls = [part.raw for part in parts if isinstance(part, Call)]
-    texts = [part.text for part in parts if isinstance(part, Text)]
-    content = "\n\n".join(texts) if len(texts) == len(blocks) else blocks
-    return Message(FORMATS[format].write_message("assistant", content, calls)[0], format)
+    texts = [part.text for part in own if isinstance(part, Text)]
+    content = "\n\n".join(texts) if len(texts) == len(own) else [part.raw for part in own]
+    (joined,) = FORMATS[format].write_message("assistant", content, calls)
+    return [(reply[0][0], Message(joined, format))]

@@ -1,0 +1,72 @@
+"""The providers' rules on where a message or a part may stand, and on what must go with it."""
+
+from collections.abc import Sequence
+
+from offturn.jsonio import Json
+from offturn.messages.formats.common import mapping, string, without
+from offturn.messages.message import Message
+from offturn.messages.parts import Opaque, Part, Text
+
+_ID_IS_OPTIONAL = ("message", "function_call", "custom_tool_call", "shell_call", "apply_patch_call")
+
+
+def fits_system_field(message: Message) -> bool:
+    """Whether Anthropic's `system` field can hold all that a system message says."""
+    own = any(part.format == "anthropic" for part in message.parts)
+    return not own and not message.raw.keys() & {"clear_at", "output_config"}
+
+
+def lasts_one_turn(message: Message) -> bool:
+    """Whether the provider stops showing a system message once the user has written again."""
+    return message.raw.get("clear_at") == "next_user_message"
+
+
+def must_be_last(message: Message) -> bool:
+    return message.raw.get("type") == "compaction_trigger"
+
+
+def refers_to_stored_item(message: Message) -> bool:
+    """Whether it stands for an item that the provider keeps, which may be a call."""
+    return message.raw.get("type") == "item_reference"
+
+
+def is_reasoning_item(message: Message) -> bool:
+    """Whether it is reasoning alone, which must be followed by what the model then wrote."""
+    return "role" not in message.raw and message.raw["type"] == "reasoning"
+
+
+def needs_its_reasoning(reply: Sequence[Message]) -> bool:
+    """Whether an item of a reply must have its id, and so the reasoning that the id belongs to."""
+    return any(
+        each.format == "responses"
+        and "id" in each.raw
+        and each.raw.get("type", "message") not in (*_ID_IS_OPTIONAL, "reasoning", "compaction")
+        and not each.raw["type"].startswith("tool_search_")
+        for each in reply
+    )
+
+
+def without_item_id(message: Message) -> Message | None:
+    """Returns an item that can stand without its reasoning, or None if it says nothing."""
+    if "id" not in message.raw or message.compactions:
+        return message
+    if "role" not in message.raw:
+        return message.with_raw(without(message.raw, "id"))
+    words = [part.text for part in message.parts if isinstance(part, Text | Opaque)]
+    plain = without(message.raw, "id", "status") | {"content": "\n\n".join(words)}
+    return message.with_raw(plain) if any(words) else None
+
+
+def without_server_parts(message: Message, ids: set[str]) -> Message:
+    """Takes out these calls to a provider's own tools, and their results.
+
+    A call that such a tool's code made is kept, as if the model had made it.
+    """
+    changes: list[tuple[Part, Json | None]] = []
+    for part in message.parts:
+        caller = mapping(part.raw.get("caller"))
+        if isinstance(part, Opaque) and (part.opens in ids or part.closes in ids):
+            changes.append((part, None))
+        elif string(caller.get("tool_id") or caller.get("caller_id")) in ids:
+            changes.append((part, without(part.raw, "caller")))
+    return message.with_parts_changed(changes)
