@@ -1,147 +1,280 @@
-"""Turns a window into the messages that a provider gets.
+"""Turns a window into the messages that a provider gets, in the format that was asked for."""
 
-Each message extends a running hash. A context begins with an earlier one exactly if that one's
-last hash is among its own, which decides both the epoch and whose thinking is still valid.
-"""
-
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from hashlib import sha256
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from operator import is_
 
 from offturn.context.entries import WindowEntry
+from offturn.context.layout import Body, Layout
+from offturn.context.rendered import Checkpoint, Draft
+from offturn.context.rendered import Rendered as Rendered
 from offturn.context.summarise.summariser import summary_message
-from offturn.context.tokens.sizes import message_tokens, tools_tokens
+from offturn.context.tokens.sizes import tools_tokens
 from offturn.context.window import Window
-from offturn.history import blocks, tools
-from offturn.history.exchanges import Exchanges
-from offturn.history.messages import is_system, parts
 from offturn.jsonio import Json
-from offturn.messages import parse
+from offturn.messages import Format, Message, new_message, parse, sendable
+from offturn.messages.arrangement import Arrangement, Placed
+from offturn.messages.encoding import encode
+from offturn.messages.formats import placement
+from offturn.messages.formats.conversion import convert, convert_all, system_field
+from offturn.messages.pairing import same_reply
 
 OPENING = "[The conversation continues from here.]"
+ACKNOWLEDGEMENT = "Understood."
+
+_BRIDGES = {
+    "user": new_message("assistant", ACKNOWLEDGEMENT),
+    "assistant": new_message("user", OPENING),
+}
+"""What goes between two messages in a role, where a compaction has put them side by side."""
+_UNRESOLVED = "a call to one of the provider's own tools, or its result, was left out"
 
 
-class _Item(NamedTuple):
-    message: Json
-    entry: WindowEntry | None = None
-    marks: tuple[Json, ...] = ()
+def render(window: Window, format: Format | None, earlier: Rendered | None = None) -> Rendered:
+    """Renders the window. With no format, messages are laid out as in chat and not converted.
+
+    If the window only adds to that of `earlier`, just its last exchange and the new entries are
+    rendered. The result is the same either way, and `earlier` is never changed.
+    """
+    if earlier and _extends(window, format, earlier.checkpoint):
+        start, draft = len(earlier.checkpoint.entries), earlier.checkpoint.draft
+        if not Layout(window, format).reaches_back(start, draft.unanswered):
+            return _Renderer(window, format, draft.copy()).finish(start)
+    renderer = _Renderer(window, format, Draft())
+    renderer.begin()
+    return renderer.finish(0)
 
 
-@dataclass
-class Rendered:
-    format: str
-    messages: list[Json] = field(default_factory=list)
-    system: Any = None
-    estimate: int = 0
-    size: int = 0
-    images: int = 0
-    hashes: list[str] = field(default_factory=list)
-    marks: list[Json] = field(default_factory=list)
-    in_loop: bool = False
-    """Whether the model is in the middle of a turn, between a call and its answer."""
-    thinking_kept: bool = False
-    """Whether the latest turn has thinking that is still valid."""
-    thinking_dropped: bool = False
-
-    @property
-    def frame(self) -> str:
-        """Tells system prompts apart where they are a field of their own."""
-        return sha256(blocks.encoded(self.system)[1]).hexdigest()[:16]
+def system_message(window: Window) -> Message | None:
+    """Returns the session's system prompt as it is served, if it says anything."""
+    return sendable(new_message("system", window.system).unmarked)
 
 
-def render(window: Window, format: str) -> Rendered:
-    out, chain, prompts = Rendered(format), sha256(), []
-    # The contexts that this one extends by nothing but messages exactly as they were sent.
-    bases = {window.system_basis} if not window.compaction.upto else set()
-    order, previous = {each.position: at for at, each in enumerate(window.entries)}, -1
-    for index, item in enumerate(_items(window, format)):
-        message, entry = item.message, item.entry
-        if entry is not None:
-            if order[entry.position] != previous + 1:
-                # A message was skipped or moved, which only a context that we served can have had.
-                bases = set(out.hashes[-1:])
-            previous = order[entry.position]
-        if message["role"] == "assistant":
-            out.in_loop = bool(tools.calls(message))
-        elif entry and entry.user_content and not entry.results:
-            out.in_loop = out.thinking_kept = out.thinking_dropped = False
-        if entry and blocks.has_thinking(message):
-            if entry.view.basis in bases:
-                out.thinking_kept = True
-            else:
-                message, out.thinking_dropped = blocks.without_thinking(message), True
-        message, data = blocks.encoded(message)
-        is_prompt = index == 0 and entry is None and is_system(message)
-        if not is_prompt and (entry is None or message != entry.unmarked.raw):
-            bases.clear()
-        chain.update(data)
-        out.size += len(data)
-        out.images += sum(each.kind == "image" for each in parse(message).media)
-        out.hashes.append(chain.hexdigest()[:24])
-        bases.add(out.hashes[-1])
-        out.estimate += message_tokens(message)
-        if format == "anthropic" and is_system(message):
-            prompts.append(message)
-            continue
-        out.marks += [{"index": len(out.messages), **mark} for mark in item.marks]
-        out.messages.append(message)
-    if len(prompts) == 1:
-        out.system = prompts[0]["content"]
-    elif prompts:
-        out.system = [part for prompt in prompts for part in parts(prompt)]
-    out.estimate += tools_tokens(window.tools)
-    out.thinking_dropped &= out.in_loop
-    return out
+def _extends(window: Window, format: Format | None, checkpoint: Checkpoint) -> bool:
+    before = checkpoint.window
+    return (
+        format == checkpoint.format
+        and len(window.entries) > len(checkpoint.entries) > 0
+        and all(map(is_, window.entries, checkpoint.entries))
+        and window.entries[len(checkpoint.entries)].message.role == "assistant"
+        and window.entries[len(checkpoint.entries)].served is not None
+        and window.compaction == before.compaction
+        and (window.system, window.system_basis) == (before.system, before.system_basis)
+        and window.tools == before.tools
+    )
 
 
-def system_message(window: Window) -> Json | None:
-    return blocks.sendable(blocks.unmarked({"role": "system", "content": window.system}))
+class _Renderer:
+    def __init__(self, window: Window, format: Format | None, draft: Draft) -> None:
+        self._window, self._format, self._draft = window, format, draft
+        self._layout, self._upto = Layout(window, format), window.compaction.upto
 
+    def begin(self) -> None:
+        """Adds what comes before the conversation: tools, system messages and summaries."""
+        window, draft = self._window, self._draft
+        if window.tools:
+            draft.estimate, draft.size = tools_tokens(window.tools), len(encode(window.tools).data)
+        if not self._upto:
+            draft.bases.add(window.system_basis)
+        if prompt := system_message(window):
+            self._add_prompt(prompt, as_field=self._format in ("anthropic", "responses"))
+        for index, message in self._layout.hoisted():
+            self._follow(index)
+            self._add_prompt(message, window.entries[index], as_field=self._format == "anthropic")
+        for index, message in self._layout.provider_summaries():
+            self._follow(index)
+            for each in self._converted(message, window.entries[index]):
+                self._prepare_for(each, None)
+                self._add(each, index)
+        draft.held = list(self._layout.displaced())
+        if summary := window.compaction.summary:
+            draft.marks.append({"index": len(draft.messages), "kind": "summary"})
+            self._add(parse(summary_message(summary, window.compaction.header)))
 
-def pinned_message(entry: WindowEntry) -> Json | None:
-    if entry.served and (signed := blocks.compactions(entry.served.raw)):
-        return {**entry.served.raw, "content": signed}
-    return entry.user_content.raw if entry.user_content else None
-
-
-def _items(window: Window, format: str) -> Iterator[_Item]:
-    if prompt := system_message(window):
-        yield _Item(prompt)
-    cut, leading, body = window.compaction, [], []
-    for entry in window.entries:
-        served = entry.served.raw if entry.served else None
-        message = pinned_message(entry) if window.is_pinned(entry) else served
-        if message is None:
-            continue
-        if entry.is_system and (format == "anthropic" or entry.position <= cut.upto):
-            yield _Item(message, entry)
-        elif window.is_pinned(entry) and blocks.compactions(message):
-            leading.append(_Item(message, entry))
-        else:
-            body.append((entry, message))
-    if cut.summary:
-        leading.append(
-            _Item(summary_message(cut.summary, cut.header), None, ({"kind": "summary"},))
+    def finish(self, start: int) -> Rendered:
+        """Adds the entries from `start` on, and keeps a checkpoint before the last reply."""
+        entries = self._window.entries
+        body = list(self._layout.body(start, self._draft.last_role))
+        if split := self._layout.last_clean_break(body):
+            self._add_all(body[:split], is_end=False)
+            start = body[split][0]
+        checkpoint = Checkpoint(self._window, self._format, entries[:start], self._draft)
+        draft = self._draft = self._draft.copy()
+        self._add_all(body[split:], is_end=True)
+        self._release_held()
+        return Rendered(
+            format=self._format or "openai",
+            messages=draft.messages,
+            system=encode(system_field(draft.prompts, self._format or "openai")).value,
+            estimate=draft.estimate,
+            size=draft.size,
+            images=draft.images,
+            hashes=draft.hashes,
+            marks=draft.marks,
+            losses=draft.losses,
+            in_loop=draft.in_loop,
+            thinking_kept=draft.thinking_kept,
+            thinking_dropped=draft.thinking_dropped and draft.in_loop,
+            checkpoint=checkpoint,
         )
-    yield from leading
-    needs_user = format == "anthropic" and not leading
-    for placed in Exchanges([message for _, message in body], awaited=cut.open_calls).arranged():
-        if (
-            needs_user
-            and placed.message["role"] != "user"
-            and not blocks.compactions(placed.message)
-        ):
-            yield _Item({"role": "user", "content": OPENING})
-        needs_user = False
-        marks = [mark for at, number in placed.results for mark in _marks(body[at][0], number)]
-        source = None if placed.source is None else body[placed.source][0]
-        yield _Item(placed.message, source, tuple(marks))
+
+    def _add_all(self, body: Body, *, is_end: bool) -> None:
+        """Converts and arranges some messages, none of which answers an earlier one."""
+        draft, entries = self._draft, self._window.entries
+        pieces = list(body)
+        if self._format:
+            for index, message in body:
+                draft.losses += [
+                    (x, entries[index].id) for x in convert(message, self._format).losses
+                ]
+            converted = convert_all((message for _, message in body), self._format)
+            pieces = [(body[number][0], message) for number, message in converted]
+        arrangement = Arrangement(
+            [message for _, message in pieces],
+            draft.call_ids,
+            open_calls=self._window.compaction.open_calls,
+            is_end=is_end,
+        )
+        pairing = arrangement.pairing
+        draft.unanswered.update(pairing.open_ids(), pairing.open_server_calls)
+        draft.losses += [(_UNRESOLVED, entries[pieces[i][0]].id) for i in arrangement.mended]
+        for reply in _replies(list(arrangement)):
+            self._add_reply(reply, pieces)
+        if self._format:
+            self._note_converted_reasoning(body)
+
+    def _add_reply(self, reply: Sequence[Placed], pieces: Body) -> None:
+        """Adds one message, or the items of one reply, without reasoning that has gone stale."""
+        lost_reasoning = False
+        for placed in reply:
+            index = None if placed.source is None else pieces[placed.source][0]
+            message: Message | None = placed.message
+            self._prepare_for(placed.message, index)
+            if index is not None and placed.message.has_signed_reasoning:
+                keep = placement.needs_its_reasoning([each.message for each in reply])
+                message = self._checked(placed.message, index, keep=keep)
+                lost_reasoning = lost_reasoning or message is None
+            elif lost_reasoning:
+                message = placement.without_item_id(placed.message)
+            if message:
+                self._draft.marks += self._result_marks(placed, pieces)
+                self._draft.marks += self._recall_marks(message, index)
+                self._add(message, index)
+
+    def _prepare_for(self, message: Message, index: int | None) -> None:
+        """Adds what must come before a message, and notes whether a tool loop is open."""
+        draft, role = self._draft, message.role
+        entry = None if index is None else self._window.entries[index]
+        if self._format == "anthropic" and not draft.last_role and role == "assistant":
+            if not message.compactions:
+                self._add(_BRIDGES["assistant"])
+        elif entry and role == draft.last_role and self._is_seam(entry) and role in _BRIDGES:
+            self._release_held()
+            self._add(_BRIDGES[role])
+        if role == "assistant":
+            self._release_held()
+            goes_on = draft.in_loop and draft.last_role == role and message.format == "responses"
+            draft.in_loop = bool(message.calls) or goes_on
+        elif entry and entry.user_content and not entry.message.results:
+            draft.in_loop = draft.thinking_kept = draft.thinking_dropped = False
+        if index is not None:
+            self._follow(index)
+
+    def _is_seam(self, entry: WindowEntry) -> bool:
+        """Whether the compaction took out what stood between the last message and this one."""
+        last = self._draft.last_position
+        if not self._window.compaction.alternates or self._format == "responses":
+            return False
+        return self._upto > 0 and last <= self._upto and (last == 0 or entry.position > last + 1)
+
+    def _follow(self, index: int) -> None:
+        draft = self._draft
+        if index != draft.last_index + 1:
+            # A message was skipped or moved, which only a context that we served can have had.
+            draft.bases = set(draft.hashes[-1:])
+        draft.last_index = index
+
+    def _checked(self, message: Message, index: int, *, keep: bool) -> Message | None:
+        """Returns the message without its signed reasoning if what precedes it has changed."""
+        draft = self._draft
+        if self._window.entries[index].view.basis in draft.bases:
+            draft.thinking_kept = True
+            return message
+        if keep:
+            return message  # The provider itself ignores reasoning whose prefix has changed.
+        draft.thinking_dropped = True
+        return sendable(message.without_signed_reasoning)
+
+    def _note_converted_reasoning(self, body: Body) -> None:
+        """Notes whether conversion dropped signed reasoning from the latest turn."""
+        for _, message in reversed(body):
+            if message.role == "user" and not message.results:
+                return
+            if message.has_signed_reasoning and message.format != self._format:
+                self._draft.thinking_dropped = True
+
+    def _release_held(self) -> None:
+        draft = self._draft
+        if draft.held and draft.last_role == "user":
+            held, draft.held = draft.held, []
+            for entry in held:
+                for message in self._converted(entry.served, entry):
+                    self._add(message)
+
+    def _converted(self, message: Message | None, entry: WindowEntry | None) -> Sequence[Message]:
+        if message is None or self._format is None:
+            return [message] if message else []
+        converted = convert(message, self._format)
+        self._draft.losses += [(x, entry.id if entry else "system") for x in converted.losses]
+        return converted.messages
+
+    def _add_prompt(
+        self, message: Message, entry: WindowEntry | None = None, *, as_field: bool
+    ) -> None:
+        draft = self._draft
+        if entry and message.raw != entry.unmarked.raw:
+            draft.bases.clear()
+        converted = self._converted(message, entry)
+        if as_field:
+            draft.count(message)
+            draft.prompts += converted
+        else:
+            draft.messages += map(draft.count, converted)
+
+    def _add(self, message: Message, index: int | None = None) -> None:
+        draft = self._draft
+        entry = None if index is None else self._window.entries[index]
+        if entry is None or (message is not entry.unmarked and message.raw != entry.unmarked.raw):
+            draft.bases.clear()
+        draft.messages.append(draft.count(message))
+        if not message.is_system:
+            draft.last_role = message.role
+            is_ours = entry is None and draft.last_position <= self._upto
+            draft.last_position = entry.position if entry else 0 if is_ours else draft.last_position
+
+    def _recall_marks(self, message: Message, index: int | None) -> Iterator[Json]:
+        recalled = None if index is None else self._window.entries[index].view.recalled
+        for ref in recalled.refs if recalled and message.role == "user" else ():
+            yield {"index": len(self._draft.messages), "kind": "recall", "ref": ref}
+
+    def _result_marks(self, placed: Placed, pieces: Body) -> Iterator[Json]:
+        for piece, number in placed.results:
+            index = pieces[piece][0]
+            # Conversion may have split the entry's results over several messages.
+            while piece and pieces[piece - 1][0] == index:
+                piece, number = piece - 1, number + len(pieces[piece - 1][1].results)
+            entry = self._window.entries[index]
+            if view := entry.view.results.get(number):
+                mark = {"index": len(self._draft.messages), "ref": entry.ref(number)}
+                sizes = {"tokens_before": view.tokens_before, "tokens_after": view.tokens_after}
+                yield {**mark, "kind": "shrunk", **sizes}
+                if view.echo:
+                    yield {**mark, "kind": "echo"}
 
 
-def _marks(entry: WindowEntry, number: int) -> Iterator[Json]:
-    if form := entry.view.results.get(number):
-        sizes = {"tokens_before": form.tokens_before, "tokens_after": form.tokens_after}
-        yield {"kind": "shrunk", "ref": entry.ref(number), **sizes}
-        if form.echo:
-            yield {"kind": "echo", "ref": entry.ref(number)}
+def _replies(placed: Sequence[Placed]) -> Iterator[Sequence[Placed]]:
+    """Groups the items of each Responses reply. Any other message is a group of its own."""
+    start = 0
+    for index in range(1, len(placed) + 1):
+        if index == len(placed) or not same_reply(placed[index - 1].message, placed[index].message):
+            yield placed[start:index]
+            start = index

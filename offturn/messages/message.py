@@ -91,6 +91,12 @@ class Message:
     def text(self) -> str:
         return "\n".join(self.texts)
 
+    @property
+    def answer_texts(self) -> list[str]:
+        """Its own text parts, without the commentary that a model writes while it works."""
+        texts = (part for part in self.content if isinstance(part, Text))
+        return [part.text for part in texts if not reading.is_commentary(self.raw, part.raw)]
+
     @cached_property
     def calls(self) -> tuple[Call, ...]:
         if self.role != "assistant":
@@ -211,9 +217,12 @@ class Message:
         return self.with_content(own) if own else None
 
 
-def parse(raw: Json, format: Format | None = None) -> Message:
-    """Wraps a message that `check_message` accepts. Its parts are read only when asked for."""
-    return Message(raw, format)
+def parse(raw: Json | Message, format: Format | None = None) -> Message:
+    """Wraps a message that `check_message` accepts. Its parts are read only when asked for.
+
+    A `Message` is returned as it is, so that a function can take either.
+    """
+    return raw if isinstance(raw, Message) else Message(raw, format)
 
 
 def new_message(role: Role, content: Content | Sequence[Part]) -> Message:

@@ -59,7 +59,7 @@ def content_tokens(content: Content) -> int:
 
 def message_tokens(message: Message | Json) -> int:
     """Estimates the tokens of a message. A `Message` is counted only once."""
-    return _message_tokens(message if isinstance(message, Message) else parse(message))
+    return _message_tokens(parse(message))
 
 
 def count_messages(messages: Iterable[Json]) -> int:

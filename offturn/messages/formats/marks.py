@@ -54,11 +54,11 @@ def mark_messages(
     """
     from_code = {b.get("id") for each in messages for b in _blocks(each) if made_by_code(b)}
     replies = [index for index, each in enumerate(messages) if read_role(each) == "assistant"]
-    marked, end = list(messages), len(messages)
-    for limit in (end, max(replies, default=0))[: max(0, most)]:
-        for index in reversed(range(min(limit, end))):
+    marked = list(messages)
+    for limit in (len(messages), max(replies, default=0))[: max(0, most)]:
+        for index in reversed(range(limit)):
             if changed := _marked(messages[index], field, mark, format, from_code):
-                marked[index], end = changed, index
+                marked[index] = changed
                 break
     return marked
 

@@ -60,6 +60,10 @@ def read_format(raw: Json, parts: tuple[Part, ...]) -> Format | None:
     return found or ("responses" if "phase" in raw else None)
 
 
+def is_commentary(raw: Json, block: Json) -> bool:
+    return "commentary" in (raw.get("phase"), block.get("phase"))
+
+
 def _read_block(block: Json) -> Part:
     kind = block["type"]
     if kind in TEXT_FORMATS:

@@ -48,7 +48,8 @@ def describe_tools(tools: Sequence[Json]) -> ShownTools:
         own = sum(_own_tool(t, _ANTHROPIC_TOOLS) for t in loaded if "input_schema" not in t)
         text = "\n".join(json.dumps(tool, ensure_ascii=False) for tool in shown)
         return ShownTools(text, _ANTHROPIC_INSTRUCTIONS + own)
-    lines, overhead = [], _OPENAI_INSTRUCTIONS
+    lines: list[str] = []
+    overhead = _OPENAI_INSTRUCTIONS
     for tool in loaded:
         fields = mapping(tool.get("function") or tool.get("custom")) or tool
         if "name" in fields:

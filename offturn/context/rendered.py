@@ -1,0 +1,128 @@
+"""A rendered context, and the draft that it is built in, one message at a time.
+
+Each message extends a running hash. A context begins with an earlier one exactly if that one's
+last hash is among its own, which decides both the epoch and whose reasoning is still valid.
+"""
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass, field
+from functools import cached_property
+from hashlib import sha256
+from typing import Any
+
+from offturn.context.entries import WindowEntry
+from offturn.context.tokens.sizes import message_tokens
+from offturn.context.window import Window
+from offturn.jsonio import Json
+from offturn.messages import Format, Message
+from offturn.messages.arrangement import CallIds
+from offturn.messages.encoding import encode
+
+_NAMED_MESSAGES = 5
+
+
+@dataclass
+class Draft:
+    """All that rendering has produced so far, and all that it must know to carry on."""
+
+    messages: list[Json] = field(default_factory=list)
+    prompts: list[Message] = field(default_factory=list)
+    """The system messages that go in a field of their own."""
+    hashes: list[str] = field(default_factory=list)
+    marks: list[Json] = field(default_factory=list)
+    losses: list[tuple[str, str]] = field(default_factory=list)
+    """What could not be served as it was sent, and the id of the message that it was in."""
+    estimate: int = 0
+    size: int = 0
+    images: int = 0
+    in_loop: bool = False
+    thinking_kept: bool = False
+    thinking_dropped: bool = False
+
+    bases: set[str] = field(default_factory=set)
+    """The contexts that this one extends by nothing but messages exactly as they were sent."""
+    last_index: int = -1
+    """The index in the window of the entry that was added last."""
+    last_role: str = ""
+    """The role of the last message that is no system message."""
+    last_position: int = 0
+    """The position of that message in the session, or 0 if we wrote it."""
+    held: list[WindowEntry] = field(default_factory=list)
+    """System messages whose neighbours were compacted, waiting for a place that is allowed."""
+    call_ids: CallIds = field(default_factory=CallIds)
+    unanswered: set[str] = field(default_factory=set)
+    """The ids of the calls whose late result would change what is already rendered."""
+    chain: Any = field(default_factory=sha256)
+
+    def copy(self) -> "Draft":
+        draft = Draft(
+            **{name: copy(value) for name, value in vars(self).items() if name != "chain"}
+        )
+        draft.call_ids, draft.chain = CallIds(dict(self.call_ids.used)), self.chain.copy()
+        return draft
+
+    def count(self, message: Message) -> Json:
+        """Adds a message to the hashes and the sizes, and returns it as it can be sent."""
+        raw, data = encode(message.raw)
+        self.chain.update(data)
+        self.hashes.append(self.chain.hexdigest()[:24])
+        self.bases.add(self.hashes[-1])
+        self.estimate += message_tokens(message)
+        self.size += len(data) + 1
+        self.images += sum(media.kind == "image" for media in message.media)
+        sendable: Json = raw
+        return sendable
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """The draft as it stood before the last reply, from which a longer window can be rendered."""
+
+    window: Window
+    format: Format | None
+    entries: Sequence[WindowEntry]
+    """The entries that are in the draft."""
+    draft: Draft
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rendered:
+    """The messages that a provider gets. Nobody may change its lists, which later ones share."""
+
+    format: Format
+    messages: list[Json]
+    system: Any
+    estimate: int
+    """Our count of its tokens, including the declared tools."""
+    size: int
+    """Its bytes in a request's body, including the declared tools."""
+    images: int
+    hashes: list[str]
+    marks: list[Json]
+    losses: Sequence[tuple[str, str]]
+    in_loop: bool
+    """Whether the model is in the middle of a turn, between a call and its answer."""
+    thinking_kept: bool
+    """Whether the latest turn has signed reasoning that is still valid."""
+    thinking_dropped: bool
+    """Whether the open tool loop had signed reasoning that had to go."""
+    checkpoint: Checkpoint = field(compare=False, repr=False)
+
+    @cached_property
+    def frame(self) -> str:
+        """A hash that tells system prompts apart where they are a field of their own."""
+        return sha256(encode(self.system).data).hexdigest()[:16]
+
+    @property
+    def unconverted(self) -> list[str]:
+        """A sentence for each kind of thing that could not be served in this format."""
+        ids_of: dict[str, dict[str, None]] = {}
+        for loss, id in self.losses:
+            ids_of.setdefault(loss, {})[id] = None
+        return [f"In {_listed(list(ids))}, {loss}." for loss, ids in ids_of.items()]
+
+
+def _listed(ids: list[str]) -> str:
+    more = len(ids) - _NAMED_MESSAGES
+    return ", ".join(ids[:_NAMED_MESSAGES]) + (f" and {more} more" if more > 0 else "")
