@@ -7,8 +7,8 @@ from hashlib import blake2b
 
 from sqlalchemy import ColumnElement, select, true, update
 
-from offturn.history.messages import is_system, meta
 from offturn.jsonio import Json, dumps
+from offturn.messages import parse
 from offturn.store.tables import messages, prompts, views
 from offturn.store.transaction import Transaction
 
@@ -55,12 +55,13 @@ def add(
     *,
     at: float | None,
 ) -> Stored:
-    body, meta_id = dumps(message), meta(message, "id")
+    typed = parse(message)
+    body, meta_id = dumps(message), typed.meta("id")
     row = {
         "session": session,
         "position": position,
         "active": True,
-        "is_system": is_system(message),
+        "is_system": typed.is_system,
         "turn": turn,
         "asker": None if asker is None else dumps(asker),
         "meta_id": None if meta_id is None else text_hash(meta_id),

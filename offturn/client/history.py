@@ -8,8 +8,8 @@ from typing import Any, Generic, TypeVar
 from offturn.client.exchange import Exchange
 from offturn.client.sdk import as_message
 from offturn.errors import Conflict, NothingToUndo, NotRetryable
-from offturn.history.messages import parts, texts
 from offturn.jsonio import Json
+from offturn.messages import parse
 from offturn.messages.turns import pick_turn, turn_starts, undo_turn
 from offturn.titles.settings import TitleSettings
 from offturn.wire.replies import Undone
@@ -104,10 +104,8 @@ async def _stored_ids(
     return ids
 
 
-def _likeness(message: Json) -> tuple[Any, ...]:
+def _likeness(raw: Json) -> tuple[Any, ...]:
     """What stays the same when a gateway adds `meta` or cache marks to one copy only."""
-    pieces = [message, *parts(message), *(message.get("tool_calls") or ())]
-    calls = [
-        each.get("id") or each.get("tool_use_id") or each.get("tool_call_id") for each in pieces
-    ]
-    return message["role"], "".join(texts(message)), *filter(None, calls)
+    message = parse(raw)
+    ids = [*(call.id for call in message.calls), *(each.call_id for each in message.results)]
+    return message.role, "".join(message.texts), *ids

@@ -17,6 +17,7 @@ from offturn.context.views import View
 from offturn.context.window import Compaction, Window
 from offturn.errors import CannotFit
 from offturn.jsonio import Json
+from offturn.messages import Format
 from offturn.settings import SessionSettings
 
 Reason = Literal["compaction", "set_aside", "media", "truncated"]
@@ -53,7 +54,7 @@ class Fitted:
 class Compactor:
     settings: SessionSettings
     shrinkers: Sequence[Shrinker]
-    format: str
+    format: Format | None
     meter: Meter = field(default_factory=Meter)
     served_upto: int = 0
     """The last position in the context that was served before this one."""

@@ -13,7 +13,7 @@ _MOST = 10**9
 class ContextSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    format: Literal["openai", "anthropic"] | None = Field(
+    format: Literal["openai", "anthropic", "responses"] | None = Field(
         default=None, description="Default: the shape of the tool messages, else `openai`."
     )
     context_window: int = Field(

@@ -1,10 +1,11 @@
 """User messages in which a gateway that compacts by itself sends a summary and a live ask."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from offturn.history.messages import is_text, parts, texts
-from offturn.jsonio import Json
+from offturn.messages.message import Message, new_message
+from offturn.messages.parts import Part, Text
 
 _PRIOR = "[PRIOR CONTEXT — for reference only; not a new message]"
 _PRIOR_END = "[END OF PRIOR CONTEXT — COMPACTION SUMMARY BELOW]"
@@ -15,8 +16,8 @@ _OPENER = re.compile(rf"[\s\ufeff]*+({'|'.join(map(re.escape, SUMMARY_OPENERS))}
 
 @dataclass(frozen=True)
 class Carrier:
-    ask: Json
-    summary: Json
+    ask: Message
+    summary: Message
 
 
 def holds_summary(own_texts: list[str]) -> bool:
@@ -26,13 +27,13 @@ def holds_summary(own_texts: list[str]) -> bool:
     )
 
 
-def split_carrier(message: Json) -> Carrier | None:
-    """The two halves, each with content of the kind that was sent: a string or blocks."""
-    opener = _opener(texts(message)) if message["role"] == "user" else None
+def split_carrier(message: Message) -> Carrier | None:
+    """Returns the two halves, each with content of the kind that was sent: a string or blocks."""
+    opener = _opener(message.texts) if message.role == "user" else None
     if opener is None:
         return None
-    ask: list[Json] = []
-    rest = parts(message)
+    ask: list[Part] = []
+    rest = list(message.content)
     if opener == _PRIOR:
         before, rest, _ = _split(rest, _PRIOR)
         ask, rest, found = _split([*before, *rest], _PRIOR_END)
@@ -40,17 +41,17 @@ def split_carrier(message: Json) -> Carrier | None:
             return None
     covered, after, ended = _split(rest, _END, keep=True)
     # A summary is text, so an image is the person's wherever it stands.
-    ask += [*(part for part in covered if not is_text(part)), *after]
-    summary = [part for part in covered if is_text(part)]
+    ask += [*(part for part in covered if not isinstance(part, Text)), *after]
+    summary = [part for part in covered if isinstance(part, Text)]
     if not ask or not summary or not (ended or opener == _PRIOR):
         return None
-    if not holds_summary([part["text"] for part in summary]):
-        summary.append({"type": summary[0]["type"], "text": _END})
-    as_string = isinstance(message["content"], str)
+    if not holds_summary([part.text for part in summary]):
+        summary.append(summary[0].plain(_END))
+    as_string = isinstance(message.raw_content, str)
     return Carrier(
-        ask={**message, "content": _joined(ask) if as_string else ask},
+        ask=message.with_content(_joined(ask) if as_string else ask),
         # Without `meta`: the platform's message id belongs to the ask.
-        summary={"role": "user", "content": _joined(summary) if as_string else summary},
+        summary=new_message("user", _joined(summary) if as_string else summary),
     )
 
 
@@ -64,25 +65,22 @@ def _opener(own_texts: list[str]) -> str | None:
 
 
 def _split(
-    blocks: list[Json], marker: str, *, keep: bool = False
-) -> tuple[list[Json], list[Json], bool]:
-    """The blocks before and after the first marker, less the line ends that set it off."""
-    for index, block in enumerate(blocks):
-        if is_text(block) and marker in block["text"]:
-            head, _, tail = block["text"].partition(marker)
-            head = head + marker if keep else head.rstrip("\r\n")
+    parts: list[Part], marker: str, *, keep: bool = False
+) -> tuple[list[Part], list[Part], bool]:
+    """Returns the parts before and after the first marker, less the line ends that set it off."""
+    for index, part in enumerate(parts):
+        if isinstance(part, Text) and marker in part.text:
+            head, _, tail = part.text.partition(marker)
             # The block's other fields go to one half only: a request may hold few cache marks.
-            first = {"type": block["type"], "text": head}
-            second = {**block, "text": tail.lstrip("\r\n")}
-            return _filled([*blocks[:index], first]), _filled([second, *blocks[index + 1 :]]), True
-    return blocks, [], False
+            first = part.plain(head + marker if keep else head.rstrip("\r\n"))
+            second = part.with_text(tail.lstrip("\r\n"))
+            return _filled([*parts[:index], first]), _filled([second, *parts[index + 1 :]]), True
+    return parts, [], False
 
 
-def _filled(blocks: list[Json]) -> list[Json]:
-    return [
-        block for block in blocks if not is_text(block) or block["text"].strip().strip("\ufeff")
-    ]
+def _filled(parts: list[Part]) -> list[Part]:
+    return [p for p in parts if not isinstance(p, Text) or p.text.strip().strip("\ufeff")]
 
 
-def _joined(blocks: list[Json]) -> str:
-    return "\n\n".join(block["text"] for block in blocks)
+def _joined(parts: Sequence[Part]) -> str:
+    return "\n\n".join(part.text for part in parts if isinstance(part, Text))

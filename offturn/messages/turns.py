@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from offturn.errors import NothingToUndo, NotRetryable
-from offturn.history.messages import has_results, is_text, meta, parts, texts
 from offturn.jsonio import Json
 from offturn.messages.asks import is_from_person
 from offturn.messages.carriers import split_carrier
+from offturn.messages.message import Message, parse
+from offturn.messages.parts import Text
 from offturn.titles.settings import TitleSettings
 
 
@@ -31,13 +32,14 @@ class UndoneTurn:
     """The summaries that the turn carried, which stay as the new last messages."""
 
 
-def advance(place: Place, message: Json, settings: TitleSettings) -> Place:
+def advance(place: Place, message: Message | Json, settings: TitleSettings) -> Place:
+    message = parse(message)
     # Cutting at tool results would leave their calls unanswered, even if a person wrote there too.
-    if message["role"] == "assistant" or has_results(message):
+    if message.role == "assistant" or message.has_results:
         return Place(place.turn)
     if not is_from_person(message, settings):
         return place
-    author = meta(message, "author") or ""
+    author = message.meta("author") or ""
     return place if author == place.asker else Place(place.turn + 1, author)
 
 
@@ -66,31 +68,31 @@ def undo_turn(
 ) -> UndoneTurn:
     """`messages` begin with the turn's first one. Those after its asks are ignored."""
     asks, keep = [], []
-    for message in _opening_asks(messages, settings):
+    for message in _opening_asks(map(parse, messages), settings):
         carrier = split_carrier(message)
         asks.append(carrier.ask if carrier else message)
         if carrier:
-            keep.append(carrier.summary)
+            keep.append(carrier.summary.raw)
     if not asks:
         raise NothingToUndo("No user turn starts there.")
     if require_carrier and not keep:
         raise NothingToUndo("That turn carries no summary.")
-    blocks = [part for ask in asks for part in parts(ask)]
-    if retry and not all(map(is_text, blocks)):
+    parts = [part for ask in asks for part in ask.content]
+    if retry and not all(isinstance(part, Text) for part in parts):
         raise NotRetryable("The turn holds more than text. Undo it and resend its content.")
     between_parts = "" if retry else "\n"
-    text = "\n\n".join(filter(None, (between_parts.join(texts(ask)) for ask in asks)))
-    only_strings = all(isinstance(ask["content"], str) for ask in asks)
-    return UndoneTurn(text, text if only_strings else blocks, keep)
+    text = "\n\n".join(filter(None, (between_parts.join(ask.texts) for ask in asks)))
+    only_strings = all(isinstance(ask.raw_content, str) for ask in asks)
+    return UndoneTurn(text, text if only_strings else [part.raw for part in parts], keep)
 
 
-def _opening_asks(messages: Iterable[Json], settings: TitleSettings) -> Iterator[Json]:
+def _opening_asks(messages: Iterable[Message], settings: TitleSettings) -> Iterator[Message]:
     rest = iter(messages)
     if (first := next(rest, None)) is None:
         return
     # It started the turn when it was stored, whatever the settings have come to say since.
     yield first
-    opened = Place(0, meta(first, "author") or "")
+    opened = Place(0, first.meta("author") or "")
     for message in rest:
         if advance(opened, message, settings) != opened:
             return

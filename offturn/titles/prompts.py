@@ -4,8 +4,8 @@ import html
 import re
 from collections.abc import Sequence
 
-from offturn.history.messages import is_text, parts
 from offturn.jsonio import Json
+from offturn.messages import Message, parse
 from offturn.messages.asks import ask_of
 from offturn.prompt import Prompt
 from offturn.titles.credentials import redacted_head
@@ -54,18 +54,18 @@ def title_prompt(ask: str, settings: TitleSettings) -> Prompt:
 
 
 def is_substantive(message: Json, settings: TitleSettings) -> bool:
-    return bool(_said(message, settings))
+    return bool(_said(parse(message), settings))
 
 
 def suggestion_prompt(messages: Sequence[Json], settings: TitleSettings) -> Prompt | None:
     """`messages` are in order, and of any kind. None if nobody said anything in them."""
     roles: list[str] = []
     texts: list[str] = []
-    for message in reversed(messages):
+    for message in map(parse, reversed(messages)):
         if len(texts) == SUGGESTION_MESSAGES:
             break
         if said := _said(message, settings):
-            roles.insert(0, message["role"])
+            roles.insert(0, message.role)
             texts.insert(0, html.escape(" ".join(said.split()), quote=False))
     if not texts:
         return None
@@ -89,15 +89,10 @@ def _instructions(subject: str, settings: TitleSettings) -> str:
     )
 
 
-def _said(message: Json, settings: TitleSettings) -> str:
-    if message["role"] != "assistant":
+def _said(message: Message, settings: TitleSettings) -> str:
+    if message.role != "assistant":
         return title_input(ask_of(message, settings) or "")
-    spoken = [
-        part["text"]
-        for part in parts(message)
-        if is_text(part) and "commentary" not in (message.get("phase"), part.get("phase"))
-    ]
-    return title_input("\n".join(spoken).lstrip())
+    return title_input("\n".join(message.answer_texts).lstrip())
 
 
 def _room(system: str) -> int:

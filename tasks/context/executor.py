@@ -5,6 +5,7 @@ Handlers and jobs `tell` it what happened. Nothing else changes the state or sta
 
 import secrets
 from dataclasses import replace
+from typing import cast
 
 import structlog
 
@@ -19,6 +20,7 @@ from offturn.context.snapshot import Snapshot
 from offturn.context.state import EpochReason, Preparation, State
 from offturn.context.state_records import read_state, write_state
 from offturn.context.window import Window
+from offturn.messages import Format
 from offturn.settings import SessionSettings
 from offturn.store.session import Session
 from offturn.tasks.context import provenance, windows
@@ -65,7 +67,7 @@ def fitter_for(
     return Fitter(
         settings=settings,
         shrinkers=(*service.shrinkers, *SHRINKERS),
-        format=format or settings.format or state.format or "openai",
+        format=cast("Format | None", format or settings.format or state.format),
         meter=state.meter,
         refused=state.refused,
         served_upto=state.last_served.upto if state.last_served else 0,

@@ -57,6 +57,7 @@ def answer(context: Executor, copy: Snapshot, event: GetContext | Inspect) -> Js
         "epoch_reason": serving.epoch_reason,
         "revision": context.session.revision,
         "thinking_dropped": rendered.thinking_dropped,
+        "unconverted": rendered.unconverted,
     }
 
 

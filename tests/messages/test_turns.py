@@ -3,6 +3,7 @@
 import pytest
 
 from offturn.errors import NothingToUndo, NotRetryable
+from offturn.messages import parse
 from offturn.messages.asks import is_from_person
 from offturn.messages.carriers import split_carrier
 from offturn.messages.turns import pick_turn, turn_starts, undo_turn
@@ -102,14 +103,17 @@ def test_only_a_carrier_will_do_when_one_is_required():
     ],
 )
 def test_a_carrier_may_be_sent_as_blocks(blocks):
-    carrier = split_carrier(user(blocks))
-    assert (carrier.ask, carrier.summary) == (user([text("new"), IMAGE]), user([text(SUMMARY)]))
+    carrier = split_carrier(parse(user(blocks)))
+    assert (carrier.ask.raw, carrier.summary.raw) == (
+        user([text("new"), IMAGE]),
+        user([text(SUMMARY)]),
+    )
 
 
 def test_splitting_a_block_does_not_double_its_cache_mark():
-    carrier = split_carrier(user([text(summary_first("new"), **CACHED)]))
-    assert carrier.ask["content"] == [text("new", **CACHED)]
-    assert carrier.summary["content"] == [text(SUMMARY)]
+    carrier = split_carrier(parse(user([text(summary_first("new"), **CACHED)])))
+    assert carrier.ask.raw_content == [text("new", **CACHED)]
+    assert carrier.summary.raw_content == [text(SUMMARY)]
 
 
 @pytest.mark.parametrize(
@@ -122,8 +126,8 @@ def test_splitting_a_block_does_not_double_its_cache_mark():
     ],
 )
 def test_the_kept_summary_is_never_a_user_turn(content):
-    carrier = split_carrier(user(content))
-    assert carrier.ask["content"] == "new"
+    carrier = split_carrier(parse(user(content)))
+    assert carrier.ask.raw_content == "new"
     assert not is_from_person(carrier.summary, SETTINGS)
 
 
@@ -131,4 +135,4 @@ def test_the_kept_summary_is_never_a_user_turn(content):
     "message", [user("new"), user(SUMMARY), user(f"Explain {SUMMARY}\nplease"), assistant(SUMMARY)]
 )
 def test_other_messages_are_no_carriers(message):
-    assert split_carrier(message) is None
+    assert split_carrier(parse(message)) is None

@@ -24,6 +24,7 @@ _TIMEOUT = 15.0
 class Format(StrEnum):
     openai = "openai"
     anthropic = "anthropic"
+    responses = "responses"
 
 
 def sessions(

@@ -3,10 +3,10 @@
 import json
 from collections import defaultdict
 from datetime import datetime
-from typing import Any
 
-from offturn.history.messages import is_text, parts
 from offturn.jsonio import Json
+from offturn.messages import Message, new_message, parse
+from offturn.messages.display import ShownPart, shown_parts
 from offturn.workers.cli.output import counted, one_line, say, say_table
 
 
@@ -38,8 +38,8 @@ def show_session(session: Json) -> None:
     say(one_line(title))
     say(", ".join(facts))
     _show_system(session["system"])
-    for id, message in zip(session["message_ids"], session["messages"], strict=True):
-        _show_message(f"{message['role']} ({id})", message)
+    for id, message in zip(session["message_ids"], map(parse, session["messages"]), strict=True):
+        _show_message(f"{message.role} ({id})", message)
 
 
 def show_context(context: Json) -> None:
@@ -50,8 +50,8 @@ def show_context(context: Json) -> None:
     for mark in context["marks"]:
         marks[mark["index"]].append(_mark(mark))
     _show_system(context["system"])
-    for index, message in enumerate(context["messages"]):
-        _show_message(" ".join([message["role"], *marks[index]]), message)
+    for index, message in enumerate(map(parse, context["messages"])):
+        _show_message(" ".join([message.role, *marks[index]]), message)
 
 
 def show_update(update: Json) -> None:
@@ -76,29 +76,23 @@ def _mark(mark: Json) -> str:
 
 def _show_system(system: str | list[Json] | None) -> None:
     if system:
-        _show_message("system", {"content": system})
+        _show_message("system", new_message("system", system))
 
 
-def _show_message(heading: str, message: Json) -> None:
-    pieces = [_block(part) for part in parts(message)]
-    for call in message.get("tool_calls") or ():
-        function = call.get("function") or {}
-        pieces.append(_call(function.get("name", "a tool"), function.get("arguments", "")))
+def _show_message(heading: str, message: Message) -> None:
+    pieces = [_part(part, message) for part in shown_parts(message)]
     say(f"\n{one_line(heading)}")
     # Indented, so that no text can pass for another message's heading.
     say("  " + "\n".join(pieces).replace("\n", "\n  "))
 
 
-def _block(part: Json) -> str:
-    if is_text(part):
-        return str(part["text"])
-    if part["type"] == "tool_use":
-        return _call(part["name"], part.get("input"))
-    if part["type"] == "tool_result":
-        return "\n".join(["[tool result]", *map(_block, parts(part))])
-    return f"[{part['type']}]"
-
-
-def _call(name: str, arguments: Any) -> str:
-    text = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
-    return f"[calls {name}] {text}"
+def _part(part: ShownPart, message: Message) -> str:
+    match part["kind"]:
+        case "text":
+            return part["text"]
+        case "call":
+            return f"[calls {part['name']}] {part['text']}"
+        case "result":
+            return part["text"] if message.role == "tool" else f"[tool result]\n{part['text']}"
+        case _:
+            return f"[{part['name'] or part['kind']}]"

@@ -6,11 +6,14 @@ import time
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from offturn import AsyncClient
 from offturn.backoff import Backoff
 from offturn.errors import CannotFit, Invalid, NotFound, OffturnError, TooLarge
 from offturn.jsonio import Json
+from offturn.messages import parse
+from offturn.messages.pairing import same_reply
 from offturn.wire.replies import SessionPage
 from offturn.workers.replay.transcripts import Conversation
 
@@ -97,7 +100,11 @@ async def _play(
 
 def _between_model_calls(messages: list[Json]) -> list[list[Json]]:
     """The messages, cut before each answer: there a gateway would need a context."""
-    cuts = [at for at, message in enumerate(messages) if at and message["role"] == "assistant"]
+    cuts = [
+        at
+        for at, (earlier, message) in enumerate(pairwise(map(parse, messages)), 1)
+        if message.role == "assistant" and not same_reply(earlier, message)
+    ]
     return [messages[a:b] for a, b in zip([0, *cuts], [*cuts, len(messages)], strict=True)]
 
 

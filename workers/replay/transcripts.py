@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from offturn.errors import Invalid
-from offturn.history.validity import check_content, check_message
 from offturn.jsonio import Json
+from offturn.messages import check_content, check_message
 
 # Files joined with `cat` have a byte-order mark wherever one of them began.
 _BETWEEN = re.compile(r"[\s\ufeff]*")
@@ -110,6 +110,6 @@ def _message(message: Any, place: str) -> Json:
     except ValueError as error:
         raise Invalid(f"{place}: {error}.") from None
     # Text under another name would otherwise replay as an empty message, without a word.
-    if "content" not in message and message["role"] != "assistant":
+    if "content" not in message and message.get("role", "assistant") != "assistant":
         raise Invalid(f'{place}: the message has no "content".')
     return message

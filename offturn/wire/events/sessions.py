@@ -11,8 +11,8 @@ from pydantic import (
     model_validator,
 )
 
-from offturn.history.validity import check_content
 from offturn.jsonio import Json
+from offturn.messages import check_content
 from offturn.wire.events.base import (
     Count,
     Event,

@@ -1,5 +1,7 @@
 """Replies about a session's context."""
 
+from pydantic import Field
+
 from offturn.jsonio import Json
 from offturn.wire.replies.base import Reply
 from offturn.wire.updates import Model
@@ -19,6 +21,8 @@ class Context(Reply):
     revision: int
     thinking_dropped: bool = False
     """Whether the open tool loop's thinking blocks had to go."""
+    unconverted: list[str] = Field(default_factory=list)
+    """A sentence for each kind of thing in the history that this format could not hold."""
 
 
 class Compaction(Model):
