@@ -61,6 +61,16 @@ def kept(tx: Transaction, session: str, *, upto: int, positions: Collection[int]
     return _read(tx, session, _m.position.in_({*found, *positions}))
 
 
+def active_views(
+    tx: Transaction, session: str, *, upto: int
+) -> list[tuple[int, Json, Json | None]]:
+    """Returns the position, view and stub of each active message that has a view."""
+    query = select(_m.position, _v.body, _v.stub).select_from(_WITH_VIEWS)
+    query = query.where(*_ACTIVE, _m.position <= upto, _v.body.is_not(None))
+    rows = tx.execute(query, messages, views, session=session)
+    return [(at, json.loads(view), stub and json.loads(stub)) for at, view, stub in rows]
+
+
 def put_view(tx: Transaction, session: str, position: int, view: Json, stub: Json | None) -> int:
     """Stores a view and its message's stub, and returns their bytes."""
     body, stub_body = dumps(view), None if stub is None else dumps(stub)

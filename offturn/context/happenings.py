@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from offturn.context.changes import Change
-from offturn.context.state import EpochReason
+from offturn.context.costs import Request, Totals
+from offturn.context.state import EpochReason, State
 
 
 class Action(Enum):
@@ -62,6 +63,14 @@ class Refused:
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
+class ModelCalled:
+    """The gateway reported a call of its chat model, which adds this to the totals."""
+
+    added: Totals
+    request: Request | None
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Retired:
     """The compactions from number `first` on covered messages that are now undone."""
 
@@ -80,6 +89,15 @@ class Rewound:
     retired: Retired | None = None
     reason: EpochReason = EpochReason.REWIND
     """`RESTORED` says that no message was set aside, but the window grew."""
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Forked:
+    """The session began as a copy of another. `retired` is the compactions that it did not get."""
+
+    source: State
+    retired: Retired | None
+    change: Change
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -197,7 +215,9 @@ Happening = (
     | PromptChanged
     | UsageReported
     | Refused
+    | ModelCalled
     | Rewound
+    | Forked
     | Reconfigured
     | Shrunk
     | WindowFitted

@@ -109,15 +109,35 @@ def _refused(state: State, refused: told.Refused, _: Conditions) -> Plan:
     return Plan(replace(state, refused=smallest, idle_below=0))
 
 
+def _model_called(state: State, called: told.ModelCalled, _: Conditions) -> Plan:
+    return Plan(replace(state, totals=state.totals + called.added, last_request=called.request))
+
+
+def _forked(state: State, forked: told.Forked, _: Conditions) -> Plan:
+    source = forked.source
+    state = replace(
+        state,
+        estimate=source.estimate,
+        prompt_estimate=source.prompt_estimate,
+        meter=source.meter,
+        refused=source.refused,
+        format=source.format,
+        tools=source.tools,
+        changes=_with(state, forked.change),
+        compactions=source.compactions,
+        compaction=source.compaction,
+        shows_last_user=source.shows_last_user,
+        ready=source.ready,
+        digest_stands_in=source.digest_stands_in,
+    )
+    return Plan(_without(state, forked.retired))
+
+
 def _rewound(state: State, rewound: told.Rewound, _: Conditions) -> Plan:
     """The estimate stays as an upper bound until the next look, which spares an undo the window."""
-    change, retired = rewound.change, rewound.retired
-    if retired and state.compaction >= retired.first:
-        estimate = state.meter.capacity(retired.tokens_before)
-        state = replace(_using(state, retired.last_left), estimate=estimate, digest_stands_in=False)
+    before, state, change = state, _without(state, rewound.retired), rewound.change
+    if state.compaction != before.compaction:
         change = change._replace(start=0)
-    elif retired:
-        state = replace(state, ready=None)
     if not rewound.change.start:
         state = replace(state, estimate=state.prompt_estimate, format=None)
     if state.last_served and change.start <= state.last_served.upto:
@@ -325,6 +345,16 @@ def _restart_jobs(state: State) -> Plan:
     return restarted
 
 
+def _without(state: State, retired: told.Retired | None) -> State:
+    if retired is None:
+        return state
+    if state.compaction < retired.first:
+        return replace(state, ready=None)
+    # What returns is at most what the first retired compaction found.
+    estimate = state.meter.capacity(retired.tokens_before)
+    return replace(_using(state, retired.last_left), estimate=estimate, digest_stands_in=False)
+
+
 def _using(state: State, compaction: int) -> State:
     return replace(
         state,
@@ -346,6 +376,8 @@ _RULES: dict[type, Callable[[State, Any, Conditions], Plan]] = {
     told.PromptChanged: _prompt_changed,
     told.UsageReported: _usage_reported,
     told.Refused: _refused,
+    told.ModelCalled: _model_called,
+    told.Forked: _forked,
     told.Rewound: _rewound,
     told.Reconfigured: _reconfigured,
     told.Shrunk: _shrunk,

@@ -8,6 +8,7 @@ from enum import Enum, StrEnum
 from math import inf
 
 from offturn.context.changes import Changes
+from offturn.context.costs import Request, Totals
 from offturn.context.tokens.sizes import Meter
 
 
@@ -137,6 +138,11 @@ class State:
     """What has changed messages of the last served context since it was served."""
     first_revision: int = 0
     """The session's revision when it began. It is above 0 if the id was deleted before."""
+
+    totals: Totals = Totals()  # noqa: RUF009 - It is frozen.
+    """What the calls of the chat model have come to."""
+    last_request: Request | None = None
+    """The last of those calls, if it was made from one of our contexts."""
 
     @property
     def newest_compaction(self) -> int:

@@ -6,6 +6,7 @@ adding one needs no new version.
 """
 
 from offturn.context.changes import Change
+from offturn.context.costs import Request, Totals
 from offturn.context.state import (
     EpochReason,
     Preparation,
@@ -21,7 +22,7 @@ from offturn.jsonio import Json
 VERSION = 2
 
 _REASONS = {reason.value: reason for reason in EpochReason}
-_UNCORRECTED = Meter()
+_UNCORRECTED, _NO_CALLS = Meter(), Totals()
 
 
 def read_state(record: Json, *, preparing: bool, summarising: bool, compact_waits: bool) -> State:
@@ -41,6 +42,7 @@ def read_state(record: Json, *, preparing: bool, summarising: bool, compact_wait
     elif get("retry_at"):
         summary = Summarising.BACKING_OFF
     ready, meter, last = get("ready"), get("usage"), get("last")
+    totals, request = get("totals"), get("request")
     return State(
         preparation=preparation,
         summarising=summary,
@@ -64,6 +66,8 @@ def read_state(record: Json, *, preparing: bool, summarising: bool, compact_wait
         last_served=read_serving(last) if last else None,
         disturbed_by=_REASONS.get(get("disturbed_by", "")),
         first_revision=get("first_revision", 0),
+        totals=_read_totals(totals) if totals else _NO_CALLS,
+        last_request=_read_request(request) if request else None,
     )
 
 
@@ -93,6 +97,8 @@ def write_state(state: State) -> Json:
         "last": state.last_served and write_serving(state.last_served),
         "disturbed_by": state.disturbed_by,
         "first_revision": state.first_revision,
+        "totals": state.totals.calls and _write_totals(state.totals),
+        "request": state.last_request and _write_request(state.last_request),
     }
     return {key: value for key, value in record.items() if value}
 
@@ -147,4 +153,58 @@ def _write_meter(meter: Meter) -> Json:
         "reported": meter.reported,
         "scale": meter.scale,
         "evidence": meter.evidence,
+    }
+
+
+def _read_totals(record: Json) -> Totals:
+    return Totals(
+        calls=record["calls"],
+        shadow_calls=record["shadow"],
+        priced_calls=record["priced"],
+        input_tokens=record["input"],
+        cache_read_tokens=record["read"],
+        cache_write_tokens=record["written"],
+        output_tokens=record["output"],
+        tokens_saved=record["saved"],
+        billed_with=record["with"],
+        billed_without=record["without"],
+        cost=record["cost"],
+        saving=record["saving"],
+    )
+
+
+def _write_totals(totals: Totals) -> Json:
+    return {
+        "calls": totals.calls,
+        "shadow": totals.shadow_calls,
+        "priced": totals.priced_calls,
+        "input": totals.input_tokens,
+        "read": totals.cache_read_tokens,
+        "written": totals.cache_write_tokens,
+        "output": totals.output_tokens,
+        "saved": totals.tokens_saved,
+        "with": totals.billed_with,
+        "without": totals.billed_without,
+        "cost": totals.cost,
+        "saving": totals.saving,
+    }
+
+
+def _read_request(record: Json) -> Request:
+    return Request(
+        context_id=record["context_id"],
+        epoch=record["epoch"],
+        at=record["at"],
+        tokens=record["tokens"],
+        raw_tokens=record["raw_tokens"],
+    )
+
+
+def _write_request(request: Request) -> Json:
+    return {
+        "context_id": request.context_id,
+        "epoch": request.epoch,
+        "at": request.at,
+        "tokens": request.tokens,
+        "raw_tokens": request.raw_tokens,
     }

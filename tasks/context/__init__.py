@@ -1,6 +1,8 @@
 """Contexts in the service: the hooks, handlers and jobs that the rest of `tasks` calls."""
 
 from offturn.tasks.context import preparation, summaries
+from offturn.tasks.context.costs import report as cost_report
+from offturn.tasks.context.forks import after_fork
 from offturn.tasks.context.hooks import (
     after_begin,
     after_configure,
@@ -23,11 +25,13 @@ __all__ = [
     "after_begin",
     "after_configure",
     "after_delete",
+    "after_fork",
     "after_rewind",
     "after_turn",
     "check_settings",
     "compact",
     "compaction_records",
+    "cost_report",
     "inspect",
     "original",
     "predates_delete",

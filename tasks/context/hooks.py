@@ -18,20 +18,21 @@ from offturn.context.tokens.sizes import content_tokens, message_tokens, tools_t
 from offturn.context.views import View
 from offturn.errors import Invalid
 from offturn.jsonio import Json
-from offturn.messages import parse
+from offturn.messages import Format, parse
 from offturn.messages.formats.usage import read_usage
 from offturn.settings import SessionSettings
 from offturn.store import compactions, prompts
 from offturn.store import windows as stored_windows
 from offturn.store.messages import Stored
 from offturn.store.session import Session
-from offturn.tasks.context import provenance, windows
+from offturn.tasks.context import costs, provenance, windows
 from offturn.tasks.context.executor import HEAVY_BYTES, Executor, new_change, state_of
 from offturn.tasks.service import Service
 from offturn.tasks.unit_of_work import UnitOfWork
 from offturn.wire.events import Turn
 
 _RESTORED_COMPACTIONS = 100
+_NO_VIEW = View()
 
 
 def after_begin(work: UnitOfWork, session: Session) -> None:
@@ -61,12 +62,7 @@ def after_turn(
 ) -> None:
     context = Executor(work, session)
     serving = _answered(context, event.context_id)
-    if serving and event.too_long:
-        context.tell(told.Refused(estimate=serving.estimate))
-    elif serving and event.usage:
-        usage = read_usage(event.usage, [parse(each.message) for each in stored])
-        if usage.context_tokens:
-            context.tell(told.UsageReported(estimate=serving.estimate, tokens=usage.context_tokens))
+    _take_report(context, event, serving, stored)
     if replaced:
         _rewind(context, start=0)
     if system_changed or session.tools != context.state.tools:
@@ -108,22 +104,40 @@ def compaction_records(
     return provenance.described(state_of(session), rows)
 
 
-def _append(context: Executor, stored: Sequence[Stored], *, basis: str, format: str | None) -> None:
+def _take_report(
+    context: Executor, event: Turn, serving: Serving | None, stored: Sequence[Stored]
+) -> None:
+    """Takes in what the provider said about the call that a turn answers."""
+    if serving and event.too_long and not event.shadow:
+        context.tell(told.Refused(estimate=serving.estimate))
+    if not event.usage:
+        return
+    answer = [parse(each.message) for each in stored]
+    usage = read_usage(event.usage, answer)
+    if usage.total_input or usage.output:
+        costs.record_call(context, event, usage, serving, answer)
+    if serving and usage.context_tokens and not event.shadow:
+        context.tell(told.UsageReported(estimate=serving.estimate, tokens=usage.context_tokens))
+
+
+def _append(
+    context: Executor, stored: Sequence[Stored], *, basis: str, format: Format | None
+) -> None:
     session, state = context.session, context.state
     is_heavy = sum(each.size for each in stored) > HEAVY_BYTES
     new: list[tuple[WindowEntry, int]] = []
-    tokens, may_shrink = 0, False
+    tokens, may_shrink, detected = 0, False, None
     for each in stored:
-        message, view = parse(each.message), View()
-        if message.has_signed_reasoning:
-            view = View(basis=basis)
-            record = write_view(view)
+        message, view = parse(each.message), _NO_VIEW
+        if message.has_signed_reasoning or (format and message.is_system):
+            # A system message whose sender named its format keeps its place in the history.
+            view = View(format=format) if message.is_system else View(basis=basis)
+            message, record = parse(each.message, view.format), write_view(view)
             stored_windows.put_view(context.work.tx, session.id, each.position, record, None)
-        entry = windows.new_entry(each.position, each.message, view, each.at)
-        new.append((entry, each.size))
+        new.append((WindowEntry(each.position, message, view, each.at), each.size))
         tokens += each.size // 4 if is_heavy else message_tokens(message)
-        if exchanged := message.results or message.calls:
-            format = exchanged[0].format
+        if message.results or message.calls or message.format == "responses":
+            detected = message.format
         may_shrink = may_shrink or any(len(result.text) >= SHORT for result in message.results)
     copy = context.cached() if stored else None
     if copy and copy.changes == state.changes and copy.upto == stored[0].position - 1:
@@ -133,7 +147,7 @@ def _append(context: Executor, stored: Sequence[Stored], *, basis: str, format: 
     appended = told.Appended(
         tokens=tokens,
         change=new_change(stored[0].position) if stored else None,
-        format=format,
+        format=format or detected,
         is_heavy=is_heavy,
         may_shrink=may_shrink and context.settings.shrink,
     )
@@ -183,7 +197,7 @@ def _numbers(context_id: str | None) -> tuple[int, int] | None:
 
 def _basis(state: State, session: Session, event: Turn, serving: Serving | None, first: int) -> str:
     """Returns the context from which the turn's thinking was written, or "" if it is unknown."""
-    if state.last_served is None:
+    if state.last_served is None or event.shadow:
         return windows.system_basis(session)
     # A message that came in while the model was answering precedes the answer, yet it never saw it.
     overtaken = event.context_id and serving and serving.upto != first - 1

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from offturn.context import happenings as told
+from offturn.context.fingerprints import fingerprint, messages_held
 from offturn.context.fitter import Fitted
 from offturn.context.snapshot import Snapshot
 from offturn.context.state import Serving
@@ -50,8 +51,11 @@ def answer(context: Executor, copy: Snapshot, event: GetContext | Inspect) -> Js
         return {**reply, "marks": rendered.marks, **_history(context)}
     context.keep(copy, fitted)
     serving = _record_serving(context, fitted, at)
+    if held := messages_held(rendered, event.holds):
+        reply |= {"messages": rendered.messages[held:], "system": None, "omitted": held}
     return {
         **reply,
+        "fingerprint": fingerprint(rendered),
         "context_id": serving.context_id,
         "epoch": serving.epoch,
         "epoch_reason": serving.epoch_reason,

@@ -7,7 +7,7 @@ from pydantic import (
     model_validator,
 )
 
-from offturn.wire.events.base import Format, Id, Limit, Search, SessionEvent, Timestamp
+from offturn.wire.events.base import Event, Format, Id, Limit, Search, SessionEvent, Timestamp
 
 _FORMAT = "The provider's format to answer in. By default, the session's."
 _AT = (
@@ -28,6 +28,11 @@ class GetContext(SessionEvent):
         description="Text that changes from turn to turn, such as the time. It is served after the"
         " newest message and stays there, so the cache holds. A text is not repeated.",
     )
+    holds: Annotated[str, Field(max_length=200)] | None = Field(
+        default=None,
+        description="The `fingerprint` of a context that the caller has kept. If the new one begins"
+        " with it, the reply has only the rest.",
+    )
 
 
 class Inspect(SessionEvent):
@@ -44,6 +49,17 @@ class Compact(SessionEvent):
 
     type: Literal["compact"] = "compact"
     focus: Annotated[str, Field(max_length=2000)] | None = None
+
+
+class GetCosts(Event):
+    """Reports what the chat model's calls cost and what offturn saved, from the usage in turns.
+
+    It covers one `session`, or all the `owner`'s sessions, or with neither the whole deployment.
+    """
+
+    changes = False
+    type: Literal["costs"] = "costs"
+    session: Id | None = Field(default=None, description="The session to report on.")
 
 
 class GetOriginal(SessionEvent):
