@@ -173,6 +173,22 @@ compactions = Table(
     _required("body", Text),
 )
 
+# What a session's calls of the chat model came to. A row holds no text, and outlives a delete.
+costs = Table(
+    "costs",
+    metadata,
+    Column("session", Key, primary_key=True),
+    Column("created_at", Double, primary_key=True),
+    *(
+        _required(name, BigInteger)
+        for name in (
+            *("calls", "shadow_calls", "priced_calls"),
+            *("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens"),
+            *("tokens_saved", "billed_with", "billed_without", "cost", "saving"),
+        )
+    ),
+)
+
 servings = Table(
     "servings",
     metadata,

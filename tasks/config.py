@@ -13,6 +13,15 @@ class Config(BaseModel):
     lanes: int = Field(default=DEFAULT_LANES, ge=1, le=1024)
     concurrency: int = Field(default=16, ge=1, le=1000)
     model_call_limit: int = Field(default=128, ge=1)
+    model_input_price: float | None = Field(
+        default=None,
+        ge=0,
+        description="The price of a million input tokens of the models that write titles and"
+        " summaries, for cost reports.",
+    )
+    model_output_price: float | None = Field(
+        default=None, ge=0, description="The price of a million output tokens of those models."
+    )
 
     max_event_bytes: int = Field(default=Limits.event_bytes, ge=1024)
     max_json_depth: int = Field(default=Limits.depth, ge=8, le=200)

@@ -26,6 +26,7 @@ HANDLERS: dict[str, Callable[[UnitOfWork, Any], Json | None]] = {
     "context": context.serve,
     "inspect": context.inspect,
     "compact": context.compact,
+    "costs": context.cost_report,
     "original": context.original,
     "claim": bookmarks.claim,
     "bookmark": bookmarks.bookmark,

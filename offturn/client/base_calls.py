@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from offturn.client.exchange import Exchange
+from offturn.client.held_contexts import HeldContexts
 from offturn.jsonio import Json
 from offturn.wire import replies
 
@@ -17,6 +18,7 @@ class BaseCalls:
 
     def __init__(self, exchange: Exchange) -> None:
         self._exchange = exchange
+        self._contexts = HeldContexts()
 
     async def send(self, event: Mapping[str, Any], *, timeout: float | None = None) -> None:
         """Publishes any event of the wire contract without waiting. A missing `id` is filled in."""

@@ -1,6 +1,7 @@
 """The calls for settings, titles, contexts and reads, joined with all the others."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, Literal
 
 from offturn.client.base_calls import Id, Route, new_event, session_fields
@@ -55,10 +56,20 @@ class Calls(TurnCalls, EditCalls, RetrievalCalls):
         return await self._ask(replies.Titled, "suggest_title", session, timeout, id=event_id)
 
     async def context(
-        self, session: Id, *, format: Format | None = None, timeout: float | None = None
+        self,
+        session: Id,
+        *,
+        format: Format | None = None,
+        at: float | None = None,
+        volatile: str | None = None,
+        timeout: float | None = None,
     ) -> Context:
-        """The messages for the next model call, after everything published so far."""
-        return await self._ask(Context, "context", session, timeout, format=format)
+        """The messages for the next model call, after everything published so far.
+
+        `volatile` is text that changes on every turn, such as the time. It keeps the cache.
+        """
+        event = new_event("context", session, format=format, at=at, volatile=volatile)
+        return await self._contexts.fetch(event, partial(self.ask, timeout=timeout))
 
     async def inspect(
         self, session: Id, *, format: Format | None = None, timeout: float | None = None
@@ -90,6 +101,12 @@ class Calls(TurnCalls, EditCalls, RetrievalCalls):
         """What a `ref` names: whole, from a first to a last line, or the lines that match."""
         fields = {"ref": ref, "lines": lines, "search": search}
         return await self._ask(replies.Original, "original", session, timeout, **fields)
+
+    async def costs(
+        self, session: Id | None = None, *, owner: Id | None = None, timeout: float | None = None
+    ) -> replies.CostReport:
+        """Reports the cost and the saving of a session, of an owner's sessions, or of all."""
+        return await self._ask(replies.CostReport, "costs", session, timeout, owner=owner)
 
     async def search(
         self,

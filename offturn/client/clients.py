@@ -79,6 +79,7 @@ class Client:
     rewind = _blocking(Calls.rewind)
     rewind_history = _blocking(Calls.rewind_history)
     original = _blocking(Calls.original)
+    costs = _blocking(Calls.costs)
     search = _blocking(Calls.search)
     retrieve = _blocking(Calls.retrieve)
     fetch_original = _blocking(Calls.fetch_original)

@@ -13,7 +13,7 @@ from offturn.keys import lane_of
 from offturn.store import receipts
 from offturn.tasks.config import Config
 from offturn.wire import decode
-from offturn.wire.events import Event, SearchMessages, SessionEvent
+from offturn.wire.events import Event, GetCosts, SearchMessages, SessionEvent
 
 _MOST_DEATHS = 3
 _ADDRESS = ("id", "session", "reply_to")
@@ -122,7 +122,7 @@ def fault(error: Exception, session: str | None, id: str | None) -> OffturnError
 def _accepted(entry: LaneEntry, event: Event, config: Config) -> ParsedEvent:
     session = key = None
     event_hash = ""
-    if isinstance(event, SessionEvent | SearchMessages) and event.session:
+    if isinstance(event, SessionEvent | SearchMessages | GetCosts) and event.session:
         session = event.session
         if (lane := lane_of(session, config.lanes)) != entry.lane:
             raise Invalid(f"This session's events belong in lane {lane}.", lane=lane)

@@ -13,7 +13,7 @@ from offturn.wire.events.base import (
     Timestamp,
 )
 from offturn.wire.events.bookmarks import Bookmark, Claim
-from offturn.wire.events.context import Compact, GetContext, GetOriginal, Inspect
+from offturn.wire.events.context import Compact, GetContext, GetCosts, GetOriginal, Inspect
 from offturn.wire.events.renamers import NoteRename
 from offturn.wire.events.search import SearchMessages
 from offturn.wire.events.sessions import (
@@ -42,6 +42,7 @@ __all__ = [
     "Format",
     "Get",
     "GetContext",
+    "GetCosts",
     "GetOriginal",
     "GetUpdates",
     "Id",
@@ -66,6 +67,7 @@ EVENTS: dict[str, type[Event]] = {
     for model in (
         *(Turn, Configure, Rename, SuggestTitle, GetContext, Inspect, Compact, Rewind),
         *(Claim, Bookmark, NoteRename),
+        GetCosts,
         *(GetOriginal, Get, Export, GetUpdates, Delete, ListSessions, SearchMessages),
     )
 }

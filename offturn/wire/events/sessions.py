@@ -50,6 +50,11 @@ class Turn(SessionEvent):
         default=False,
         description="The provider refused the context as too long, so the next one is smaller.",
     )
+    shadow: StrictBool = Field(
+        default=False,
+        description="The model was sent the whole history, not offturn's context. `usage` then"
+        " shows in the cost report what that context would have saved.",
+    )
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
