@@ -6,6 +6,7 @@ from hashlib import blake2b
 
 DEFAULT_PREFIX = "offturn"
 DEFAULT_LANES = 16
+MOST_LANES = 1024
 # No glob characters, so the prefix is safe inside a channel pattern.
 PREFIX_PATTERN = r"^[A-Za-z0-9_.:-]{1,64}$"
 
@@ -26,7 +27,12 @@ class Keys:
     # The wire contract.
 
     def lane(self, lane: int) -> str:
-        return f"{self.prefix}:events:{lane}"
+        return f"{self.lane_stem}{lane}"
+
+    @property
+    def lane_stem(self) -> str:
+        """What a lane's number is appended to."""
+        return f"{self.prefix}:events:"
 
     @property
     def lanes(self) -> str:
@@ -57,8 +63,13 @@ class Keys:
         return f"{self.prefix}:lease:{lane}"
 
     def in_flight(self, lane: int) -> str:
-        """A hash of workers, living or dead, and the lane's entry that each has in hand."""
+        """A hash of workers, living or dead, and the last entry that each read from the lane."""
         return f"{self.prefix}:custody:{lane}"
+
+    @property
+    def rescue(self) -> str:
+        """A hash of each lane's last entry that may be in the wrong lane, during a rescue."""
+        return f"{self.prefix}:rescue"
 
     def pulse(self, worker: str) -> str:
         return f"{self.prefix}:pulse:{worker}"

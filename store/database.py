@@ -1,5 +1,6 @@
 """Connections, transactions and migrations, on SQLite or PostgreSQL."""
 
+import re
 import sqlite3
 import threading
 import time
@@ -9,6 +10,7 @@ from copy import copy
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+import psycopg
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url, text
 
 from offturn.backoff import Backoff
@@ -25,8 +27,12 @@ _OUTAGE = (
     *("25P03", "25006", "40003", "55"),  # Timed out, read-only, outcome unknown, or not ready.
     *("28", "42501", "3D", "3F", "42P01", "42703"),  # A missing right, schema, table or column.
 )
+_READ_ONLY, _NO_TABLE = "25006", "42P01"
+_PATIENT_SECONDS = 600
+_SQLITE_OUTAGE = (sqlite3.DatabaseError, sqlite3.OperationalError)
 _TRIES = 8
 _AFTER_CONTENTION = Backoff(first=0.003, longest=0.2)
+_SEVERAL_HOSTS = re.compile(r"(?P<start>[^/]+//(?:[^/@]*@)?)(?P<hosts>[^/@?]+,[^/@?]+)(?=[/?]|$)")
 _BAD_URL = "OFFTURN_DATABASE_URL must be postgresql://user@host/name or sqlite:///file."
 
 
@@ -39,12 +45,12 @@ class Contention(StoreError):
 
 
 class Database:
-    def __init__(self, url: str, *, connections: int = 8, stall_seconds: float = 10) -> None:
+    def __init__(self, url: str, *, connections: int = 10, stall_seconds: float = 10) -> None:
         self._url, self._stall_seconds = _parse(url), stall_seconds
         self.is_postgres = self._url.get_backend_name() == "postgresql"
         try:
             self.engine = (
-                _postgres(self._url, connections, stall_seconds)
+                _postgres(self._url, connections)
                 if self.is_postgres
                 else _sqlite(self._url, connections)
             )
@@ -73,7 +79,8 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:
-        with self._share, self._translated(), self.engine.connect() as connection:
+        """Gives a connection on which each query sees what was committed before it began."""
+        with self._share, self._connect() as connection:
             yield Transaction(connection)
 
     def check(self) -> None:
@@ -88,8 +95,9 @@ class Database:
         settings = config.Config()
         folder = str(Path(__file__).with_name("migrations"))
         settings.set_main_option("script_location", folder.replace("%", "%%"))
-        with self._begin(patient=True) as connection:
+        with self._begin() as connection:
             if self.is_postgres:
+                connection.exec_driver_sql("; ".join(_opening(_PATIENT_SECONDS)))
                 if (encoding := connection.scalar(text("SHOW server_encoding"))) != "UTF8":
                     raise Invalid(
                         f"The database at {self} has the encoding {encoding}, which cannot hold"
@@ -103,6 +111,7 @@ class Database:
                 raise Unavailable(
                     f"The database at {self} is from a newer offturn or another program: {error}"
                 ) from None
+            connection.commit()
 
     def close(self) -> None:
         self.engine.dispose()
@@ -115,10 +124,11 @@ class Database:
     def _commit(self, change: Callable[[Transaction], T], *, patient: bool = False) -> T:
         started = time.monotonic()
         try:
-            with self._begin(patient=patient) as connection:
-                transaction = Transaction(connection)
+            with self._begin() as connection:
+                opening = _opening(_PATIENT_SECONDS if patient else self._stall_seconds)
+                transaction = Transaction(connection, opening=opening)
                 result = change(transaction)
-                transaction.flush()
+                transaction.commit()
                 return result
         except Unavailable:
             if patient or time.monotonic() - started < self._stall_seconds:
@@ -127,39 +137,84 @@ class Database:
         return self._commit(change, patient=True)
 
     @contextmanager
-    def _begin(self, *, patient: bool) -> Iterator[Connection]:
-        with self._share, self._writer, self._translated(), self.engine.begin() as connection:
+    def _begin(self) -> Iterator[Connection]:
+        """Gives a connection to write on. What is not committed on it is rolled back."""
+        with self._share, self._writer, self._connect() as connection:
             if not self.is_postgres:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
-            elif patient:
-                connection.execute(text("SET LOCAL idle_in_transaction_session_timeout = '10min'"))
             yield connection
 
     @contextmanager
-    def _translated(self) -> Iterator[None]:
+    def _connect(self) -> Iterator[Connection]:
+        """Gives a connection, and translates the drivers' errors into ours."""
         try:
-            yield
+            connection = self.engine.connect()
         except exc.TimeoutError:
             raise Unavailable(f"No connection to the database at {self} came free.") from None
         except exc.DBAPIError as error:
-            state = getattr(error.orig, "sqlstate", None) or ""
-            # Only the first line: the rest may quote a row.
-            cause = str(error.orig).partition("\n")[0]
-            # SQLite has one writer at a time, so it knows no races.
-            if state in _CONTENTION:
-                raise Contention(f"The database refused a write: {cause}") from None
-            unconnected = error.statement is None and not state
-            lost = unconnected or error.connection_invalidated or state.startswith(_OUTAGE)
-            unreadable = type(error.orig) is sqlite3.DatabaseError
-            if lost or unreadable or (isinstance(error, exc.OperationalError) and not state):
-                raise Unavailable(f"Cannot use the database at {self}: {cause}") from None
-            raise StoreError(f"The database refused a statement: {cause}") from None
+            raise self._unavailable(error.orig) from None
+        with connection:
+            try:
+                yield connection
+            except (exc.DBAPIError, psycopg.Error) as error:
+                cause = getattr(error, "orig", error)
+                if self.is_postgres and _must_reconnect(connection, cause):
+                    connection.invalidate()
+                    self.engine.dispose()  # The pool's other connections lead to the same server.
+                    raise self._unavailable(cause) from None
+                raise self._translate(cause) from None
+
+    def _translate(self, error: Exception) -> Exception:
+        state = getattr(error, "sqlstate", None) or ""
+        if state in _CONTENTION:  # SQLite has one writer at a time, so it knows no races.
+            return Contention(f"The database refused a write: {_first_line(error)}")
+        if state == _NO_TABLE or str(error).startswith("no such table"):
+            return Unavailable(
+                f"The database at {self} is not set up: start a worker, which creates its tables."
+                f" ({_first_line(error)})"
+            )
+        if state.startswith(_OUTAGE) or type(error) in _SQLITE_OUTAGE:
+            return self._unavailable(error)
+        return StoreError(f"The database refused a statement: {_first_line(error)}")
+
+    def _unavailable(self, error: BaseException | None) -> Unavailable:
+        return Unavailable(f"Cannot use the database at {self}: {_first_line(error)}")
+
+
+def _first_line(error: BaseException | None) -> str:
+    """Returns the first line of a driver's message. The rest may quote a row."""
+    return str(error).partition("\n")[0]
+
+
+def _must_reconnect(connection: Connection, error: Exception) -> bool:
+    """Whether the connection is lost, or leads to a server that a failover has left read-only."""
+    driver: Any = None if connection.invalidated else connection.connection.driver_connection
+    return driver is None or driver.closed or getattr(error, "sqlstate", None) == _READ_ONLY
+
+
+def _opening(stall_seconds: float) -> list[str]:
+    """Returns the statements that begin a transaction on PostgreSQL.
+
+    Each setting is local to the transaction, because a pooler such as PgBouncer hands the
+    connection to other clients between transactions.
+    """
+    return [
+        # Whatever the server's default: what is read after a lock must be newer than the lock.
+        "BEGIN ISOLATION LEVEL READ COMMITTED",
+        # A frozen worker must not keep its sessions locked.
+        f"SET LOCAL idle_in_transaction_session_timeout = {int(stall_seconds * 1000)}",
+        "SET LOCAL jit = off",
+    ]
 
 
 def _parse(text: str) -> URL:
     drivers = {"postgres": "postgresql+psycopg", "postgresql": "postgresql+psycopg"}
+    # libpq takes several hosts with commas between them, and SQLAlchemy takes them in the query.
+    several = _SEVERAL_HOSTS.match(text)
     try:
-        url = make_url(text)
+        url = make_url(several["start"] + text[several.end() :] if several else text)
+        if several:
+            url = url.update_query_dict({"host": several["hosts"].split(",")})
     except (exc.ArgumentError, ValueError):
         url = URL.create("")
     if "@" in (url.host or ""):  # It would show the end of the password as the host.
@@ -172,33 +227,24 @@ def _parse(text: str) -> URL:
     raise Invalid(_BAD_URL)
 
 
-def _postgres(url: URL, connections: int, stall_seconds: float) -> Engine:
-    engine = create_engine(
-        url,
+def _postgres(url: URL, connections: int) -> Engine:
+    defaults = {
+        "connect_timeout": "5",
+        "tcp_user_timeout": "15000",
+        "keepalives_idle": "10",
+        # Of several hosts, or several addresses for one name, take the primary.
+        "target_session_attrs": "read-write",
+    }
+    return create_engine(
+        url.set(query={**defaults, **url.query}),
         pool_size=connections,
         max_overflow=0,
-        # Whatever the server's default: what is read after a lock must be newer than the lock.
-        isolation_level="READ COMMITTED",
+        # A `Transaction` sends its own BEGIN and COMMIT, along with other statements.
+        isolation_level="AUTOCOMMIT",
         hide_parameters=True,
-        connect_args={
-            "connect_timeout": 5,
-            "tcp_user_timeout": 15_000,
-            "keepalives_idle": 10,
-            "client_encoding": "utf8",
-            # A plan prepared while a table is small would go on scanning it once it is large.
-            "prepare_threshold": None,
-        },
+        # A plan prepared while a table is small would go on scanning it once it is large.
+        connect_args={"client_encoding": "utf8", "prepare_threshold": None},
     )
-
-    @event.listens_for(engine, "connect")
-    def configure(connection: Any, _: Any) -> None:
-        # A frozen worker must not keep its sessions locked.
-        milliseconds = int(stall_seconds * 1000)
-        connection.execute(f"SET idle_in_transaction_session_timeout = {milliseconds}")
-        connection.execute("SET jit = off")
-        connection.commit()
-
-    return engine
 
 
 def _sqlite(url: URL, connections: int) -> Engine:

@@ -1,17 +1,16 @@
 """The changes already applied, which is what makes a repeated event harmless."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import delete, update
 
 from offturn.errors import NotFound
-from offturn.jsonio import dumps
+from offturn.jsonio import Json, dumps
 from offturn.store.tables import receipts
-from offturn.store.transaction import Transaction
+from offturn.store.transaction import Lookup, Transaction
 
 _r = receipts.c
-_FIND = select(_r.key, _r.digest, _r.reply)
 _TEXTLESS = ("turn", "delete")
 _ERASED = dumps(
     {"ok": False, "error": NotFound("The event was applied, then its session deleted.").to_wire()}
@@ -30,10 +29,16 @@ def key(session: str, event: str) -> str:
     return f"{len(session)}:{session}:{event}"
 
 
+def lookup(keys: Collection[str]) -> Lookup:
+    return Lookup(receipts, keys)
+
+
+def from_rows(rows: Iterable[Json]) -> dict[str, Receipt]:
+    return {row["key"]: Receipt(row["digest"], row["reply"]) for row in rows}
+
+
 def find(tx: Transaction, keys: Collection[str]) -> dict[str, Receipt]:
-    if not keys:
-        return {}
-    return {row.key: Receipt(row.digest, row.reply) for row in tx.look_up(_FIND, _r.key, keys)}
+    return from_rows(*tx.fetch(lookup(keys)))
 
 
 def add(tx: Transaction, key: str, type: str, receipt: Receipt, *, now: float) -> None:

@@ -2,7 +2,7 @@
 
 import json
 from base64 import b64decode, b64encode
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,11 +10,10 @@ from sqlalchemy import Select, delete, func, select, update
 
 from offturn.jsonio import Json, dumps
 from offturn.store.tables import refusals
-from offturn.store.transaction import Transaction
+from offturn.store.transaction import Lookup, Transaction
 
 KEPT_BYTES = 256 * 1024
 _r = refusals.c
-_ERRORS = select(_r.id, _r.error)
 _KEPT = _r.body.is_not(None)
 
 
@@ -38,8 +37,13 @@ def add(tx: Transaction, refusal: Refusal) -> None:
     tx.put(refusals, {**vars(refusal), "error": dumps(refusal.error), "body": body})
 
 
-def errors(tx: Transaction, ids: Collection[str]) -> dict[str, Json]:
-    return {id: json.loads(error) for id, error in tx.look_up(_ERRORS, _r.id, ids)}
+def lookup(ids: Collection[str]) -> Lookup:
+    return Lookup(refusals, ids)
+
+
+def errors(rows: Iterable[Json]) -> dict[str, Json]:
+    """Returns the error of each refusal that a `lookup` found."""
+    return {row["id"]: json.loads(row["error"]) for row in rows}
 
 
 def newest(tx: Transaction, *, limit: int, body_bytes: int) -> list[Refusal]:

@@ -152,6 +152,7 @@ class Session:
     def from_row(cls, row: Json) -> Self:
         """Reads a row. A state that cannot be read sets `damage`, so that others' work goes on."""
         columns = {name: row[name] for name in _COLUMNS}
+        columns["live"] = bool(row["live"])  # SQLite has only integers.
         try:
             session = cls(**columns)
             session._read_state(records.load(row["state"], version=_STATE_VERSION))

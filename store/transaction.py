@@ -1,9 +1,13 @@
-"""One transaction, with its writes buffered so that a batch costs one statement a table."""
+"""One transaction. Its writes are buffered, so that a batch costs one statement for each table.
+
+On PostgreSQL a usual batch takes two round trips: one begins, locks and looks up, and the other
+writes and commits.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import (
     ARRAY,
@@ -20,19 +24,32 @@ from sqlalchemy import (
     cast,
     func,
     literal,
-    select,
 )
 
 from offturn.jsonio import Json, dumps
-from offturn.store import tables
+from offturn.store import pipeline, tables
+from offturn.store.pipeline import Statement
 from offturn.store.session import Session
 
-_LOCK = select(tables.sessions).order_by(tables.sessions.c.id).with_for_update()
+
+class Lookup(NamedTuple):
+    """Asks for the rows that have these keys, in a table whose primary key is one text column."""
+
+    table: Table
+    keys: Collection[str]
+
+
+class _Insert(NamedTuple):
+    table: Table
+    rows: Sequence[Json]
+    replace: bool
 
 
 class Transaction:
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, *, opening: Sequence[str] = ()) -> None:
+        """The `opening` statements, for PostgreSQL, are sent along with the first other one."""
         self._connection = connection
+        self._opening = [Statement(sql) for sql in opening]
         self.is_postgres = connection.dialect.name == "postgresql"
         self._new: defaultdict[Table, list[Json]] = defaultdict(list)
         self._replaced: defaultdict[Table, dict[Any, Json]] = defaultdict(dict)
@@ -44,17 +61,36 @@ class Transaction:
         """How many changes have been made so far, apart from those to the sessions' own rows."""
         self._saved: dict[str, Json] = {}
 
-    def lock(self, ids: Iterable[str], *, now: float) -> None:
-        """Holds these sessions until the commit. One that has no row is given a blank."""
+    def lock(
+        self, ids: Iterable[str], *, now: float, then: Sequence[Lookup] = ()
+    ) -> list[list[Json]]:
+        """Holds these sessions until the commit. One that has no row is given a blank.
+
+        It returns the rows for each lookup in `then`, which are read once the locks are held.
+        """
         wanted = sorted(set(ids) - self.sessions.keys())
-        if not wanted:
-            return
-        for row in self.look_up(_LOCK, tables.sessions.c.id, wanted).mappings():
-            self._saved[row["id"]] = saved = dict(row)
-            self.sessions[row["id"]] = Session.from_row(saved)
+        locked, *found = self.fetch(Lookup(tables.sessions, wanted), *then)
+        for row in locked:
+            self._saved[row["id"]] = row
+            self.sessions[row["id"]] = Session.from_row(row)
         for id in wanted:
             if id not in self.sessions:
                 self.sessions[id] = Session(id=id, created_at=now, updated_at=now)
+        return found
+
+    def fetch(self, *lookups: Lookup) -> list[list[Json]]:
+        """Returns the rows for each lookup, in one round trip. Rows of sessions are locked."""
+        asked = [each for each in lookups if each.keys]
+        for table, _ in asked:
+            if buffered := self._buffered(table):
+                self._write(buffered)
+        found = iter(
+            self._query([Statement(_select(t, self.is_postgres), dumps(list(k))) for t, k in asked])
+        )
+        return [
+            [dict(zip(_names(table), row, strict=True)) for row in next(found)] if keys else []
+            for table, keys in lookups
+        ]
 
     def add(self, table: Table, row: Json) -> None:
         """Inserts a row, which must have every column, by the next read of that table."""
@@ -75,9 +111,7 @@ class Transaction:
         given their `values` here.
         """
         self.writes += statement.is_dml
-        for table in touching:
-            self._write(table, self._new.pop(table, []), replace=False)
-            self._write(table, list(self._replaced.pop(table, {}).values()), replace=True)
+        self._write([each for table in touching for each in self._buffered(table)])
         return self._connection.execute(statement, values)
 
     def look_up(
@@ -96,6 +130,17 @@ class Transaction:
 
     def save(self, sessions: Iterable[Session]) -> None:
         """Writes sessions now, for a query that must see them."""
+        self._write(self._changed(sessions))
+
+    def commit(self) -> None:
+        # Workers that claim the same titles in the same order conflict without deadlocking.
+        in_order = sorted(self.sessions.values(), key=lambda s: (s.title_claim or "", s.id))
+        inserts = self._changed(in_order)
+        for table in {**self._new, **self._replaced}:
+            inserts += self._buffered(table)
+        self._write(inserts, commit=True)
+
+    def _changed(self, sessions: Iterable[Session]) -> list[_Insert]:
         new: list[Json] = []
         changed: list[Json] = []
         for session in sessions:
@@ -105,24 +150,54 @@ class Transaction:
             if (row := session.to_row()) != saved:
                 (new if saved is None else changed).append(row)
                 self._saved[session.id] = row
-        self._write(tables.sessions, changed, replace=True)
         # A plain insert: a session that another worker has just created must be read again.
-        self._write(tables.sessions, new, replace=False)
+        return [_Insert(tables.sessions, changed, True), _Insert(tables.sessions, new, False)]
 
-    def flush(self) -> None:
-        # Workers that claim the same titles in the same order conflict without deadlocking.
-        self.save(sorted(self.sessions.values(), key=lambda s: (s.title_claim or "", s.id)))
-        for table, rows in self._new.items():
-            self._write(table, rows, replace=False)
-        for table, keyed in self._replaced.items():
-            self._write(table, list(keyed.values()), replace=True)
-        self._new.clear()
-        self._replaced.clear()
+    def _buffered(self, table: Table) -> list[_Insert]:
+        """Takes what is buffered for a table."""
+        new, replaced = self._new.pop(table, []), list(self._replaced.pop(table, {}).values())
+        inserts = [_Insert(table, new, False), _Insert(table, replaced, True)]
+        return [each for each in inserts if each.rows]
 
-    def _write(self, table: Table, rows: Sequence[Json], *, replace: bool) -> None:
-        if rows:
-            sql = _insert(table, replace, self.is_postgres)
-            self._connection.exec_driver_sql(sql, (dumps(rows),) if self.is_postgres else rows)
+    def _write(self, inserts: Sequence[_Insert], *, commit: bool = False) -> None:
+        writes = [
+            (_insert(t, replace, self.is_postgres), rows) for t, rows, replace in inserts if rows
+        ]
+        if self.is_postgres:
+            statements = [Statement(sql, dumps(rows)) for sql, rows in writes]
+            self._pipeline([*statements, Statement("COMMIT")] if commit else statements)
+            return
+        for sql, rows in writes:
+            self._connection.exec_driver_sql(sql, rows)
+        if commit:
+            self._connection.commit()
+
+    def _query(self, queries: Sequence[Statement]) -> Sequence[Sequence[Any]]:
+        if self.is_postgres and queries:
+            return self._pipeline(queries)
+        return [self._connection.exec_driver_sql(sql, (keys,)).all() for sql, keys in queries]
+
+    def _pipeline(self, statements: Sequence[Statement]) -> list[list[Any]]:
+        opening, self._opening = self._opening, []
+        if not opening and not statements:
+            return []
+        driver: Any = self._connection.connection.driver_connection
+        return pipeline.run(driver, [*opening, *statements])[len(opening) :]
+
+
+@cache
+def _names(table: Table) -> list[str]:
+    return [column.name for column in table.columns]
+
+
+@cache
+def _select(table: Table, postgres: bool) -> str:
+    (key,) = table.primary_key.columns.keys()
+    sql = f"SELECT {', '.join(_names(table))} FROM {table} WHERE {key}"
+    if not postgres:
+        return f"{sql} IN (SELECT value FROM json_each(?))"
+    sql += " = ANY(ARRAY(SELECT json_array_elements_text($1::json)))"
+    return f"{sql} ORDER BY {key} FOR UPDATE" if table is tables.sessions else sql
 
 
 @cache
@@ -134,10 +209,10 @@ def _keyed(query: Select[*tuple[Any, ...]], column: Column[Any], postgres: bool)
 
 @cache
 def _insert(table: Table, replace: bool, postgres: bool) -> str:
-    names = [column.name for column in table.columns]
+    names = _names(table)
     if postgres:
         # All rows travel as one JSON parameter, several times quicker than binding each value.
-        sql = f"INSERT INTO {table} SELECT * FROM json_populate_recordset(NULL::{table}, %s::json)"
+        sql = f"INSERT INTO {table} SELECT * FROM json_populate_recordset(NULL::{table}, $1::json)"
     else:
         values = ", ".join(f":{name}" for name in names)
         sql = f"INSERT INTO {table} ({', '.join(names)}) VALUES ({values})"

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, Field
 
-from offturn.keys import DEFAULT_LANES, DEFAULT_PREFIX, PREFIX_PATTERN
+from offturn.keys import DEFAULT_LANES, DEFAULT_PREFIX, MOST_LANES, PREFIX_PATTERN
 from offturn.wire.decode import Limits
 
 DAY = 86_400
@@ -10,7 +10,7 @@ DAY = 86_400
 
 class Config(BaseModel):
     prefix: str = Field(default=DEFAULT_PREFIX, pattern=PREFIX_PATTERN)
-    lanes: int = Field(default=DEFAULT_LANES, ge=1, le=1024)
+    lanes: int = Field(default=DEFAULT_LANES, ge=1, le=MOST_LANES)
     concurrency: int = Field(default=16, ge=1, le=1000)
     model_call_limit: int = Field(default=128, ge=1)
     model_input_price: float | None = Field(

@@ -38,5 +38,7 @@ def embedded(settings: Settings, *, file: Path | None = None, port: int = 0) -> 
         )
         service, broker = stack.enter_context(wire(settings, in_process=in_process))
         worker = stack.enter_context(Worker(service, broker))
+        if in_process:  # The lanes end with this process, and senders were told they were taken.
+            stack.callback(worker.empty_lanes)
         urls = redis_url.get_secret_value(), database_url.get_secret_value()
         yield Embedded(Address(urls[0], settings.prefix, urls[1]), service, worker)

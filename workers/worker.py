@@ -15,15 +15,16 @@ from redis import RedisError
 from offturn.errors import Unavailable
 from offturn.store.database import Contention
 from offturn.tasks.celery_app import Broker
-from offturn.tasks.intake import reader
 from offturn.tasks.intake.lanes import Lanes, WorkerInfo, agree_on_count
 from offturn.tasks.intake.poison_events import PULSE_SECONDS, InFlight
+from offturn.tasks.intake.reader import APPLY_THREADS, Intake
 from offturn.tasks.jobs import sweep
 from offturn.tasks.jobs.runner import QUICK_SLOTS, Runner
 from offturn.tasks.service import Service
 
 _SPARE_THREADS = 2  # To turn a call away at once when every slot is taken.
 _PAUSE_SECONDS = 0.5
+_EMPTYING_SECONDS = 120
 
 log = structlog.get_logger()
 
@@ -51,7 +52,11 @@ class Worker:
         self._lanes.renew()
         self._consumer = _start("celery", self._celery.start)
         self._pulse = _repeat("pulse", self._in_flight.pulse, PULSE_SECONDS, until=self._drained)
-        self._intake = _repeat("intake", self._take_in, 0, until=self._stopping)
+        intake = Intake(service, self._lanes, self._in_flight)
+        self._intake = [
+            _repeat("intake", step, 0, until=self._stopping)
+            for step in (intake.read, *[intake.apply] * APPLY_THREADS)
+        ]
         self._chores = _repeat("chores", self._do_chores, sweep.CHORE_SECONDS, until=self._stopping)
         self._sweep = _repeat(
             "sweep",
@@ -64,7 +69,8 @@ class Worker:
     def __exit__(self, *_: object) -> None:
         self._stopping.set()
         self._runner.stop()
-        self._intake.join()
+        for thread in self._intake:
+            thread.join()
         with suppress(RedisError):
             self._lanes.leave()
         while not self._runner.is_idle:
@@ -80,10 +86,17 @@ class Worker:
 
     @property
     def is_alive(self) -> bool:
-        return all(each.is_alive() for each in (self._consumer, self._intake, self._sweep))
+        return all(each.is_alive() for each in (self._consumer, *self._intake, self._sweep))
 
-    def _take_in(self) -> None:
-        reader.take_in(self._service, self._lanes, self._in_flight)
+    def empty_lanes(self) -> None:
+        """Turns senders away and applies what they have sent, for a Redis that is about to stop."""
+        deadline = time.monotonic() + _EMPTYING_SECONDS
+        self._lanes.close_to_senders()
+        while not self._lanes.are_empty():
+            if time.monotonic() >= deadline:
+                log.error("stopping with events that could not be applied; they are lost")
+                return
+            time.sleep(0.05)
 
     def _do_chores(self) -> None:
         if sweep.claim_chores(self._service):
@@ -99,7 +112,7 @@ def _start(name: str, target: Callable[[], object]) -> threading.Thread:
 
 
 def _repeat(
-    name: str, step: Callable[[], None], every: float, *, until: threading.Event
+    name: str, step: Callable[[], object], every: float, *, until: threading.Event
 ) -> threading.Thread:
     """Repeats a step through outages, and logs each outage once."""
 

@@ -9,7 +9,7 @@ from offturn.workers.cli.main import run
 
 
 def _no_receipts():
-    receipts.find = lambda *_: {}
+    receipts.from_rows = lambda *_: {}
     receipts.add = lambda *_, **__: None
 
 

@@ -1,4 +1,4 @@
-"""Applies a batch of lane entries in one transaction.
+"""Applies a batch of events in one transaction.
 
 Nothing here relies on the lane's lease. Two workers that hold the same entries take turns on the
 sessions' locks, and the second finds the first one's receipts and refusals.
@@ -6,8 +6,7 @@ sessions' locks, and the second finds the first one's receipts and refusals.
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 
 import structlog
 
@@ -26,46 +25,75 @@ from offturn.tasks.titles import naming
 from offturn.tasks.unit_of_work import RefusedLate, UnitOfWork, commit
 from offturn.wire.events import Event, SessionEvent, Turn
 
+_CANCELLED = replies.refusal(
+    Conflict("The job that this event waited for was cancelled.").to_wire()
+)
+
 log = structlog.get_logger()
 
 
+@dataclass
+class Progress:
+    """How far a batch has got. It holds true even if applying the batch ends in an error."""
+
+    reply_bytes: list[int] = field(default_factory=list)
+    """The size of the reply to each event that is done, from the batch's first on."""
+
+    @property
+    def done(self) -> int:
+        return len(self.reply_bytes)
+
+
 def apply(service: Service, batch: Sequence[LaneEntry], *, deaths: int = 0) -> None:
-    """Applies the entries in order, answers them, and removes them from their lanes.
+    """Parses and applies lane entries. `deaths` counts the workers that died holding them."""
+    events = [parsing.read(entry, service.config, deaths=deaths) for entry in batch]
+    apply_parsed(service, events, Progress())
 
-    Small events can have huge replies. Once those fill a batch, the rest stay in their lanes.
+
+def apply_parsed(service: Service, events: Sequence[ParsedEvent], progress: Progress) -> bool:
+    """Applies events in order, answers them, and removes them from their lanes.
+
+    Small events can have huge replies. Once those fill a batch, the rest stay in their lanes and
+    this returns False.
     """
-    _apply(service, [parsing.read(entry, service.config, deaths=deaths) for entry in batch])
-
-
-def _apply(service: Service, events: Sequence[ParsedEvent]) -> bool:
-    """Says whether it got to the end."""
     try:
-        work, (taken, answers) = commit(service, lambda work: _Batch(work, events).run())
+        work, answers = commit(service, lambda work: _Batch(work, events).run())
     except _RolledBack as late:
         before, (parsed, *after) = events[: late.index], events[late.index :]
-        rest = [replace(parsed, refusal=late.error), *after]
-        return (not before or _apply(service, before)) and _apply(service, rest)
+        parts = before, [replace(parsed, refusal=late.error), *after]
     except Unavailable:
         raise
     except Exception as error:
-        return _isolate(service, events, error)
-    applied = defaultdict(list)
-    for parsed in events[:taken]:
-        applied[parsed.entry.lane].append(parsed.entry.id)
-    service.relay.send(work.outbox_batch, replies=answers, applied=applied, counts=work.counts)
-    work.wake_workers()
-    return taken == len(events)
+        parts = _isolate(events, error)
+    else:
+        _send(service, work, events, answers)
+        progress.reply_bytes += [len(each or "") for each in answers]
+        return len(answers) == len(events)
+    return all(apply_parsed(service, part, progress) for part in parts if part)
 
 
-def _isolate(service: Service, events: Sequence[ParsedEvent], error: Exception) -> bool:
-    """Halves a batch that failed until the event to blame stands alone, then refuses that one."""
+def _isolate(
+    events: Sequence[ParsedEvent], error: Exception
+) -> tuple[Sequence[ParsedEvent], list[ParsedEvent]]:
+    """Halves a batch that failed. Once the event to blame stands alone, it is to be refused."""
     if half := len(events) // 2:
-        return _apply(service, events[:half]) and _apply(service, events[half:])
+        return events[:half], list(events[half:])
     (parsed,) = events
     if isinstance(error, Contention) or isinstance(parsed.event, OffturnError):
         raise error  # The event is not to blame, so it stays in its lane.
-    fault = parsing.fault(error, parsed.session, parsed.id)
-    return _apply(service, [replace(parsed, event=fault)])
+    return [], [replace(parsed, event=parsing.fault(error, parsed.session, parsed.id))]
+
+
+def _send(
+    service: Service, work: UnitOfWork, events: Sequence[ParsedEvent], answers: list[str | None]
+) -> None:
+    applied, addressed = defaultdict(list), []
+    for parsed, answer in zip(events, answers, strict=False):
+        applied[parsed.entry.lane].append(parsed.entry.id)
+        if parsed.reply_to and answer is not None:
+            addressed.append((parsed.reply_to, answer))
+    service.relay.send(work.outbox_batch, replies=addressed, applied=applied, counts=work.counts)
+    work.wake_workers()
 
 
 class _RolledBack(Exception):
@@ -78,51 +106,58 @@ class _RolledBack(Exception):
 class _Batch:
     def __init__(self, work: UnitOfWork, events: Sequence[ParsedEvent]) -> None:
         self._work, self._events = work, events
-        work.tx.lock((each.session for each in events if each.session), now=work.now)
-        self._receipts = receipts.find(work.tx, {each.key for each in events if each.key})
-        if self._receipts:
-            self._catch_up()
+        self._receipts: dict[str, Receipt] = {}
+        self._refused: dict[str, Json] = {}
+        """The errors of those entries that were refused before, by the entry's name."""
+        self._lock(events)
+        self._catch_up()
         turns = [each.event for each in events if isinstance(each.event, Turn)]
         if len(turns) > 1:
             sessions = work.tx.sessions
             naming.look_ahead(work, [each for each in turns if not sessions[each.session].damage])
 
-    def run(self) -> tuple[int, list[tuple[str, str]]]:
-        """How many of the events it took, and their replies."""
-        answers, taken, room = [], 0, self._work.config.batch_bytes
+    def run(self) -> list[str | None]:
+        """Returns the reply, if there is one yet, to each event that the batch had room for."""
+        answers: list[str | None] = []
+        room = self._work.config.batch_bytes
         for parsed in self._events:
             try:
-                reply = self._answer(parsed)
+                answers.append(reply := self._answer(parsed))
             except RefusedLate as late:
-                raise _RolledBack(taken, late.error) from None
-            taken += 1
-            if reply is not None and parsed.reply_to:
-                answers.append((parsed.reply_to, reply))
-                if (room := room - len(reply)) <= 0:
-                    break
+                raise _RolledBack(len(answers), late.error) from None
+            if reply and parsed.reply_to and (room := room - len(reply)) <= 0:
+                break
         if self._work.counts["events_refused"]:
             refusals.cap(self._work.tx, self._work.config.kept_refusals)
-        return taken, answers
+        return answers
+
+    def _lock(self, events: Sequence[ParsedEvent]) -> None:
+        """Locks the events' sessions, and finds out which events were judged before."""
+        lookups = [
+            receipts.lookup([each.key for each in events if each.key]),
+            refusals.lookup([each.entry.name for each in events]),
+        ]
+        sessions = (each.session for each in events if each.session)
+        applied, refused = self._work.tx.lock(sessions, now=self._work.now, then=lookups)
+        self._receipts |= receipts.from_rows(applied)
+        self._refused |= refusals.errors(refused)
 
     def _catch_up(self) -> None:
         """Locks the sessions that another worker began between our lock and our look-up."""
-        tx = self._work.tx
+        sessions = self._work.tx.sessions
         begun = {each.session for each in self._events if each.key in self._receipts}
-        if late := {id for id in begun if id and tx.sessions[id].is_blank}:
+        if late := {id for id in begun if id and sessions[id].is_blank}:
             for id in late:
-                del tx.sessions[id]
-            tx.lock(late, now=self._work.now)
-            keys = {each.key for each in self._events if each.key and each.session in late}
-            self._receipts |= receipts.find(tx, keys)
+                del sessions[id]
+            self._lock([each for each in self._events if each.session in late])
 
     def _answer(self, parsed: ParsedEvent) -> str | None:
+        # Judged again, a replayed event might succeed where its sender was told that it failed.
+        if parsed.entry.name in self._refused:
+            return replies.refusal(self._refused[parsed.entry.name])
         event = parsed.event
         if isinstance(event, OffturnError):
             return self._refuse(parsed, event)
-        # A replayed rewind or rename might succeed where it first failed. A turn fails the same
-        # way every time, which spares the usual batch this query.
-        if event.changes and event.type != "turn" and parsed.entry.name in self._refused:
-            return replies.refusal(self._refused[parsed.entry.name])
         try:
             return self._handle(parsed, event)
         except OffturnError as error:
@@ -133,7 +168,6 @@ class _Batch:
     def _handle(self, parsed: ParsedEvent, event: Event) -> str | None:
         work = self._work
         if parsed.key and parsed.key in self._receipts:
-            assert isinstance(event, SessionEvent)
             return self._repeat(parsed.key, parsed.event_hash, event)
         if parsed.refusal:
             raise parsed.refusal
@@ -145,7 +179,7 @@ class _Batch:
             receipts.add(work.tx, parsed.key, event.type, receipt, now=work.now)
         return replies.success(fields) if fields is not None and event.reply_to else None
 
-    def _repeat(self, key: str, event_hash: str, event: SessionEvent) -> str | None:
+    def _repeat(self, key: str, event_hash: str, event: Event) -> str | None:
         work, receipt = self._work, self._receipts[key]
         if receipt.event_hash != event_hash:
             raise Conflict("This event id was already used for a different event.")
@@ -153,15 +187,14 @@ class _Batch:
         if event.type != "turn":
             # An earlier event of this batch may have answered or erased it.
             receipt = receipts.find(work.tx, [key]).get(key) or Receipt(event_hash, _CANCELLED)
-        if receipt.reply is None:
+        if receipt.reply is not None:
+            return replies.from_receipt(receipt.reply, token=event.reply_to)
+        if isinstance(event, SessionEvent):
             work.wait_again(work.session(event.session), event)
-            return None
-        return replies.from_receipt(receipt.reply, token=event.reply_to)
+        return None
 
     def _refuse(self, parsed: ParsedEvent, error: OffturnError) -> str:
         work, entry, cause = self._work, parsed.entry, error.to_wire()
-        if entry.name in self._refused:
-            return replies.refusal(self._refused[entry.name])
         # An event that is not to blame is kept whole, so that an operator can have it tried again.
         whole = parsed.keep_whole or isinstance(error, Unreadable)
         kept = (entry.raw or b"")[: None if whole else refusals.KEPT_BYTES]
@@ -180,12 +213,3 @@ class _Batch:
         work.counts["events_refused"] += 1
         log.info("event refused", session=parsed.session, event_id=parsed.id, code=error.code)
         return replies.refusal(cause)
-
-    @cached_property
-    def _refused(self) -> dict[str, Json]:
-        return refusals.errors(self._work.tx, [each.entry.name for each in self._events])
-
-
-_CANCELLED = replies.refusal(
-    Conflict("The job that this event waited for was cancelled.").to_wire()
-)

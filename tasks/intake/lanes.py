@@ -1,7 +1,14 @@
-"""Shares the lanes among live workers, and reads a worker's share."""
+"""Shares the lanes among live workers, and reads a worker's share.
+
+A client takes the lane count from Redis, and guesses it while a Redis that has come back empty
+has none. Its events may then lie in any lane. The worker that notices marks the last entry of every
+lane, and until all entries up to those marks are applied, one worker reads them in the order of
+their arrival and nobody reads anything else. That is a *rescue*.
+"""
 
 import json
 import time
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -9,68 +16,14 @@ from redis import Redis
 
 from offturn.errors import Invalid
 from offturn.jsonio import dumps
-from offturn.keys import Keys
+from offturn.keys import DEFAULT_LANES, MOST_LANES, Keys
 from offturn.store.refusals import KEPT_BYTES
 from offturn.tasks.config import Config
+from offturn.tasks.intake import lane_scripts
 from offturn.tasks.intake.parsing import LaneEntry, readable_bytes
 
-_BEAT_SECONDS = 0.25
-
-# Each worker works out its share from the list of the living, lets go of the rest, and takes a
-# lane only when its last holder has let go or died. The clock is Redis's own.
-_BEAT = """
-local me, lease = ARGV[1], tonumber(ARGV[2])
-local time = redis.call('TIME')
-local now = tonumber(time[1]) * 1000 + math.floor(tonumber(time[2]) / 1000)
-redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', now)
-if lease > 0 then redis.call('ZADD', KEYS[1], now + lease, me)
-else redis.call('ZREM', KEYS[1], me) end
-redis.call('SET', KEYS[2], #KEYS - 3, 'NX')
-redis.call('HSET', KEYS[3], 'lane_length', ARGV[3], 'event_bytes', ARGV[4])
-local workers, held = redis.call('ZRANGE', KEYS[1], 0, -1), {}
-table.sort(workers)
-for lane = 0, #KEYS - 4 do
-  local key = KEYS[lane + 4]
-  local holder = redis.call('GET', key)
-  if lease > 0 and workers[lane % #workers + 1] == me then
-    if not holder or holder == me then
-      redis.call('SET', key, me, 'PX', ARGV[2])
-      table.insert(held, lane)
-    end
-  elseif holder == me then
-    redis.call('DEL', key)
-  end
-end
-return held
-"""
-
-# XREAD cannot stop at a number of bytes. This takes a few entries from each lane in turn,
-# and only the start of one that is too large to read.
-_READ = """
-local room, bytes, found, from, busy = tonumber(ARGV[1]), tonumber(ARGV[2]), {}, {}, true
-while busy do
-  busy = false
-  for k, key in ipairs(KEYS) do
-    if from[k] ~= false then
-      local entries = redis.call('XRANGE', key, from[k] or '-', '+', 'COUNT', 8)
-      for _, entry in ipairs(entries) do
-        local fields, event = entry[2], false
-        for i = 1, #fields, 2 do
-          if fields[i] == 'event' then event = fields[i + 1] end
-        end
-        local size = #(event or '')
-        if size > tonumber(ARGV[3]) then event = string.sub(event, 1, ARGV[4]) end
-        table.insert(found, {k, entry[1], event, size})
-        room, bytes = room - 1, bytes - size
-        if room <= 0 or bytes <= 0 then return found end
-      end
-      from[k] = #entries == 8 and '(' .. entries[8][1]
-      busy = busy or #entries == 8
-    end
-  end
-end
-return found
-"""
+BEAT_SECONDS = 0.25
+_RESCUE_PAUSE_SECONDS = 0.02
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,9 +37,10 @@ class WorkerInfo:
 def live_workers(redis: Redis, keys: Keys) -> list[WorkerInfo]:
     seconds, microseconds = redis.time()
     members: Any = redis.zrangebyscore(keys.workers, seconds * 1000 + microseconds // 1000, "+inf")
-    known = WorkerInfo.__dataclass_fields__
-    announced = map(json.loads, sorted(members))
-    return [WorkerInfo(**{name: each[name] for name in known}) for each in announced]
+    return [
+        WorkerInfo(name=each["name"], concurrency=each["concurrency"], models=each["models"])
+        for each in map(json.loads, sorted(members))
+    ]
 
 
 def lane_count(redis: Redis, keys: Keys, config: Config) -> int:
@@ -106,54 +60,103 @@ def agree_on_count(redis: Redis, keys: Keys, config: Config) -> None:
 
 
 class Lanes:
-    """One worker's hold on its lanes. Reading renews it, so a stuck reader loses its lanes."""
+    """One worker's hold on its lanes, which it must renew several times a second."""
 
     def __init__(self, redis: Redis, keys: Keys, config: Config, worker: WorkerInfo) -> None:
         self._redis, self._keys, self._config = redis, keys, config
         self._me = dumps(asdict(worker))
-        self._beat, self._read = redis.register_script(_BEAT), redis.register_script(_READ)
-        self._held: list[int] = []
+        self._beat, self._read, self._rescue = map(
+            redis.register_script, (lane_scripts.BEAT, lane_scripts.READ, lane_scripts.RESCUE)
+        )
+        self.held: list[int] = []
+        self._lane_length = config.max_lane_length
         self._beat_at, self._turn = 0.0, 0
+        self._first_beat = True
 
-    def next_batch(self, *, wait: bool = True) -> list[LaneEntry]:
-        """Whatever is waiting, at once; or the first to arrive; or, after a moment, nothing."""
+    def next_batch(
+        self,
+        *,
+        wait: bool = True,
+        after: Mapping[int, str] | None = None,
+        skipping: Collection[int] = (),
+    ) -> list[LaneEntry]:
+        """Returns whatever is waiting, at once; or the first to arrive; or, soon, nothing.
+
+        Applied entries are deleted, so a lane is read from its start unless `after` names the
+        last entry that the caller still has in hand.
+        """
         self.keep()
-        if not self._held:
-            time.sleep(_BEAT_SECONDS)
-            return []
-        return self._waiting() or (self._arriving() if wait else [])
+        places = {
+            lane: (after or {}).get(lane, "0-0") for lane in self.held if lane not in skipping
+        }
+        found = self._waiting(places)
+        if found == [] and wait:
+            found = self._arriving(places, seconds=0.01 if skipping else BEAT_SECONDS)
+        if found is None:
+            found = [] if after else self._rescued()
+            if not found and wait:
+                time.sleep(_RESCUE_PAUSE_SECONDS)
+            elif not found:
+                return self._waiting(places) or []
+        return found
 
     def keep(self) -> None:
         if time.monotonic() >= self._beat_at:
             self.renew()
 
     def renew(self) -> None:
-        self._held = self._hold(self._config.lane_lease_seconds)
-        self._beat_at = time.monotonic() + _BEAT_SECONDS
+        self.held = self._hold(self._config.lane_lease_seconds)
+        self._beat_at = time.monotonic() + BEAT_SECONDS
 
     def leave(self) -> None:
-        self._held = self._hold(0)
+        self.held = self._hold(0)
+
+    def close_to_senders(self) -> None:
+        """Makes clients find every lane full, so that the lanes can be emptied for good."""
+        self._lane_length = 0
+        self.renew()
+
+    def are_empty(self) -> bool:
+        return not any(self._redis.xlen(self._keys.lane(n)) for n in range(self._config.lanes))
 
     def _hold(self, seconds: float) -> list[int]:
         keys, config = self._keys, self._config
-        names = [keys.workers, keys.lanes, keys.limits, *map(keys.lease, range(config.lanes))]
-        limits = [config.max_lane_length, config.max_event_bytes]
-        return list(self._beat(names, [self._me, int(seconds * 1000), *limits]))
+        names = [keys.workers, keys.lanes, keys.limits, keys.rescue]
+        # A client that reads the count and publishes in two steps may guess the default late.
+        watched = MOST_LANES if self._first_beat else DEFAULT_LANES
+        limits = self._lane_length, config.max_event_bytes
+        values = (self._me, int(seconds * 1000), *limits, keys.lane_stem, watched, MOST_LANES)
+        held = self._beat([*names, *map(keys.lease, range(config.lanes))], values)
+        self._first_beat = False
+        return list(held)
 
-    def _waiting(self) -> list[LaneEntry]:
+    def _waiting(self, places: Mapping[int, str]) -> list[LaneEntry] | None:
+        """Returns None during a rescue."""
         # Each batch starts at another lane, so that none is always cut off by the bounds.
         self._turn += 1
-        first = self._turn % len(self._held)
-        lanes = self._held[first:] + self._held[:first]
-        config = self._config
-        bounds = [config.batch_size, config.batch_bytes, readable_bytes(config), KEPT_BYTES]
-        found = self._read([self._keys.lane(lane) for lane in lanes], bounds)
+        first = self._turn % max(1, len(places))
+        lanes = [*places][first:] + [*places][:first]
+        names = [self._keys.lanes, self._keys.rescue, *map(self._keys.lane, lanes)]
+        found = self._read(names, [*self._bounds(), *(places[lane] for lane in lanes)])
+        if found is None:
+            return None
         return [LaneEntry(lanes[k - 1], id.decode(), raw, size) for k, id, raw, size in found]
 
-    def _arriving(self) -> list[LaneEntry]:
-        lanes = {self._keys.lane(lane): lane for lane in self._held}
-        streams: Any = dict.fromkeys(lanes, "0")  # Applied entries are deleted.
-        found: Any = self._redis.xread(streams, count=1, block=int(_BEAT_SECONDS * 1000))
+    def _arriving(self, places: Mapping[int, str], *, seconds: float) -> list[LaneEntry] | None:
+        """Returns None if a rescue has become necessary during the wait."""
+        if not places:
+            time.sleep(seconds)
+            return []
+        keys = self._keys
+        lanes = {keys.lane(lane): lane for lane in places}
+        streams: Any = {key: places[lane] for key, lane in lanes.items()}
+        with self._redis.pipeline(transaction=False) as commands:
+            commands.xread(streams, count=1, block=int(seconds * 1000))
+            commands.exists(keys.lanes)
+            commands.exists(keys.rescue)
+            found, counted, rescuing = commands.execute()
+        if rescuing or not counted:
+            return None
         return [
             LaneEntry(
                 lanes[key.decode()], id.decode(), raw := fields.get(b"event"), len(raw or b"")
@@ -161,3 +164,18 @@ class Lanes:
             for key, entries in found or ()
             for id, fields in entries
         ]
+
+    def _rescued(self) -> list[LaneEntry]:
+        """Returns the oldest marked entries, if this is the worker that rescues them."""
+        self.renew()  # This sets the marks, if the lane count is missing.
+        if 0 not in self.held:
+            return []
+        found = self._rescue([self._keys.rescue], [*self._bounds(), self._keys.lane_stem])
+        return [
+            LaneEntry(int(lane), id.decode(), raw, size, rescued=True)
+            for lane, id, raw, size in found
+        ]
+
+    def _bounds(self) -> list[int]:
+        config = self._config
+        return [config.batch_size, config.batch_bytes, readable_bytes(config), KEPT_BYTES]

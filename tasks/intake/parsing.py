@@ -9,7 +9,7 @@ import structlog
 
 from offturn.errors import Invalid, OffturnError
 from offturn.jsonio import Json
-from offturn.keys import lane_of
+from offturn.keys import DEFAULT_LANES, lane_of
 from offturn.store import receipts
 from offturn.tasks.config import Config
 from offturn.wire import decode
@@ -29,6 +29,8 @@ class LaneEntry:
     raw: bytes | None
     """None if the stream entry has no `event` field. Past `readable_bytes` it may be cut short."""
     size: int
+    rescued: bool = False
+    """Whether it was published while clients had to guess the lane count."""
 
     @property
     def name(self) -> str:
@@ -124,7 +126,8 @@ def _accepted(entry: LaneEntry, event: Event, config: Config) -> ParsedEvent:
     event_hash = ""
     if isinstance(event, SessionEvent | SearchMessages | GetCosts) and event.session:
         session = event.session
-        if (lane := lane_of(session, config.lanes)) != entry.lane:
+        lane = lane_of(session, config.lanes)
+        if entry.lane != lane and not _was_guessed(entry, session):
             raise Invalid(f"This session's events belong in lane {lane}.", lane=lane)
         if event.changes:
             key, event_hash = receipts.key(session, event.id), _hash(event)
@@ -137,6 +140,11 @@ def _accepted(entry: LaneEntry, event: Event, config: Config) -> ParsedEvent:
         key=key,
         event_hash=event_hash,
     )
+
+
+def _was_guessed(entry: LaneEntry, session: str) -> bool:
+    """Whether a client may have chosen this wrong lane because Redis had no lane count."""
+    return entry.rescued or entry.lane == lane_of(session, DEFAULT_LANES)
 
 
 def _hash(event: Event) -> str:

@@ -1,24 +1,58 @@
-"""Feeds a worker's lanes to intake: in batches, but one by one where a worker has died."""
+"""A worker's intake. One thread reads its lanes, and a few apply what was read."""
 
-from offturn.tasks.intake import batches
-from offturn.tasks.intake.lanes import Lanes
+import time
+
+from offturn.tasks.intake import batches, parsing
+from offturn.tasks.intake.backlog import Backlog
+from offturn.tasks.intake.lanes import BEAT_SECONDS, Lanes
+from offturn.tasks.intake.parsing import LaneEntry
 from offturn.tasks.intake.poison_events import InFlight
 from offturn.tasks.service import Service
 
+APPLY_THREADS = 3
+_PAUSE_SECONDS = 0.02
 
-def take_in(service: Service, lanes: Lanes, in_flight: InFlight, *, wait: bool = True) -> bool:
-    """Applies the next batch, and says whether there was one."""
-    batch = lanes.next_batch(wait=wait)
-    if not batch:
-        return False
-    with in_flight.holding(batch) as deaths:
-        if not deaths:
-            batches.apply(service, batch)
-            return True
-    for entry in batch:
-        lanes.keep()
-        # Workers that are killed for hanging on the database must not count against the event.
-        service.database.check()
-        with in_flight.holding([entry]) as deaths:
-            batches.apply(service, [entry], deaths=deaths)
-    return True
+
+class Intake:
+    def __init__(self, service: Service, lanes: Lanes, in_flight: InFlight) -> None:
+        self._service, self._lanes, self._in_flight = service, lanes, in_flight
+        self._backlog = Backlog(service.config)
+
+    def read(self, *, wait: bool = True) -> bool:
+        """Reads and parses what waits in the lanes, and says whether there was anything."""
+        backlog, config = self._backlog, self._service.config
+        if backlog.stuck(config.lane_lease_seconds) >= APPLY_THREADS:
+            time.sleep(BEAT_SECONDS)  # Reading renews the leases, and others should take over.
+            return False
+        entries = self._lanes.next_batch(
+            wait=wait, after=backlog.last_read(), skipping=backlog.full_lanes()
+        )
+        if entries and self._in_flight.note(entries):
+            self._apply_singly(entries)
+        elif entries:
+            backlog.add([parsing.read(entry, config) for entry in entries])
+        backlog.keep_only(self._lanes.held)
+        return bool(entries)
+
+    def apply(self, *, wait: float = BEAT_SECONDS) -> bool:
+        """Applies one batch of what was read, and says whether there was one."""
+        batch = self._backlog.take(wait=wait)
+        if batch is None:
+            return False
+        try:
+            batches.apply_parsed(self._service, batch.events, batch.progress)
+        finally:
+            self._backlog.finish(batch)
+        return True
+
+    def _apply_singly(self, entries: list[LaneEntry]) -> None:
+        """Applies entries that a worker died holding, each with nothing else in hand."""
+        if not self._backlog.is_empty:
+            time.sleep(_PAUSE_SECONDS)  # The entries stay in their lanes, and are read again.
+            return
+        for entry in entries:
+            self._lanes.keep()
+            # Workers that are killed for hanging on the database must not count against the event.
+            self._service.database.check()
+            with self._in_flight.holding([entry]) as deaths:
+                batches.apply(self._service, [entry], deaths=deaths)

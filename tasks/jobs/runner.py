@@ -30,7 +30,7 @@ _WORK = {
 _RETRY = retry_kind(_WORK)
 JOB_TYPES: dict[str, JobType] = {**_WORK, _RETRY.name: _RETRY}
 QUICK_SLOTS = 2
-_CONNECTIONS = 5  # Of the pool's 8. However many jobs run, intake and the sweep never queue.
+_CONNECTIONS = 5  # Of the pool's 10. However many jobs run, intake and the sweep never queue.
 _UNREADABLE_SECONDS = 300  # How long the job of an unreadable session waits for a repair.
 
 log = structlog.get_logger()

@@ -10,9 +10,9 @@ from dataclasses import replace
 
 from offturn.keys import Keys
 from offturn.settings import SessionSettings
-from offturn.tasks.intake import reader
 from offturn.tasks.intake.lanes import Lanes, WorkerInfo, live_workers
 from offturn.tasks.intake.poison_events import InFlight
+from offturn.tasks.intake.reader import Intake
 from offturn.tasks.jobs import sweep
 from offturn.tasks.jobs.runner import Runner
 from offturn.tasks.service import Queue
@@ -56,16 +56,19 @@ class Manual(ExitStack):
             clock=lambda: time.time() + self.ahead,
         )
         self.service.database.migrate()
-        info = WorkerInfo(name="manual", concurrency=1, models=[])
+        info = WorkerInfo(name="manual", concurrency=1, models=[*service.models])
         self.lanes = Lanes(service.redis, service.keys, service.config, info)
         self.in_flight = InFlight(service.redis, service.keys, info.name)
+        service.redis.set(service.keys.lanes, service.config.lanes, nx=True)
         self.runner = Runner(self.service)
         self.wire = Wire(redis_url, self.settings.prefix, pump=self.take_in)
         self.callback(self.wire.redis.close)
 
     def take_in(self):
-        while reader.take_in(self.service, self.lanes, self.in_flight, wait=False):
-            pass
+        intake = Intake(self.service, self.lanes, self.in_flight)
+        while intake.read(wait=False):
+            while intake.apply(wait=0):
+                pass
 
     def run_job(self, queue):
         """Runs the queue's next due job, and says whether there was one."""

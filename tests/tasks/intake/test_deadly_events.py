@@ -17,8 +17,8 @@ from tests.support.wire import user
 
 WORKER_THAT_DIES_ON_BOOM = """
 import os, signal
-from tasks import handlers
-from workers.cli.main import run
+from offturn.tasks import handlers
+from offturn.workers.cli.main import run
 
 def turn(work, event, apply=handlers.HANDLERS["turn"]):
     if event.id == "boom":
@@ -107,13 +107,14 @@ def test_an_outage_counts_against_no_event(manual, hold, monkeypatch):
         raise Unavailable("Down.")
 
     seen = []
-    monkeypatch.setattr(batches, "apply", down)
+    monkeypatch.setattr(batches, "apply_parsed", down)
     monkeypatch.setattr(Database, "check", down)
     for dead in (0, 1):
+        service.wire.redis.delete(in_flight)
         hold(service, dead)
         with pytest.raises(Unavailable):
             service.take_in()
-    # It let go of its batch, and took nothing singly while the database was away.
+    # It took nothing singly while the database was away.
     assert seen == [[b"manual"], [b"other-0"]]
 
 

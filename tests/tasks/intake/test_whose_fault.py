@@ -4,8 +4,8 @@ import psycopg
 import pytest
 
 from offturn.errors import Invalid, Unavailable
-from offturn.store import receipts
 from offturn.store.database import Database
+from offturn.store.transaction import Transaction
 from offturn.tasks.config import DAY
 from offturn.tasks.intake import batches, parsing
 from offturn.tasks.jobs import sweep
@@ -68,8 +68,8 @@ def test_a_database_that_cannot_hold_every_script_is_refused_at_the_start(
 
 
 def test_an_event_that_crashes_the_reader_is_refused_by_itself(manual, monkeypatch):
-    wire, digest = manual().wire, parsing._digest
-    monkeypatch.setattr(parsing, "_digest", lambda e: 1 / 0 if e.id == "bad" else digest(e))
+    wire, hash_of = manual().wire, parsing._hash
+    monkeypatch.setattr(parsing, "_hash", lambda e: 1 / 0 if e.id == "bad" else hash_of(e))
     tokens = [wire.begin("s", "turn", id=id, messages=[user(id)]) for id in ("bad", "good")]
     assert wire.reply(tokens[0])["error"]["code"] == "internal"
     assert wire.reply(tokens[1])["message_ids"] == ["m1"]
@@ -95,11 +95,12 @@ def test_a_read_sees_a_session_that_another_worker_has_only_just_begun(
     token = service.wire.begin("s", "get")
     batch = service.lanes.next_batch(wait=False)
 
-    def overtaken(tx, keys):
+    def overtaken(tx, sessions, *others):
         monkeypatch.undo()
+        locked = tx.fetch(sessions)
         batches.apply(service.service, batch[:1])
-        return receipts.find(tx, keys)
+        return [*locked, *tx.fetch(*others)]
 
-    monkeypatch.setattr(receipts, "find", overtaken)
+    monkeypatch.setattr(Transaction, "fetch", overtaken)
     batches.apply(service.service, batch)
     assert service.wire.reply(token).get("messages") == [user("Fix DNS")]

@@ -1,0 +1,144 @@
+"""The events that a worker has read and not yet applied, and how they are made into batches.
+
+Several batches may be under way at once, but never two that share a session, so each session's
+events keep their order. A session with large events or replies is batched apart from the others,
+so that they do not wait for it.
+"""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from offturn.tasks.config import Config
+from offturn.tasks.intake.batches import Progress
+from offturn.tasks.intake.parsing import ParsedEvent
+
+_LARGE_BYTES = 256 * 1024
+_LARGE_FOR_SECONDS = 60
+# While a batch is this young, it is cheaper to wait for it and take a larger one next.
+_OVERLAP_AFTER_SECONDS = 0.005
+
+
+@dataclass(eq=False)
+class Batch:
+    events: list[ParsedEvent]
+    is_large: bool
+    started: float = field(default_factory=time.monotonic)
+    progress: Progress = field(default_factory=Progress)
+
+
+class Backlog:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._changed = threading.Condition()
+        self._waiting: list[ParsedEvent] = []
+        self._under_way: list[Batch] = []
+        self._large_until: dict[str | None, float] = {}
+        self._last_read: dict[int, str] = {}
+        self._in_hand: Counter[int] = Counter()
+        """How many of each lane's events are waiting or under way."""
+
+    def add(self, events: Sequence[ParsedEvent]) -> None:
+        with self._changed:
+            for each in events:
+                self._last_read[each.entry.lane] = each.entry.id
+                self._in_hand[each.entry.lane] += 1
+                self._note_size(each, each.entry.size)
+            self._waiting += events
+            self._changed.notify()
+
+    def last_read(self) -> dict[int, str]:
+        """Returns the last entry that was read, for each lane that has an event in hand."""
+        with self._changed:
+            return {lane: self._last_read[lane] for lane in +self._in_hand}
+
+    def full_lanes(self) -> Collection[int]:
+        """Returns the lanes of which enough is waiting, so that reading more would waste memory."""
+        config, sizes = self._config, Counter[int]()
+        with self._changed:
+            # An event counts as at least its share of a batch, which bounds their number too.
+            least = config.batch_bytes // config.batch_size
+            for each in self._waiting:
+                sizes[each.entry.lane] += max(least, each.entry.size)
+        if sizes.total() >= 8 * config.batch_bytes:
+            return range(config.lanes)
+        return [lane for lane, size in sizes.items() if size >= config.batch_bytes]
+
+    def keep_only(self, lanes: Collection[int]) -> None:
+        """Forgets what waits from any other lane, which another worker now reads."""
+        with self._changed:
+            if gone := (+self._in_hand).keys() - lanes:
+                busy = {each.entry.lane for batch in self._under_way for each in batch.events}
+                self._forget(gone - busy)
+
+    def take(self, *, wait: float) -> Batch | None:
+        """Returns the next batch, or None if there is none within `wait` seconds."""
+        deadline = time.monotonic() + wait
+        with self._changed:
+            while True:
+                now = time.monotonic()
+                starts = [each.started for each in self._under_way if not each.is_large]
+                pause = max(starts, default=0) + _OVERLAP_AFTER_SECONDS - now
+                if pause <= 0 and (batch := self._next_batch(now)):
+                    self._under_way.append(batch)
+                    if self._waiting:
+                        self._changed.notify()
+                    return batch
+                if now >= deadline:
+                    return None
+                self._changed.wait(pause if pause > 0 and self._waiting else deadline - now)
+
+    def finish(self, batch: Batch) -> None:
+        """Lets go of a batch. Those of its events that are not done go back to the front."""
+        with self._changed:
+            self._under_way.remove(batch)
+            for each, reply_bytes in zip(batch.events, batch.progress.reply_bytes, strict=False):
+                self._in_hand[each.entry.lane] -= 1
+                self._note_size(each, reply_bytes)
+            self._waiting[:0] = batch.events[batch.progress.done :]
+
+    @property
+    def is_empty(self) -> bool:
+        with self._changed:
+            return not self._waiting and not self._under_way
+
+    def stuck(self, seconds: float) -> int:
+        """Returns how many batches have been under way for longer than this."""
+        with self._changed:
+            return sum(time.monotonic() - each.started > seconds for each in self._under_way)
+
+    def _forget(self, lanes: Collection[int]) -> None:
+        # Rescued events are in order across lanes, so none of them may be left out.
+        lanes = set(lanes) - {each.entry.lane for each in self._waiting if each.entry.rescued}
+        self._waiting = [each for each in self._waiting if each.entry.lane not in lanes]
+        for lane in lanes:
+            del self._in_hand[lane]
+
+    def _note_size(self, event: ParsedEvent, size: int) -> None:
+        if size >= _LARGE_BYTES:
+            now = time.monotonic()
+            self._large_until = {id: end for id, end in self._large_until.items() if end > now}
+            self._large_until[event.session] = now + _LARGE_FOR_SECONDS
+
+    def _next_batch(self, now: float) -> Batch | None:
+        """Takes the first event that may start, and the others of its class that fit with it."""
+        busy = {each.session for batch in self._under_way for each in batch.events if each.session}
+        # One large batch at a time bounds the worker's memory, and leaves threads for the rest.
+        large_may_start = not any(each.is_large for each in self._under_way)
+        batch, left, room = None, [], self._config.batch_bytes
+        for index, each in enumerate(self._waiting):
+            is_large = self._large_until.get(each.session, 0) > now
+            fits = is_large == batch.is_large if batch else large_may_start or not is_large
+            if not fits or each.session in busy:
+                left.append(each)
+                continue
+            batch = batch or Batch([], is_large)
+            batch.events.append(each)
+            room -= each.entry.size
+            if room <= 0 or len(batch.events) >= self._config.batch_size:
+                left += self._waiting[index + 1 :]
+                break
+        self._waiting = left
+        return batch
