@@ -14,7 +14,7 @@ from offturn.tasks.context.hooks import (
     predates_delete,
 )
 from offturn.tasks.context.originals import original
-from offturn.tasks.context.serving import serve
+from offturn.tasks.context.serving import peek, serve
 from offturn.tasks.context.serving import serve as inspect
 from offturn.tasks.context.summaries import compact
 
@@ -34,6 +34,7 @@ __all__ = [
     "cost_report",
     "inspect",
     "original",
+    "peek",
     "predates_delete",
     "serve",
 ]

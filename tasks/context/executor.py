@@ -72,6 +72,7 @@ def fitter_for(
         refused=state.refused,
         served_upto=state.last_served.upto if state.last_served else 0,
         has_summariser=has_summariser(service, settings),
+        earlier=copy.rendered,
     )
 
 

@@ -9,7 +9,9 @@ from offturn.context.snapshot import Snapshot
 from offturn.context.state import Serving
 from offturn.context.state_records import read_serving, write_serving
 from offturn.jsonio import Json
+from offturn.messages import Format
 from offturn.store import compactions
+from offturn.store.session import Session
 from offturn.tasks.context import provenance
 from offturn.tasks.context.executor import PREPARE, Executor
 from offturn.tasks.search.recall import recall_for
@@ -63,6 +65,14 @@ def answer(context: Executor, copy: Snapshot, event: GetContext | Inspect) -> Js
         "thinking_dropped": rendered.thinking_dropped,
         "unconverted": rendered.unconverted,
     }
+
+
+def peek(work: UnitOfWork, session: Session, format: Format | None) -> tuple[list[Json], list[int]]:
+    """Returns the messages of the context as it stands, and the position that each stands for."""
+    context = Executor(work, session)
+    copy = context.load()
+    rendered = context.fitter(copy, format).measure(copy.window).rendered
+    return rendered.messages, rendered.positions
 
 
 def _record_serving(context: Executor, fitted: Fitted, at: float) -> Serving:
