@@ -60,12 +60,14 @@ class Compactor:
     """The last position in the context that was served before this one."""
     refused: int = 0
     """Our estimate of the smallest context that the provider has called too long, or 0."""
+    earlier: Rendered | None = None
+    """A context of this session from which rendering may go on, to spare it the same work."""
 
     def measure(self, window: Window, cap: Cap | None = None) -> Fitted:
         """Makes the views that are missing, and renders the window."""
         window = prepare(window, self.settings, self.shrinkers, cap)
         room = Budget.of(window, self.settings, self.meter, self.refused)
-        rendered = render(window, self.format)
+        rendered = render(window, self.format, self.earlier)
         return Fitted(
             window=window, rendered=rendered, budget=room, refusal=room.refusal(self.settings)
         )

@@ -89,6 +89,7 @@ class _Renderer:
         if summary := window.compaction.summary:
             draft.marks.append({"index": len(draft.messages), "kind": "summary"})
             self._add(parse(summary_message(summary, window.compaction.header)))
+            draft.positions[-1] = self._upto
 
     def finish(self, start: int) -> Rendered:
         """Adds the entries from `start` on, and keeps a checkpoint before the last reply."""
@@ -104,6 +105,7 @@ class _Renderer:
         return Rendered(
             format=self._format or "openai",
             messages=draft.messages,
+            positions=draft.positions,
             system=encode(system_field(draft.prompts, self._format or "openai")).value,
             estimate=draft.estimate,
             size=draft.size,
@@ -159,6 +161,10 @@ class _Renderer:
                 self._draft.marks += self._result_marks(placed, pieces)
                 self._draft.marks += self._recall_marks(message, index)
                 self._add(message, index)
+                # Results from several entries may have been gathered into this message.
+                gathered = (self._window.entries[pieces[at][0]] for at, _ in placed.results)
+                positions = self._draft.positions
+                positions[-1] = max([positions[-1], *(each.position for each in gathered)])
 
     def _prepare_for(self, message: Message, index: int | None) -> None:
         """Adds what must come before a message, and notes whether a tool loop is open."""
@@ -239,6 +245,7 @@ class _Renderer:
             draft.prompts += converted
         else:
             draft.messages += map(draft.count, converted)
+            draft.positions += [entry.position if entry else 0] * len(converted)
 
     def _add(self, message: Message, index: int | None = None) -> None:
         draft = self._draft
@@ -246,6 +253,7 @@ class _Renderer:
         if entry is None or (message is not entry.unmarked and message.raw != entry.unmarked.raw):
             draft.bases.clear()
         draft.messages.append(draft.count(message))
+        draft.positions.append(entry.position if entry else 0)
         if not message.is_system:
             draft.last_role = message.role
             is_ours = entry is None and draft.last_position <= self._upto

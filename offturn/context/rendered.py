@@ -27,6 +27,7 @@ class Draft:
     """All that rendering has produced so far, and all that it must know to carry on."""
 
     messages: list[Json] = field(default_factory=list)
+    positions: list[int] = field(default_factory=list)
     prompts: list[Message] = field(default_factory=list)
     """The system messages that go in a field of their own."""
     hashes: list[str] = field(default_factory=list)
@@ -92,6 +93,8 @@ class Rendered:
 
     format: Format
     messages: list[Json]
+    positions: list[int]
+    """For each message, the newest stored one that it shows or summarises. Our own have 0."""
     system: Any
     estimate: int
     """Our count of its tokens, including the declared tools."""
