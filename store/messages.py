@@ -1,7 +1,7 @@
 """A session's messages, their views, and its system prompt."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 
@@ -103,22 +103,30 @@ def backwards(tx: Transaction, session: str, *, before: int, step: int = 32) -> 
         before = found[-1].position
 
 
+def forwards(tx: Transaction, session: str, *, after: int) -> Iterator[Stored]:
+    """Yields active messages, oldest first, and loads only a little more than is read."""
+    step = 4
+    while True:
+        found = _load(tx, session, _ACTIVE, _m.position > after, first=step)
+        yield from found
+        if len(found) < step:
+            return
+        after, step = found[-1].position, min(2 * step, 256)
+
+
 def asks_of_turn(tx: Transaction, session: str, turn: int) -> list[Stored]:
     """The turn's messages from its first ask up to its first reply."""
-    # Two queries: with an order by position, the planner may walk the whole session instead.
-    asks = select(_m.position).where(_m.session == session, _m.turn == turn, _m.asker.is_not(None))
-    return at(tx, session, tx.execute(asks.where(_ACTIVE), messages).scalars().all())
+    return at(tx, session, _positions(tx, session, _m.turn == turn, _m.asker.is_not(None)))
 
 
-def turn_holding(tx: Transaction, session: str, message_id: str) -> int | None:
-    """The turn of the active message with this id of ours or, failing that, this `meta.id`."""
+def named(tx: Transaction, session: str, message_id: str) -> list[Stored]:
+    """Returns the active message with this id of ours, or else those with this `meta.id`."""
     position = position_of(message_id)
     ours = [] if position is None else [_m.position == position]
-    for named in (*ours, _m.meta_id == text_hash(message_id)):
-        query = select(_m.turn).where(_m.session == session, _ACTIVE, named)
-        if turns := tx.execute(query, messages).scalars().all():
-            return int(min(turns))
-    return None
+    for has_id in (*ours, _m.meta_id == text_hash(message_id)):
+        if found := _positions(tx, session, has_id):
+            return at(tx, session, found)
+    return []
 
 
 def page(
@@ -147,11 +155,21 @@ def prompt(tx: Transaction, session: str, digest: str | None) -> str | list[Json
     return found
 
 
+def _positions(tx: Transaction, session: str, *chosen: ColumnElement[bool]) -> Sequence[int]:
+    # Loading is a second query. With an order by position, the database may walk the whole session.
+    query = select(_m.position).where(_m.session == session, _ACTIVE, *chosen)
+    return tx.execute(query, messages).scalars().all()
+
+
 def _load(
-    tx: Transaction, session: str, *chosen: ColumnElement[bool], last: int | None = None
+    tx: Transaction,
+    session: str,
+    *chosen: ColumnElement[bool],
+    first: int | None = None,
+    last: int | None = None,
 ) -> list[Stored]:
     query = _SELECT.where(_m.session == session, *chosen)
-    query = query.order_by(_m.position.desc()).limit(last) if last else query.order_by(_m.position)
+    query = query.order_by(_m.position.desc() if last else _m.position).limit(first or last)
     return [
         Stored(
             position,

@@ -3,6 +3,7 @@
 from offturn.client.clients import AsyncClient, Client
 from offturn.client.context import Context
 from offturn.client.history import UndoneHistory
+from offturn.client.outages import Prepared
 from offturn.client.retrieval import retrieval_tool, retrieval_tools
 from offturn.client.subscription import AsyncSubscription, Subscription
 
@@ -11,6 +12,7 @@ __all__ = [
     "AsyncSubscription",
     "Client",
     "Context",
+    "Prepared",
     "Subscription",
     "UndoneHistory",
     "retrieval_tool",

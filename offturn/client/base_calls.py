@@ -5,6 +5,8 @@ from typing import Any, TypeVar
 
 from offturn.client.exchange import Exchange
 from offturn.client.held_contexts import HeldContexts
+from offturn.client.outages import Preparer
+from offturn.client.syncing import Syncer
 from offturn.jsonio import Json
 from offturn.wire import replies
 
@@ -19,6 +21,8 @@ class BaseCalls:
     def __init__(self, exchange: Exchange) -> None:
         self._exchange = exchange
         self._contexts = HeldContexts()
+        self._syncer = Syncer(exchange)
+        self._preparer = Preparer(exchange, self._syncer)
 
     async def send(self, event: Mapping[str, Any], *, timeout: float | None = None) -> None:
         """Publishes any event of the wire contract without waiting. A missing `id` is filled in."""

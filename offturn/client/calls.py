@@ -1,14 +1,16 @@
 """The calls for settings, titles, contexts and reads, joined with all the others."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any, Literal
 
 from offturn.client.base_calls import Id, Route, new_event, session_fields
 from offturn.client.context import Context
 from offturn.client.edit_calls import EditCalls
+from offturn.client.outages import DEADLINE_SECONDS, Prepared
 from offturn.client.retrieval import RetrievalCalls
-from offturn.client.turn_calls import TurnCalls
+from offturn.client.sdk import Data, System, as_messages
+from offturn.client.turn_calls import TurnCalls, turn_fields
 from offturn.wire import replies
 from offturn.wire.events import Format
 
@@ -39,14 +41,19 @@ class Calls(TurnCalls, EditCalls, RetrievalCalls):
         title: str | None,
         *,
         origin: Literal["platform"] | None = None,
+        if_exists: bool = False,
         owner: Id | None = None,
         parent: Id | None = None,
         route: Route | None = None,
         event_id: Id | None = None,
         timeout: float | None = None,
     ) -> replies.Titled:
-        """Sets the title, or clears it. `origin` marks a name already set on the platform."""
-        fields = {"title": title or "", "origin": origin, **session_fields(owner, parent, route)}
+        """Sets the title, or clears it. `origin` marks a name already set on the platform.
+
+        With `if_exists` it raises `NotFound` instead of starting a session.
+        """
+        fields = {"title": title or "", "origin": origin, "if_exists": if_exists}
+        fields |= session_fields(owner, parent, route)
         return await self._ask(replies.Titled, "rename", session, timeout, id=event_id, **fields)
 
     async def suggest_title(
@@ -70,6 +77,34 @@ class Calls(TurnCalls, EditCalls, RetrievalCalls):
         """
         event = new_event("context", session, format=format, at=at, volatile=volatile)
         return await self._contexts.fetch(event, partial(self.ask, timeout=timeout))
+
+    async def context_for(
+        self,
+        session: Id,
+        history: Iterable[Data],
+        *,
+        system: System | None = None,
+        tools: Iterable[Data] | None = None,
+        format: Format | None = None,
+        at: float | None = None,
+        volatile: str | None = None,
+        too_long: bool = False,
+        owner: Id | None = None,
+        parent: Id | None = None,
+        route: Route | None = None,
+        timeout: float = DEADLINE_SECONDS,
+    ) -> Prepared:
+        """Syncs your whole history and returns the next context, even if the service is down.
+
+        Past the `timeout` you get the last context plus what is new, or else the history as it
+        came. Later calls then do not wait until the service answers again. With `timeout=0` the
+        service is not asked at all. Only `Invalid` and `CannotFit` are ever raised.
+        """
+        fields = turn_fields(as_messages(history), system, None, tools)
+        fields |= {"format": format, "at": at, "too_long": too_long}
+        event = new_event("sync", session, **fields, **session_fields(owner, parent, route))
+        fetch = partial(self.context, session, format=format, at=at, volatile=volatile)
+        return await self._preparer.prepare(event, timeout, lambda left: fetch(timeout=left))
 
     async def inspect(
         self, session: Id, *, format: Format | None = None, timeout: float | None = None

@@ -15,6 +15,7 @@ class EditCalls(BaseCalls):
         turn: int | None = None,
         message_id: Id | None = None,
         retry: bool = False,
+        keep_ask: bool = False,
         require_carrier: bool = False,
         expect_revision: int | None = None,
         expect_turns: int | None = None,
@@ -22,7 +23,10 @@ class EditCalls(BaseCalls):
         event_id: Id | None = None,
         timeout: float | None = None,
     ) -> replies.Undone:
-        """Undoes a user turn, by default the last, and everything after it."""
+        """Undoes a user turn, by default the last, and everything after it.
+
+        With `keep_ask` the ask and the tool calls that ran stay, and only the final reply goes.
+        """
         return await self._ask(
             replies.Undone,
             "rewind",
@@ -31,6 +35,7 @@ class EditCalls(BaseCalls):
             id=event_id,
             turn=turn,
             message_id=message_id,
+            keep_ask=keep_ask,
             retry=retry,
             require_carrier=require_carrier,
             expect_revision=expect_revision,
@@ -73,4 +78,6 @@ class EditCalls(BaseCalls):
         self, session: Id, *, event_id: Id | None = None, timeout: float | None = None
     ) -> None:
         """Removes the session's text for good."""
+        self._syncer.forget(session)
+        self._preparer.forget(session)
         await self._ask(replies.Reply, "delete", session, timeout, id=event_id)

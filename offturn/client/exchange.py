@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from offturn.client.health import Health
 from offturn.client.link import BLOCK, Link
 from offturn.errors import Invalid, NoReply, OffturnError, Overloaded, Unavailable
 from offturn.jsonio import Json
@@ -75,6 +76,7 @@ class Exchange:
 
     def __init__(self, link: Link, timeout: float) -> None:
         self.link, self.timeout = link, timeout
+        self.health = Health(link, self.ask)
         lanes = os.environ.get("OFFTURN_LANES", "").strip() or str(DEFAULT_LANES)
         if not lanes.isdecimal() or not int(lanes):
             raise Invalid("OFFTURN_LANES must be a positive integer.")
@@ -108,6 +110,7 @@ class Exchange:
         """Waits for the reply to an event from `begin`, and returns it or raises its error."""
         raw, key = None, self.link.keys.reply(request.fields["reply_to"])
         while raw is None and request.time_left > 0:
+            self._check_open(request)
             try:
                 raw = await self._poll(key, request)
             except Unavailable as error:
@@ -136,8 +139,7 @@ class Exchange:
         spread = zlib.crc32(checked_id(name, fields.get(name)).encode())
         give_up = request.deadline if repeat else min(request.deadline, request.started + _PATIENCE)
         while True:
-            if self.link.closed:
-                raise Unavailable("The client is closed.", event_id=request.id)
+            self._check_open(request)
             try:
                 outcome, number = await self._offer(spread, request)
                 break
@@ -157,6 +159,10 @@ class Exchange:
                 else f"The session's lane is full, with {number:,} events waiting"
             )
             raise Overloaded(f"{cause}: try again later.", event_id=request.id)
+
+    def _check_open(self, request: Request) -> None:
+        if self.link.closed:
+            raise Unavailable("The client is closed.", event_id=request.id)
 
     async def _offer(self, spread: int, request: Request) -> tuple[bytes, int]:
         link, keys, body, deadline = self.link, self.link.keys, request.body, request.deadline

@@ -7,6 +7,7 @@ suspend, so `finish` runs them to their end with no event loop.
 import asyncio
 import inspect
 import os
+import threading
 import time
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
@@ -38,6 +39,30 @@ def finish(work: Coroutine[Any, Any, T]) -> T:
     raise AssertionError("a blocking link never suspends")
 
 
+class Background:
+    """Work that goes on beside the calls: in a thread for a blocking link, and else in a task."""
+
+    def __init__(self, work: Coroutine[Any, Any, None], *, blocking: bool) -> None:
+        self._thread: threading.Thread | None = None
+        self._task: asyncio.Task[None] | None = None
+        if blocking:
+            self._thread = threading.Thread(target=finish, args=(work,), daemon=True)
+            self._thread.start()
+        else:
+            self._task = asyncio.create_task(work)
+
+    @property
+    def is_running(self) -> bool:
+        return (
+            not self._task.done() if self._task else bool(self._thread and self._thread.is_alive())
+        )
+
+    async def stop(self) -> None:
+        """Cancels a task. A thread ends by itself once it finds the link closed."""
+        if self._task and self._task.cancel():
+            await asyncio.wait([self._task])
+
+
 class Link:
     """A pool of connections with one interface for the blocking driver and the asyncio one."""
 
@@ -48,6 +73,7 @@ class Link:
         self.keys = Keys(prefix or os.environ.get("OFFTURN_PREFIX") or DEFAULT_PREFIX)
         self.closed = False
         self._blocking = blocking
+        self._background: list[Background] = []
         self._driver: Any = redis if blocking else redis.asyncio
         given = redis_options(url, self._driver)
         self._place = given.get("path") or (
@@ -90,6 +116,12 @@ class Link:
         else:
             await asyncio.sleep(seconds)
 
+    def start(self, work: Coroutine[Any, Any, None]) -> Background:
+        """Runs work in the background until it ends or the link is closed."""
+        started = Background(work, blocking=self._blocking)
+        self._background = [*(each for each in self._background if each.is_running), started]
+        return started
+
     async def release(self, resource: Any) -> None:
         """Closes a client from `connect`, or a subscription made with one."""
         if isinstance(resource, self._driver.Redis):
@@ -99,6 +131,8 @@ class Link:
 
     async def close(self) -> None:
         self.closed = True
+        for each in self._background:
+            await each.stop()
         await self.release(self.redis)
 
 

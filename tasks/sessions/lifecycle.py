@@ -1,40 +1,19 @@
-"""The events that begin, feed and end a session."""
+"""The events that begin, configure, rename and delete a session."""
 
 from pydantic import ValidationError
 
 from offturn.errors import Invalid, NotFound, TitleTaken
 from offturn.jsonio import Json, dumps
 from offturn.settings import SessionSettings
-from offturn.store import prompts, sessions
+from offturn.store import sessions
 from offturn.store.session import Session
 from offturn.tasks import context
-from offturn.tasks.sessions import transcript
 from offturn.tasks.titles import automatic, naming, suggestions
 from offturn.tasks.unit_of_work import UnitOfWork
 from offturn.titles.text import MAX_TITLE, clean_title
-from offturn.wire.events import Configure, Delete, Rename, SessionEvent, Turn
+from offturn.wire.events import Configure, Delete, Rename, SessionEvent
 
 _SETTINGS_BYTES = 16 * 1024  # They live in the session's row, which every turn rewrites.
-
-
-def turn(work: UnitOfWork, event: Turn) -> Json:
-    session = _open(work, event)
-    system = session.system
-    prompts.replace(work.tx, session, system=event.system, tools=event.tools)
-    replaced = event.replace and transcript.cut(work, session, 0) > 0
-    stored = transcript.append(
-        work, session, event.messages, at=work.now if event.at is None else event.at
-    )
-    if stored or replaced or session.system != system:
-        session.revision += 1
-    if replaced:
-        automatic.after_replace(session)
-        suggestions.restart(work, session)
-    automatic.after_turn(work, session, stored)
-    context.after_turn(
-        work, session, event, stored, replaced=replaced, system_changed=session.system != system
-    )
-    return {"revision": session.revision, "message_ids": [each.id for each in stored]}
 
 
 def configure(work: UnitOfWork, event: Configure) -> Json:
@@ -54,7 +33,7 @@ def configure(work: UnitOfWork, event: Configure) -> Json:
     except ValidationError as error:
         raise Invalid.from_validation(error, within="settings") from None
     context.check_settings(work.service, after)
-    _open(work, event)
+    open_session(work, event)
     session.settings = after.model_dump(mode="json", include=set(own))
     if after != before:
         automatic.after_configure(work, session, before)
@@ -63,7 +42,7 @@ def configure(work: UnitOfWork, event: Configure) -> Json:
 
 
 def rename(work: UnitOfWork, event: Rename) -> Json:
-    session = work.session(event.session)
+    session = work.existing(event.session) if event.if_exists else work.session(event.session)
     # Cleaning only shortens, but nothing this long can be meant as a title.
     title = clean_title(event.title or "") if len(event.title or "") < 10_000 else None
     if title is None or len(title) > MAX_TITLE:
@@ -71,7 +50,7 @@ def rename(work: UnitOfWork, event: Rename) -> Json:
     owner = event.owner or session.owner
     if title and event.origin is None and naming.is_anothers(work, session, owner, title):
         raise TitleTaken("Another of this owner's sessions has that title.")
-    _open(work, event, announce=False)
+    open_session(work, event, announce=False)
     naming.set_title(work, session, title or None, "user" if title else None, origin=event.origin)
     automatic.after_rename(work, session)
     suggestions.cancel(work, session)
@@ -91,6 +70,7 @@ def erase(work: UnitOfWork, session: Session) -> None:
         work.end_job(session, kind, gone)
     sessions.erase(work.tx, session)
     work.erase_unsent(session)
+    context.after_delete(work, session)
     # Renamers need the route to drop what they hold, but not the name in it.
     if session.route:
         session.route = {k: v for k, v in session.route.items() if k != "initial_name"}
@@ -101,12 +81,13 @@ def erase(work: UnitOfWork, session: Session) -> None:
     work.tx.save([session])
 
 
-def _open(work: UnitOfWork, event: SessionEvent, *, announce: bool = True) -> Session:
-    """The event's session, begun if need be, with the fields that stay on it."""
+def open_session(work: UnitOfWork, event: SessionEvent, *, announce: bool = True) -> Session:
+    """Starts the event's session if need be, and sets the fields that stay on it."""
     session = work.session(event.session)
     if not session.live:
         session.reset()
         session.live, session.created_at = True, work.now
+        context.after_begin(work, session)
     session.updated_at = work.now
     session.parent = event.parent or session.parent
     route = event.route.model_dump(exclude_none=True) if event.route else session.route

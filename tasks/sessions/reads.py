@@ -27,12 +27,14 @@ def get(work: UnitOfWork, event: Get) -> Json:
 def export(work: UnitOfWork, event: Export) -> Json:
     session = work.existing(event.session)
     reply, stored = _page(work, session, event)
+    after = messages.position_of(event.cursor or "") or 0
+    upto = stored[-1].position if reply["next_cursor"] else None
     return {
         **reply,
         "settings": session.settings,
         "defaults": work.service.defaults.model_dump(mode="json"),
         "undone": [{"id": each.id, "message": each.message} for each in stored if not each.active],
-        "compactions": [] if event.cursor else context.compaction_records(work, session),
+        "compactions": context.compaction_records(work, session, after=after, upto=upto),
     }
 
 

@@ -1,7 +1,12 @@
-"""Undo and retry."""
+"""Undo, retry and regenerate."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from offturn.errors import Conflict, NotFound, NothingToUndo
 from offturn.jsonio import Json
+from offturn.messages import parse
+from offturn.messages.asks import is_from_person
 from offturn.messages.turns import pick_turn, undo_turn
 from offturn.store import messages
 from offturn.store.session import Session
@@ -10,6 +15,12 @@ from offturn.tasks.sessions import transcript
 from offturn.tasks.titles import automatic, suggestions
 from offturn.tasks.unit_of_work import UnitOfWork
 from offturn.wire.events import Rewind
+
+
+@dataclass(frozen=True)
+class UndoneCounts:
+    turns: int
+    messages: int
 
 
 def rewind(work: UnitOfWork, event: Rewind) -> Json:
@@ -25,24 +36,42 @@ def rewind(work: UnitOfWork, event: Rewind) -> Json:
     )
     if event.expect_text is not None and event.expect_text.split() != undone.text.split():
         raise Conflict("The turn's text is not what the client expects; read the session again.")
-
-    turns_undone, start = session.turns - turn, asks[0].position
-    messages_undone = transcript.cut(work, session, start)
-    kept = transcript.append(work, session, undone.keep, at=asks[0].at)
-    session.revision += 1
-    session.updated_at = work.now
-    work.emit(session, "rewound", turns_undone=turns_undone, revision=session.revision)
-    automatic.after_rewind(work, session, turn, retry=event.retry)
-    suggestions.restart(work, session)
-    context.after_rewind(work, session, start, kept)
+    if event.keep_ask:
+        counts = undo_from(work, session, _start_of_reply(work, session, turn))
+    else:
+        first = asks[0]
+        counts = undo_from(work, session, first.position, undone.keep, first.at, retry=event.retry)
     reply = {
         "text": undone.text,
         "content": undone.content,
-        "turns_undone": turns_undone,
-        "messages_undone": messages_undone,
+        "turns_undone": counts.turns,
+        "messages_undone": counts.messages,
         "revision": session.revision,
     }
     return transcript.with_message_ids(session, reply)
+
+
+def undo_from(
+    work: UnitOfWork,
+    session: Session,
+    start: int,
+    keep: Sequence[Json] = (),
+    kept_at: float | None = None,
+    *,
+    retry: bool = False,
+) -> UndoneCounts:
+    """Sets the messages from position `start` on aside, and stores `keep` in their place."""
+    turns_before = session.turns
+    messages_undone = transcript.cut(work, session, start)
+    turns_undone = turns_before - session.turns
+    kept = transcript.append(work, session, keep, at=kept_at)
+    session.revision += 1
+    session.updated_at = work.now
+    work.emit(session, "rewound", turns_undone=turns_undone, revision=session.revision)
+    automatic.after_rewind(work, session, turns_before - turns_undone, retry=retry)
+    suggestions.restart(work, session)
+    context.after_rewind(work, session, start, kept)
+    return UndoneCounts(turns_undone, messages_undone)
 
 
 def _check_agreement(session: Session, event: Rewind) -> None:
@@ -57,9 +86,27 @@ def _check_agreement(session: Session, event: Rewind) -> None:
 def _target(work: UnitOfWork, session: Session, event: Rewind) -> int:
     if event.message_id is None:
         return pick_turn(-1 if event.turn is None else event.turn, session.turns)
-    turn = messages.turn_holding(work.tx, session.id, event.message_id)
-    if turn is None:
+    named = messages.named(work.tx, session.id, event.message_id)
+    if not named:
         raise NotFound("No active message of this session has that id.")
-    if turn < 0:
+    if named[0].turn < 0:
         raise NothingToUndo("That message comes before the first user turn.")
-    return turn
+    return named[0].turn
+
+
+def _start_of_reply(work: UnitOfWork, session: Session, turn: int) -> int:
+    """Finds what the model wrote after the turn's last tool result, or else after its asks."""
+    later = messages.asks_of_turn(work.tx, session.id, turn + 1)
+    start = later[0].position if later else None
+    settings = work.settings(session)
+    for stored in messages.backwards(
+        work.tx, session.id, before=start or session.last_position + 1
+    ):
+        message = parse(stored.message)
+        if message.has_results or is_from_person(stored.message, settings) or stored.turn < turn:
+            break
+        if message.role == "assistant":
+            start = stored.position
+    if start is None:
+        raise NothingToUndo("The turn has no reply to undo.")
+    return start

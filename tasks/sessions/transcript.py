@@ -1,5 +1,6 @@
 """The two ways that a transcript changes: messages are appended, or its end is set aside."""
 
+from bisect import bisect_right
 from collections.abc import Iterable
 
 from offturn.jsonio import Json
@@ -46,6 +47,21 @@ def cut(work: UnitOfWork, session: Session, start: int) -> int:
 def first_position(session: Session) -> int:
     """Where the active messages begin. Starting there skips every history that was replaced."""
     return session.spans[0][0] if session.spans else session.last_position + 1
+
+
+def last_position(session: Session) -> int:
+    """Returns the position of the newest active message, or 0 if there is none."""
+    return session.spans[-1][1] if session.spans else 0
+
+
+def position_after(session: Session, position: int) -> int:
+    """Returns the position of the next active message, which must exist."""
+    return next(max(first, position + 1) for first, last in session.spans if last > position)
+
+
+def is_active(session: Session, position: int) -> bool:
+    index = bisect_right(session.spans, position, key=lambda span: span[0])
+    return index > 0 and position <= session.spans[index - 1][1]
 
 
 def length(session: Session) -> int:

@@ -26,16 +26,24 @@ from offturn.wire.events.base import (
     whole_number,
 )
 
+_CURSOR = "The `next_cursor` of the previous page."
+_LIMIT = "The most entries that the page may have."
 
-class Turn(SessionEvent):
-    """Appends messages to the session."""
 
-    type: Literal["turn"] = "turn"
-    messages: list[Message] = Field(default_factory=list)
-    system: Annotated[str | list[Json] | None, AfterValidator(check_content)] = None
-    replace: StrictBool = False
-    usage: Json | None = None
-    context_id: Id | None = None
+class _Messages(SessionEvent):
+    """The fields that `turn` and `sync` share."""
+
+    system: Annotated[str | list[Json] | None, AfterValidator(check_content)] = Field(
+        default=None, description="The system prompt. It stays on the session."
+    )
+    usage: Json | None = Field(
+        default=None,
+        description="The provider's usage object for the reply, which corrects our token counts.",
+    )
+    context_id: Id | None = Field(
+        default=None,
+        description="The context that the reply was written from. Default: the last one served.",
+    )
     format: Format | None = Field(
         default=None, description="The format of `messages`. It is detected if absent."
     )
@@ -56,6 +64,19 @@ class Turn(SessionEvent):
         " shows in the cost report what that context would have saved.",
     )
 
+
+class Turn(_Messages):
+    """Appends messages to the session."""
+
+    type: Literal["turn"] = "turn"
+    messages: list[Message] = Field(default_factory=list, description="The new messages.")
+    replace: StrictBool = Field(
+        default=False, description="The messages are the whole history, in place of the stored one."
+    )
+    expect_revision: Count | None = Field(
+        default=None, description="The turn is refused unless the session is at this revision."
+    )
+
     @model_validator(mode="after")
     def _says_something(self) -> Self:
         reports = self.too_long or any(x is not None for x in (self.system, self.usage, self.tools))
@@ -64,19 +85,36 @@ class Turn(SessionEvent):
         return self
 
 
+class Sync(_Messages):
+    """Makes the session's messages match a whole history, keeping those that it already has."""
+
+    type: Literal["sync"] = "sync"
+    messages: list[Message] = Field(description="The whole history, or what follows `after`.")
+    after: Id | None = Field(
+        default=None,
+        description="The `history_id` of an earlier sync, which `messages` continue. If the session"
+        " no longer has that history, the answer is `conflict`: send the whole history then.",
+    )
+
+
 class Configure(SessionEvent):
     """Overrides settings for the session. `null` returns one to its default."""
 
     type: Literal["configure"] = "configure"
-    settings: Json
+    settings: Json = Field(description="The settings to change, by name.")
 
 
 class Rename(SessionEvent):
     """Sets the title, or clears it when empty."""
 
     type: Literal["rename"] = "rename"
-    title: str | None
-    origin: Literal["platform"] | None = None
+    title: str | None = Field(description="The new title. An empty one clears it.")
+    origin: Literal["platform"] | None = Field(
+        default=None, description="It is `platform` if a person has already set this name there."
+    )
+    if_exists: StrictBool = Field(
+        default=False, description="The answer is `not_found` instead of a new session."
+    )
 
 
 class SuggestTitle(SessionEvent):
@@ -89,13 +127,33 @@ class Rewind(SessionEvent):
     """Undoes a user turn and everything after it."""
 
     type: Literal["rewind"] = "rewind"
-    turn: Annotated[StrictInt, BeforeValidator(whole_number)] | None = None
-    message_id: Id | None = None
-    retry: StrictBool = False
-    require_carrier: StrictBool = False
-    expect_revision: Count | None = None
-    expect_turns: Count | None = None
-    expect_text: str | None = None
+    turn: Annotated[StrictInt, BeforeValidator(whole_number)] | None = Field(
+        default=None,
+        description="The user turn, counted from 0 or back from -1. Default: the last one.",
+    )
+    message_id: Id | None = Field(
+        default=None, description="Picks the turn with this message, by our id or its `meta.id`."
+    )
+    retry: StrictBool = Field(
+        default=False,
+        description="The reply's `text` is exactly what was sent. A turn with media is refused.",
+    )
+    keep_ask: StrictBool = Field(
+        default=False,
+        description="The turn's ask and the tool calls that ran stay, and its final reply goes.",
+    )
+    require_carrier: StrictBool = Field(
+        default=False, description="The turn is refused unless its ask carries a summary."
+    )
+    expect_revision: Count | None = Field(
+        default=None, description="The undo is refused unless the session is at this revision."
+    )
+    expect_turns: Count | None = Field(
+        default=None, description="The undo is refused unless the session has this many turns."
+    )
+    expect_text: str | None = Field(
+        default=None, description="The undo is refused unless the turn's ask has these words."
+    )
 
     @model_validator(mode="after")
     def _one_target(self) -> Self:
@@ -109,8 +167,8 @@ class Get(SessionEvent):
 
     changes = False
     type: Literal["get"] = "get"
-    cursor: Id | None = None
-    limit: Limit | None = None
+    cursor: Id | None = Field(default=None, description=_CURSOR)
+    limit: Limit | None = Field(default=None, description=_LIMIT)
 
 
 class Export(SessionEvent):
@@ -118,8 +176,8 @@ class Export(SessionEvent):
 
     changes = False
     type: Literal["export"] = "export"
-    cursor: Id | None = None
-    limit: Limit | None = None
+    cursor: Id | None = Field(default=None, description=_CURSOR)
+    limit: Limit | None = Field(default=None, description=_LIMIT)
 
 
 class GetUpdates(SessionEvent):
@@ -127,7 +185,9 @@ class GetUpdates(SessionEvent):
 
     changes = False
     type: Literal["updates"] = "updates"
-    after_seq: Count = 0
+    after_seq: Count = Field(
+        default=0, description="The page starts after the update with this `seq`."
+    )
 
 
 class Delete(SessionEvent):
@@ -141,6 +201,6 @@ class ListSessions(Event):
 
     changes = False
     type: Literal["list"] = "list"
-    search: Search | None = None
-    cursor: str | None = None
-    limit: Limit | None = None
+    search: Search | None = Field(default=None, description="The words that a title must hold.")
+    cursor: str | None = Field(default=None, description=_CURSOR)
+    limit: Limit | None = Field(default=None, description=_LIMIT)

@@ -15,6 +15,19 @@ class Appended(Reply):
     message_ids: list[str]
 
 
+class Synced(Reply):
+    revision: int
+    """A number that rises whenever the messages or the system prompt change."""
+    kept: int
+    """How many of the session's messages stayed."""
+    undone: int
+    """How many were set aside because the history no longer has them."""
+    added: int
+    """How many were new."""
+    history_id: str | None
+    """Send it as `after` to leave this history out of a later sync. It is null for an empty one."""
+
+
 class Configured(Reply):
     settings: Json
     """Every setting as it now applies to the session."""

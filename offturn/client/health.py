@@ -1,0 +1,47 @@
+"""Remembers that the service is away, so that calls which can do without it stop waiting."""
+
+import logging
+from collections.abc import Awaitable, Callable
+
+from offturn.client.link import Background, Link
+from offturn.errors import NoReply, OffturnError, Overloaded, Unavailable
+from offturn.jsonio import Json
+
+_PROBE_SECONDS = 10.0
+_PROBE_PAUSE = 0.25
+_BEYOND_ANY_SEQ = 2**53 - 1
+
+log = logging.getLogger("offturn.client")
+
+
+class Health:
+    def __init__(self, link: Link, ask: Callable[[Json, float], Awaitable[Json]]) -> None:
+        self._link, self._ask = link, ask
+        self._probe: Background | None = None
+
+    @property
+    def is_down(self) -> bool:
+        """Whether the service failed to answer and has not been heard from since."""
+        return self._probe is not None and self._probe.is_running
+
+    def note_failure(self, session: str, error: OffturnError) -> None:
+        """Logs why a call went without the service. If it is away, starts to watch for it."""
+        if not isinstance(error, Unavailable | NoReply):
+            log.warning("Going without offturn for one call: %s", error.message)
+        elif not self.is_down and not self._link.closed:
+            log.warning("Going without offturn until it answers again: %s", error.message)
+            self._probe = self._link.start(self._wait_for_service(session))
+
+    async def _wait_for_service(self, session: str) -> None:
+        """Sends a small read down the session's lane until a worker answers it."""
+        read = {"type": "updates", "session": session, "after_seq": _BEYOND_ANY_SEQ}
+        while not self._link.closed:
+            try:
+                await self._ask(read, _PROBE_SECONDS)
+            except (Unavailable, NoReply, Overloaded):
+                await self._link.sleep(_PROBE_PAUSE)
+                continue
+            except OffturnError:
+                pass  # Even a refusal shows that a worker is there.
+            log.info("offturn answers again.")
+            return

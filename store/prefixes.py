@@ -1,0 +1,40 @@
+"""The histories that `sync` has seen, so that it finds them again without reading a message.
+
+A key is the hash of a whole list of messages. Its position says that this list stands for the
+session's active messages up to that one. That holds for as long as the message there is active,
+because an undo takes only the end of a transcript and a position is never used twice.
+"""
+
+from collections.abc import Collection, Iterable
+
+from sqlalchemy import bindparam, insert, literal, select
+
+from offturn.store.tables import prefixes
+from offturn.store.transaction import Transaction
+
+_PARAMETERS = 10_000  # Both databases limit how many one statement may have.
+_p = prefixes.c
+_FIND = select(_p.key, _p.position).where(
+    _p.session == bindparam("session"), _p.key.in_(bindparam("keys", expanding=True))
+)
+
+
+def find(tx: Transaction, session: str, keys: Collection[str]) -> dict[str, int]:
+    """Returns the position of each of these keys that is known."""
+    wanted, found = list(keys), {}
+    for first in range(0, len(wanted), _PARAMETERS):
+        rows = tx.execute(_FIND, prefixes, session=session, keys=wanted[first:][:_PARAMETERS])
+        found.update({row.key: row.position for row in rows})
+    return found
+
+
+def put(tx: Transaction, session: str, positions: Iterable[tuple[str, int]]) -> None:
+    for key, position in positions:
+        tx.put(prefixes, {"session": session, "key": key, "position": position})
+
+
+def copy(tx: Transaction, source: str, target: str, *, upto: int, offset: int) -> None:
+    """Gives a fork the keys of the messages that it copied."""
+    rows = select(literal(target), _p.key, _p.position + offset)
+    rows = rows.where(_p.session == source, _p.position <= upto)
+    tx.execute(insert(prefixes).from_select(list(_p), rows), prefixes)

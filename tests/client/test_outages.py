@@ -1,0 +1,118 @@
+"""Promise: an outage costs savings, never a reply, and the next sync heals the store."""
+
+import asyncio
+import time
+
+import pytest
+
+import offturn
+from offturn import errors
+from tests.support.servers import free_port
+from tests.support.waiting import eventually
+from tests.support.wire import assistant, user
+
+SYSTEM = {"role": "system", "content": "Be brief."}
+
+
+def long_chat():
+    return [
+        each
+        for n in range(40)
+        for each in (
+            user(f"Ask {n}. " + "Words. " * 40),
+            assistant(f"Answer {n}. " + "More. " * 40),
+        )
+    ]
+
+
+def served(client, *args, **options):
+    def attempt():
+        context = client.context_for(*args, timeout=30, **options)
+        client.get(args[0])  # An asyncio client runs its probe only while some call is awaited.
+        return context.source == "service" and context
+
+    return eventually(attempt)
+
+
+@pytest.mark.parametrize("format", ["openai", "anthropic"])
+def test_a_stall_gives_the_last_context_and_later_heals(connect, service, proxy, session, format):
+    client, options = connect(proxy.url, prefix=service.prefix), {"format": format}
+    client.configure(session, {"context_window": 4000})
+    history = [*long_chat(), user("Last ask")]
+    before = served(client, session, history, system="Be brief.", **options)
+    assert len(before.messages) < 40
+    client.record_reply(session, before, assistant("Last answer"))
+    assert client.get(session).turns == 41
+
+    proxy.stalled = True
+    history += [assistant("Last answer"), user("During", meta={"id": 7})]
+    during = client.context_for(session, history, system="Be brief.", timeout=0.2, **options)
+    assert (during.source, during.context_id, during.system) == (
+        "last_context",
+        None,
+        before.system,
+    )
+    assert during.messages == [*before.messages, assistant("Last answer"), user("During")]
+
+    started = time.monotonic()
+    client.record_reply(session, during, assistant("Unrecorded"), timeout=60)
+    changed = client.context_for(session, history, system="Be kind.", timeout=60, **options)
+    stranger = client.context_for("other", [user("Hi")], system="Be brief.", timeout=60, **options)
+    assert time.monotonic() - started < 4, "it must not wait again"
+    kind = SYSTEM | {"content": "Be kind."}
+    assert changed.for_openai()["messages"] == [kind, *during.for_openai()["messages"][1:]]
+    assert (stranger.source, stranger.for_openai()) == (
+        "history",
+        {"messages": [SYSTEM, user("Hi")]},
+    )
+
+    proxy.stalled = False
+    history += [assistant("Unrecorded"), user("After")]
+    assert served(client, session, history, **options).messages[-1] == user("After")
+    synced = client.sync(session, history)
+    assert (synced.kept, synced.undone, synced.added) == (len(history), 0, 0)
+
+
+def test_an_edited_history_never_gets_the_context_of_the_old_one(client, session):
+    served(client, session, [user("One"), assistant("Two"), user("Three")])
+    edited = [user("One"), assistant("Two"), user("Other")]
+    context = client.context_for(session, edited, timeout=0)
+    assert (context.source, context.messages) == ("history", edited)
+    assert client.get(session).messages[-1] == user("Three")
+
+
+def test_a_deleted_session_leaves_no_context_behind(client, session):
+    served(client, session, [user("One")])
+    assert client.context_for(session, [user("One")], timeout=0).source == "last_context"
+    client.delete(session)
+    assert client.context_for(session, [user("One")], timeout=0).source == "history"
+
+
+def test_no_redis_and_no_worker_both_fall_back(connect, redis_server, caplog):
+    for url in (f"redis://127.0.0.1:{free_port()}/0", redis_server.url):
+        client = connect(url, prefix="nobody")
+        for _ in range(3):
+            assert client.context_for("s", [user("Hi")], timeout=0.2).messages == [user("Hi")]
+        with pytest.raises(errors.Invalid):
+            client.context_for("s", [{"role": "wizard"}])
+    assert caplog.text.count("until it answers again") == 2
+
+
+def test_a_caller_that_loses_a_race_gets_its_own_history(service, session):
+    class Overtaken(offturn.AsyncClient):
+        async def context(self, session, **options):
+            await self.turn(session, user("Someone else's"))
+            return await super().context(session, **options)
+
+    async def race():
+        async with Overtaken(service.url, prefix=service.prefix) as client:
+            return await client.context_for(session, [user("Mine")], timeout=30)
+
+    assert asyncio.run(race()).messages == [user("Mine")]
+
+
+def test_a_late_reply_is_dropped(client, session):
+    first = served(client, session, [user("One")])
+    served(client, session, [user("Two")])
+    client.record_reply(session, first, assistant("To one"))
+    assert client.get(session).messages == [user("Two")]
