@@ -11,12 +11,13 @@ from typing import Any
 from offturn.jsonio import Json
 from offturn.tasks import context
 from offturn.tasks.search import searching
-from offturn.tasks.sessions import bookmarks, lifecycle, reads, rewind
+from offturn.tasks.sessions import appending, bookmarks, lifecycle, reads, rewind
 from offturn.tasks.titles import rename_notes, suggestions
 from offturn.tasks.unit_of_work import UnitOfWork
 
 HANDLERS: dict[str, Callable[[UnitOfWork, Any], Json | None]] = {
-    "turn": lifecycle.turn,
+    "turn": appending.turn,
+    "sync": appending.sync,
     "configure": lifecycle.configure,
     "rename": lifecycle.rename,
     "delete": lifecycle.delete,

@@ -26,6 +26,7 @@ from offturn.wire.events.sessions import (
     Rename,
     Rewind,
     SuggestTitle,
+    Sync,
     Turn,
 )
 
@@ -58,6 +59,7 @@ __all__ = [
     "SearchMessages",
     "SessionEvent",
     "SuggestTitle",
+    "Sync",
     "Timestamp",
     "Turn",
 ]
@@ -65,7 +67,7 @@ __all__ = [
 EVENTS: dict[str, type[Event]] = {
     model.model_fields["type"].default: model
     for model in (
-        *(Turn, Configure, Rename, SuggestTitle, GetContext, Inspect, Compact, Rewind),
+        *(Turn, Sync, Configure, Rename, SuggestTitle, GetContext, Inspect, Compact, Rewind),
         *(Claim, Bookmark, NoteRename),
         GetCosts,
         *(GetOriginal, Get, Export, GetUpdates, Delete, ListSessions, SearchMessages),

@@ -23,6 +23,7 @@ from offturn.wire.replies.sessions import (
     SessionList,
     SessionPage,
     Spend,
+    Synced,
     Titled,
     Undone,
     UpdatePage,
@@ -52,6 +53,7 @@ __all__ = [
     "SessionList",
     "SessionPage",
     "Spend",
+    "Synced",
     "Titled",
     "Undone",
     "UpdatePage",
@@ -60,6 +62,7 @@ __all__ = [
 
 REPLIES: dict[str, type[Reply]] = {
     "turn": Appended,
+    "sync": Synced,
     "configure": Configured,
     "rename": Titled,
     "suggest_title": Titled,
