@@ -13,7 +13,9 @@ from offturn.context.summarise.outline import (
     codes,
     identifiers,
     is_anything,
+    field_names,
     is_exact,
+    is_exact_or_time,
     key_lines,
     outline,
 )
@@ -25,13 +27,13 @@ from offturn.tool_names import retrieval_tool_name
 # The priorities of a call's four forms: alone, with its result's identifiers, with its exact
 # values too, and with its whole result.
 _PRIORITIES = {
-    Kind.LOOKUP: (11.0, 10.5, 9.0, 5.0),
-    Kind.ACTION: (16.0, 11.0, 9.0, 5.0),
+    Kind.LOOKUP: (13.0, 13.0, 10.5, 5.0),
+    Kind.ACTION: (16.0, 11.0, 10.0, 5.0),
     Kind.COMMAND: (12.0, 8.0, 6.0, 4.0),
     Kind.ERROR: (17.0, 10.0, 8.0, 4.0),
 }
-_FIRST_OF_ITS_TOOL = (12.0, 12.0, 12.0, 9.0)
-_FOR_THE_OPEN_TASK = (12.0, 11.5, 10.5, 7.0)
+_FIRST_OF_ITS_TOOL = (14.0, 14.0, 12.0, 6.5)
+_FOR_THE_OPEN_TASK = (13.0, 13.0, 11.0, 6.5)
 # What a finished task read from files can be read again, and may have changed since.
 _STALE_READING = (4.0, 3.0, 2.0, 1.0)
 _FILE_PRIORITY = 20.0
@@ -87,7 +89,9 @@ class CallNotes:
                 return
         if kind is not Kind.LOOKUP and (failed or result is None):
             kind = Kind.ERROR
-        priorities, texts = self._forms(kind, info, arguments, result, failed=failed)
+        priorities, texts = self._forms(
+            kind, info, arguments, result, failed=failed, is_open=is_open
+        )
         if is_open and kind is Kind.LOOKUP:
             priorities = _at_least(priorities, _FOR_THE_OPEN_TASK)
         elif kind is Kind.LOOKUP and (info.only_reads or info.command or "pattern" in arguments):
@@ -97,7 +101,14 @@ class CallNotes:
         )
 
     def _forms(
-        self, kind: Kind, info: CallInfo, arguments: Json, result: Result | None, *, failed: bool
+        self,
+        kind: Kind,
+        info: CallInfo,
+        arguments: Json,
+        result: Result | None,
+        *,
+        failed: bool,
+        is_open: bool,
     ) -> tuple[Sequence[float], list[str]]:
         priorities: Sequence[float] = _PRIORITIES[kind]
         brief, whole = _spelled(info, arguments, max(60, self._fullest // 3))
@@ -108,9 +119,10 @@ class CallNotes:
         about = codes(arguments).partition(" ")[0]
         self._untold(arguments, about)
         if isinstance(value, dict | list) and value:
-            results = self._outlines(value, about)
-            if self._is_new("tool", info.tool):
-                # A tool's first result shows the fields that later calls are likely to need.
+            # A tool's first result shows the fields that later calls are likely to need.
+            is_first = kind is Kind.LOOKUP and self._is_new("tool", info.tool)
+            results = self._outlines(value, about, is_first=is_first, is_open=is_open)
+            if is_first:
                 priorities = _at_least(priorities, _FIRST_OF_ITS_TOOL)
         else:
             results = self._quotes(text)
@@ -129,17 +141,22 @@ class CallNotes:
             f"{c}{arrow} {r}" for c, r in zip(calls, (least, *results), strict=True)
         ]
 
-    def _outlines(self, value: Any, about: str) -> list[str]:
+    def _outlines(self, value: Any, about: str, *, is_first: bool, is_open: bool) -> list[str]:
         """Returns three forms of a JSON result. Each that leaves something out ends with `…`."""
         whole = outline(value, is_anything)
         # A short result, such as a status or an error, is all worth keeping.
         if text_tokens(whole) <= _BRIEF_TOKENS:
             return [whole] * 3
         new = self._untold(value, about) if isinstance(value, dict) else value
-        partial = (codes(new), outline(new, is_exact), outline(new, is_anything))
+        # Nobody knows yet which figures the open task turns on, so it keeps its times too.
+        figures = outline(new, is_exact_or_time if is_open else is_exact)
+        fields = field_names(value) if is_first else []
         written: list[str] = []
-        for form in partial:
-            marked = form if form == whole else f"{form} …".strip()
+        for form in (codes(new), figures, outline(new, is_anything)):
+            unshown = " ".join(name for name in fields if name not in form and form is figures)
+            marked = (
+                form if form == whole else f"{form} … {unshown and f'(also has {unshown})'}".strip()
+            )
             # Cutting a fuller form short would lose rows that the one before it shows.
             is_too_long = text_tokens(marked) > self._fullest and written and written[-1] != "…"
             written.append(written[-1] if is_too_long else shorten(marked, self._fullest))

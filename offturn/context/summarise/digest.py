@@ -5,7 +5,7 @@ The digest ends by saying what found no room, and how to get it.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from math import log2
 
@@ -53,6 +53,8 @@ class Layout:
     """A lower limit on all the rest."""
     open_task: str | None = None
     """The ref of an ask that has work done on it but no answer yet."""
+    pinned: Collection[int] = ()
+    """The positions of messages that stand whole after the digest, so a short form will do."""
     fetch_tool: str | None = None
     search_tool: str | None = None
 
@@ -84,7 +86,7 @@ def write_digest(notes: Notes, layout: Layout) -> tuple[str, Notes]:
         text = "\n".join(filter(None, (body, _footer(left_out, notes, layout, body))))
         if text_tokens(text) <= layout.tokens:
             break
-    return text if body else "", _carried_over(notes, chosen)
+    return text if body else "", _carried_over(notes, chosen, layout)
 
 
 def _choose(notes: Sequence[Note], layout: Layout, reserve: int) -> dict[int, int]:
@@ -97,7 +99,8 @@ def _choose(notes: Sequence[Note], layout: Layout, reserve: int) -> dict[int, in
     def take(index: int, level: int, limit: float) -> None:
         nonlocal used
         note = notes[index]
-        if level > chosen.get(index, -1):
+        is_repeat = level > 0 and note.kind is Kind.WORDS and note.position in layout.pinned
+        if level > chosen.get(index, -1) and not is_repeat:
             size = text_tokens(_line(note, level, layout)) + 1
             heading = 0 if note.kind in headed else text_tokens(_HEADINGS.get(note.kind, ""))
             if used + (more := size - sizes.get(index, 0) + heading) <= limit:
@@ -142,7 +145,7 @@ def _line(note: Note, level: int, layout: Layout) -> str:
     if note.times > 1 and note.kind in LEDGER:
         line += f" ({note.times} {'changes' if note.kind is Kind.FILE else 'runs'})"
     if note.ref == layout.open_task and note.kind is Kind.WORDS:
-        line += "\n(That task is still open. The refs after it are your work on it: carry on.)"
+        line += "\n(This is still open; later refs are work on it.)"
     return line
 
 
@@ -164,21 +167,23 @@ def _footer(unshown: Counter[Kind], notes: Notes, layout: Layout, body: str = "â
     if not missing:
         return ""
     ways = [
-        f"{layout.fetch_tool} gets any ref" if layout.fetch_tool else "",
-        f"{layout.search_tool} searches it all" if layout.search_tool else "",
+        f"see {layout.fetch_tool}" if layout.fetch_tool else "",
+        f"search with {layout.search_tool}" if layout.search_tool else "",
     ]
     if layout.tokens < _SMALL_DIGEST_TOKENS:
         ways = []
     return f"({'; '.join(filter(None, ('Left out: ' + ', '.join(missing), *ways)))})"
 
 
-def _carried_over(notes: Notes, chosen: dict[int, int]) -> Notes:
+def _carried_over(notes: Notes, chosen: dict[int, int], layout: Layout) -> Notes:
     """Drops the forms that found no room, and the notes too unless they belong to the ledger."""
     unshown = [i for i, note in enumerate(notes.kept) if i not in chosen and note.kind in LEDGER]
     levels = dict.fromkeys(unshown[-_UNSHOWN_LEDGER_NOTES:], 0) | chosen
     kept, dropped = [], Counter(notes.dropped)
     for index, note in enumerate(notes.kept):
-        if index in levels:
+        if note.position in layout.pinned:
+            kept.append(note)
+        elif index in levels:
             kept.append(replace(note, forms=note.forms[: levels[index] + 1]))
         else:
             dropped[note.kind] += 1

@@ -16,8 +16,8 @@ GAP = " […] "
 
 # The priorities of a message's abridged form, and of its fullest.
 _WORDS = (12.0, 3.0)
-_CONCLUSION = (10.0, 4.0)
-_LATEST_CONCLUSION = (12.0, 6.0)
+_CONCLUSION = (9.0, 4.0)
+_ANSWER = (6.0, 3.0)
 _REMARK = (3.5, 1.0)
 _NOTICE = (3.0, 0.0)
 
@@ -42,7 +42,10 @@ def take_notes(history: Sequence[Noted], settings: TitleSettings, tokens: int) -
     by_person = [is_from_person(message.raw, settings) for message in messages]
     concluding = _conclusions(messages)
     last_conclusion = max(concluding, default=-1)
+    has_worked = False
     for index, (position, id, message) in enumerate(history):
+        # What the assistant says after its calls is a finding. Otherwise it is mere conversation.
+        has_worked = message.has_results or (has_worked and not by_person[index])
         is_open = index > last_conclusion
         for number, result in enumerate(message.results):
             call, ref = pairing.call_for((index, number)), ref_of(id, message, number)
@@ -57,7 +60,7 @@ def take_notes(history: Sequence[Noted], settings: TitleSettings, tokens: int) -
                 if message.role != "assistant":
                     kind, priorities = Kind.NOTICE, _NOTICE
                 elif index in concluding:
-                    priorities = _LATEST_CONCLUSION if index == last_conclusion else _CONCLUSION
+                    priorities = _CONCLUSION if has_worked else _ANSWER
                 texts = _abridged(text, _REPLY_TOKENS), _abridged(text, fullest)
             who = "notice" if kind is Kind.NOTICE else speaker(message)
             lines = forms(priorities, (f"{who}: {_indented(each)}" for each in texts))

@@ -20,7 +20,8 @@ _LINES_READ = 400
 _WORD = re.compile(r"[\w/][\w./:@-]{1,198}\w", re.ASCII)
 _LINE_NUMBER = re.compile(r"^ {0,8}\d{1,7}[\t:→]", re.MULTILINE)
 _MOMENT = re.compile(r"[\d.:/+TZ-]+|\d+(?:st|nd|rd|th|[a-z]{1,2})")
-_FIGURE = re.compile(r"[^\w\s]?\d[\d.,/:+TZ-]{2,30}%?")
+_FIGURE = re.compile(r"[^\w\s]?\d[\d.,/-]{2,20}%?")
+_TIME = re.compile(r"[\dT :.+Z-]{0,12}\d:\d\d[\dT :.+Z-]{0,20}")
 _MARKED = re.compile(r"[\d_@]|\w[./]\w\w|[a-z][A-Z]|^[A-Z]{5,}$")
 _TROUBLE = re.compile(r"error|exception|fail|fatal|panic|denied|not found|passed", re.IGNORECASE)
 _DEFINITION = re.compile(r"\b(?:def|class|func|function|fn|struct|interface|type) +\w+ ?[(:{<]")
@@ -49,8 +50,18 @@ def is_code(value: Any) -> bool:
 
 
 def is_exact(value: Any) -> bool:
-    """Whether it is an identifier, an amount, a date or a time, and not a count or a phrase."""
+    """Whether it is an identifier, an amount or a date, and not a count or a phrase."""
     return is_code(value) or bool(_FIGURE.fullmatch(str(value)))
+
+
+def is_exact_or_time(value: Any) -> bool:
+    return is_exact(value) or bool(_TIME.fullmatch(str(value)))
+
+
+def field_names(value: Any) -> list[str]:
+    """Returns the names of the fields that hold a JSON value's scalars."""
+    scalars = islice(_scalars(value, "", 0), _SCALARS_READ)
+    return list(dict.fromkeys(name for name, _ in scalars if name))[:_ITEMS]
 
 
 def is_anything(value: Any) -> bool:

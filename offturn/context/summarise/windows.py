@@ -54,7 +54,7 @@ def summarised(
     if new:
         # A summary must be smaller than what it replaces, though one-line messages shrink little.
         size = sum(each.tokens for each in new if each.position not in compaction.pinned)
-        smaller = max(3 * size // 4, min(size, _SHORT_CHAT_TOKENS)) - HEADER_TOKENS
+        smaller = max(3 * size // 4, min(size - 5, _SHORT_CHAT_TOKENS)) - HEADER_TOKENS
         tokens = min(tokens, text_tokens(before.summary) + smaller)
     history = [Noted(each.position, each.id, readable(each)) for each in new]
     notes = before.notes.followed_by(
@@ -76,6 +76,7 @@ def summarised(
         words_tokens=words,
         other_tokens=others,
         open_task=_open_task(window, settings, compaction),
+        pinned=compaction.pinned,
         fetch_tool=retrieval.tool,
         search_tool=retrieval.search_tool,
     )

@@ -102,6 +102,7 @@ def test_a_shortened_record_keeps_times_beside_amounts_and_is_marked(shape):
     messages = [user("Which last long?"), *step("search", json.dumps(flights), shape, to="OSL")]
     assert digest(messages, 100).splitlines()[1] == (
         "[m3] search(to=OSL) → [flight|leaves|price: HA110|01:00:00|121; HA210|02:00:00|122] …"
+        " (also has note)"
     )
 
 
