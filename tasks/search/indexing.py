@@ -6,6 +6,7 @@ sessions, so that little is left to do by then.
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from datetime import UTC, datetime
 from itertools import islice
 
 from offturn.messages import parse
@@ -15,7 +16,7 @@ from offturn.store.search import Passage, Progress, Span
 from offturn.store.session import Session
 from offturn.store.transaction import Transaction
 from offturn.tasks.search.documents import Document, documents, retrieval_calls
-from offturn.tasks.search.terms import speaker_term, text_terms
+from offturn.tasks.search.terms import tag, text_terms
 from offturn.tasks.unit_of_work import UnitOfWork
 
 STEP_CHARACTERS = 128 * 1024
@@ -99,15 +100,16 @@ def _unindexed(
         ]
         first = done.unfinished if stored.position == done.upto else 0
         for index, span in enumerate(spans[first:], first):
-            yield stored.position, index, _passage(session, found[span.result], span)
+            yield stored.position, index, _passage(session, found[span.result], span, stored.at)
         if not spans:
             yield stored.position, 0, None
 
 
-def _passage(session: Session, document: Document, span: Span) -> Passage:
+def _passage(session: Session, document: Document, span: Span, at: float | None) -> Passage:
     terms = text_terms(document.text[span.start : span.stop])
     name = text_terms((document.speaker or "")[:_SPEAKER_CHARACTERS])
-    hashes = search.hashed(session, {*terms, *name, *map(speaker_term, name)})
+    month = [] if at is None else text_terms(f"{datetime.fromtimestamp(at, UTC):%B}")
+    hashes = search.hashed(session, {*terms, *name, *map(tag, name + month)})
     return Passage(span, len(terms), hashes)
 
 

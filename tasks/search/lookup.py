@@ -13,7 +13,7 @@ from offturn.store.transaction import Transaction
 from offturn.tasks.search import ranking
 from offturn.tasks.search.documents import documents
 from offturn.tasks.search.ranking import PassageId
-from offturn.tasks.search.terms import speaker_term
+from offturn.tasks.search.terms import tag
 
 
 @dataclass(frozen=True)
@@ -71,14 +71,10 @@ def load(tx: Transaction, session: str, numbers: Iterable[int]) -> dict[int, Loa
 def _score(
     look_up: Callable[[Sequence[str]], list[list[Match]]], terms: Sequence[str], passages: int
 ) -> Scored:
-    found = look_up([*terms, *map(speaker_term, terms)])
-    by_term, by_speaker = found[: len(terms)], found[len(terms) :]
+    found = look_up([*terms, *map(tag, terms)])
+    by_term, by_tag = found[: len(terms)], found[len(terms) :]
     return Scored(
-        scores=ranking.scores(by_term, passages=passages, by_named_speaker=_by_id(by_speaker)),
-        matches=_by_id(by_term),
+        scores=ranking.scores(by_term, by_tag, passages=passages),
+        matches={(each.session, each.number): each for matches in by_term for each in matches},
         perfect=sum(ranking.rarity(len(matches), passages) for matches in by_term if matches),
     )
-
-
-def _by_id(matches_by_term: Iterable[Iterable[Match]]) -> dict[PassageId, Match]:
-    return {(each.session, each.number): each for matches in matches_by_term for each in matches}

@@ -16,7 +16,7 @@ PassageId = tuple[str, int]
 # An answer seldom repeats the words of its question. So a term also counts, at these shares, for
 # the passages that lie so many places after or before the one that holds it.
 _SHARE_AT_DISTANCE = {0: 1.0, 1: 0.7, 2: 0.55, 3: 0.3, -1: 0.5, -2: 0.45, -3: 0.3}
-_SPEAKER_BOOST = 1.3
+_TAG_BOOST = 1.3
 _LENGTH_PENALTY = 0.1
 _TYPICAL_WORDS = 30
 
@@ -28,11 +28,14 @@ def rarity(matches: int, passages: int) -> float:
 
 def scores(
     matches_by_term: Sequence[Sequence[Match]],
+    matches_by_tag: Sequence[Sequence[Match]],
     *,
     passages: int,
-    by_named_speaker: Collection[PassageId] = (),
 ) -> dict[PassageId, float]:
-    """Scores each match and its neighbours, some of which may lie past a session's ends."""
+    """Scores each match and its neighbours, some of which may lie past a session's ends.
+
+    A passage ranks higher if the query names its speaker or its month, which are its tags.
+    """
     total: defaultdict[PassageId, float] = defaultdict(float)
     for matches in matches_by_term:
         weight = rarity(len(matches), passages)
@@ -45,8 +48,9 @@ def scores(
                     best[neighbour] = own * share
         for passage, score in best.items():
             total[passage] += score
-    for passage in total.keys() & set(by_named_speaker):
-        total[passage] *= _SPEAKER_BOOST
+    for matches in matches_by_tag:
+        for passage in total.keys() & {(each.session, each.number) for each in matches}:
+            total[passage] *= _TAG_BOOST
     return total
 
 

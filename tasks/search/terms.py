@@ -54,8 +54,8 @@ def text_terms(text: str) -> list[str]:
     return [term for word in _WORD.findall(text) for term in _terms(word)]
 
 
-def speaker_term(term: str) -> str:
-    """Returns the term that marks what was said by someone with this term in their name."""
+def tag(term: str) -> str:
+    """Returns the term that marks who said a passage or in which month, and is not in its text."""
     return f"@{term}"
 
 

@@ -66,6 +66,19 @@ def test_more_and_rarer_words_rank_higher(service, search):
     assert refs(search("s", "red kite", limit=1)) == ["m1"]
 
 
+def test_a_query_that_names_a_speaker_or_a_month_prefers_their_messages(service, search):
+    march, june = 1_772_600_000, 1_780_600_000
+    for name, at in (("Ada", march), ("Bob", june), ("Cy", june + 40 * 86_400)):
+        said = [user("budget", name=name), *[assistant("filler")] * 4]
+        service.wire.send("s", "turn", messages=said, at=at)
+    for query, first in {
+        "budget": "m11",
+        "the budget in March": "m1",
+        "Bob's budget": "m6",
+    }.items():
+        assert refs(search("s", query))[0] == first
+
+
 def test_compacted_messages_are_found(service, search):
     said = [each for n in range(30) for each in (user(f"ask{n} " * 30), assistant("Done."))]
     service.wire.send("s", "turn", messages=said)
