@@ -1,6 +1,6 @@
 # docker compose up --scale worker=3
-# docker compose --profile api --profile discord --profile telegram up
-# Settings and secrets go in a file named .env beside this one. See docs/operations.md.
+# docker compose --profile api --profile proxy --profile discord --profile telegram up
+# Settings and secrets go in a file named .env beside this one. See docs/guides/cluster.md.
 
 x-urls: &urls
   OFFTURN_REDIS_URL: redis://:${REDIS_PASSWORD:-offturn}@redis:6379/0
@@ -73,6 +73,22 @@ services:
     healthcheck:
       test: ["CMD", "python", "-c",
              "import urllib.request as r; r.urlopen('http://127.0.0.1:7380/healthz')"]
+      interval: 30s
+      start_period: 30s
+
+  proxy:
+    <<: *offturn
+    profiles: ["proxy"]
+    # Like the API it needs a token here, which callers send as X-Offturn-Token.
+    command: ["proxy", "--host", "0.0.0.0"]
+    environment:
+      <<: *urls
+      OFFTURN_PROXY_TOKEN:
+    ports: ["127.0.0.1:7381:7381"]
+    stop_grace_period: 125s  # Long enough for the answers under way to finish.
+    healthcheck:
+      test: ["CMD", "python", "-c",
+             "import urllib.request as r; r.urlopen('http://127.0.0.1:7381/healthz')"]
       interval: 30s
       start_period: 30s
 

@@ -7,7 +7,7 @@ time. A claim closes its session's bookmarks, which keeps a second chat from tak
 import secrets
 
 from offturn.jsonio import Json
-from offturn.store import bookmarks
+from offturn.store import bookmarks, sessions
 from offturn.tasks.unit_of_work import UnitOfWork
 from offturn.wire.events import Bookmark, Claim
 
@@ -22,8 +22,15 @@ def claim(work: UnitOfWork, event: Claim) -> Json:
     else:
         session = f"{event.session}~{secrets.token_hex(5)}"
     _put(work, event, event.key, session, is_open=False)
-    source = None if found == session else found
-    return {"session": session, "continued": found is not None, "source": source}
+    # The session may belong to another lane, so it is read without a lock.
+    stored = work.tx.sessions.get(found or session) or sessions.peek(work.tx, found or session)
+    return {
+        "session": session,
+        "continued": found is not None,
+        "source": None if found == session else found,
+        "own_window": stored.settings.get("context_window") if stored else None,
+        "default_window": work.service.defaults.context_window,
+    }
 
 
 def bookmark(work: UnitOfWork, event: Bookmark) -> Json:

@@ -1,9 +1,6 @@
 """What every request passes through: who may call, and what a browser may do with the answer."""
 
 import asyncio
-import hashlib
-import hmac
-import ipaddress
 import time
 
 import structlog
@@ -13,7 +10,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from offturn.errors import OffturnError, Unavailable
 from offturn.workers.api.metrics import Metrics
 from offturn.workers.api.responses import Forbidden, Unauthorized, refuse
-from offturn.workers.api.settings import ApiSettings, host_name
+from offturn.workers.api.settings import ApiSettings
+from offturn.workers.http.access import Access
 
 # These hold nothing of a deployment's, and a browser or a probe must reach them with no token.
 _PUBLIC = ("/", "/docs", "/healthz", "/v1/openapi.json")
@@ -33,50 +31,20 @@ _HEADERS = {
 log = structlog.get_logger()
 
 
-def is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
-
-
 class Rules:
     def __init__(self, settings: ApiSettings, *, local: bool) -> None:
-        token = settings.api_token
-        self._digest = _digest(token.get_secret_value()) if token else None
-        self._hosts = settings.allowed_hosts
-        # Off loopback the API cannot know its names, and the token keeps out a rebound one.
-        self._any_host = not local and not self._hosts
+        self._access = Access(settings.api_token, settings.allowed_hosts, local=local)
 
     def check(self, headers: Headers, path: str) -> None:
-        host, origin = headers.get("host", "").lower(), headers.get("origin")
-        name = host_name(host)
-        # A probe calls a container by an address that nobody can list beforehand.
-        probe = path == "/healthz" and self._digest is not None
-        if not (self._any_host or probe or is_loopback(name) or name in self._hosts):
-            raise Forbidden("This host name is not in OFFTURN_API_ALLOWED_HOSTS.")
         public = path in _PUBLIC or path.startswith(_PUBLIC_FOLDERS)
-        if origin is None:
-            # A browser sends no Origin when another site's page embeds or links to a URL.
-            foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site") and not public
-        else:
-            source = origin.lower().partition("://")[2]
-            foreign = not source or (source != host and host_name(source) not in self._hosts)
-        if foreign:
-            raise Forbidden("Pages of other sites may not call this API.")
+        if objection := self._access.objection(headers, path, public=public):
+            raise Forbidden(objection)
         if not public and not self.is_trusted(headers):
             raise Unauthorized("Send the API's token in the header `Authorization: Bearer TOKEN`.")
 
     def is_trusted(self, headers: Headers) -> bool:
         scheme, _, given = headers.get("authorization", "").partition(" ")
-        return self._digest is None or (
-            scheme.lower() == "bearer" and hmac.compare_digest(_digest(given.strip()), self._digest)
-        )
-
-
-def _digest(token: str) -> bytes:
-    """Digests are compared, so that timing gives away not even the token's length."""
-    return hashlib.sha256(token.encode()).digest()
+        return self._access.accepts(given if scheme.lower() == "bearer" else "")
 
 
 class Guard:

@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
@@ -15,7 +16,7 @@ import typer
 from offturn.errors import OffturnError, Unavailable
 
 if TYPE_CHECKING:
-    from offturn.workers.api.server import Api
+    from offturn.workers.http.server import Server
     from offturn.workers.worker import Worker
 
 T = TypeVar("T")
@@ -36,6 +37,19 @@ Port = Annotated[
     int | None,
     typer.Option(min=0, max=65535, help="The API's port; 0 takes a free one.", show_default="7380"),
 ]
+ProxyHost = Annotated[
+    str | None,
+    typer.Option(
+        help="The proxy's address. Any but loopback needs OFFTURN_PROXY_TOKEN.",
+        show_default="127.0.0.1",
+    ),
+]
+ProxyPort = Annotated[
+    int | None,
+    typer.Option(
+        min=0, max=65535, help="The proxy's port; 0 takes a free one.", show_default="7381"
+    ),
+]
 RedisPort = Annotated[
     int | None,
     typer.Option(
@@ -53,21 +67,29 @@ def serve(
     redis_port: RedisPort = None,
     database: Annotated[Path, typer.Option(help="The embedded SQLite file.")] = Path("offturn.db"),
     concurrency: Concurrency = None,
+    proxy_port: ProxyPort = None,
 ) -> None:
-    """Run a worker, the HTTP API and the console in one process, embedded unless URLs are set."""
+    """Run a worker, the HTTP API, the console and the proxy, embedded unless URLs are set."""
     from offturn.discovery import announce
     from offturn.workers.api.server import DEFAULT_PORT, Api, listen
     from offturn.workers.api.settings import ApiSettings
     from offturn.workers.embedded import embedded
     from offturn.workers.logs import configure_logging
+    from offturn.workers.proxy import server as proxy_server
+    from offturn.workers.proxy.settings import ProxySettings
     from offturn.workers.settings import Settings, load
 
     configure_logging()
     stopped, settings = _catch_signals(), load(Settings, concurrency=concurrency)
     http = load(ApiSettings, api_host=host, api_port=port)
+    proxying = load(ProxySettings, proxy_port=proxy_port)
     with ExitStack() as stack:
         listener = stack.enter_context(
-            _on_port(lambda port: listen(http, port), http.api_port, default=DEFAULT_PORT)
+            _on_port(partial(listen, http), http.api_port, default=DEFAULT_PORT)
+        )
+        open_proxy = partial(proxy_server.listen, proxying, http)
+        proxy_listener = stack.enter_context(
+            _on_port(open_proxy, proxying.proxy_port, default=proxy_server.DEFAULT_PORT)
         )
         if settings.redis_url is None:
             if settings.database_url is None:
@@ -78,9 +100,11 @@ def serve(
         front = stack.enter_context(
             Api(listener, http, address, limits=settings.limits, service=service)
         )
+        relay = stack.enter_context(proxy_server.Proxy(proxy_listener, proxying, http, address))
         stack.enter_context(announce(address))
         redis = address.redis_url if settings.redis_url is None else "OFFTURN_REDIS_URL"
-        _run(stopped, running.worker, front, redis=redis, database=str(service.database))
+        servers: dict[str, Server] = {"console": front, "proxy": relay}
+        _run(stopped, running.worker, servers, redis=redis, database=str(service.database))
 
 
 def worker(concurrency: Concurrency = None) -> None:
@@ -93,7 +117,7 @@ def worker(concurrency: Concurrency = None) -> None:
     configure_logging()
     stopped, settings = _catch_signals(), load(Settings, concurrency=concurrency)
     with wire(settings) as (service, broker), Worker(service, broker) as running:
-        _run(stopped, running, None, database=str(service.database))
+        _run(stopped, running, {}, database=str(service.database))
 
 
 def api(host: Host = None, port: Port = None) -> None:
@@ -115,7 +139,29 @@ def api(host: Host = None, port: Port = None) -> None:
         if address.database_url:
             service, _ = stack.enter_context(wire(settings, in_process=True, models=False))
         with Api(listener, http, address, limits=settings.limits, service=service) as front:
-            _run(stopped, None, front)
+            _run(stopped, None, {"console": front})
+
+
+def proxy(
+    host: ProxyHost = None,
+    port: ProxyPort = None,
+    shadow: Annotated[
+        bool, typer.Option("--shadow", help="Change no request, and report what would be saved.")
+    ] = False,
+) -> None:
+    """Run a proxy for Anthropic's and OpenAI's APIs that sends each call with its context."""
+    from offturn.workers.api.settings import ApiSettings
+    from offturn.workers.logs import configure_logging
+    from offturn.workers.proxy.server import DEFAULT_PORT, Proxy, listen
+    from offturn.workers.proxy.settings import ProxySettings
+    from offturn.workers.settings import load
+
+    configure_logging()
+    stopped, http = _catch_signals(), load(ApiSettings)
+    settings = load(ProxySettings, proxy_host=host, proxy_port=port, proxy_shadow=shadow or None)
+    port = DEFAULT_PORT if settings.proxy_port is None else settings.proxy_port
+    with listen(settings, http, port) as listener, Proxy(listener, settings, http) as relay:
+        _run(stopped, None, {"proxy": relay}, shadow=settings.proxy_shadow)
 
 
 def _on_port(open_on: Callable[[int], T], chosen: int | None, *, default: int) -> T:
@@ -162,8 +208,12 @@ def _sole_user(database: Path) -> Iterator[None]:
 
 
 def _run(
-    stopped: Callable[[], bool], running: "Worker | None", front: "Api | None", **facts: object
+    stopped: Callable[[], bool],
+    running: "Worker | None",
+    servers: "dict[str, Server]",
+    **facts: object,
 ) -> None:
+    """Logs that the process is ready, and returns once it is told to stop."""
     import gc
 
     import structlog
@@ -175,13 +225,11 @@ def _run(
     log = structlog.get_logger()
     if running:
         facts = {"worker": running.info.name, "models": running.info.models, **facts}
-    if front:
-        facts = {"console": front.url, **facts}
-    log.info("ready", **facts)
+    log.info("ready", **{name: server.url for name, server in servers.items()}, **facts)
     if running and not running.info.models:
         log.info("no model is configured: titles stay derived and summaries are digests")
     while not stopped():
-        if not all(part.is_alive for part in (running, front) if part):
+        if not all(part.is_alive for part in (running, *servers.values()) if part):
             raise OffturnError("A part of this process has stopped, so the rest stops too.")
         time.sleep(0.1)
     log.info("draining; a second signal stops at once")
@@ -200,4 +248,4 @@ def _catch_signals() -> Callable[[], bool]:
     return lambda: bool(caught)
 
 
-COMMANDS = (serve, worker, api)
+COMMANDS = (serve, worker, api, proxy)

@@ -11,3 +11,5 @@ class Claimed(Reply):
     source: str | None = Field(
         description="The session to fork first, if the history branches off one."
     )
+    own_window: int | None = Field(description="The session's own `context_window`, if it has one.")
+    default_window: int = Field(description="The deployment's `context_window`.")

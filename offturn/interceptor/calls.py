@@ -1,0 +1,102 @@
+"""The client's calls, with the two that only the interceptor makes."""
+
+import threading
+from contextlib import suppress
+from time import monotonic
+
+from offturn.client.base_calls import new_event
+from offturn.client.bounded import BoundedCache
+from offturn.client.calls import Calls
+from offturn.client.exchange import Exchange
+from offturn.errors import NotFound, OffturnError
+from offturn.interceptor.identity import Identity
+from offturn.interceptor.windows import window_to_set
+from offturn.jsonio import Json
+from offturn.wire.replies import Claimed
+
+_MEMORY_BYTES = 4 * 2**20
+_BYTES_FOR_A_KEY = 400
+_MOST_UNSENT = 2_000
+
+
+class InterceptorCalls(Calls):
+    """Finds each request's session, and remembers enough to go on while the service is down."""
+
+    def __init__(self, exchange: Exchange) -> None:
+        super().__init__(exchange)
+        self._sessions_by_key: BoundedCache[str] = BoundedCache(_MEMORY_BYTES)
+        self._lock = threading.Lock()
+        self._unsent: dict[str, Json] = {}
+        """The latest bookmark of each session, until the service has been given it."""
+
+    @property
+    def is_down(self) -> bool:
+        return self._preparer.is_down
+
+    async def claim(
+        self, identity: Identity, *, of_model: int | None, override: int | None, deadline: float
+    ) -> Claimed | None:
+        """Finds or begins the request's session, and sets its window. In an outage it gives None."""
+        await self._send_bookmarks(identity.name, deadline)
+        if self.is_down:
+            return None
+        try:
+            claimed = await self._ask(
+                Claimed,
+                "claim",
+                identity.name,
+                deadline - monotonic(),
+                owner=identity.owner,
+                key=identity.request_key,
+                latest=identity.latest,
+                earlier=identity.earlier,
+                rewinds=identity.is_named,
+            )
+            if claimed.source:
+                with suppress(NotFound):
+                    await self.fork(claimed.session, claimed.source, timeout=deadline - monotonic())
+            if window := window_to_set(claimed, of_model=of_model, override=override):
+                fields = {"owner": identity.owner, "settings": {"context_window": window}}
+                event = new_event("configure", claimed.session, **fields)
+                await self.send(event, timeout=deadline - monotonic())
+        except OffturnError as error:
+            self._preparer.note_failure(identity.name, error)
+            return None
+        return claimed
+
+    def last_session(self, identity: Identity) -> str | None:
+        """Returns the session in which this process last saw the history, without asking."""
+        keys = (*identity.latest, *identity.earlier)
+        return next(filter(None, map(self._sessions_by_key.get, keys)), None)
+
+    async def bookmark(
+        self, identity: Identity, session: str, keys: list[str], deadline: float
+    ) -> None:
+        """Says how the session's next request may end, now or else before the next claim."""
+        for key in keys:
+            self._sessions_by_key.put(key, session, _BYTES_FOR_A_KEY)
+        with self._lock:
+            self._unsent[session] = new_event("bookmark", identity.name, claimed=session, keys=keys)
+            if len(self._unsent) > _MOST_UNSENT:
+                del self._unsent[next(iter(self._unsent))]
+        await self._send_bookmarks(identity.name, deadline)
+
+    async def close(self) -> None:
+        await self._exchange.link.close()
+
+    async def _send_bookmarks(self, name: str, deadline: float) -> None:
+        if self.is_down:
+            return
+        with self._lock:
+            sessions = [each for each, event in self._unsent.items() if event["session"] == name]
+            due = list(map(self._unsent.pop, sessions))
+        try:
+            while due:
+                await self.send(due[-1], timeout=deadline - monotonic())
+                due.pop()
+        except OffturnError as error:
+            self._preparer.note_failure(name, error)
+        finally:
+            with self._lock:
+                for event in due:
+                    self._unsent.setdefault(event["claimed"], event)

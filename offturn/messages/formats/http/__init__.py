@@ -1,0 +1,1 @@
+"""The providers' HTTP APIs: their requests, their answers, and their reasons for refusing."""

@@ -1,0 +1,1 @@
+"""`offturn proxy`: the interceptor behind a base URL."""
