@@ -156,9 +156,10 @@ class ModelCall:
             request=request,
             identity=identity,
             session=session,
+            is_claimed=claimed is not None,
             will_continue=is_known_chat or bool(request.tools),
         )
-        self._attempt = await self._preparation.attempt(deadline if claimed else None)
+        self._attempt = await self._preparation.attempt(deadline)
 
     async def _record(self, recording: _Recording, answer: Answer) -> None:
         calls, identity, deadline = recording.calls, recording.identity, self._deadline()

@@ -56,10 +56,13 @@ class Identity:
         return [_hash(self.request_key, said), _hash(self.replies_key, "reply", said)]
 
 
-
-def identify(headers: Mapping[str, str], history: Sequence[Message], *, has_tools: bool) -> Identity:
+def identify(
+    headers: Mapping[str, str], history: Sequence[Message], *, has_tools: bool
+) -> Identity:
     """`headers` must ignore letter case."""
-    secret = _hash(*(_credential(headers.get(name, "")) for name in _CREDENTIALS if name in headers))
+    secret = _hash(
+        *(_credential(headers.get(name, "")) for name in _CREDENTIALS if name in headers)
+    )
     said = [message for message in history if not message.is_system]
     runs = [(is_reply, _gist(list(run))) for is_reply, run in groupby(said, _is_reply)]
     name = next(filter(None, (headers.get(each, "").strip() for each in _NAMING_HEADERS)), "")

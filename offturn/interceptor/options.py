@@ -28,8 +28,12 @@ class Options(BaseModel):
     @classmethod
     def from_environment(cls, **given: object) -> Self:
         """Reads the variables. A given value that is not None outranks its variable."""
-        found = {name: os.environ.get(f"OFFTURN_{name.upper()}") or None for name in cls.model_fields}
-        values = {name: value for name, value in [*found.items(), *given.items()] if value is not None}
+        found = {
+            name: os.environ.get(f"OFFTURN_{name.upper()}") or None for name in cls.model_fields
+        }
+        values = {
+            name: value for name, value in [*found.items(), *given.items()] if value is not None
+        }
         try:
             return cls.model_validate(values)
         except ValidationError as error:

@@ -37,11 +37,13 @@ class Preparation:
     request: ModelRequest
     identity: Identity
     session: str
+    is_claimed: bool
+    """Whether the service gave us the session. If not, the last context that we have is used."""
     will_continue: bool
     """Whether another request is likely to begin with this one."""
 
-    async def attempt(self, deadline: float | None, *, too_long: bool = False) -> Attempt:
-        """Syncs and fetches the context. With no `deadline` the service is not asked."""
+    async def attempt(self, deadline: float, *, too_long: bool = False) -> Attempt:
+        """Syncs the history, and puts the context in its place."""
         request = self.request
         try:
             context = await self.calls.context_for(
@@ -53,7 +55,7 @@ class Preparation:
                 too_long=too_long,
                 owner=self.identity.owner,
                 parent=self.identity.parent,
-                timeout=0 if deadline is None else deadline - monotonic(),
+                timeout=deadline - monotonic() if self.is_claimed else 0,
             )
         except OffturnError as error:
             log.warning("Forwarding a request of %s as it came: %s", self.session, error.message)

@@ -148,5 +148,8 @@ def _buffered(response: httpx2.Response, raw: bytes) -> httpx2.Response:
     """Returns a response that has been read as one that has not."""
     stream = httpx2.ByteStream(raw)
     return httpx2.Response(
-        response.status_code, headers=response.headers, stream=stream, extensions=response.extensions
+        response.status_code,
+        headers=response.headers,
+        stream=stream,
+        extensions=response.extensions,
     )

@@ -139,7 +139,9 @@ def _item_events(item, place):
         ]
     elif item["type"] == "function_call":
         added, kind = item | {"arguments": ""}, "response.function_call_arguments"
-        inner = [{"type": f"{kind}.delta", **within, "delta": x} for x in _halves(item["arguments"])]
+        inner = [
+            {"type": f"{kind}.delta", **within, "delta": x} for x in _halves(item["arguments"])
+        ]
         inner.append({"type": f"{kind}.done", **within, "arguments": item["arguments"]})
     return [
         {"type": "response.output_item.added", **place, "item": added},

@@ -159,7 +159,9 @@ class _Upload(httpx2.AsyncByteStream):
             raise _Refused(413, f"The body is larger than {self._most_bytes:,} bytes.")
 
 
-def _end_to_end(headers: Iterable[tuple[bytes, bytes]], *others: bytes) -> list[tuple[bytes, bytes]]:
+def _end_to_end(
+    headers: Iterable[tuple[bytes, bytes]], *others: bytes
+) -> list[tuple[bytes, bytes]]:
     pairs = [(name.lower(), value) for name, value in headers]
     listed = b",".join(value for name, value in pairs if name == b"connection").lower()
     dropped = {*_HOP_BY_HOP, *others, *map(bytes.strip, listed.split(b","))}

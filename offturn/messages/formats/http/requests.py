@@ -44,7 +44,9 @@ class ModelRequest:
         """The system prompt as the model reads it, wherever the request carries it."""
         field = self.body.get("instructions" if self.format == "responses" else "system")
         contents = [field, *(message["content"] for message in self.preamble)]
-        texts = [part.text for each in contents for part in read_content(each) if type(part) is Text]
+        texts = [
+            part.text for each in contents for part in read_content(each) if type(part) is Text
+        ]
         return "\n\n".join(text for text in texts if not text.startswith(_ATTRIBUTION))
 
     @property

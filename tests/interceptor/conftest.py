@@ -1,0 +1,32 @@
+import pytest
+
+from tests.support.proxied import Proxied
+from tests.support.service import Running, new_prefix
+
+
+@pytest.fixture(scope="module")
+def service(redis_server):
+    with Running(redis_url=redis_server.url, prefix=new_prefix()) as running:
+        yield running
+
+
+@pytest.fixture
+def proxied(stack, service):
+    """Starts a proxy and a provider. Sessions of earlier tests are gone."""
+
+    def start(**settings):
+        return stack.enter_context(Proxied(service.url, service.prefix, **settings))
+
+    for each in service.wire.ok("any", "list", limit=1000)["sessions"]:
+        service.wire.ok(each["session"], "delete")
+    return start
+
+
+@pytest.fixture
+def rig(proxied):
+    return proxied()
+
+
+@pytest.fixture(params=["anthropic", "openai", "responses"])
+def format(request):
+    return request.param

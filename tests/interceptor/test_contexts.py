@@ -1,0 +1,218 @@
+"""What the provider gets in place of the caller's history."""
+
+import json
+
+import pytest
+
+from offturn import retrieval_tool
+from tests.support.provider import Reply, as_the_model_reads, cache_marks
+from tests.support.proxied import SESSION, Chat
+
+LOG = "\n".join(f"2026-01-05 10:00:{n % 60:02} INFO served request {n} in 3 ms" for n in range(600))
+SHELL = {"name": "shell", "description": "Runs a command.", "input_schema": {"type": "object"}}
+MARK, HOUR = {"type": "ephemeral"}, {"type": "ephemeral", "ttl": "1h"}
+
+
+def marked(text, mark):
+    return {"type": "text", "text": text, "cache_control": mark}
+
+
+def run_tool(rig, chat):
+    rig.provider.script = [Reply(calls=[("shell", {"command": "docker logs web"})])]
+    chat.say("Why is the server slow?")
+    chat.answer_call(LOG)
+    return json.dumps(rig.last.history)
+
+
+def test_a_request_that_needs_no_change_goes_byte_for_byte(rig, format):
+    chat = Chat(rig, format, **{"cache_control": MARK} if format == "anthropic" else {})
+    chat.say("Hi")
+    request = chat.ask("Ünïcode").request(temperature=1.0, unheard_of={"a": None})
+    assert rig.http.send(request).status_code == 200
+    assert rig.last.raw == request.content
+
+
+def test_a_long_chat_fits_the_window_and_keeps_its_other_fields(proxied, format):
+    rig = proxied(context_window=2000)
+    rig.provider.window = 2600
+    prompt = {"anthropic": {"system": "Be brief."}, "responses": {"instructions": "Be brief."}}
+    chat = Chat(rig, format, seed=7, **prompt.get(format, {}))
+    preamble = [] if format == "anthropic" else [{"role": "developer", "content": "No lists."}]
+    chat.history = list(preamble)
+    chat.ramble(14)
+    assert rig.provider.refusals == []
+    sent = rig.last.body
+    history = sent.pop("input" if format == "responses" else "messages")
+    assert sent == chat.fields
+    assert history[: len(preamble)] == preamble
+    assert json.dumps(history).count("No lists.") == len(preamble)
+    assert "[CONTEXT SUMMARY]" in json.dumps(history)
+    assert rig.said(chat.session) == chat.texts[len(preamble) :]
+
+
+def test_without_our_tool_nothing_is_lost_and_no_tool_is_added(rig, format):
+    sent = run_tool(rig, Chat(rig, format, tools=[SHELL]))
+    assert json.dumps(LOG) in sent
+    assert rig.last.body["tools"] == [SHELL]
+
+
+def test_without_our_tool_a_cut_for_the_window_names_no_tool(proxied, format):
+    rig = proxied(context_window=4000)
+    sent = run_tool(rig, Chat(rig, format, tools=[SHELL]))
+    assert len(sent) < len(LOG) / 2
+    assert "fetch_original" not in sent
+    assert "search_history" not in sent
+
+
+def test_with_our_tool_output_shrinks_and_its_original_is_kept(rig):
+    chat = Chat(rig, tools=[SHELL, retrieval_tool("anthropic")])
+    sent = run_tool(rig, chat)
+    assert len(sent) < len(LOG) / 2
+    assert "m3" in sent
+    assert rig.client.original(chat.session, "m3").content == LOG
+
+
+def test_each_request_begins_with_the_one_before_but_at_a_compaction(proxied):
+    rig = proxied(context_window=4000)
+    chat = Chat(rig)
+    chat.ramble(20)
+    sent = [as_the_model_reads(each.history) for each in rig.provider.received]
+    breaks = [
+        now for before, now in zip(sent, sent[1:], strict=False) if now[: len(before)] != before
+    ]
+    assert len(breaks) == sum(each.active or 1 for each in rig.stored(chat.session).compactions) > 0
+
+
+def test_a_chat_without_marks_gets_ours_and_a_lone_request_does_not(rig):
+    chat = Chat(rig, system="Be brief.")
+    chat.say("Hi")
+    assert cache_marks(rig.last.body) == []
+    chat.say("More")
+    assert [cache_marks(each) for each in rig.last.history] == [[MARK], [], [MARK]]
+    assert rig.last.body["system"] == "Be brief."
+
+
+def test_the_callers_marks_lifetimes_and_system_array_survive_a_compaction(proxied):
+    rig = proxied(context_window=2000)
+    chat = Chat(rig, tools=[SHELL | {"cache_control": HOUR}])
+    for number in range(10):
+        attribution = {"type": "text", "text": f"x-anthropic-billing-header: cch={number};"}
+        chat.fields["system"] = [attribution, marked("You code.", HOUR), marked("Rules.", HOUR)]
+        text = f"Tell me about the harbour of town {number}. " * 25
+        chat.history.append({"role": "user", "content": [marked(text, HOUR)]})
+        chat.call()
+        chat.history[-2]["content"] = text
+        assert rig.last.body["system"] == chat.fields["system"]
+        assert cache_marks(rig.last.body) == [HOUR] * 4
+        assert cache_marks(rig.last.history[-1]) == [HOUR]
+    assert len(rig.last.history) < 19
+    assert rig.client.inspect(chat.session).served[-1].epoch <= 2
+
+
+def test_a_mark_on_a_shared_document_stays_and_none_is_added(rig):
+    content = [marked("The contract.", MARK), {"type": "text", "text": "Who signs?"}]
+    chat = Chat(rig, tools=[SHELL])
+    chat.history = [{"role": "user", "content": content}]
+    chat.call()
+    assert rig.last.history == chat.history[:1]
+
+
+def test_a_routers_mark_in_the_chat_format_moves_to_the_end(proxied):
+    rig = proxied(context_window=2000)
+    chat = Chat(rig, "openai")
+    chat.ramble(9)
+    chat.history.append({"role": "user", "content": [marked("And now?", MARK)]})
+    chat.call()
+    assert len(rig.last.history) < 19
+    assert cache_marks(rig.last.history) == cache_marks(rig.last.history[-1]) == [MARK]
+
+
+def test_thinking_is_kept_while_it_is_valid_and_dropped_by_a_compaction(proxied):
+    rig = proxied(context_window=2000)
+    rig.provider.script = [Reply(f"Answer {n}.", thinking="Hm.") for n in range(12)]
+    chat = Chat(rig, system="Be brief.")
+    chat.ramble(3)
+    assert json.dumps(rig.last.history).count('"signature"') == 2
+    chat.ramble(9, start=3)
+    assert rig.provider.refusals == []
+
+
+def test_too_long_is_tried_once_more_with_a_smaller_context(rig, format):
+    chat = Chat(rig, format)
+    chat.ramble(12)
+    rig.provider.window = len(rig.last.raw) // 4 * 0.9
+    chat.say("And now?")
+    assert len(rig.provider.refusals) == 1
+    assert rig.said(chat.session) == chat.texts
+
+
+def test_a_second_too_long_reaches_the_caller(rig):
+    chat = Chat(rig)
+    chat.ramble(12)
+    rig.provider.window = 10
+    response = chat.ask("And now?").post()
+    assert (response.status_code, response.content) == (400, rig.last.sent)
+    assert len(rig.provider.refusals) == 2
+
+
+def test_too_long_inside_a_stream_makes_the_next_context_smaller(rig):
+    chat = Chat(rig, "responses")
+    chat.ramble(12)
+    rig.provider.script = [Reply("Your input exceeds the context window.", fails_midway=True)]
+    chat.ask("And now?").post(stream=True)
+    refused = len(json.dumps(rig.last.history))
+    chat.call()
+    assert len(json.dumps(rig.last.history)) < refused
+
+
+def test_a_context_that_the_provider_refuses_gives_way_to_the_request_itself(proxied):
+    rig = proxied(context_window=2000)
+    chat = Chat(rig)
+    chat.ramble(10)
+    rig.provider.script = [Reply("A rule that we have never heard of.", status=400)]
+    request = chat.ask("And now?").request()
+    assert rig.http.send(request).status_code == 200
+    assert rig.last.raw == request.content
+
+
+@pytest.mark.parametrize(
+    ("format", "fields"),
+    [
+        ("responses", {"previous_response_id": "resp_1"}),
+        ("responses", {"conversation": "conv_1"}),
+        ("anthropic", {"thread": {"type": "create"}}),
+        ("openai", {"messages": [{"role": "model", "parts": []}]}),
+        ("openai", {"messages": "Hi"}),
+    ],
+)
+def test_a_history_that_we_cannot_hold_is_forwarded_untouched(rig, format, fields):
+    request = Chat(rig, format).ask("Hi").request(**fields)
+    response = rig.http.send(request)
+    assert (rig.last.raw, response.content) == (request.content, rig.last.sent)
+    assert rig.client.sessions().sessions == []
+
+
+def test_a_session_gets_its_models_window_unless_somebody_chose_one(rig):
+    def window_after(chat, model):
+        chat.fields["model"] = model
+        chat.say("Hi")
+        return rig.client.configure(chat.session, {}).settings["context_window"]
+
+    chat = Chat(rig, "openai")
+    assert window_after(chat, "gpt-4o") == 128_000
+    assert window_after(chat, "anthropic/claude-sonnet-5.5") == 1_000_000
+    assert window_after(chat, "unheard-of") == 200_000
+    rig.client.configure("chosen", {"context_window": 50_000})
+    chosen = Chat(rig, "openai", headers={SESSION: "chosen"})
+    assert (window_after(chosen, "gpt-4o"), chosen.session) == (50_000, "chosen")
+
+
+def test_shadow_mode_changes_no_request_and_reports_the_saving(proxied):
+    rig = proxied(context_window=2000, proxy_shadow=True)
+    chat = Chat(rig)
+    chat.ramble(14)
+    request = chat.ask("And now?").request()
+    rig.http.send(request)
+    assert rig.last.raw == request.content
+    assert rig.said(chat.session)[:-1] == chat.texts
+    assert rig.client.get(chat.session).usage.tokens_saved > 0

@@ -1,0 +1,93 @@
+"""An outage costs savings, and never a reply."""
+
+import json
+import signal
+
+import httpx2
+import pytest
+
+from offturn.discovery import announce
+from offturn.interceptor import Transport
+from tests.support.provider import Reply, as_the_model_reads
+from tests.support.proxied import SESSION, Chat, Proxied
+from tests.support.servers import RedisServer
+from tests.support.service import Running, new_prefix
+from tests.support.waiting import eventually
+
+
+@pytest.fixture
+def redis(stack, redis_server):
+    """A Redis of the test's own, which it may freeze."""
+    server = stack.enter_context(RedisServer())
+    stack.callback(server.process.send_signal, signal.SIGCONT)
+    return server
+
+
+@pytest.fixture
+def fragile(stack, redis):
+    service = stack.enter_context(Running(redis_url=redis.url, prefix=new_prefix()))
+    settings = {"context_window": 2000, "proxy_deadline_seconds": 2}
+    rig = stack.enter_context(Proxied(service.url, service.prefix, **settings))
+    stack.callback(redis.process.send_signal, signal.SIGCONT)
+    return rig
+
+
+def until_healed(rig, chat):
+    def healed():
+        chat.say("Are you back?")
+        return chat.session and len(rig.stored(chat.session).messages) == len(chat.history)
+
+    eventually(healed, interval=0.2)
+
+
+def test_the_last_context_goes_on_and_the_next_sync_heals_the_store(fragile, redis, caplog):
+    chat = Chat(fragile)
+    chat.ramble(10)
+    before = as_the_model_reads(fragile.last.history)
+    assert len(before) < 19
+    redis.process.send_signal(signal.SIGSTOP)
+    for number in range(5):
+        chat.say(f"Still there, {number}?")
+    new = as_the_model_reads(chat.history[19:-1])
+    assert as_the_model_reads(fragile.last.history) == before + new
+    assert caplog.text.count("Going without offturn") == 1  # Only one call waited.
+
+    redis.process.send_signal(signal.SIGCONT)
+    until_healed(fragile, chat)
+    assert len(set(chat.sessions)) == 1
+    assert fragile.said(chat.session) == chat.texts
+
+
+def test_thinking_survives_requests_that_were_forwarded_as_they_came(fragile, redis):
+    fragile.provider.script = [Reply(f"Answer {n}.", thinking="Hm.") for n in range(200)]
+    chat = Chat(fragile, headers={SESSION: "mine"})
+    chat.ramble(10)
+    redis.process.send_signal(signal.SIGSTOP)
+    chat.url = fragile.start_proxy(proxy_deadline_seconds=1, context_window=2000)
+    chat.say("A proxy with no last context sends the whole history.")
+    assert len(fragile.last.history) == 21
+    redis.process.send_signal(signal.SIGCONT)
+    until_healed(fragile, chat)
+    refused = len(fragile.provider.refusals)
+    chat.say("And from here on?")
+    chat.say("No call is refused.")
+    assert len(fragile.provider.refusals) == refused
+    assert "[CONTEXT SUMMARY]" in json.dumps(fragile.last.history)
+
+
+def test_with_no_worker_a_request_goes_as_it_came(stack, redis_server, format):
+    rig = stack.enter_context(Proxied(redis_server.url, new_prefix(), proxy_deadline_seconds=0.1))
+    request = Chat(rig, format).ask("Hi").request()
+    assert rig.http.send(request).content == rig.last.sent
+    assert rig.last.raw == request.content
+
+
+def test_a_transport_finds_a_service_that_starts_after_it(rig, stack):
+    rig.http = stack.enter_context(httpx2.Client(transport=Transport(deadline=20)))
+    chat = Chat(rig)
+    chat.url = rig.provider.url
+    chat.say("Hi")
+    assert chat.session is None
+    with announce(rig.address):
+        chat.say("More")
+    assert rig.said(chat.session) == chat.texts
