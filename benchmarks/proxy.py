@@ -26,7 +26,11 @@ from tests.support.servers import clean_environment, free_port
 from tests.support.waiting import eventually
 
 TOKENS, SESSIONS, TURNS, STREAMS = 100_000, 3, 10, 200
-HEADERS = {"x-api-key": "dummy", "anthropic-version": "2023-06-01", "content-type": "application/json"}
+HEADERS = {
+    "x-api-key": "dummy",
+    "anthropic-version": "2023-06-01",
+    "content-type": "application/json",
+}
 REPLY = "I have looked, and the fault is elsewhere."
 _FIND_VOCABULARY = "import importlib.util as u; print(u.find_spec('litellm').origin)"
 
@@ -38,7 +42,9 @@ def process(command, environment, folder, port):
 
     def listens():
         assert started.poll() is None, (folder / f"{port}.log").read_text()
-        return any(each.status == "LISTEN" for each in psutil.Process(started.pid).net_connections())
+        return any(
+            each.status == "LISTEN" for each in psutil.Process(started.pid).net_connections()
+        )
 
     try:
         eventually(listens, timeout=180, interval=0.2)
@@ -57,12 +63,17 @@ def offturn_proxy(cluster, provider, folder):
 
 
 def headroom_proxy(python, provider, folder):
-    port, litellm = free_port(), subprocess.check_output([python, "-c", _FIND_VOCABULARY], text=True)
+    port, litellm = (
+        free_port(),
+        subprocess.check_output([python, "-c", _FIND_VOCABULARY], text=True),
+    )
     environment = clean_environment() | {
         "HOME": str(folder),
         "HEADROOM_OFFLINE": "1",
         "HEADROOM_BEACON": "off",
         "HEADROOM_TELEMETRY": "off",
+        "HEADROOM_UPDATE_CHECK": "off",
+        "DO_NOT_TRACK": "1",
         "HF_HUB_OFFLINE": "1",
         "LITELLM_LOCAL_MODEL_COST_MAP": "True",
         "TIKTOKEN_CACHE_DIR": str(Path(litellm.strip()).parent / "litellm_core_utils/tokenizers"),
@@ -105,7 +116,10 @@ def latency(http, routes, provider, cluster):
     for kind in ("later turn", "first call"):
         medians = {name: statistics.median(times[name, kind]) for name in routes}
         added = [(name, each - medians["direct"]) for name, each in medians.items()][1:]
-        print(f"  {kind}, median to the first byte: " + ", ".join(f"{k} {v:.1f} ms" for k, v in medians.items()))
+        print(
+            f"  {kind}, median to the first byte: "
+            + ", ".join(f"{k} {v:.1f} ms" for k, v in medians.items())
+        )
         if len(added) == 2:
             report(f"{kind}, added", *added, unit="ms", target="at most 0.5")
 

@@ -27,7 +27,10 @@ class AgentSession:
         if reply or self._steps % 10 == 0:
             said = reply or [{"type": "text", "text": f"It is in {self._name()}."}]
             ask = f"Now check this too:\n{self._source(12)}"
-            self.history += [{"role": "assistant", "content": said}, {"role": "user", "content": ask}]
+            self.history += [
+                {"role": "assistant", "content": said},
+                {"role": "user", "content": ask},
+            ]
             return
         name = self._random.choice(["read", "read", "search"])
         call = {"type": "tool_use", "id": f"toolu_{self._random.getrandbits(64):x}", "name": name}
