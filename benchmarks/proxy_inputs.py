@@ -57,6 +57,6 @@ class AgentSession:
 
     def _matches(self, lines):
         return "\n".join(
-            f"src/{self._name()}.py:{self._random.randrange(999)}: {self._name()} = {self._name()}()"
+            f"src/{self._name()}.py:{self._random.randrange(999)}: return {self._name()}()"
             for _ in range(lines)
         )

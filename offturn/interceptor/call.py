@@ -177,7 +177,8 @@ class ModelCall:
                 recording.session,
                 recording.context,
                 reply,
-                usage=None if self._options.proxy_shadow else answer.usage,
+                usage=answer.usage,
+                shadow=self._options.proxy_shadow,
                 timeout=deadline - monotonic(),
             )
         if read_refusal(answer.error) is Refusal.TOO_LONG and not self._options.proxy_shadow:

@@ -36,7 +36,7 @@ class InterceptorCalls(Calls):
     async def claim(
         self, identity: Identity, *, of_model: int | None, override: int | None, deadline: float
     ) -> Claimed | None:
-        """Finds or begins the request's session, and sets its window. In an outage it gives None."""
+        """Finds or begins the request's session and sets its window, or returns None for now."""
         await self._send_bookmarks(identity.name, deadline)
         if self.is_down:
             return None

@@ -53,6 +53,8 @@ class Preparation:
                 tools=request.tools,
                 format=request.format,
                 too_long=too_long,
+                # A reply that only the sync brings was not written after a context of the service.
+                shadow=not too_long,
                 owner=self.identity.owner,
                 parent=self.identity.parent,
                 timeout=deadline - monotonic() if self.is_claimed else 0,
@@ -79,9 +81,9 @@ class Preparation:
             smaller = await self.attempt(deadline, too_long=True)
             return smaller if smaller.is_rewritten and smaller.history != sent else None
         if refusal is Refusal.STALE_REASONING:
-            # An outage can make a reply follow other messages than the session's context has.
+            # In an outage, thinking that followed a context may be sent after the whole history.
             plain = without_signed_reasoning(sent)
-            return Attempt(plain, refused.context, True) if plain != sent else None
+            return Attempt(plain, is_rewritten=True) if plain != sent else None
         if refused.is_rewritten or (refusal is Refusal.CACHE_MARKS and refused.history):
             log.warning("The provider refused the context of %s, so it is not used.", self.session)
             return Attempt()

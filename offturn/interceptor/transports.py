@@ -7,8 +7,8 @@ import httpx2
 
 from offturn.client.link import finish
 from offturn.interceptor.call import ModelCall
-from offturn.interceptor.options import Options
 from offturn.interceptor.connection import Connection
+from offturn.interceptor.options import Options
 from offturn.messages.formats.http import refusals
 
 _LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=100)

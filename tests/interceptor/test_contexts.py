@@ -1,6 +1,7 @@
 """What the provider gets in place of the caller's history."""
 
 import json
+from itertools import pairwise
 
 import pytest
 
@@ -78,9 +79,9 @@ def test_each_request_begins_with_the_one_before_but_at_a_compaction(proxied):
     chat.ramble(20)
     sent = [as_the_model_reads(each.history) for each in rig.provider.received]
     breaks = [
-        now for before, now in zip(sent, sent[1:], strict=False) if now[: len(before)] != before
+        now for before, now in pairwise(sent) if now[: len(before)] != before
     ]
-    assert len(breaks) == sum(each.active or 1 for each in rig.stored(chat.session).compactions) > 0
+    assert len(breaks) == len(rig.stored(chat.session).compactions) > 0
 
 
 def test_a_chat_without_marks_gets_ours_and_a_lone_request_does_not(rig):
@@ -124,7 +125,8 @@ def test_a_routers_mark_in_the_chat_format_moves_to_the_end(proxied):
     chat.history.append({"role": "user", "content": [marked("And now?", MARK)]})
     chat.call()
     assert len(rig.last.history) < 19
-    assert cache_marks(rig.last.history) == cache_marks(rig.last.history[-1]) == [MARK]
+    assert cache_marks(rig.last.history) == [MARK, MARK]
+    assert cache_marks(rig.last.history[-1]) == [MARK]
 
 
 def test_thinking_is_kept_while_it_is_valid_and_dropped_by_a_compaction(proxied):
@@ -215,4 +217,5 @@ def test_shadow_mode_changes_no_request_and_reports_the_saving(proxied):
     rig.http.send(request)
     assert rig.last.raw == request.content
     assert rig.said(chat.session)[:-1] == chat.texts
-    assert rig.client.get(chat.session).usage.tokens_saved > 0
+    costs = rig.client.costs(chat.session)
+    assert (costs.shadow_calls, costs.tokens_saved > 0) == (15, True)

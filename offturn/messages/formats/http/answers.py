@@ -137,7 +137,8 @@ class _ChatCompletions(Gatherer):
             self._finish_reason = choice.get("finish_reason") or self._finish_reason
             _merge(self._message, choice.get("delta") or choice.get("message") or {})
 
-    _take_whole = _add
+    def _take_whole(self, body: Json) -> None:
+        self._add(body)
 
     def _reply(self) -> list[Json]:
         message = _joined(without(self._message, "annotations"))

@@ -4,15 +4,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from offturn.jsonio import Json
-from offturn.messages.formats import FORMATS
-from offturn.messages.formats.common import mapping
 from offturn.messages.formats.http.requests import ModelRequest
-from offturn.messages.formats.marks import place_cache_marks
-from offturn.messages.parts import Format
+from offturn.messages.formats.marks import mark_messages
 
 _MARK_FIELDS = ("cache_control", "prompt_cache_breakpoint")
 _HOLDER_FIELDS = ("content", "source", "output", "tool_calls")
 _MOST_MARKS = 4
+_OUR_MARK = ("cache_control", {"type": "ephemeral"})
 
 
 def with_cache_marks(
@@ -24,22 +22,18 @@ def with_cache_marks(
     end, with their lifetime. An Anthropic history with no marks gets ours if it `will_continue`,
     since a write to the cache that nobody reads costs a quarter more.
     """
-    messages = [*kept, *changed]
-    lost = list(_marks(request.history[len(kept) :]))
-    if request.format != "anthropic":
-        if lost and changed:
-            return _with_last_marked(request.format, messages, *lost[-1])
-        return messages
-    body, staying = request.body, list(_marks(kept))
-    others = list(_marks([body.get("tools"), body.get("system")]))
+    messages, body = [*kept, *changed], request.body
+    lost, staying = list(_marks(request.history[len(kept) :])), list(_marks(kept))
+    needs_ours = request.format == "anthropic" and will_continue and not staying
     # A mark on the request itself has the provider mark the end.
-    if body.get("cache_control") or not (lost or (will_continue and not staying)):
+    if body.get("cache_control") or not (lost or needs_ours):
         return messages
-    ttl = mapping(lost[-1][1]).get("ttl") if lost else None
-    room = _MOST_MARKS - len(others) - len(staying)
-    # Marks go only after the caller's last, since longer lifetimes must come first.
+    others = list(_marks([body.get("tools"), body.get("system"), request.preamble]))
+    field, mark = lost[-1] if lost else _OUR_MARK
+    most = min(2, _MOST_MARKS - len(others) - len(staying))
+    marked = mark_messages(messages, field, mark, most, request.format)
+    # New marks go only after the caller's last, since longer lifetimes must come first.
     start = max((at + 1 for at, each in enumerate(kept) if any(_marks(each))), default=0)
-    _, marked = place_cache_marks(None, messages, ttl=ttl, most=min(2, room))
     return [*messages[:start], *marked[start:]]
 
 
@@ -53,15 +47,3 @@ def _marks(holder: Any) -> Iterator[tuple[str, Any]]:
             if isinstance(inner := holder.get(name), list | dict):
                 yield from _marks(inner)
         yield from ((name, holder[name]) for name in _MARK_FIELDS if holder.get(name))
-
-
-def _with_last_marked(format: Format, messages: list[Json], field: str, mark: Any) -> list[Json]:
-    """Marks the last block of an OpenAI history, as routers and newer models allow."""
-    last = messages[-1]
-    name = "output" if "output" in last else "content"
-    blocks = last.get(name)
-    if isinstance(blocks, str) and blocks:
-        blocks = [FORMATS[format].text_block(blocks, last.get("role", "user"))]
-    if not (isinstance(blocks, list) and blocks):
-        return messages
-    return [*messages[:-1], {**last, name: [*blocks[:-1], {**blocks[-1], field: mark}]}]
