@@ -5,13 +5,13 @@ from contextlib import suppress
 from time import monotonic
 
 from offturn.client.base_calls import new_event
-from offturn.client.bounded import BoundedCache
 from offturn.client.calls import Calls
 from offturn.client.exchange import Exchange
 from offturn.errors import NotFound, OffturnError
 from offturn.interceptor.identity import Identity
 from offturn.interceptor.windows import window_to_set
 from offturn.jsonio import Json
+from offturn.sized_cache import SizedCache
 from offturn.wire.replies import Claimed
 
 _MEMORY_BYTES = 4 * 2**20
@@ -24,14 +24,14 @@ class InterceptorCalls(Calls):
 
     def __init__(self, exchange: Exchange) -> None:
         super().__init__(exchange)
-        self._sessions_by_key: BoundedCache[str] = BoundedCache(_MEMORY_BYTES)
+        self._sessions_by_key: SizedCache[str] = SizedCache(_MEMORY_BYTES)
         self._lock = threading.Lock()
         self._unsent: dict[str, Json] = {}
         """The latest bookmark of each session, until the service has been given it."""
 
     @property
     def is_down(self) -> bool:
-        return self._preparer.is_down
+        return self._exchange.health.is_down
 
     async def claim(
         self, identity: Identity, *, of_model: int | None, override: int | None, deadline: float
@@ -60,7 +60,7 @@ class InterceptorCalls(Calls):
                 event = new_event("configure", claimed.session, **fields)
                 await self.send(event, timeout=deadline - monotonic())
         except OffturnError as error:
-            self._preparer.note_failure(identity.name, error)
+            self._exchange.health.note_failure(identity.name, error)
             return None
         return claimed
 
@@ -74,7 +74,7 @@ class InterceptorCalls(Calls):
     ) -> None:
         """Says how the session's next request may end, now or else before the next claim."""
         for key in keys:
-            self._sessions_by_key.put(key, session, _BYTES_FOR_A_KEY)
+            self._sessions_by_key.put(key, session, size=_BYTES_FOR_A_KEY)
         with self._lock:
             self._unsent[session] = new_event("bookmark", identity.name, claimed=session, keys=keys)
             if len(self._unsent) > _MOST_UNSENT:
@@ -95,7 +95,7 @@ class InterceptorCalls(Calls):
                 await self.send(due[-1], timeout=deadline - monotonic())
                 due.pop()
         except OffturnError as error:
-            self._preparer.note_failure(name, error)
+            self._exchange.health.note_failure(name, error)
         finally:
             with self._lock:
                 for event in due:

@@ -78,9 +78,7 @@ def test_each_request_begins_with_the_one_before_but_at_a_compaction(proxied):
     chat = Chat(rig)
     chat.ramble(20)
     sent = [as_the_model_reads(each.history) for each in rig.provider.received]
-    breaks = [
-        now for before, now in pairwise(sent) if now[: len(before)] != before
-    ]
+    breaks = [now for before, now in pairwise(sent) if now[: len(before)] != before]
     assert len(breaks) == len(rig.stored(chat.session).compactions) > 0
 
 
