@@ -177,8 +177,7 @@ class ModelCall:
                 recording.session,
                 recording.context,
                 reply,
-                usage=answer.usage,
-                shadow=self._options.proxy_shadow,
+                usage=None if self._options.proxy_shadow else answer.usage,
                 timeout=deadline - monotonic(),
             )
         if read_refusal(answer.error) is Refusal.TOO_LONG and not self._options.proxy_shadow:

@@ -54,7 +54,8 @@ class InterceptorCalls(Calls):
             )
             if claimed.source:
                 with suppress(NotFound):
-                    await self.fork(claimed.session, claimed.source, timeout=deadline - monotonic())
+                    event = new_event("fork", claimed.session, source=claimed.source)
+                    await self.ask(event, timeout=deadline - monotonic())
             if window := window_to_set(claimed, of_model=of_model, override=override):
                 fields = {"owner": identity.owner, "settings": {"context_window": window}}
                 event = new_event("configure", claimed.session, **fields)

@@ -53,8 +53,6 @@ class Preparation:
                 tools=request.tools,
                 format=request.format,
                 too_long=too_long,
-                # A reply that only the sync brings was not written after a context of the service.
-                shadow=not too_long,
                 owner=self.identity.owner,
                 parent=self.identity.parent,
                 timeout=deadline - monotonic() if self.is_claimed else 0,
