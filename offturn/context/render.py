@@ -8,7 +8,7 @@ from offturn.context.layout import Body, Layout
 from offturn.context.rendered import Checkpoint, Draft
 from offturn.context.rendered import Rendered as Rendered
 from offturn.context.summarise.summariser import summary_message
-from offturn.context.tokens.sizes import tools_tokens
+from offturn.context.tokens.sizes import REQUEST_TOKENS, tools_tokens
 from offturn.context.window import Window
 from offturn.jsonio import Json
 from offturn.messages import Format, Message, new_message, parse, sendable
@@ -71,8 +71,8 @@ class _Renderer:
     def begin(self) -> None:
         """Adds what comes before the conversation: tools, system messages and summaries."""
         window, draft = self._window, self._draft
-        if window.tools:
-            draft.estimate, draft.size = tools_tokens(window.tools), len(encode(window.tools).data)
+        draft.estimate = REQUEST_TOKENS + tools_tokens(window.tools)
+        draft.size = len(encode(window.tools).data) if window.tools else 0
         if not self._upto:
             draft.bases.add(window.system_basis)
         if prompt := system_message(window):

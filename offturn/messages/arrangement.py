@@ -85,14 +85,26 @@ class Arrangement:
             if messages[start].role != "assistant":
                 yield from self._unasked(start, keep_orphans=after_reference)
                 continue
-            while index < len(messages) and same_reply(messages[index - 1], messages[index]):
-                index += 1
+            index = self._end_of_reply(start)
             after_reference = any(map(placement.refers_to_stored_item, messages[start:index]))
             yield from self._reply(range(start, index))
             for placed in self._results(range(start, index)):
                 yield placed
                 if placed.source == index and placed.message.role == "user":
                     index += 1
+
+    def _end_of_reply(self, start: int) -> int:
+        messages, end = self._messages, start + 1
+        while end < len(messages) and (
+            same_reply(messages[end - 1], messages[end]) or self._answered_together(end - 1, end)
+        ):
+            end += 1
+        return end
+
+    def _answered_together(self, first: int, second: int) -> bool:
+        """Whether one message answers both. Anthropic reads such neighbours as a single turn."""
+        one, other = self._answers.get(first), self._answers.get(second)
+        return bool(one and other and one[0][0] == other[0][0])
 
     def _resolved(self, message: Message) -> Message:
         changed = placement.without_server_parts(message, self._unresolved)

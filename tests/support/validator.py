@@ -187,7 +187,8 @@ def _check_anthropic_calls(messages):
             running.discard(id)
             if result.get("status") == "running":
                 running.add(id)
-        assert not waiting, "a call without its result"
+        # The API joins neighbours in one role into a single turn.
+        assert not waiting or message["role"] == "assistant", "a call without its result"
         for call in (block for block in content if block["type"] == "tool_use"):
             assert re.fullmatch(rf"[\w-]{{1,{LONGEST_ID}}}", call["id"], re.ASCII)
             assert call["id"] not in made, "a tool_use id twice"

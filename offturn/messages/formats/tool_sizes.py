@@ -26,7 +26,7 @@ _ANTHROPIC_TOOLS = {
     "tool_search": 200,
     "advisor": 600,
 }
-_OPENAI_TOOLS = {"web_search": 4400, "code_interpreter": 1500, "tool_search": 400, "image": 400}
+_OPENAI_TOOLS = {"web_search": 4400, "code_interpreter": 1500, "tool_search": 500, "image": 400}
 _OTHER_TOOL = 1000
 
 _UNSHOWN_KEYS = frozenset(("required", "additionalProperties", "strict", "$schema", "title"))
@@ -52,7 +52,7 @@ def describe_tools(tools: Sequence[Json]) -> ShownTools:
     overhead = _OPENAI_INSTRUCTIONS
     for tool in loaded:
         fields = mapping(tool.get("function") or tool.get("custom")) or tool
-        if "name" in fields:
+        if "name" in fields or "parameters" in fields:
             lines += _words({key: value for key, value in fields.items() if key != "type"})
             overhead += _OPENAI_FUNCTION
         else:
