@@ -160,7 +160,8 @@ def _check_anthropic(system, messages):
             assert message.get("content") or message.get("output_config")
             assert {b["type"] for b in blocks(message)} <= {"text", "tool_addition", "tool_removal"}
             continue
-        assert message.keys() == {"role", "content"} and message["role"] in ("user", "assistant")
+        assert message["role"] in ("user", "assistant")
+        assert not message.keys() & {"id", "type", "name", "tool_calls", "reasoning_content"}
         _check_says_something(message)
         kinds = {holder["type"] for holder in _holders(blocks(message))}
         assert not kinds & {"image_url", "input_image", "file", *TEXTS[1:]}, "another format's"

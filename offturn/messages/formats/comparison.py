@@ -51,6 +51,8 @@ def _part(part: Part) -> Any:
             return ["media", part.data or part.url or _without_nulls(part.raw)]
         case Reasoning():
             return None if part.format == "openai" else ["reasoning", part.sealed or part.text]
+        case Opaque() if part.kind == "item_reference":
+            return [part.kind, part.raw.get("id")]
         case Opaque():
             return _without_nulls(without(part.raw, *_INCIDENTAL_FIELDS))
 

@@ -1,0 +1,48 @@
+import pytest
+
+from offturn.messages import parse
+from offturn.messages.formats.usage import Usage, read_usage
+from tests.support.formats import server_call
+from tests.support.wire import assistant
+
+CACHED = {"cached_tokens": 700, "cache_write_tokens": 200}
+ANTHROPIC = {"cache_read_input_tokens": 700, "cache_creation_input_tokens": 200}
+
+
+@pytest.mark.parametrize(
+    "usage",
+    [
+        {"input_tokens": 100, **ANTHROPIC, "output_tokens": 5},
+        {"prompt_tokens": 1000, "prompt_tokens_details": CACHED, "completion_tokens": 5},
+        {"input_tokens": 1000, "input_tokens_details": CACHED, "output_tokens": 5},
+        {"prompt_tokens": 1000, **ANTHROPIC, "completion_tokens": 5},
+    ],
+)
+def test_cached_tokens_are_counted_once_in_every_format(usage):
+    expected = Usage(input=100, cache_read=700, cache_write=200, output=5, context_tokens=1000)
+    assert read_usage(usage) == expected
+
+
+@pytest.mark.parametrize(
+    ("more", "reply"),
+    [
+        ({"server_tool_use": {"web_search_requests": 2}}, []),
+        ({"server_tool_use_details": {"web_search_requests": 1}}, []),
+        ({"iterations": [{"type": "compaction"}, {"type": "message"}]}, []),
+        ({}, [assistant([server_call("s", "tool_search_tool_bm25")])]),
+        ({}, [{"type": "web_search_call", "id": "ws", "status": "completed"}]),
+    ],
+)
+def test_a_sum_of_several_passes_is_not_the_contexts_size(more, reply):
+    usage = read_usage({"input_tokens": 90_000, **more}, map(parse, reply))
+    assert (usage.input, usage.several_passes, usage.context_tokens) == (90_000, True, None)
+
+
+def test_the_first_of_several_listed_passes_is_the_contexts_size():
+    passes = [{"type": "message", "input_tokens": tokens} for tokens in (1000, 1200)]
+    assert read_usage({"input_tokens": 2200, "iterations": passes}).context_tokens == 1000
+
+
+def test_nonsense_counts_as_nothing():
+    nonsense = {"input_tokens": "9", "prompt_tokens": -1, "iterations": 3, "cache_creation": []}
+    assert read_usage(nonsense) == Usage()
