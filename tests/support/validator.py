@@ -89,7 +89,10 @@ def check_holds(context, transcript, system=None):
     users = [message for message in transcript if message.get("role") == "user"]
     latest = next((words for message in reversed(users) if (words := _words([message]))), [])
     said = _words(message for message in context["messages"] if message.get("role") == "user")
-    assert all(text in said for text in latest), "the latest user message is missing"
+    # Recalled messages may stand before its words, and volatile text after them.
+    paragraphs = [f"\n\n{text}\n\n" for text in said]
+    for text in latest:
+        assert any(f"\n\n{text}\n\n" in each for each in paragraphs), "the latest ask is missing"
     asked_last = bool(transcript) and transcript[-1].get("role") == "user"
     for last in context["messages"][-1:] if asked_last else ():
         is_stray = any(block["type"] == "tool_result" for block in blocks(transcript[-1]))
