@@ -16,9 +16,9 @@ from offturn.context.tokens.sizes import shorten, text_tokens
 from offturn.messages import parse
 from offturn.titles.settings import TitleSettings
 
-# Forms below this priority are optional, and may use only 70% of the budget.
+# Forms below this priority are optional, and may use only 75% of the budget.
 _NEEDED_PRIORITY = 7.0
-_OPTIONAL_SHARE = 0.7
+_OPTIONAL_SHARE = 0.75
 _UNSHOWN_LEDGER_NOTES = 500
 # In a smaller digest, saying how to fetch would displace what a person said.
 _SMALL_DIGEST_TOKENS = 150
