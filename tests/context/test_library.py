@@ -1,6 +1,5 @@
 """Trimming, the policy, the summarisers, the echo and the estimates work with no server."""
 
-
 import pytest
 
 from offturn.context import (
