@@ -1,9 +1,9 @@
 """Makes the views of new messages: shrinks their results, and truncates those that cannot fit."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from hashlib import blake2b, sha256
-from itertools import islice
+from itertools import chain, islice
 
 from offturn.context.calls import describe_call
 from offturn.context.echoes import echo, substance
@@ -26,6 +26,9 @@ _EARLIER_CHARACTERS = 2**20
 # Few of those may need their original to be loaded, and only small ones.
 _LOADED_OUTPUTS = 2
 _LOADED_TOKENS = 25_000
+
+Outputs = Iterable[tuple[str, str]]
+"""The refs and original texts of results, newest first."""
 
 
 def rules_of(settings: SessionSettings, tools: Sequence[Json] | None = None) -> str:
@@ -162,10 +165,14 @@ class _Walk:
                 continue
             view, call = views.pop(number, None), self._pairing.call_for(place)
             if is_new or (view and not self._whole.issuperset(view.points_to)):
-                view = self._shrunk(result, call, ref, siblings[-_EARLIER_OUTPUTS:])
+                earlier = chain(reversed(siblings), self._earlier_outputs(result.text))
+                view = self._shrunk(result, call, ref, earlier)
                 view = view and self._finished(view, result, distance)
             size = view.tokens_after if view else parts_tokens(result.parts)
             if cap and size > cap.above:
+                if not self._retrieval.tool and (not view or view.reduction is Reduction.SHRUNK):
+                    # Something has to go now, and a shrinker chooses it better than an excerpt.
+                    view = self._shrunk(result, call, ref, (), forced=True) or view
                 view = truncate_result(result, view, ref, cap.to, self._ask, self._retrieval)
                 view = self._finished(view, result, distance, most=cap.to)
                 size = view.tokens_after
@@ -178,30 +185,29 @@ class _Walk:
         return views
 
     def _shrunk(
-        self, result: Result, call: Call | None, ref: str, siblings: list[tuple[str, str]]
+        self, result: Result, call: Call | None, ref: str, earlier: Outputs, *, forced: bool = False
     ) -> ResultView | None:
-        settings, text = self._settings, result.text
+        """Unless the window has `forced` it, this loses nothing that the model cannot fetch."""
+        settings, text, tool = self._settings, result.text, self._retrieval.tool
         is_exempt = call is not None and call.name in settings.exempt_tools
         if is_exempt or not settings.shrink or len(text) < SHORT:
             return None
-        checksum = _checksum(text)
-        earlier = list(islice(self._earlier_outputs(text, checksum), _EARLIER_OUTPUTS))
         shrunk = shrink(
             text,
             ref=ref,
-            earlier=dict([*reversed(earlier), *siblings]),
+            earlier=dict(reversed(list(islice(earlier, _EARLIER_OUTPUTS)))),
             shrinkers=self._shrinkers,
             call=describe_call(call.name, call.parsed()) if call else None,
-            lossless=self._retrieval.tool is None,
-            retrieval_tool=self._retrieval.tool,
+            lossless=not (tool or forced),
+            retrieval_tool=tool,
         )
         if shrunk is None:
             return None
-        return ResultView(text=shrunk.text, points_to=shrunk.points_to, checksum=checksum)
+        return ResultView(text=shrunk.text, points_to=shrunk.points_to, checksum=_checksum(text))
 
-    def _earlier_outputs(self, text: str, checksum: str) -> Iterator[tuple[str, str]]:
-        """Yields the ref and original text of the outputs that the model sees, newest first."""
-        loads = _LOADED_OUTPUTS
+    def _earlier_outputs(self, text: str) -> Outputs:
+        """Yields the outputs in earlier messages that the model sees whole."""
+        loads, checksum = _LOADED_OUTPUTS, _checksum(text)
         for index in reversed(range(len(self._seen))):
             entry = self._seen[index]
             for number in reversed(range(len(entry.results) if entry.long_output else 0)):

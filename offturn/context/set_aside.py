@@ -13,10 +13,9 @@ from offturn.context.entries import WindowEntry
 from offturn.context.preparation import rules_of
 from offturn.context.retrieval import Retrieval
 from offturn.context.shrink.wording import counted
-from offturn.context.staleness import SMALLEST_TOKENS, Stale, find_stale
+from offturn.context.staleness import Stale, find_stale, with_long_values
 from offturn.context.summarise.outcomes import command_failed, counts_tests, has_failed, verdict
 from offturn.context.tokens.sizes import parts_tokens, shorten, text_tokens
-from offturn.context.truncation import with_strings
 from offturn.context.views import Reduction, ResultView
 from offturn.context.window import Window
 from offturn.messages import Media, Result
@@ -29,7 +28,7 @@ _NOTE_TOKENS = 18
 _SMALLEST_BATCH_TOKENS = 1000
 _HORIZON_STEPS = 40
 """A batch must pay back within this many steps, or as many as the session has had if fewer."""
-_PATIENCE = 2
+_PATIENCE = 3
 """A batch waits until keeping it has cost this many times the rewrite, as later ones are larger."""
 _QUOTED_TOKENS = 12
 
@@ -73,17 +72,17 @@ def _with_notes(parts: Sequence[Stale], retrieval: Retrieval, rules: str) -> Win
 
     commands = {each.call.command for each in parts}
 
-    def argument_note(text: str) -> str:
-        if text_tokens(text) < SMALLEST_TOKENS:
-            return text
+    def argument_note(value: str | list[object]) -> str | list[str]:
+        if isinstance(value, list):
+            return [retrieval.note(f"Set aside: {counted(len(value), 'item')}", entry.id)]
         # A command says what the call did, which the other arguments of an edit say by themselves.
-        start = f", starting {_first_line(text)}" if text.strip() in commands else ""
-        return retrieval.note(f"Set aside: {_size(text)}{start}", entry.id)
+        start = f", starting {_first_line(value)}" if value.strip() in commands else ""
+        return retrieval.note(f"Set aside: {_size(value)}{start}", entry.id)
 
     for each in parts:
         if not each.is_result:
             parsed = original.calls[each.number].parsed()
-            arguments[each.number] = with_strings(parsed, argument_note)
+            arguments[each.number] = with_long_values(parsed, argument_note)
             continue
         result = original.results[each.number]
         note = retrieval.note(_described(result, each), entry.ref(each.number))

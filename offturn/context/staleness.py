@@ -5,27 +5,28 @@ who returns from lunch carries on with the same work.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from math import inf
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from offturn.context.calls import CallInfo, describe_call
 from offturn.context.entries import WindowEntry, pairing_from
 from offturn.context.settings import ContextSettings
-from offturn.context.tokens.sizes import parts_tokens, text_tokens
-from offturn.context.truncation import strings_in
+from offturn.context.tokens.sizes import parts_tokens, value_tokens
 from offturn.context.views import Reduction
 from offturn.context.window import Window
+from offturn.jsonio import Json
 from offturn.messages import Message, cached_on_message
 
 SMALLEST_TOKENS = 50
 """Anything shorter costs little more than the note that would replace it."""
 
-_FRESH_STEPS = 18
+_FRESH_STEPS = 15
 # A fetch costs a whole request however little it brings back, so small things are kept longer:
 # for as many more steps as it takes to read this many tokens of them.
 _FETCH_TOKENS = 2000
 _SUPERSEDED_STEPS = 2
+_DEEPEST = 5
 _WORKING_STEPS = 10
 """The latest read of a file stays until the agent has left that file alone for this long."""
 _EXAMPLE_TOKENS = 2000
@@ -55,7 +56,7 @@ class _Call(NamedTuple):
     identity: tuple[str, str]
     """Two calls with the same identity ask for the same thing."""
     long_tokens: int
-    """The size of the strings in its arguments that are long enough to set aside."""
+    """The size of the values in its arguments that are long enough to set aside."""
 
 
 def find_stale(window: Window, settings: ContextSettings) -> list[Stale]:
@@ -81,14 +82,27 @@ def find_stale(window: Window, settings: ContextSettings) -> list[Stale]:
     return [each for each in found if each.call.tool not in settings.exempt_tools]
 
 
+def with_long_values(arguments: Json, change: Callable[[Any], object], depth: int = 0) -> Json:
+    """Returns the arguments with `change` applied to each string or list that is long."""
+
+    def changed(value: Any) -> object:
+        if isinstance(value, dict) and depth < _DEEPEST:
+            return with_long_values(value, change, depth + 1)
+        is_long = isinstance(value, str | list) and value_tokens(value) >= SMALLEST_TOKENS
+        return change(value) if is_long else value
+
+    return {name: changed(value) for name, value in arguments.items()}
+
+
 @cached_on_message
 def _calls(message: Message) -> list[_Call]:
     found = []
     for call in message.calls:
         arguments = call.parsed()
         info = describe_call(call.name, arguments)
-        sizes = (text_tokens(text) for text in strings_in(arguments))
-        long_tokens = sum(size for size in sizes if size >= SMALLEST_TOKENS)
+        long: list[object] = []
+        with_long_values(arguments, long.append)
+        long_tokens = sum(map(value_tokens, long))
         found.append(_Call(info, (call.name, info.command or repr(arguments)), long_tokens))
     return found
 

@@ -51,7 +51,8 @@ def truncate_result(
 def truncate_arguments(call: Call, ref: str, tokens: int, retrieval: Retrieval) -> Json:
     """Returns the arguments with their longest strings cut down, so that they stay valid JSON."""
     arguments = call.parsed()
-    sizes = [text_tokens(text) for text in strings_in(arguments)]
+    sizes: list[int] = []
+    _with_strings(arguments, lambda text: sizes.append(text_tokens(text)))
     excess = value_tokens(arguments) - tokens
     # Escapes make a string larger in JSON than it is by itself.
     most = int(0.8 * level(sizes, excess * sum(sizes) // value_tokens(arguments)))
@@ -60,23 +61,17 @@ def truncate_arguments(call: Call, ref: str, tokens: int, retrieval: Retrieval) 
         size, tool = max(SMALLEST_CAP, most), retrieval.tool
         return excerpt(text, ref=ref, max_tokens=size, is_original=False, retrieval_tool=tool)
 
-    truncated: Json = with_strings(arguments, cut)
+    truncated: Json = _with_strings(arguments, cut)
     return truncated
 
 
-def with_strings(value: Any, change: Callable[[str], Any], depth: int = 0) -> Any:
+def _with_strings(value: Any, change: Callable[[str], Any], depth: int = 0) -> Any:
     """Returns a JSON value of the same shape, with `change` applied to each of its strings."""
     if isinstance(value, dict) and depth < _DEEPEST:
-        return {key: with_strings(inner, change, depth + 1) for key, inner in value.items()}
+        return {key: _with_strings(inner, change, depth + 1) for key, inner in value.items()}
     if isinstance(value, list) and depth < _DEEPEST:
-        return [with_strings(inner, change, depth + 1) for inner in value]
+        return [_with_strings(inner, change, depth + 1) for inner in value]
     return change(value) if isinstance(value, str) else value
-
-
-def strings_in(value: Any) -> list[str]:
-    found: list[str] = []
-    with_strings(value, found.append)
-    return found
 
 
 def reducible(window: Window) -> list[int]:
