@@ -59,6 +59,15 @@ class _Call(NamedTuple):
     """The size of the values in its arguments that are long enough to set aside."""
 
 
+class _Text(NamedTuple):
+    age: int
+    tokens: float
+
+    def covers(self, tokens: int) -> bool:
+        """A much shorter read was cut off, failed, or only says that the file has not changed."""
+        return 2 * self.tokens >= tokens
+
+
 def find_stale(window: Window, settings: ContextSettings) -> list[Stale]:
     """Returns what is stale and not yet set aside, newest first."""
     entries = window.tail
@@ -123,10 +132,10 @@ class _Later:
 
     def __init__(self) -> None:
         self.age = 0
-        self._calls: dict[tuple[str, str], int] = {}
-        """For each call that was answered later, the age of the answer."""
-        self._shown: dict[str, tuple[int, float]] = {}
-        """For each file that was later read or written whole, the age and size of that text."""
+        self._calls: dict[tuple[str, str], _Text] = {}
+        """The next answer to each call."""
+        self._shown: dict[str, _Text] = {}
+        """The next whole text of each file, whether it was read or written."""
         self._touched: dict[str, int] = {}
         self._read: set[str] = set()
         self._tools: set[str] = set()
@@ -136,7 +145,9 @@ class _Later:
         info, view = call.info, entry.view.results.get(number)
         tokens = _result_tokens(entry.reduced)[number]
         whole_tokens = view.tokens_before if view else tokens
-        superseded = self._calls.get(call.identity, self._replaced(info, whole_tokens))
+        superseded, again = self._replaced(info, whole_tokens), self._calls.get(call.identity)
+        if again and (again.covers(whole_tokens) or not info.only_reads):
+            superseded = again.age
         steps = self._overdue(whole_tokens if entry.points_to else tokens, superseded)
         for read in info.reads:
             if superseded is None and read.path not in self._read:
@@ -152,10 +163,10 @@ class _Later:
         elif view:
             self._pointed_to.update(view.points_to)
         if not entry.results[number].failed:
-            self._calls[call.identity] = self.age
+            self._calls[call.identity] = _Text(self.age, whole_tokens)
             self._read.update(read.path for read in info.reads)
             if info.only_reads and len(info.reads) == 1 and not info.reads[0].part:
-                self._shown[info.reads[0].path] = self.age, whole_tokens
+                self._shown[info.reads[0].path] = _Text(self.age, whole_tokens)
         for path in _paths(info):
             self._touched.setdefault(path, self.age)
 
@@ -169,16 +180,13 @@ class _Later:
                 yield Stale(entry, number, info, tokens, steps, superseded is not None)
         for change in info.changes:
             if change.whole and call.long_tokens:
-                self._shown[change.path] = self.age, inf
+                self._shown[change.path] = _Text(self.age, inf)
 
     def _replaced(self, info: CallInfo, tokens: int) -> int | None:
-        """Returns the age of the later text that shows all of this call's files, if there is one.
-
-        A read that is much shorter than what it would replace was cut off, or was an error.
-        """
+        """Returns the age of a later text that shows all of this call's files, if any."""
         paths = _paths(info) if info.only_reads or not info.command else []
         shown = [self._shown.get(path) for path in paths]
-        ages = [each[0] for each in shown if each and 2 * each[1] >= tokens]
+        ages = [each.age for each in shown if each and each.covers(tokens)]
         return min(ages) if paths and len(ages) == len(paths) else None
 
     def _overdue(self, tokens: int, superseded: int | None) -> float:

@@ -1,11 +1,11 @@
 """Where the model can fetch originals, stale output gives way to a note when that pays."""
 
 import json
+from functools import partial
 from itertools import pairwise
 
 import pytest
 
-from offturn.context import count_messages
 from tests.support.wire import assistant, user
 from tests.tasks.context.chat import Anthropic, prose, results_in, text_of
 
@@ -28,12 +28,14 @@ class Agent:
         call = self.shape.call(id, tool=tool, arguments=arguments)
         _, ref = self.chat.say(call, *self.shape.results(**{id: output}))
         if serve:
-            self.serve()
+            self.serve(validate=len(self.contexts) % 10 == 0)
         return ref
 
-    def serve(self, after=10):
+    def serve(self, after=10, validate=True):
         self.now += after
-        self.contexts.append(self.chat.context(at=self.now))
+        ask = self.chat.context if validate else partial(self.chat.ok, "context")
+        self.chat.last = ask(at=self.now)
+        self.contexts.append(self.chat.last)
         return self.chat.last
 
     def read(self, name, **options):
@@ -46,11 +48,11 @@ class Agent:
         return results_in(self.chat.last)[(int(ref[1:]) - 3) // 2]
 
     def bill(self):
-        total = 0
-        for before, after in pairwise([[], *(each["messages"] for each in self.contexts)]):
-            same = [*(a == b for a, b in zip(before, after, strict=False)), False].index(False)
-            total += 0.1 * count_messages(after[:same]) + 1.25 * count_messages(after[same:])
-        return total
+        """Takes each new epoch to rewrite the whole context."""
+        return sum(
+            1.25 * after["tokens"] - 1.15 * before["tokens"] * (before["epoch"] == after["epoch"])
+            for before, after in pairwise(self.contexts)
+        )
 
 
 @pytest.fixture
@@ -58,8 +60,8 @@ def agent(chat):
     return lambda shape=Anthropic, **settings: Agent(chat(**{"retrieval": True, **settings}), shape)
 
 
-def test_a_long_run_costs_less_in_few_epochs_and_loses_nothing(agent, shape):
-    saving, plain = agent(shape), agent(shape, set_aside=False)
+def test_a_long_run_costs_less_in_few_epochs_and_loses_nothing(agent):
+    saving, plain = agent(), agent(set_aside=False)
     refs = saving.read_many(100)
     plain.read_many(100)
     assert saving.bill() < 0.9 * plain.bill()

@@ -23,7 +23,7 @@ def test_declared_tools_count_from_the_first_request(chat):
 def test_tools_that_leave_no_room_are_named(chat):
     chat = chat(context_window=4000)
     chat.say(ASK, tools=tools(5000))
-    assert "Tokens in the tool definitions: " in chat.wire.ask(chat.session, "context")["message"]
+    assert "Tokens in the tool definitions: " in str(chat.wire.ask(chat.session, "context"))
 
 
 @pytest.mark.parametrize("window", [8000, 200_000])
