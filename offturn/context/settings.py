@@ -14,80 +14,117 @@ class ContextSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     format: Literal["openai", "anthropic", "responses"] | None = Field(
-        default=None, description="Default: the shape of the tool messages, else `openai`."
+        default=None,
+        description="Contexts are served in this provider's format. By default it is that of the"
+        " session's messages.",
     )
     context_window: int = Field(
-        default=200_000, gt=0, le=_MOST, description="The chat model's window, in tokens."
+        default=200_000,
+        gt=0,
+        le=_MOST,
+        description="The chat model's window holds this many tokens.",
     )
     reserve_tokens: int | None = Field(
-        default=None, ge=0, description="Kept free for the answer. Default: 5% of the window."
+        default=None,
+        ge=0,
+        description="This many tokens are kept free for the answer. The default is 5% of the"
+        " window.",
     )
     threshold_fraction: float = Field(
-        default=0.9, gt=0, le=1, description="The share of the window at which to compact."
+        default=0.9,
+        gt=0,
+        le=1,
+        description="A compaction starts when the context fills this share of the window.",
     )
     trigger_tokens: int | None = Field(
-        default=None, gt=0, le=_MOST, description="Also compact above this many tokens."
+        default=None, gt=0, le=_MOST, description="A compaction also starts above this many tokens."
     )
     keep_last: int | None = Field(
         default=None,
         ge=0,
-        description="Messages that a compaction keeps, room allowing. Default: by their size.",
+        description="A compaction keeps this many messages, room allowing. By default their size"
+        " decides.",
     )
 
     summariser: str = Field(
         default="llm",
         min_length=1,
         max_length=64,
-        description="`llm`, `digest`, or a plug-in's name. With no model, `llm` gives digests.",
+        description="Summaries come from `llm`, `digest` or the plug-in with this name. With no"
+        " model, `llm` gives digests.",
     )
     summary_model: str = Field(
-        default="claude-haiku-5-5", min_length=1, max_length=256, description="Writes summaries."
+        default="claude-haiku-5-5",
+        min_length=1,
+        max_length=256,
+        description="This model writes summaries.",
     )
     summary_thinking: Thinking = Field(
-        default="disabled", description="The thinking type to send; `default` sends none."
+        default="disabled",
+        description="The summary model is sent this thinking type, or none for `default`.",
     )
-    summary_timeout: float = Field(default=120, gt=0, le=600, description="Seconds for one call.")
+    summary_timeout: float = Field(
+        default=120,
+        gt=0,
+        le=600,
+        description="One call to the summary model may take this many seconds.",
+    )
     summary_tokens: int = Field(
-        default=6000, ge=100, le=64_000, description="A summary's size, room allowing."
+        default=6000,
+        ge=100,
+        le=64_000,
+        description="A summary aims to stay within this many tokens.",
     )
     summary_input_tokens: int = Field(
         default=64_000,
         ge=1000,
         le=_MOST,
-        description="The most transcript in one call to the summary model; more is split.",
+        description="The summary model reads at most this many tokens in one call. More is read"
+        " in parts.",
     )
 
     trim: Literal["keep_last", "keep_first_and_last", "max_tokens"] | None = Field(
-        default=None, description="Drop old messages by this strategy instead of summarising."
+        default=None,
+        description="Old messages are dropped by this strategy instead of being summarised.",
     )
     keep_first: int = Field(
-        default=2, ge=0, le=1000, description="Opening messages that `keep_first_and_last` keeps."
+        default=2,
+        ge=0,
+        le=1000,
+        description="`keep_first_and_last` keeps this many opening messages, if they fit in a"
+        " quarter of the room.",
     )
     trim_tokens: int | None = Field(
-        default=None, gt=0, description="What `max_tokens` trims to. Default: half the room."
+        default=None,
+        gt=0,
+        description="`max_tokens` trims the context to this size. The default is half the room.",
     )
 
-    shrink: bool = Field(default=True, description="Shrink tool output.")
+    shrink: bool = Field(default=True, description="Tool output is shrunk unless this is false.")
     exempt_tools: tuple[str, ...] = Field(
-        default=(), max_length=256, description="Tools whose output is cut only to fit the window."
+        default=(),
+        max_length=256,
+        description="The output of these tools is never shrunk or set aside, and is cut only to"
+        " fit the window.",
     )
 
     max_bytes: int | None = Field(
         default=None,
         ge=10_000,
-        description="A context's messages stay within this many bytes of JSON, by leaving out old"
-        " media. The default is a little below the provider's limit on a request.",
+        description="Old media is left out to keep a context within this many bytes. The default"
+        " is just below the provider's limit.",
     )
     max_images: int | None = Field(
         default=None,
         ge=0,
-        description="A context holds at most this many images. By default, the provider's limit.",
+        description="Old images are left out to keep a context within this many. The default is"
+        " the provider's limit.",
     )
 
     set_aside: bool = Field(
         default=True,
-        description="Whether old tool output gives way to a short note when that lowers the bill."
-        " It needs `retrieval`.",
+        description="Stale tool output gives way to a note when that lowers the bill. This needs"
+        " `retrieval`.",
     )
     cache_seconds: float = Field(
         default=300,
@@ -104,34 +141,56 @@ class ContextSettings(BaseModel):
         description="A token that is written to the cache costs this times the input price.",
     )
     input_price: float | None = Field(
-        default=None, ge=0, description="The chat model's price for a million input tokens."
+        default=None,
+        ge=0,
+        description="The chat model charges this much for a million input tokens.",
     )
     output_price: float | None = Field(
-        default=None, ge=0, description="The chat model's price for a million output tokens."
+        default=None,
+        ge=0,
+        description="The chat model charges this much for a million output tokens.",
     )
 
     retrieval: bool | None = Field(
         default=None,
-        description="Whether the model can fetch and search originals. Default: whether `tools`"
-        " holds our tool.",
+        description="This says whether the model can fetch and search originals. By default the"
+        " session's `tools` decide.",
     )
-    recall: bool = Field(default=True, description="Bring compacted messages back beside an ask.")
+    recall: bool = Field(
+        default=True,
+        description="Compacted messages that bear on an ask are quoted beside it, unless this is"
+        " false.",
+    )
     recall_tokens: int | None = Field(
-        default=None, gt=0, description="The most that is recalled for one ask."
+        default=None,
+        gt=0,
+        description="At most this many tokens are recalled for one ask. By default the room"
+        " decides.",
     )
 
-    echo: bool = Field(default=True, description="Repeat the ask after shrunk output.")
+    echo: bool = Field(
+        default=True, description="The ask is repeated after shrunk output, unless this is false."
+    )
     echo_min_saving: float = Field(
-        default=0.3, ge=0, le=1, description="The share that shrinking must save for an echo."
+        default=0.3,
+        ge=0,
+        le=1,
+        description="An echo follows only output that shrank by at least this share.",
     )
     echo_min_distance: int = Field(
-        default=500, ge=0, description="Tokens since the ask, or its last echo, for an echo."
+        default=500,
+        ge=0,
+        description="An echo comes at least this many tokens after the ask or its last echo.",
     )
     echo_max_characters: int = Field(
-        default=200, ge=10, le=2000, description="The most of the ask that an echo repeats."
+        default=200,
+        ge=10,
+        le=2000,
+        description="An echo repeats at most this many characters of the ask.",
     )
     echo_may_grow: bool = Field(
-        default=False, description="Echo even if the output then outgrows its original."
+        default=False,
+        description="An echo may make shrunk output larger than its original if this is true.",
     )
 
     @model_validator(mode="after")
