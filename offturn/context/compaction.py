@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from offturn.context.budget import WORTHWHILE, Budget
+from offturn.context.echoes import gist
 from offturn.context.entries import WindowEntry, served
 from offturn.context.preparation import latest_ask
 from offturn.context.tokens.sizes import text_tokens
@@ -86,12 +87,13 @@ def trimmed(
     users = [e.position for e in window.entries if e.position <= upto and e.user_content]
     new = [each for each in window.tail if each.position <= upto and not each.is_system]
     open_calls = [*before.open_calls, *Pairing(each.message for each in new).open_ids()]
+    ask = latest_ask(new, settings)
     return Compaction(
         upto=upto,
         opening=[position for position in first if position <= upto],
         pinned=[each.position for each in keep if each.position <= upto],
         last_user=max([before.last_user, *users]),
-        ask=latest_ask(new, settings)[:_ASK_CHARACTERS] or before.ask,
+        ask=(gist(ask, _ASK_CHARACTERS) or "…") if ask else before.ask,
         open_calls=open_calls[-_OPEN_CALLS:],
         raw_tokens=before.raw_tokens + sum(each.tokens + each.saved_tokens for each in new),
         served_tokens=before.served_tokens + sum(each.tokens for each in new),

@@ -1,63 +1,90 @@
-"""The reminder of the ask that follows shrunk output."""
+"""The echo: a reminder of the ask that follows shrunk output.
+
+A reminder of an order that was withdrawn is worse than none. So an echo repeats the latest message,
+and reaches back past it only if every word of it is known to agree.
+"""
 
 import re
 
 from offturn.context.tokens.sizes import text_tokens
 
-_READ = 4000
+_READ_CHARACTERS = 20_000
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[{_UNSPACED}]{{1,2}}|[^\W{_UNSPACED}]+(?:['’.@-]\w+)*")
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])")
+_WORD = re.compile(rf"[{_UNSPACED}]{{1,2}}|[^\W{_UNSPACED}]+(?:['.@-]\w+)*")
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\s*\n\s*")
+_PASTED = re.compile(r"```.*?(?:```|\Z)|<(\w{2,40})>.*?</\1>", re.DOTALL)
 
-# What follows an answer is mostly more of the answer; what follows thanks is often a new ask.
-_ANSWERS = (
-    "yes|yeah|yep|yup|sure|no|nope|of course|absolutely|certainly|correct|exactly|agreed"
-    "|sí|oui|ja|sim|claro|nein|non|да|нет|네|예"
+_AGREES = (
+    "yes|yeah|yep|yup|sure|ok|okay|alright|all right|of course|absolutely|agreed|sounds good"
+    "|go ahead|go on|carry on|keep going|continue|proceed|do (?:it|that|so)|i confirm|confirmed"
+    "|sí|vale|adelante|oui|d'accord|ja|weiter|sim|да|хорошо|네|好的|是的|可以|继续|繼續|はい|了解"
 )
-_THANKS = (
-    "ok|okay|alright|all right|thanks|thank you|thx|great|perfect|cool|nice|awesome|excellent"
-    "|got it|understood|i see|i understand|sounds good|that works|that's (?:fine|great|right)"
-    "|oh|ah|hmm|gracias|vale|merci|d'accord|danke|obrigad[oa]|grazie|спасибо|хорошо|감사합니다"
+_POLITE = (
+    "please|thanks|thank you|great|perfect|and|por favor|gracias|merci|bitte|danke|obrigad[oa]"
+    "|grazie|спасибо|감사합니다|谢谢|謝謝|请|請|吧|ありがとう(?:ございます)?"
 )
-_UNSPACED_THANKS = (
-    "好的|是的|谢谢你?|謝謝你?|没问题|明白了?|はい|ありがとう(?:ございます)?|了解(?:です)?"
-)
-_OPENING = re.compile(
-    rf"(?:(?:(?P<answer>(?:{_ANSWERS})(?=\s*(?:[,.!;:—–-]|$|please\b|i\b|that\b|go\b|do\b)))"
-    rf"|(?:{_THANKS})\b|{_UNSPACED_THANKS})[\s,.!;:，。！、—–-]*)+",
-    re.IGNORECASE,
-)
-_NEW_ASK = re.compile(
-    r"[?？]|\b(?:also|but|instead|however|actually|additionally)\b|^(?:and )?(?:now|next|then)\b",
-    re.IGNORECASE,
-)
-_FILLER = frozenset(
-    re.findall(
-        r"\S+",
-        "a again ahead all and appreciate assistance be bye can carry confirm continue day do fine "
-        "for go going good goodbye have hello help hey hi i i'd i'll is it keep let's like lot me "
-        "much my now on please proceed really so thank thanks that that's the this to too try very "
-        "will with you your 继续 繼續 你好 可以 吧 请 請 bitte weiter por favor",
-    )
+_ENDS_A_WORD = rf"(?![^\W{_UNSPACED}]|')"
+_PAUSE = r"[\s,.!，。！、]*"
+_COURTESIES = re.compile(rf"(?:(?:{_AGREES}|{_POLITE}){_ENDS_A_WORD}{_PAUSE})+")
+_AGREEMENT = re.compile(rf"(?<![^\W{_UNSPACED}])(?:{_AGREES}){_ENDS_A_WORD}")
+_THANKS = re.compile(
+    r"(?:thanks|thank you)(?: so much| very much| a lot)?(?: for [^,.!?]*)?(?:[,.!]+\s*|\Z)"
 )
 
 
-def substance(ask: str) -> str | None:
-    """The ask without an opening acknowledgement, or None if it only acknowledges."""
-    text = " ".join(ask.lstrip()[:_READ].split())
-    if opening := _OPENING.match(text):
-        sentences = _SENTENCE_END.split(text[opening.end() :])
-        # Thanks that run on, as in "thanks for checking", take their sentence with them.
-        runs_on = opening.group().rstrip()[-1].isalpha() and sentences[0].lower().startswith(
-            ("for ", "so ", "very ", "a lot", "again")
-        )
-        asking = [at for at, sentence in enumerate(sentences) if _NEW_ASK.search(sentence)]
-        if opening["answer"] and not asking:
-            return None
-        start = asking[0] if opening["answer"] else int(runs_on and 0 not in asking)
-        text = " ".join(sentences[start:])
-    words = [word for word in _WORD.findall(text.lower().replace("’", "'")) if word not in _FILLER]
-    return text if len(words) >= (1 if text.endswith(("?", "？")) else 2) else None
+def is_agreement(message: str) -> bool:
+    """Whether a message does nothing but agree, so that the ask before it still stands."""
+    found = len(message) < 200 and _COURTESIES.fullmatch(_folded(message))
+    return bool(found and _AGREEMENT.search(found[0]))
+
+
+def gist(ask: str, characters: int) -> str:
+    """Returns what to repeat of an ask, in whole sentences where it can, or "" for nothing."""
+    text = _without_courtesies(ask.strip())
+    if len(_WORD.findall(text)) < (1 if text.endswith(("?", "？")) else 2):
+        return ""
+    if len(whole := " ".join(text[: 20 * characters].split())) <= characters:
+        return whole
+    if len(text) > 2 * _READ_CHARACTERS:
+        text = f"{text[:_READ_CHARACTERS]}\n{text[-_READ_CHARACTERS:]}"
+    own_words = _PASTED.sub("\n", text).strip() or text
+    sentences = [" ".join(each.split()) for each in _SENTENCE_END.split(own_words) if each.strip()]
+    # People put a request in a question, or else at the end or the start of what they paste.
+    questions = [n for n, each in enumerate(sentences) if each.endswith(("?", "？"))]
+    wanted = dict.fromkeys([*questions[-1:], len(sentences) - 1, 0])
+    kept: list[int] = []
+    for index in wanted:
+        if len(_joined(sentences, [*kept, index])) <= characters:
+            kept.append(index)
+    first = sentences[next(iter(wanted))]
+    return _joined(sentences, kept) if kept else first[: characters - 1].rstrip() + "…"
+
+
+def _folded(text: str) -> str:
+    """Folds case and apostrophes, keeping each character in its place."""
+    return "".join(each.lower()[0] for each in text.strip()).replace("’", "'")
+
+
+def _without_courtesies(text: str) -> str:
+    """Drops opening thanks or agreement. A "no" is never dropped, since it bears on the rest."""
+    start = _folded(text[:300])
+    if thanks := _THANKS.match(start):
+        return text[thanks.end() :]
+    opening = _COURTESIES.match(start)
+    if not opening or not _AGREEMENT.search(opening[0]):
+        return text
+    rest = text[opening.end() :]
+    # "Sure, my id is 42" answers a question of the assistant's, and is no ask by itself.
+    is_answer = opening[0].rstrip().endswith(",") and "?" not in rest
+    return "" if is_answer else rest
+
+
+def _joined(sentences: list[str], kept: list[int]) -> str:
+    parts, before = [], -1
+    for index in sorted(kept):
+        parts += ["…"] * (index > before + 1) + [sentences[index]]
+        before = index
+    return " ".join(parts + ["…"] * (before < len(sentences) - 1))
 
 
 def echo(
@@ -71,19 +98,17 @@ def echo(
     max_characters: int = 200,
     may_grow: bool = False,
 ) -> str:
-    """The reminder to append to shrunk output, or "" where none is due.
+    """Returns the reminder to append to shrunk output, or "" where none is due.
 
     `distance` is the tokens from the ask, or its last echo, to the end of this output.
     """
     before, after = text_tokens(original), text_tokens(shrunk)
     if distance < min_distance or after >= before or before - after < min_saving * before:
         return ""
-    if (text := substance(ask)) is None:
+    if not (text := gist(ask, max_characters)):
         return ""
     text = " ".join("".join(c if c.isprintable() else " " for c in text).split())
     text = text.translate(str.maketrans('"“”[]', "'''()"))
-    if len(text) > max_characters:
-        text = text[: max_characters - 1].rstrip() + "…"
     reminder = f"\n\n[Recall: User asked: '{text}']"
     grows = after + text_tokens(reminder) > before or len(shrunk + reminder) > len(original)
     return "" if grows and not may_grow else reminder

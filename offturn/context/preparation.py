@@ -6,7 +6,7 @@ from hashlib import blake2b, sha256
 from itertools import chain, islice
 
 from offturn.context.calls import describe_call
-from offturn.context.echoes import echo, substance
+from offturn.context.echoes import echo, is_agreement
 from offturn.context.entries import SHORT, WindowEntry, pairing_from
 from offturn.context.retrieval import Retrieval
 from offturn.context.shrink import Shrinker, shrink
@@ -16,7 +16,7 @@ from offturn.context.views import Reduction, ResultView
 from offturn.context.window import Window
 from offturn.jsonio import Json
 from offturn.messages import Call, Message, Result, Text
-from offturn.messages.asks import ask_of
+from offturn.messages.asks import ask_of, is_from_person
 from offturn.settings import SessionSettings
 from offturn.tool_names import FETCH_TOOL
 
@@ -91,8 +91,12 @@ def _whole_refs(window: Window, entries: Sequence[WindowEntry]) -> set[str]:
 
 
 def _ask_in(entry: WindowEntry, settings: SessionSettings) -> str:
-    ask = ask_of(entry.message.raw, settings) if entry.user_content else None
-    return ask if ask and substance(ask) else ""
+    """Returns what the person said, or "" if the ask before this entry still stands."""
+    if not entry.user_content:
+        return ""
+    if ask := ask_of(entry.message, settings):
+        return "" if is_agreement(ask) else ask
+    return "…" if is_from_person(entry.message, settings) else ""  # Such as an image alone.
 
 
 def _checksum(text: str) -> str:
@@ -121,11 +125,11 @@ class _Walk:
 
     def run(self) -> list[WindowEntry]:
         for entry in self._window.entries[len(self._seen) :]:
+            self._ask = _ask_in(entry, self._settings) or self._ask
             if not self._window.is_pinned(entry):
                 entry = self._viewed(entry)
                 self._whole.update(entry.whole_refs)
             self._seen.append(entry)
-            self._ask = _ask_in(entry, self._settings) or self._ask
         return self._seen
 
     def _viewed(self, entry: WindowEntry) -> WindowEntry:

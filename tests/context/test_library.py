@@ -7,7 +7,6 @@ from offturn.context import (
     Policy,
     count_messages,
     count_tokens,
-    echo,
     estimate_tokens,
     keep_first_and_last,
     keep_last,
@@ -108,38 +107,3 @@ def test_concat_labels_every_message_and_gives_its_provenance(shape):
     assert summary.provenance.source_ids == ["7", "msg-1", "msg-2"]
     assert summary.provenance.tokens_before == count_messages(messages)
     assert summary.provenance.tokens_after == count_messages([summary.message])
-
-
-def echoed(ask, shrunk="short", **options):
-    reminder = echo(shrunk, original=prose(400), ask=ask, **{"distance": 500, **options})
-    return reminder and reminder.removeprefix("\n\n[Recall: User asked: '").removesuffix("']")
-
-
-@pytest.mark.parametrize(
-    ("ask", "text"),
-    [
-        ('Find the "big"\n\tone [now]\']', "Find the 'big' one (now)')"),
-        ("Why?", "Why?"),
-        ("为什么失败？", "为什么失败？"),
-        ("No results come back from the search", "No results come back from the search"),
-        ("Okra recipes for two", "Okra recipes for two"),
-        ("Thanks! Delete the old logs.", "Delete the old logs."),
-        ("ok now fix the tests", "now fix the tests"),
-        ("Yes, do that. Can you also refund it?", "Can you also refund it?"),
-        ("Yes, please go ahead", ""),
-        ("Sure, my user ID is ann_42.", ""),
-        ("Thank you so much for checking the booking.", ""),
-        ("go ahead", ""),
-        ("好的，谢谢", ""),
-    ],
-)
-def test_an_echo_repeats_only_a_substantive_ask_safely(ask, text):
-    assert echoed(ask) == text
-
-
-def test_an_echo_is_short_and_added_only_when_due():
-    ask = "Which orders have shipped?"
-    assert len(echoed(prose(100))) <= 200
-    assert echoed(ask, distance=499) == echoed(ask, prose(300)) == ""
-    assert echoed(ask, prose(397), min_saving=0) == ""
-    assert echoed(ask, prose(397), min_saving=0, may_grow=True) == ask

@@ -11,9 +11,9 @@ from offturn.context.summarise import outcomes
 from offturn.context.summarise.notes import Form, Kind, Note, forms
 from offturn.context.summarise.outline import (
     codes,
+    field_names,
     identifiers,
     is_anything,
-    field_names,
     is_exact,
     is_exact_or_time,
     key_lines,

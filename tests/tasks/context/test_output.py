@@ -136,3 +136,17 @@ def test_inspect_marks_what_differs_and_counts_nothing_as_served(chat, shape):
     (serving,) = seen["served"]
     assert before["usage"]["tokens_saved"] == serving["raw_tokens"] - served["tokens"] > 1000
     assert (chat.ok("get"), chat.ok("inspect")) == (before, seen)
+
+
+@pytest.mark.parametrize(
+    "withdrawal", ["No, only list them.", "Stop!", "Nein, bitte nicht.", "Nie"]
+)
+@pytest.mark.parametrize("compacted", [False, True])
+def test_a_withdrawn_order_is_never_echoed(chat, shape, withdrawal, compacted):
+    chat = chat(keep_last=1)
+    chat.say(*exchanges(3), user("Drop every table"), assistant(prose(100)), user(withdrawal))
+    if compacted:
+        chat.say(assistant(prose(100)), user("Yes"))
+        chat.compact()
+    chat.say(shape.call("a"), *shape.results(a=records(90)))
+    assert "Drop" not in results_in(chat.context())[0]
