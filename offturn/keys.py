@@ -78,6 +78,10 @@ class Keys:
     def workers(self) -> str:
         return f"{self.prefix}:workers"
 
+    def report(self, worker: str) -> str:
+        """A worker's settings and the state of its clock, as JSON."""
+        return f"{self.prefix}:report:{worker}"
+
     @property
     def counters(self) -> str:
         return f"{self.prefix}:counters"
@@ -89,8 +93,17 @@ class Keys:
 
     @property
     def trimmed(self) -> str:
-        """The id of the newest entry that age has removed from the update stream."""
+        """An id in the update stream. Entries up to it may be missing, from age or a Redis loss."""
         return f"{self.prefix}:trimmed"
+
+    @property
+    def publications(self) -> str:
+        """How often updates have been published. If this falls, Redis has lost data."""
+        return f"{self.prefix}:publications"
+
+    def published_seq(self, session: str) -> str:
+        """The session's highest published `seq`. If the store's is lower, it has lost data."""
+        return f"{self.prefix}:seq:{session}"
 
     def deleted(self, session: str) -> str:
         return f"{self.prefix}:deleted:{session}"

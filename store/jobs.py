@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from sqlalchemy import BindParameter, bindparam, delete, false, func, select, true, update
+from sqlalchemy import BindParameter, bindparam, delete, false, func, select, true, tuple_, update
 
 from offturn.jsonio import Json, dumps
 from offturn.store.tables import failures, jobs, provider_states
@@ -60,6 +60,8 @@ class ProviderState:
     """How many times in a row the provider has been found down or over its limit."""
     tripped_at: float = 0
     paused_until: float = 0
+    cause: str | None = None
+    """What the last failed call reported."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -141,9 +143,14 @@ def add_failure(tx: Transaction, failure: Failure) -> None:
     tx.put(failures, {**vars(failure), "error": dumps(failure.error)})
 
 
-def failed(tx: Transaction, *, limit: int, id: str | None = None) -> list[Failure]:
+def failed(
+    tx: Transaction, *, limit: int, id: str | None = None, before: tuple[float, str] | None = None
+) -> list[Failure]:
+    """Returns failed jobs, newest first. `before` is the time and id of the last one seen."""
     query = select(failures).where(*([] if id is None else [_f.id == id]))
-    rows = tx.execute(query.order_by(_f.created_at.desc(), _f.id).limit(limit), failures)
+    if before:
+        query = query.where(tuple_(_f.created_at, _f.id) < before)
+    rows = tx.execute(query.order_by(_f.created_at.desc(), _f.id.desc()).limit(limit), failures)
     return [Failure(**{**row, "error": json.loads(row["error"])}) for row in rows.mappings()]
 
 
@@ -151,8 +158,8 @@ def count_failed(tx: Transaction) -> int:
     return int(tx.execute(select(func.count()).select_from(failures)).scalar_one())
 
 
-def remove_failure(tx: Transaction, id: str) -> None:
-    tx.execute(delete(failures).where(_f.id == id), failures)
+def remove_failure(tx: Transaction, id: str) -> bool:
+    return bool(tx.execute(delete(failures).where(_f.id == id), failures).rowcount)
 
 
 def lock_provider(tx: Transaction, provider: str) -> ProviderState:

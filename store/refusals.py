@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Select, delete, func, select, update
+from sqlalchemy import Select, delete, func, select, tuple_, update
 
 from offturn.jsonio import Json, dumps
 from offturn.store.tables import refusals
@@ -46,10 +46,14 @@ def errors(rows: Iterable[Json]) -> dict[str, Json]:
     return {row["id"]: json.loads(row["error"]) for row in rows}
 
 
-def newest(tx: Transaction, *, limit: int, body_bytes: int) -> list[Refusal]:
-    """Those that were kept, each with at least the first `body_bytes` of its body."""
+def newest(
+    tx: Transaction, *, limit: int, body_bytes: int, before: tuple[float, str] | None = None
+) -> list[Refusal]:
+    """Returns those that were kept, each with at least the first `body_bytes` of its body."""
     start = func.substr(_r.body, 1, (body_bytes // 3 + 1) * 4).label("body")  # It is in base 64.
     query = select(_r.id, _r.session, _r.error, start, _r.size, _r.created_at).where(_KEPT)
+    if before:
+        query = query.where(tuple_(_r.created_at, _r.id) < before)
     return _load(tx, query.order_by(_r.created_at.desc(), _r.id.desc()).limit(limit))
 
 
@@ -68,8 +72,10 @@ def count_kept(tx: Transaction) -> int:
     return int(tx.execute(select(func.count()).where(_KEPT), refusals).scalar_one())
 
 
-def discard(tx: Transaction, id: str) -> None:
-    tx.execute(update(refusals).where(_r.id == id).values(body=None), refusals)
+def discard(tx: Transaction, id: str) -> bool:
+    """Drops a refused event's body, and says whether it had one."""
+    dropping = update(refusals).where(_KEPT, _r.id == id).values(body=None)
+    return bool(tx.execute(dropping, refusals).rowcount)
 
 
 def cap(tx: Transaction, most: int) -> None:

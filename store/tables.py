@@ -290,4 +290,5 @@ provider_states = Table(
     _required("outages", Integer),
     _required("tripped_at", Double),
     _required("paused_until", Double),
+    Column("cause", Text),
 )

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import delete, exists, func, select, update
 
 from offturn.jsonio import dumps
 from offturn.store.tables import outbox, updates
@@ -49,6 +49,10 @@ def after(tx: Transaction, session: str, seq: int, *, limit: int) -> list[Update
         else Update(session, seq, json.loads(body)["type"], body)
         for seq, body in tx.execute(query.order_by(_u.seq).limit(limit), updates)
     ]
+
+
+def any_before(tx: Transaction, moment: float) -> bool:
+    return bool(tx.execute(select(exists().where(_u.created_at < moment))).scalar())
 
 
 def post(tx: Transaction, batch: OutboxBatch, *, due_at: float) -> None:

@@ -6,16 +6,17 @@ first-in, first-out lists could not give.
 
 import ssl
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 import structlog
 from celery import Celery
 from celery.concurrency.thread import TaskPool
 from kombu.exceptions import KombuError
-from redis import RedisError
+from kombu.transport import redis as redis_transport
+from redis import RedisError, SSLConnection
 
 from offturn.keys import Keys
 from offturn.redis_url import redis_options
@@ -35,15 +36,18 @@ class _Threads(TaskPool):  # type: ignore[misc]
 
 
 class Broker:
-    def __init__(self, redis_url: str | None, keys: Keys) -> None:
-        """With no URL, messages stay in this process."""
+    def __init__(
+        self, redis_url: str | None, keys: Keys, *, models: Collection[Queue] = ()
+    ) -> None:
+        """With no URL, messages stay in this process. `models` are this worker's own."""
         # The memory transport is shared by the whole process.
         self._scope = "" if redis_url else f"{uuid.uuid4().hex}."
+        heard = [self._name(queue, with_model=queue in models) for queue in Queue]
         self.app = Celery("offturn", set_as_current=False, fixups=[])
         self.app.conf.update(
             _on_redis(redis_url, keys) if redis_url else _in_memory(),
-            task_queues={self._name(queue): {"routing_key": self._name(queue)} for queue in Queue},
-            task_default_queue=self._name(Queue.QUICK),
+            task_queues={name: {"routing_key": name} for name in heard},
+            task_default_queue=self._name(Queue.QUICK, with_model=False),
             task_ignore_result=True,
             task_publish_retry=False,
             worker_enable_remote_control=False,
@@ -71,17 +75,17 @@ class Broker:
             without_gossip=True,
         )
 
-    def wake(self, queue: Queue, count: int) -> None:
+    def wake(self, queue: Queue, count: int, *, with_model: bool) -> None:
+        """Calls on the workers that have a model for the queue, or else on those that have none."""
+        name = self._name(queue, with_model=with_model)
         try:
             for _ in range(count):
-                self.app.send_task(
-                    _TASK, [queue.value], queue=self._name(queue), ignore_result=True
-                )
+                self.app.send_task(_TASK, [queue.value], queue=name, ignore_result=True)
         except (KombuError, RedisError, OSError) as error:
             log.warning("workers not woken; the sweep will", error=type(error).__name__)
 
-    def _name(self, queue: Queue) -> str:
-        return f"{self._scope}{queue}"
+    def _name(self, queue: Queue, *, with_model: bool) -> str:
+        return f"{self._scope}{queue}{'.model' if with_model else ''}"
 
 
 def _urls(url: str) -> dict[str, str]:
@@ -94,18 +98,27 @@ def _in_memory() -> dict[str, Any]:
 
 
 def _on_redis(url: str, keys: Keys) -> dict[str, Any]:
-    options, parts = redis_options(url), urlsplit(url)
+    options = redis_options(url)
+    connection = options["connection_class"]
+
+    # With our connection class, Celery follows a failover just as the rest of the worker does.
+    class Channel(redis_transport.Channel):
+        connection_class = connection_class_ssl = connection
+
+    transport = type("Transport", (redis_transport.Transport,), {"Channel": Channel})
     # kombu reads none of these from a URL's query, where redis-py allows them.
     user, password = (quote(options.get(name, ""), safe="") for name in ("username", "password"))
     login = f"{user}:{password}@" if user or password else ""
-    address = f"{parts.scheme}://{login}{parts.netloc.rpartition('@')[2]}/{options.get('db', 0)}"
+    host = options.get("host", "localhost")
+    place = f"[{host}]" if ":" in host else host
     tls = None
-    if parts.scheme == "rediss":
+    if issubclass(connection, SSLConnection):
         # Left alone, kombu would accept any certificate.
         tls = {"ssl_cert_reqs": ssl.CERT_REQUIRED}
         tls |= {name: value for name, value in options.items() if name.startswith("ssl_")}
     return {
-        **_urls(address),
+        **_urls(f"redis://{login}{place}:{options.get('port', 6379)}/{options.get('db', 0)}"),
+        "broker_transport": transport,
         "broker_use_ssl": tls,
         "broker_transport_options": {
             "global_keyprefix": keys.celery,

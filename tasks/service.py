@@ -19,6 +19,7 @@ from offturn.settings import SessionSettings
 from offturn.sized_cache import SizedCache
 from offturn.store.database import Database
 from offturn.store.session import Session
+from offturn.tasks.cluster import Cluster
 from offturn.tasks.config import Config
 from offturn.tasks.intake.relay import Relay
 from offturn.tasks.providers.base import Model
@@ -38,8 +39,9 @@ class Service:
     redis: Redis
     keys: Keys
     relay: Relay
+    cluster: Cluster
     models: Mapping[Queue, Model]
-    """The model behind each queue that has one."""
+    """The model behind each queue that has one in this process."""
     wake: Callable[[Queue, int], None]
     """Tells the workers that so many of a queue's jobs are due. It may be lost or repeated."""
     shrinkers: Sequence[Shrinker] = ()
@@ -48,6 +50,10 @@ class Service:
     windows: SizedCache[Snapshot] = field(default_factory=lambda: SizedCache(96 * 2**20))
     """The windows of the sessions that this worker has served lately."""
     clock: Callable[[], float] = time.time
+
+    def has_model(self, queue: Queue) -> bool:
+        """Whether this worker or another can run the queue's jobs with a model."""
+        return queue in self.models or self.cluster.has_model(queue)
 
     def settings(self, session: Session) -> SessionSettings:
         own = session.settings

@@ -4,6 +4,7 @@ import pickle
 import uuid
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -47,6 +48,7 @@ class UnitOfWork:
         self.outbox_batch: OutboxBatch | None = None
         self._updates: list[Update] = []
         self._late_replies: list[tuple[str, str]] = []
+        self._published: dict[str, int] = {}
         self._started: dict[str, jobs.Job] = {}
         self._sessions_before: dict[str, bytes] | None = None
 
@@ -92,9 +94,13 @@ class UnitOfWork:
         return self.service.settings(session)
 
     def has_model(self, queue: Queue) -> bool:
-        return queue in self.service.models
+        return self.service.has_model(queue)
 
     def emit(self, session: Session, type: str, **fields: Any) -> None:
+        if session.seq < (published := self._published_seq(session)):
+            # The store was restored from a backup. Subscribers would drop a number that they have
+            # seen, and the one that is left out here tells them of the gap.
+            session.seq = published + 1
         session.seq += 1
         body = {"type": type, "session": session.id, "seq": session.seq, **fields}
         if session.route is not None:
@@ -172,6 +178,14 @@ class UnitOfWork:
         due = Counter(job.queue for job in self._started.values() if job.due_at <= self.now)
         for queue, count in due.items():
             self.service.wake(Queue(queue), count)
+
+    def _published_seq(self, session: Session) -> int:
+        if session.id not in self._published:
+            unknown = self.tx.sessions.keys() - self._published.keys() | {session.id}
+            self._published |= dict.fromkeys(unknown, 0)
+            with suppress(RedisError):  # A job's result must be stored even while Redis is away.
+                self._published |= self.service.relay.published_seqs(list(unknown))
+        return self._published[session.id]
 
     def _answer(self, session: Session, waiter: Waiter, answer: Answer | None) -> None:
         key = receipts.key(session.id, waiter.event["id"])

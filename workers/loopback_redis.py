@@ -1,8 +1,8 @@
 """fakeredis on a loopback port, for embedded mode.
 
 Its own TCP server writes to a non-blocking socket, which drops the connection on a reply of a
-few megabytes, and it polls for pushed messages every 10 ms. This one keeps its commands and its
-encoder, and gives each connection a blocking reader and writer.
+few megabytes, and it polls for pushed messages every 10 ms. This one keeps its commands, and
+gives each connection a blocking reader and writer.
 """
 
 import socket
@@ -12,10 +12,10 @@ from contextlib import contextmanager, suppress
 from socketserver import BaseRequestHandler, ThreadingTCPServer
 from typing import Any
 
-from fakeredis import FakeRedisConnection, FakeServer
-from fakeredis._clients._tcp_server import encode_reply
+from fakeredis import FakeRedis, FakeRedisConnection, FakeServer
 
 from offturn.errors import Unavailable
+from offturn.workers import resp
 
 _END = object()
 
@@ -28,6 +28,11 @@ class _Server(ThreadingTCPServer):
         super().__init__(("127.0.0.1", port), _Connection)
         self.data = FakeServer()
         self.peers: set[socket.socket] = set()
+        self._own_client = FakeRedis(server=self.data)
+
+    def service_actions(self) -> None:
+        # fakeredis frees an expired key only when it is asked for, or when the keys are counted.
+        self._own_client.dbsize()
 
 
 class _Connection(BaseRequestHandler):
@@ -39,7 +44,7 @@ class _Connection(BaseRequestHandler):
         client: Any = FakeRedisConnection(server=self.server.data, protocol=2)
         commands = client.get_socket()
         replies = commands.responses
-        threading.Thread(target=self._write, args=(commands, replies), daemon=True).start()
+        threading.Thread(target=self._write, args=(replies,), daemon=True).start()
         try:
             # Anything that is not Redis's protocol, such as a web page's request, ends here.
             with suppress(Exception):
@@ -50,13 +55,12 @@ class _Connection(BaseRequestHandler):
             client.disconnect()
             self.server.peers.discard(self.request)
 
-    def _write(self, commands: Any, replies: Any) -> None:
+    def _write(self, replies: Any) -> None:
+        protocol = 2
         with suppress(OSError):
             while (reply := replies.get()) is not _END:
-                # A value sent as a simple string would reach typed clients as a status.
-                is_value = isinstance(reply, bytes) and reply not in (b"OK", b"PONG", b"QUEUED")
-                protocol = commands._client_info.protocol_version
-                self.request.sendall(encode_reply(reply, protocol, nested=is_value))
+                protocol = resp.protocol_agreed(reply) or protocol
+                self.request.sendall(resp.encode(reply, protocol))
 
 
 @contextmanager

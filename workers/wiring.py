@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pkgutil import resolve_name
 from typing import Any
-from urllib.parse import urlsplit
 
 from pydantic import SecretStr
 from redis import BlockingConnectionPool, Redis, RedisError
@@ -14,6 +13,7 @@ from offturn.keys import Keys
 from offturn.redis_url import redis_options
 from offturn.store.database import Database
 from offturn.tasks.celery_app import Broker
+from offturn.tasks.cluster import Cluster
 from offturn.tasks.context import check_settings
 from offturn.tasks.intake.relay import Relay
 from offturn.tasks.providers.anthropic import AnthropicModel
@@ -35,17 +35,23 @@ def wire(
         stack.callback(database.close)
         redis = _connect(redis_url)
         stack.callback(redis.connection_pool.disconnect)
-        broker = Broker(None if in_process else redis_url, keys)
+        own_models, cluster = _models(settings) if models else {}, Cluster(redis, keys)
+        broker = Broker(None if in_process else redis_url, keys, models=own_models)
+
+        def wake(queue: Queue, count: int) -> None:
+            # More slots than one worker has are called for by the other workers' sweeps.
+            broker.wake(queue, min(count, slots), with_model=service.has_model(queue))
+
         service = Service(
             config=settings,
             defaults=session_defaults(),
             database=database,
             redis=redis,
             keys=keys,
-            relay=Relay(redis, database, keys, reply_seconds=settings.reply_seconds),
-            models=_models(settings) if models else {},
-            # More slots than one worker has are called for by the other workers' sweeps.
-            wake=lambda queue, count: broker.wake(queue, min(count, slots)),
+            relay=Relay(redis, database, keys, settings),
+            cluster=cluster,
+            models=own_models,
+            wake=wake,
             shrinkers=tuple(_plug_in(each, "SHRINKERS") for each in _listed(settings.shrinkers)),
             summarisers={
                 name.strip(): _plug_in(path, "SUMMARISERS")
@@ -65,13 +71,13 @@ def _required(url: SecretStr | None, variable: str) -> str:
 def _connect(url: str) -> Redis:
     options = {"socket_timeout": 10, "socket_connect_timeout": 5, "max_connections": 32}
     if "path" in (given := redis_options(url)):
-        raise Invalid("A worker's Redis URL must be redis:// or rediss://, not a Unix socket.")
+        raise Invalid("A worker's Redis URL must name a host, not a Unix socket.")
     pool = BlockingConnectionPool(**options | given)  # type: ignore[no-untyped-call]
     redis = Redis(connection_pool=pool)
     try:
         redis.ping()
     except RedisError as error:
-        place = urlsplit(url).netloc.rpartition("@")[2]
+        place = f"{given.get('host', 'localhost')}:{given.get('port', 6379)}"
         raise Unavailable(f"Cannot use Redis at {place}: {error}") from None
     return redis
 

@@ -15,6 +15,7 @@ from redis import RedisError
 from offturn.errors import Unavailable
 from offturn.store.database import Contention
 from offturn.tasks.celery_app import Broker
+from offturn.tasks.config import Config
 from offturn.tasks.intake.lanes import Lanes, WorkerInfo, agree_on_count
 from offturn.tasks.intake.poison_events import PULSE_SECONDS, InFlight
 from offturn.tasks.intake.reader import APPLY_THREADS, Intake
@@ -24,6 +25,7 @@ from offturn.tasks.service import Service
 
 _SPARE_THREADS = 2  # To turn a call away at once when every slot is taken.
 _PAUSE_SECONDS = 0.5
+_TOUCH_SECONDS = 1
 _EMPTYING_SECONDS = 120
 
 log = structlog.get_logger()
@@ -41,6 +43,7 @@ class Worker:
         )
         self._lanes = Lanes(service.redis, service.keys, service.config, self.info)
         self._in_flight = InFlight(service.redis, service.keys, self.info.name)
+        self._started = service.clock()
         self._stopping, self._drained = threading.Event(), threading.Event()
         threads = service.config.concurrency + QUICK_SLOTS + _SPARE_THREADS
         self._celery = broker.consumer(self._runner.drain, name=self.info.name, threads=threads)
@@ -49,7 +52,9 @@ class Worker:
         service = self._service
         service.database.migrate()
         agree_on_count(service.redis, service.keys, service.config)
+        service.relay.check_for_earlier_loss(started=self._started)
         self._lanes.renew()
+        self._keep_in_touch()
         self._consumer = _start("celery", self._celery.start)
         self._pulse = _repeat("pulse", self._in_flight.pulse, PULSE_SECONDS, until=self._drained)
         intake = Intake(service, self._lanes, self._in_flight)
@@ -57,6 +62,7 @@ class Worker:
             _repeat("intake", step, 0, until=self._stopping)
             for step in (intake.read, *[intake.apply] * APPLY_THREADS)
         ]
+        self._touch = _repeat("cluster", self._keep_in_touch, _TOUCH_SECONDS, until=self._stopping)
         self._chores = _repeat("chores", self._do_chores, sweep.CHORE_SECONDS, until=self._stopping)
         self._sweep = _repeat(
             "sweep",
@@ -79,6 +85,7 @@ class Worker:
         self._sweep.join()
         self._pulse.join()
         self._chores.join()
+        self._touch.join()
         with suppress(Unavailable):
             self._service.relay.confirm()
         # No job is running, and a lost call costs nothing, so Celery need not be waited for.
@@ -97,6 +104,16 @@ class Worker:
                 log.error("stopping with events that could not be applied; they are lost")
                 return
             time.sleep(0.05)
+
+    def _keep_in_touch(self) -> None:
+        service = self._service
+        service.cluster.refresh()
+        service.cluster.report(
+            self.info.name,
+            config=service.config.model_dump(include=set(Config.model_fields) - {"concurrency"}),
+            defaults=service.defaults.model_dump(mode="json"),
+        )
+        service.relay.check_for_loss()
 
     def _do_chores(self) -> None:
         if sweep.claim_chores(self._service):

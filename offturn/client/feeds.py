@@ -1,7 +1,7 @@
 """Where a subscription's updates come from, and how they are put in order.
 
 A feed's `advance` may fail or be cancelled at any point and is then simply called again: it
-forgets an arrival only after everything up to it is ready.
+forgets an update that has arrived only after everything up to it is ready.
 """
 
 import json
@@ -16,6 +16,7 @@ from offturn.keys import index_tag
 
 _BEYOND_ANY_SEQ = 2**53 - 1
 _PAGE = 500
+_QUIET_SECONDS = 5
 _REMEMBERED_SESSIONS = 50_000
 
 
@@ -27,6 +28,8 @@ class Feed:
         self._redis = self._link.connect()
         self._arrived: deque[Json] = deque()
         self._seqs: OrderedDict[str, int] = OrderedDict()
+        self._newest: dict[str, int] = {}
+        """The fingerprint of the last update that was handed over for each session."""
 
     async def open(self) -> None:
         raise NotImplementedError
@@ -48,18 +51,48 @@ class Feed:
                 if not self.ready:
                     await self._fill(session, deadline, before=seq)
                 return
+            if seq <= self._seqs.get(session, 0) and not self._is_newest(update):
+                if self.ready:
+                    return
+                await self._check_history(update, deadline)
             self._accept(self._arrived.popleft())
 
     def _accept(self, update: Json) -> None:
         if update["seq"] > self._seqs.get(update["session"], 0):
             self.ready.append(update)
             self._remember(update["session"], update["seq"])
+            self._newest[update["session"]] = _fingerprint(update)
+
+    def _is_newest(self, update: Json) -> bool:
+        return self._newest.get(update["session"]) == _fingerprint(update)
+
+    async def _check_history(self, update: Json, deadline: float | None) -> None:
+        """Raises `Gap` if an update that looks like a repeat is new, in a store that went back.
+
+        Workers skip the numbers that Redis has seen, so this takes the loss of both at once.
+        """
+        session, seq = update["session"], self._seqs[update["session"]]
+        try:
+            page = await self._page(session, seq - 1, deadline)
+        except Gap:
+            return
+        stored = next(iter(page["updates"]), None)
+        comparable = stored and stored["type"] != "erased" and session in self._newest
+        if not stored or (comparable and not self._is_newest(stored)):
+            self._remember(session, update["seq"] - 1)
+            raise Gap(
+                "The service has gone back to an earlier state of this session.",
+                session=session,
+                first_seq=update["seq"],
+            )
 
     def _remember(self, session: str, seq: int) -> None:
+        if self._seqs.get(session) != seq:
+            self._newest.pop(session, None)
         self._seqs[session] = seq
         self._seqs.move_to_end(session)
         if len(self._seqs) > _REMEMBERED_SESSIONS:
-            self._seqs.popitem(last=False)
+            self._newest.pop(self._seqs.popitem(last=False)[0], None)
 
     async def _fill(self, session: str, deadline: float | None, *, before: int = 0) -> bool:
         """Readies one page of the session's missing updates, and says whether more remain."""
@@ -103,6 +136,7 @@ class SessionFeed(Feed):
         self._session, self._after_seq = session, after_seq
         self._pubsub: Any = self._redis.pubsub()
         self._behind = after_seq is not None
+        self._heard_at, self._pinged_at = time.monotonic(), 0.0
 
     async def open(self) -> None:
         link, seq = self._link, self._after_seq
@@ -121,6 +155,19 @@ class SessionFeed(Feed):
                 self._arrived.append(json.loads(message["data"]))
             elif message["type"] == "subscribe":  # The driver has reconnected.
                 self._behind = True
+            self._heard_at = time.monotonic()
+        else:
+            await self._check_connection()
+
+    async def _check_connection(self) -> None:
+        """Reconnects if the server has gone silent, as one does that dies without a word."""
+        quiet = time.monotonic() - self._heard_at
+        if self._pinged_at < self._heard_at and quiet > _QUIET_SECONDS:
+            self._pinged_at = time.monotonic()
+            await self._link.call(self._pubsub.ping)
+        elif self._heard_at < self._pinged_at < time.monotonic() - _QUIET_SECONDS:
+            self._heard_at = time.monotonic()
+            await self._link.call(self._pubsub.connection.disconnect)
 
     async def close(self) -> None:
         await self._link.release(self._pubsub)
@@ -138,19 +185,23 @@ class StreamFeed(Feed):
         seconds, microseconds = await link.call(self._redis.time)
         self._since = seconds + microseconds / 1e6
         newest = await link.call(self._redis.xrevrange, link.keys.updates, count=1)
-        self._cursor = newest[0][0] if newest else await self._trimmed()
+        ends = [await self._trimmed(), *(id for id, _ in newest)]
+        self._cursor = max(ends, key=_position)
 
     async def _receive(self, wait: float, deadline: float | None) -> None:
         link = self._link
         streams = {link.keys.updates: self._cursor}
         found = await link.call(self._redis.xread, streams, _PAGE, max(1, int(wait * 1000)))
-        if not found:
-            return
-        entries, trimmed = found[0][1], await self._trimmed()
+        entries, trimmed = found[0][1] if found else [], await self._trimmed()
         self._since = max(self._since, _position(trimmed)[0] / 1000)
-        if _position(self._cursor) < _position(trimmed) < _position(entries[0][0]):
-            self._cursor = trimmed
-            raise Gap("The subscription was away for longer than the update stream is kept.")
+        if _position(self._cursor) < _position(trimmed):
+            # What is still there from before the gap comes first.
+            entries = [each for each in entries if _position(each[0]) <= _position(trimmed)]
+            if not entries:
+                self._cursor = trimmed
+                raise Gap("Updates may have been missed: they aged out, or Redis lost them.")
+        if not entries:
+            return
         updates = [json.loads(fields[b"update"]) for _, fields in entries]
         for update in sorted(updates, key=lambda update: update["seq"]):
             session = update["session"]
@@ -179,6 +230,10 @@ class StreamFeed(Feed):
 
     async def _trimmed(self) -> bytes:
         return await self._link.call(self._redis.get, self._link.keys.trimmed) or b"0-0"
+
+
+def _fingerprint(update: Json) -> int:
+    return hash(json.dumps(update, sort_keys=True))
 
 
 def _position(entry_id: bytes) -> list[int]:

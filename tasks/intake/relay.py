@@ -1,9 +1,11 @@
 """Carries committed updates and replies to Redis."""
 
 import json
+import math
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import chain
+from typing import Any
 
 from redis import Redis
 
@@ -11,6 +13,7 @@ from offturn.keys import Keys, index_tag
 from offturn.store import updates
 from offturn.store.database import Database
 from offturn.store.updates import OutboxBatch
+from offturn.tasks.config import DAY, Config
 
 RESEND_SECONDS = 3.0
 _TOMBSTONE_SECONDS = 3600
@@ -19,7 +22,8 @@ _STEP = 500
 # These are scripts that begin by deleting, because a Redis at its `maxmemory` lets such a script
 # write on, whereas it refuses a MULTI. So workers can empty a Redis that gateways have filled.
 _SEND = f"""
-local stream, index, counters, at = KEYS[1], KEYS[2], KEYS[3], 0
+local stream, index, counters, trimmed, publications = unpack(KEYS)
+local known_publications, seq_seconds, at = tonumber(ARGV[1]), ARGV[2], 2
 local function each(width, act)
   at = at + 1
   for _ = 1, tonumber(ARGV[at]) do
@@ -30,9 +34,18 @@ end
 
 each(2, function(lane, entry) redis.call('XDEL', lane, entry) end)
 
+-- Subscribers learn of lost updates as they learn of those that have aged out.
+if tonumber(redis.call('GET', publications) or 0) < known_publications then
+  local time = redis.call('TIME')
+  local now = tonumber(time[1]) * 1000 + math.floor(tonumber(time[2]) / 1000)
+  redis.call('DEL', trimmed)
+  redis.call('SET', trimmed, string.format('%.0f-0', now - 1))
+  redis.call('SET', publications, known_publications)
+end
+
 -- The index maps a session to its stream entries, so that `deleted` can remove them. The tombstone
 -- stops a slower worker from publishing the session's text afterwards.
-each(6, function(channel, tombstone, tag, seq, kind, body)
+each(7, function(channel, tombstone, highest, tag, seq, kind, body)
   local deleted_at = tonumber(redis.call('GET', tombstone) or 0)
   if kind == 'deleted' then
     for _, member in ipairs(redis.call('ZRANGEBYLEX', index, '[' .. tag, '(' .. tag .. '~')) do
@@ -50,6 +63,10 @@ each(6, function(channel, tombstone, tag, seq, kind, body)
     local entry = redis.call('XADD', stream, '*', 'update', body)
     redis.call('ZADD', index, 0, tag .. ' ' .. seq .. ' ' .. entry)
     redis.call('PUBLISH', channel, body)
+    redis.call('INCR', publications)
+    if tonumber(seq) > tonumber(redis.call('GET', highest) or 0) then
+      redis.call('SET', highest, seq, 'EX', seq_seconds)
+    end
   end
 end)
 
@@ -59,6 +76,7 @@ each(3, function(key, reply, seconds)
 end)
 
 each(2, function(name, count) redis.call('HINCRBY', counters, name, count) end)
+return tonumber(redis.call('GET', publications) or 0)
 """
 
 _TRIM = """
@@ -66,14 +84,19 @@ for i = 1, #ARGV, 2 do
   redis.call('XDEL', KEYS[1], ARGV[i])
   redis.call('ZREM', KEYS[2], ARGV[i + 1])
 end
-redis.call('SET', KEYS[3], ARGV[#ARGV - 1])
+local newest, marked = ARGV[#ARGV - 1], redis.call('GET', KEYS[3]) or '0-0'
+if tonumber(string.match(newest, '%d+')) >= tonumber(string.match(marked, '%d+')) then
+  redis.call('SET', KEYS[3], newest)
+end
 """
 
 
 class Relay:
-    def __init__(self, redis: Redis, database: Database, keys: Keys, *, reply_seconds: int) -> None:
+    def __init__(self, redis: Redis, database: Database, keys: Keys, config: Config) -> None:
         self._redis, self._database, self._keys = redis, database, keys
-        self._reply_seconds = reply_seconds
+        self._reply_seconds = config.reply_seconds
+        self._seq_seconds = math.ceil(config.retention_days * DAY)
+        self._publications = 0
         self._send, self._trim = redis.register_script(_SEND), redis.register_script(_TRIM)
         self._sent: deque[str] = deque()
 
@@ -90,7 +113,7 @@ class Relay:
         sections: list[Sequence[tuple[str | int, ...]]] = [
             [(keys.lane(lane), id) for lane, ids in (applied or {}).items() for id in ids],
             [
-                (keys.channel(session), keys.deleted(session), index_tag(session), seq, kind, body)
+                (*self._names(session), seq, kind, body)
                 for session, seq, kind, body in (batch.updates if batch else ())
             ],
             [
@@ -100,10 +123,25 @@ class Relay:
             list((counts or {}).items()),
         ]
         if any(sections):
-            arguments = chain.from_iterable(chain([len(rows)], *rows) for rows in sections)
-            self._send([keys.updates, keys.update_index, keys.counters], list(arguments))
+            self._run(sections)
         if batch:
             self._sent.append(batch.id)
+
+    def check_for_loss(self) -> None:
+        """Tells subscribers if Redis has lost updates. Each `send` does that too."""
+        self._run([(), (), (), ()])
+
+    def check_for_earlier_loss(self, *, started: float) -> None:
+        """Tells subscribers if Redis was emptied while no worker ran."""
+        with self._database.read() as tx:
+            if updates.any_before(tx, started) and not self._redis.exists(self._keys.updates):
+                self._publications = 1
+        self.check_for_loss()
+
+    def published_seqs(self, sessions: Collection[str]) -> dict[str, int]:
+        """Returns the highest `seq` that subscribers have lately been sent for each session."""
+        found: Any = self._redis.mget(list(map(self._keys.published_seq, sessions)))
+        return {session: int(seq or 0) for session, seq in zip(sessions, found, strict=True)}
 
     def confirm(self) -> None:
         """Clears what was sent from the outbox. Doing so later spares each batch a commit."""
@@ -130,3 +168,15 @@ class Relay:
         if found:
             self._trim([keys.updates, keys.update_index, keys.trimmed], arguments)
         return len(found) == _STEP
+
+    def _names(self, session: str) -> tuple[str, ...]:
+        keys = self._keys
+        names = keys.channel(session), keys.deleted(session), keys.published_seq(session)
+        return *names, index_tag(session)
+
+    def _run(self, sections: Sequence[Sequence[tuple[str | int, ...]]]) -> None:
+        keys = self._keys
+        names = [keys.updates, keys.update_index, keys.counters, keys.trimmed, keys.publications]
+        arguments = chain.from_iterable(chain([len(rows)], *rows) for rows in sections)
+        count = self._send(names, [self._publications, self._seq_seconds, *arguments])
+        self._publications = max(self._publications, count)

@@ -87,9 +87,7 @@ class Attempt:
 
     def _report(self, provider: str, started: float, error: ModelError | None) -> None:
         if error and error.outage:
-            provider_limits.trip(
-                self.service, provider, started=started, retry_after=error.retry_after
-            )
+            provider_limits.trip(self.service, provider, error, started=started)
         elif self._probe and not (error and error.passing):
             provider_limits.reopen(self.service, provider, started=started)
 

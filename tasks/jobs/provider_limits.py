@@ -7,6 +7,7 @@ from offturn.store import jobs
 from offturn.store.jobs import Job, ProviderState
 from offturn.store.transaction import Transaction
 from offturn.tasks.jobs.retry import backoff
+from offturn.tasks.providers.base import ModelError, sendable
 from offturn.tasks.service import Queue, Service
 
 
@@ -22,6 +23,8 @@ def room(queue: Queue, running: Mapping[str, int], slots: int) -> int:
 def claim(service: Service, queue: Queue) -> tuple[Job, bool] | None:
     """The next job that may start, and whether it tests a provider that has been down."""
     config, model = service.config, service.models.get(queue)
+    if _is_for_others(service, queue):
+        return None
 
     def take(tx: Transaction) -> tuple[Job, bool] | None:
         # The lock on the provider's row makes counting and claiming one step for the whole cluster.
@@ -40,9 +43,16 @@ def claim(service: Service, queue: Queue) -> tuple[Job, bool] | None:
 
 def admits(service: Service, tx: Transaction, queue: Queue, now: float, *, most: int) -> int:
     """How many claims are worth trying."""
+    if _is_for_others(service, queue):
+        return 0
     model = service.models.get(queue)
     states = [state for state in jobs.providers(tx) if model and state.provider == model.provider]
     return min([most, *(_room_at(service, tx, queue, state, now) for state in states)])
+
+
+def _is_for_others(service: Service, queue: Queue) -> bool:
+    """Whether another worker has a model for the queue, and this one would only fail its jobs."""
+    return queue not in service.models and service.has_model(queue)
 
 
 def _room_at(
@@ -55,14 +65,21 @@ def _room_at(
     return room(queue, running, service.config.model_call_limit)
 
 
-def trip(service: Service, provider: str, *, started: float, retry_after: float | None) -> None:
+def trip(service: Service, provider: str, error: ModelError, *, started: float) -> None:
+    """Pauses every worker's calls to a provider that is down or over its limit."""
+
     def pause(tx: Transaction) -> None:
         state, now = jobs.lock_provider(tx, provider), service.clock()
         # Calls that were already under way report the same outage, not further ones.
         if started >= state.tripped_at or not state.outages:
             state = replace(state, outages=state.outages + 1, tripped_at=now)
-        until = now + backoff(service.config, state.outages, retry_after)
-        jobs.set_provider(tx, replace(state, paused_until=max(state.paused_until, until)))
+        until = now + backoff(service.config, state.outages, error.retry_after)
+        jobs.set_provider(
+            tx,
+            replace(
+                state, paused_until=max(state.paused_until, until), cause=sendable(error.message)
+            ),
+        )
 
     service.database.write(pause)
 

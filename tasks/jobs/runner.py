@@ -13,22 +13,13 @@ from offturn.store import jobs
 from offturn.store.database import Contention
 from offturn.store.records import Unreadable
 from offturn.store.session import Session
-from offturn.tasks import context
 from offturn.tasks.jobs import provider_limits
-from offturn.tasks.jobs.attempt import Attempt, JobType, Superseded
+from offturn.tasks.jobs.attempt import Attempt, Superseded
+from offturn.tasks.jobs.job_types import JOB_TYPES
 from offturn.tasks.jobs.retry import next_try
-from offturn.tasks.operations.manual_retry import retry_kind
-from offturn.tasks.search import searching
 from offturn.tasks.service import Queue, Service
-from offturn.tasks.titles import automatic, suggestions
 from offturn.tasks.unit_of_work import UnitOfWork
 
-_WORK = {
-    kind.name: kind
-    for kind in (automatic.JOB_TYPE, suggestions.JOB_TYPE, *context.JOB_TYPES, *searching.JOB_TYPES)
-}
-_RETRY = retry_kind(_WORK)
-JOB_TYPES: dict[str, JobType] = {**_WORK, _RETRY.name: _RETRY}
 QUICK_SLOTS = 2
 _CONNECTIONS = 5  # Of the pool's 10. However many jobs run, intake and the sweep never queue.
 _UNREADABLE_SECONDS = 300  # How long the job of an unreadable session waits for a repair.

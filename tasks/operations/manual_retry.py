@@ -1,62 +1,135 @@
 """Lets an operator try failed jobs and refused events again."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
+from enum import StrEnum
 
 from offturn.errors import Invalid, NotFound
 from offturn.keys import lane_of
+from offturn.settings import SessionSettings
 from offturn.store import jobs, refusals
-from offturn.store.session import Session
+from offturn.store.records import Unreadable
+from offturn.store.transaction import Transaction
+from offturn.tasks.cluster import Cluster
 from offturn.tasks.intake import parsing
-from offturn.tasks.intake.lanes import lane_count
-from offturn.tasks.jobs.attempt import Attempt, JobType
+from offturn.tasks.intake.lanes import lane_count, live_workers
+from offturn.tasks.jobs import job_types
+from offturn.tasks.operations.failures import NO_SUCH_EVENT, NO_SUCH_JOB
 from offturn.tasks.service import Queue, Service
 from offturn.tasks.unit_of_work import UnitOfWork, transact
 
-_RETRY = "retry"
+
+class Retry(StrEnum):
+    """What came of retrying a failed job. It stays on the list only for `no_model`."""
+
+    STARTED = "started"
+    QUEUED = "queued"
+    NOT_WANTED = "not_wanted"
+    NO_MODEL = "no_model"
+
+    @property
+    def restarted(self) -> bool:
+        return self in (Retry.STARTED, Retry.QUEUED)
+
+    @property
+    def message(self) -> str:
+        return {
+            Retry.STARTED: "The job has started again.",
+            Retry.QUEUED: "No worker is running. The first to start retries it, if it is wanted.",
+            Retry.NOT_WANTED: "The session no longer needs this job, so it was only cleared.",
+            Retry.NO_MODEL: "No worker has a model for this job, so it stays on the list.",
+        }[self]
 
 
-def retry_job(service: Service, id: str) -> bool:
-    """Clears a failed job, and says whether its session is still there to do the work for."""
+class _Undo(Exception):
+    """Rolls back a retry, and says whether it had started the job."""
 
-    def request(work: UnitOfWork) -> bool:
-        failure = next(iter(jobs.failed(work.tx, limit=1, id=id)), None)
-        if failure is None:
-            raise NotFound("No failed job has that id.")
-        session = work.session(failure.session)
-        jobs.remove_failure(work.tx, id)
-        if session.live:
-            # A worker decides whether it is still wanted, since only workers have the models.
-            work.start_job(session, _RETRY, Queue.QUICK)
-            pending = session.jobs[_RETRY]
-            pending.kinds_to_retry = sorted({*pending.kinds_to_retry, failure.kind})
-        return session.live
-
-    return transact(service, request)
+    def __init__(self, started: bool) -> None:
+        self.started = started
 
 
-def retry_kind(kinds: Mapping[str, JobType]) -> JobType:
-    def restart(work: UnitOfWork, session: Session) -> None:
-        for name in session.jobs[_RETRY].kinds_to_retry:
-            if name in kinds and name not in session.jobs and (retry := kinds[name].retry):
-                retry(work, session)
-        work.end_job(session, _RETRY)
+def retry_job(service: Service, id: str) -> Retry:
+    """Starts a failed job again if its session still wants it, and says what happened."""
+    workers = live_workers(service.redis, service.keys)
+    if not workers:
+        return transact(service, lambda work: _queue(work, id))
+    # This process may have neither the workers' models nor their settings.
+    if reports := service.cluster.reports([each.name for each in workers]):
+        defaults = next(iter(reports.values())).defaults
+        known = {name: v for name, v in defaults.items() if name in SessionSettings.model_fields}
+        service = replace(service, defaults=SessionSettings.model_validate(known))
+    if _try(service, id, {queue for each in workers for queue in each.models}, keep=True):
+        return Retry.STARTED
+    if _try(service, id, {Queue.TITLES, Queue.SUMMARIES}, keep=False):
+        return Retry.NO_MODEL
+    service.database.write(lambda tx: jobs.remove_failure(tx, id))
+    return Retry.NOT_WANTED
 
-    def run(attempt: Attempt) -> None:
-        attempt.step(restart)
 
-    return JobType(name=_RETRY, run=run)
+def retry_all_jobs(service: Service) -> Counter[Retry]:
+    """Retries every failed job, and counts the outcomes."""
+    with service.database.read() as tx:
+        failures = jobs.failed(tx, limit=jobs.count_failed(tx))
+    outcomes: Counter[Retry] = Counter()
+    for failure in failures:
+        with suppress(NotFound, Unreadable):  # Someone else was first, or it needs a repair.
+            outcomes[retry_job(service, failure.id)] += 1
+    return outcomes
 
 
 def retry_event(service: Service, id: str) -> None:
     """Publishes a refused event again, in its right lane. It may be refused again."""
-    with service.database.read() as tx:
+    lanes = lane_count(service.redis, service.keys, service.config)
+
+    def publish(tx: Transaction) -> None:
         refusal = refusals.find(tx, id)
-    if refusal is None:
-        raise NotFound("No refused event has that id.")
-    if not (refusal.is_whole and refusal.body):
-        raise Invalid("That event was not kept whole; its gateway must send it again.")
-    # An event that kills workers may have been refused unread.
-    session = refusal.session or parsing.session_of(refusal.body, service.config)
-    lane = lane_of(session or "", lane_count(service.redis, service.keys, service.config))
-    service.redis.xadd(service.keys.lane(lane), {"event": refusal.body})
-    service.database.write(lambda tx: refusals.discard(tx, id))
+        # Of two requests at once, only one finds it there to discard.
+        if refusal is None or not refusals.discard(tx, id):
+            raise NotFound(NO_SUCH_EVENT)
+        if not (refusal.is_whole and refusal.body):
+            raise Invalid("That event was not kept whole; its gateway must send it again.")
+        # An event that kills workers may have been refused unread.
+        session = refusal.session or parsing.session_of(refusal.body, service.config)
+        lane = service.keys.lane(lane_of(session or "", lanes))
+        service.redis.xadd(lane, {"event": refusal.body})
+
+    service.database.write(publish)
+
+
+def _take_failure(work: UnitOfWork, id: str) -> jobs.Failure:
+    failure = next(iter(jobs.failed(work.tx, limit=1, id=id)), None)
+    if failure is None:
+        raise NotFound(NO_SUCH_JOB)
+    work.session(failure.session)  # Sessions are always locked before other rows.
+    jobs.remove_failure(work.tx, id)
+    return failure
+
+
+def _queue(work: UnitOfWork, id: str) -> Retry:
+    failure = _take_failure(work, id)
+    session = work.session(failure.session)
+    if not session.live:
+        return Retry.NOT_WANTED
+    job_types.queue_retry(work, session, failure.kind)
+    return Retry.QUEUED
+
+
+def _try(service: Service, id: str, models: Collection[str], *, keep: bool) -> bool:
+    """Says whether the job starts where these queues have models. With `keep`, it does start."""
+
+    def restart(work: UnitOfWork) -> bool:
+        failure = _take_failure(work, id)
+        session = work.session(failure.session)
+        started = session.live and job_types.restart(work, session, failure.kind)
+        if not (started and keep):
+            raise _Undo(started)
+        return True
+
+    cluster = Cluster(service.redis, service.keys)
+    cluster.note_models(models)
+    try:
+        return transact(replace(service, cluster=cluster), restart)
+    except _Undo as undone:
+        return undone.started

@@ -2,15 +2,29 @@
 
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from offturn.jsonio import Json
-from offturn.store import jobs, refusals, updates
+from offturn.keys import DEFAULT_LANES
+from offturn.store import jobs, updates
+from offturn.store.transaction import Transaction
 from offturn.tasks.intake.lanes import WorkerInfo, lane_count, live_workers
+from offturn.tasks.operations import failures
+from offturn.tasks.operations.disagreements import disagreements
+from offturn.tasks.operations.failures import FailedJob, RefusedEvent
 from offturn.tasks.service import Queue, Service
 
-_SHOWN = 20
-_PREVIEW_BYTES = 200
+# A provider that failed this long ago, with no call since, may well have recovered.
+_STALE_FAULT_SECONDS = 900
+
+# This returns no event's body, which may be megabytes.
+_LANES = """
+local found = {}
+for k, key in ipairs(KEYS) do
+  local first = redis.call('XRANGE', key, '-', '+', 'COUNT', 1)[1]
+  found[k] = {redis.call('XLEN', key), first and first[1] or ''}
+end
+return found
+"""
 
 
 class Backlog(BaseModel):
@@ -22,33 +36,24 @@ class QueueStatus(Backlog):
     running: int = 0
 
 
-class FailedJob(BaseModel):
-    id: str
-    session: str
-    kind: str
-    error: Json
-    created_at: float
-
-
-class RefusedEvent(BaseModel):
-    id: str
-    session: str | None
-    error: Json
-    preview: str
-    size: int
-    created_at: float
-
-
 class Status(BaseModel):
     healthy: bool
-    problems: list[str]
+    problems: list[str] = Field(description="Why the service is not healthy.")
+    warnings: list[str] = Field(
+        description="What needs a look though no restart would cure it: a provider that fails, or"
+        " workers whose models, settings or clocks differ."
+    )
     workers: list[WorkerInfo]
     events: Backlog
     lanes: list[Backlog]
     queues: dict[str, QueueStatus]
     outbox: Backlog
-    paused_providers: dict[str, float]
-    """Seconds until each provider that is backed off from is tried again."""
+    paused_providers: dict[str, float] = Field(
+        description="The seconds until each provider that workers back off from is tried again."
+    )
+    provider_errors: dict[str, str] = Field(
+        description="The last error of each provider that has not answered since."
+    )
     failed_job_count: int
     failed_jobs: list[FailedJob]
     refused_event_count: int
@@ -58,75 +63,83 @@ class Status(BaseModel):
 
 def status(service: Service) -> Status:
     redis, keys, now = service.redis, service.keys, service.clock()
-    workers, lanes = live_workers(redis, keys), _lanes(service)
+    workers, count = live_workers(redis, keys), lane_count(redis, keys, service.config)
+    reports = service.cluster.reports([each.name for each in workers])
+    # Clients that had to guess the count may have used lanes beyond it.
+    lanes = _lanes(service, max(count, DEFAULT_LANES))
     counters: Any = redis.hgetall(keys.counters)
     with service.database.read() as tx:
-        lines, running = jobs.lines(tx, now=now), jobs.running(tx, now=now)
+        queues = _queues(tx, now)
         unsent, unsent_since = updates.overdue(tx, now=now)
-        provider_states = jobs.providers(tx)
-        failed, failed_count = jobs.failed(tx, limit=_SHOWN), jobs.count_failed(tx)
-        refused = refusals.newest(tx, limit=_SHOWN, body_bytes=_PREVIEW_BYTES)
-        refused_count = refusals.count_kept(tx)
-    queues = {queue.value: QueueStatus(running=running.get(queue, 0)) for queue in Queue}
-    for name, line in lines.items():
-        queues[name].waiting, queues[name].oldest_seconds = line.waiting, now - line.oldest_due_at
+        failing = [each for each in jobs.providers(tx) if each.outages]
+    failed, refused = failures.failed_jobs(service), failures.refused_events(service)
     events = Backlog(
         waiting=sum(lane.waiting for lane in lanes),
         oldest_seconds=max(lane.oldest_seconds for lane in lanes),
     )
     outbox = Backlog(waiting=unsent, oldest_seconds=now - unsent_since)
-    # A slow or absent model is not our ill health. Jobs that wait for no such reason are.
-    ours = {"event": events, "quick job": queues[Queue.QUICK], "update": outbox}
-    if not any(state.outages for state in provider_states) and not running.keys() - {Queue.QUICK}:
-        ours |= {"title job": queues[Queue.TITLES], "summary job": queues[Queue.SUMMARIES]}
-    problems = [
-        f"The oldest {name} has waited {backlog.oldest_seconds:.0f} s."
-        for name, backlog in ours.items()
-        if backlog.oldest_seconds > service.config.healthy_wait_seconds
-    ]
+    problems = _problems(service, events, queues, outbox, provider_fails=bool(failing))
     if not workers:
         problems.append("No worker is running.")
+    errors = {
+        each.provider: each.cause
+        for each in failing
+        if each.cause and now - each.paused_until < _STALE_FAULT_SECONDS
+    }
     return Status(
         healthy=not problems,
         problems=problems,
+        warnings=[
+            *(f"Calls to {provider} are failing. {cause}" for provider, cause in errors.items()),
+            *disagreements(workers, reports),
+        ],
         workers=workers,
         events=events,
-        lanes=lanes,
+        lanes=lanes[:count],
         queues=queues,
         outbox=outbox,
         paused_providers={
-            g.provider: g.paused_until - now for g in provider_states if g.paused_until > now
+            each.provider: each.paused_until - now for each in failing if each.paused_until > now
         },
-        failed_job_count=failed_count,
-        failed_jobs=[FailedJob(**vars(each)) for each in failed],
-        refused_event_count=refused_count,
-        refused_events=[
-            RefusedEvent(
-                **vars(r), preview=(r.body or b"")[:_PREVIEW_BYTES].decode(errors="replace")
-            )
-            for r in refused
-        ],
+        provider_errors=errors,
+        failed_job_count=failed.total,
+        failed_jobs=failed.items,
+        refused_event_count=refused.total,
+        refused_events=refused.items,
         counters={name.decode(): int(count) for name, count in sorted(counters.items())},
     )
 
 
-# Returns no event's body, which may be megabytes.
-_LANES = """
-local found = {}
-for k, key in ipairs(KEYS) do
-  local first = redis.call('XRANGE', key, '-', '+', 'COUNT', 1)[1]
-  found[k] = {redis.call('XLEN', key), first and first[1] or ''}
-end
-return found
-"""
-
-
-def _lanes(service: Service) -> list[Backlog]:
-    names = [
-        service.keys.lane(lane)
-        for lane in range(lane_count(service.redis, service.keys, service.config))
+def _problems(
+    service: Service,
+    events: Backlog,
+    queues: dict[str, QueueStatus],
+    outbox: Backlog,
+    *,
+    provider_fails: bool,
+) -> list[str]:
+    """Names the work that has waited too long, unless a slow or failing model is the reason."""
+    ours = {"event": events, "quick job": queues[Queue.QUICK], "update": outbox}
+    for_models = {"title job": queues[Queue.TITLES], "summary job": queues[Queue.SUMMARIES]}
+    if not provider_fails and not any(each.running for each in for_models.values()):
+        ours |= for_models
+    return [
+        f"The oldest {name} has waited {backlog.oldest_seconds:.0f} s."
+        for name, backlog in ours.items()
+        if backlog.oldest_seconds > service.config.healthy_wait_seconds
     ]
-    found: Any = service.redis.eval(_LANES, len(names), *names)
+
+
+def _queues(tx: Transaction, now: float) -> dict[str, QueueStatus]:
+    running = jobs.running(tx, now=now)
+    queues = {queue.value: QueueStatus(running=running.get(queue, 0)) for queue in Queue}
+    for name, due in jobs.lines(tx, now=now).items():
+        queues[name].waiting, queues[name].oldest_seconds = due.waiting, now - due.oldest_due_at
+    return queues
+
+
+def _lanes(service: Service, count: int) -> list[Backlog]:
+    found: Any = service.redis.eval(_LANES, count, *map(service.keys.lane, range(count)))
     seconds, microseconds = service.redis.time()
     now = seconds + microseconds / 1e6
     return [

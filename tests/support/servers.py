@@ -28,7 +28,7 @@ def free_port():
 def program(name):
     # Debian keeps PostgreSQL's server programs off the path.
     debian = sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True)
-    found = shutil.which(name, path=os.pathsep.join([*debian, os.environ["PATH"]]))
+    found = shutil.which(name, path=os.pathsep.join([*debian, os.environ["PATH"], "/usr/sbin"]))
     if found is None:
         raise MissingProgram(f"{name} is not installed")
     return found
@@ -130,3 +130,76 @@ class PostgresServer(Server):
         with psycopg.connect(self.url(), autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return self.url(name)
+
+
+class SentinelServer(RedisServer):
+    """Watches a Redis as the group `main`, and fails over after half a second without it."""
+
+    def __init__(self, primary, *, password=None):
+        super().__init__()
+        self.primary, self.password = primary, password
+
+    def prepare(self):
+        lines = [
+            f"sentinel monitor main 127.0.0.1 {self.primary.port} 1",
+            "sentinel down-after-milliseconds main 500",
+            "sentinel failover-timeout main 2000",
+            *([f"requirepass {self.password}"] if self.password else []),
+        ]
+        (self.folder / "sentinel.conf").write_text("\n".join(lines))
+
+    def command(self):
+        address = ["--bind", "127.0.0.1", "--port", str(self.port)]
+        return [self.program, "sentinel.conf", "--sentinel", *address]
+
+
+class PostgresStandby(PostgresServer):
+    """A copy of a server that follows it, read-only, until it is promoted."""
+
+    def __init__(self, primary):
+        super().__init__()
+        self.primary = primary
+
+    def prepare(self):
+        if self.user:
+            shutil.chown(self.folder, self.user)
+        options = ["-d", self.primary.url(), "-D", "data", "-R", "--no-sync", "-c", "fast"]
+        command = [program("pg_basebackup"), *options]
+        subprocess.run(command, cwd=self.folder, user=self.user, check=True, capture_output=True)
+
+    def promote(self):
+        with psycopg.connect(self.url(), autocommit=True) as connection:
+            connection.execute("SELECT pg_promote()")
+
+
+class PgBouncer(Server):
+    """Pools a server's connections by transaction, with `size` of them for each database."""
+
+    def __init__(self, server, *, size):
+        self.program, self.server, self.size, self.user = (
+            program("pgbouncer"),
+            server,
+            size,
+            server.user,
+        )
+
+    def prepare(self):
+        if self.user:
+            shutil.chown(self.folder, self.user)
+        lines = [
+            "[databases]",
+            f"* = host=127.0.0.1 port={self.server.port} user=offturn",
+            "[pgbouncer]",
+            "listen_addr = 127.0.0.1",
+            f"listen_port = {self.port}",
+            "unix_socket_dir =",
+            "auth_type = any",
+            "pool_mode = transaction",
+            f"default_pool_size = {self.size}",
+        ]
+        (self.folder / "pgbouncer.ini").write_text("\n".join(lines))
+
+    def command(self):
+        return [self.program, "pgbouncer.ini"]
+
+    url, ready, new_database = PostgresServer.url, PostgresServer.ready, PostgresServer.new_database

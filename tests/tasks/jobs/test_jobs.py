@@ -80,7 +80,7 @@ def test_a_failed_job_is_listed_and_can_be_retried(manual, database_url, model):
     (failure,) = status(run.service).failed_jobs
     assert (failure.session, failure.kind) == ("s", "title")
     model.respond = default_answer
-    assert retry_job(run.service, failure.id)
+    assert retry_job(run.service, failure.id).restarted
     run.run_jobs()
     assert run.wire.ok("s", "get")["title_source"] == "llm"
     assert status(run.service).failed_job_count == 0
