@@ -56,7 +56,7 @@ def new_change(start: int) -> Change:
 
 def has_summariser(service: Service, settings: SessionSettings) -> bool:
     """Whether summaries are written in the background, rather than made at once."""
-    by_model = settings.summariser == "llm" and Queue.SUMMARIES in service.models
+    by_model = settings.summariser == "llm" and service.has_model(Queue.SUMMARIES)
     return not settings.trim and (by_model or settings.summariser in service.summarisers)
 
 

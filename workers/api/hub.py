@@ -111,7 +111,7 @@ class Hub:
     async def end(self) -> Position:
         link = self._link
         newest = await link.call(link.redis.xrevrange, link.keys.updates, count=1)
-        return position(newest[0][0]) if newest else await self.trimmed()
+        return max([await self.trimmed(), *(position(id) for id, _ in newest)])
 
     async def trimmed(self) -> Position:
         """The newest entry that is no longer kept."""

@@ -94,7 +94,7 @@ def routes(monitor: Monitor, metrics: Metrics, rules: Rules) -> APIRouter:
     def retry_job(id: FailureId) -> Retried:
         """Clears a failed job, and starts it again if its session still wants it."""
         with monitor.service() as service:
-            return Retried(restarted=manual_retry.retry_job(service, id))
+            return Retried(restarted=manual_retry.retry_job(service, id).restarted)
 
     @router.post("/v1/refused-events/{id}/retry", operation_id="retry_event")
     def retry_event(id: FailureId) -> Retried:

@@ -73,6 +73,8 @@ def _service() -> Iterator["Service"]:
 
 def _show(found: "Status") -> None:
     say("Healthy." if found.healthy else f"Unhealthy. {' '.join(found.problems)}")
+    for warning in found.warnings:
+        say(warning)
     for provider, seconds in found.paused_providers.items():
         say(f"Backing off from {provider} for another {seconds:.0f} s.")
     say()
