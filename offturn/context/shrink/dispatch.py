@@ -1,15 +1,15 @@
 """Gives one tool output to the shrinkers and decides whether the result is worth serving."""
 
 import logging
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from offturn.context.calls import CallInfo
 from offturn.context.shrink.command_output import shrink_command_output
-from offturn.context.shrink.json_form import shrink_json
+from offturn.context.shrink.json_output import shrink_json
+from offturn.context.shrink.limits import Limits, limits_for
 from offturn.context.shrink.repeats import point_to_runs, point_to_same
-from offturn.context.shrink.shrunk import Limits, Shrinker, Shrunk
+from offturn.context.shrink.shrunk import Shrinker, Shrunk
 from offturn.context.shrink.wording import how_to_fetch
 from offturn.context.tokens.text import count_tokens
 from offturn.tool_names import FETCH_TOOL, retrieval_tool_name
@@ -20,10 +20,6 @@ SHRINKERS: tuple[Shrinker, ...] = _BUILT_IN
 _MIN_CHARACTERS = 200
 # Tokens are estimated, so a smaller saving may be none at all.
 _MIN_SAVING = 0.03
-# Programs write these files, and nobody edits them.
-_is_captured_output = re.compile(
-    r"(?i)\.(?:log|out|output|err)(?:\.\d+)?$|(?:^|[/\\_.-])(?:log|out|output)s?\.txt$|^/var/log/"
-).search
 
 _log = logging.getLogger(__name__)
 
@@ -50,7 +46,7 @@ def shrink(
     """
     if len(text) < _MIN_CHARACTERS or (call and retrieval_tool_name(call.tool)):
         return None
-    limits = _limits(call, lossless)
+    limits = limits_for(call, lossless=lossless)
     footer = ""
     if ref and retrieval_tool:
         footer = f"\n[Whole output: {how_to_fetch(ref, retrieval_tool)}]"
@@ -65,14 +61,6 @@ def shrink(
     return shrunk and _with_footer(shrunk, footer)
 
 
-def _limits(call: CallInfo | None, lossless: bool) -> Limits:
-    if call is None:
-        return Limits(lossless)
-    editable = [read for read in call.reads if not _is_captured_output(read.path)]
-    shows_file = bool(editable) or (call.only_reads and not call.reads)
-    return Limits(lossless, shows_file, is_file=shows_file and call.only_reads)
-
-
 def _pointer(
     text: str,
     shrunk: Shrunk | None,
@@ -82,8 +70,11 @@ def _pointer(
 ) -> Shrunk | None:
     alone = shrunk or Shrunk(text, "", lossless=True)
     pointer = point_to_same(text, earlier, as_served)
-    if pointer is None and not limits.shows_file:
-        pointer = point_to_runs(alone, earlier, as_served)
+    if not limits.shows_file:
+        pointer = pointer or point_to_runs(alone, earlier, as_served)
+    elif pointer and _first_smaller(text, "", _BUILT_IN, Limits(limits.lossless)) != shrunk:
+        # The same text may have come earlier as data, in a form that an edit cannot quote.
+        return None
     return pointer if pointer and _is_smaller(pointer.text, alone.text) else None
 
 

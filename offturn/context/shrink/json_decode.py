@@ -1,12 +1,26 @@
-"""Reads the compact form of `_json_form` back into the value that it stands for."""
+"""Reads the compact form of `json_form` back into the value that it stands for.
+
+It also reads the tables that the first release wrote, since stored contexts hold them:
+
+    [(sku size{w h} parts[{id n}] note; all have unit=cm)
+    A1 {20 30} [{7 1} {8 2}] fragile
+    B2 {25 40} [] -]
+
+The header names the columns of the rows below it, and `-` is a key that a row lacks. In an object
+of records, `id=<key>` stands for a value that equals the record's own key.
+"""
 
 import json
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from offturn.context.shrink.json_form import ABSENT, BARE, NUMBER, ROW_KEY, SHARED
+from offturn.context.shrink.json_form import BARE, NUMBER
 from offturn.errors import Invalid
+
+ABSENT = "-"
+ROW_KEY = "<key>"
+SHARED = "; all have "
 
 _STRING = rf'"(?:[^"\\]|\\.)*+"|{BARE}'
 _TOKEN = re.compile(rf"{_STRING}|{ROW_KEY}|{SHARED}|\S")

@@ -1,31 +1,22 @@
-"""JSON without its punctuation, and with repeated records as tables.
+"""JSON without most of its punctuation, with one record on each line.
 
-    {id=7 tags=[new "on sale"] lines=[(sku size{w h} note; all have unit=cm)
-    A1 {20 30} fragile
-    B2 {25 40} -]}
+    {id=7 tags=[new "on sale"] lines=[
+    {sku=A1 size={w=20 h=30} note=fragile}
+    {sku=B2 size={w=25 h=40}}]
+    total=40}
 
-A header in parentheses names the columns of the rows below it, and `-` is a key that a row lacks.
-`_json_decode` reads the form back.
+Every value stands beside its key. Tables are smaller, but a model that had to count columns looked
+values up wrongly more often (see benchmarks/readability). `json_decode` reads the form back.
 """
 
 import json
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, field
 from typing import Any
 
-from offturn.context.shrink.shrunk import NO_LIMITS, Limits, Shrunk
-
-ABSENT = "-"
-ROW_KEY = "<key>"
-SHARED = "; all have "
 BARE = r'[^\s"\\{}\[\]()<>=;]+'
 NUMBER = r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?"
 
 _MAX_DEPTH = 64
-_MAX_COLUMNS = 64
-_MIN_FILL = 0.6  # Rows that are mostly gaps read worse than records that name their keys.
-_MIN_ROWS_TO_SHARE = 3
 _MAX_FRAME = 400
 _MAX_SETTINGS_FILE = 8000
 
@@ -36,31 +27,12 @@ _is_bare = re.compile(rf"(?!(?:{NUMBER}|true|false|null|-)\Z){BARE}").fullmatch
 _quote = json.JSONEncoder(ensure_ascii=False).encode
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _LITERALS = {True: "true", False: "false", None: "null"}
-_MISSING = object()
 
 
 class _Number(str):
     """A number as it was written, so that 1.0, 1e5 and long integers keep every digit."""
 
     __slots__ = ()
-
-
-@dataclass
-class _Record:
-    """What the records of one table have in common. A column of None holds plain values."""
-
-    columns: dict[str, "_Shape | None"] = field(default_factory=dict)
-    shared: dict[str, str] = field(default_factory=dict)
-
-
-@dataclass
-class _Records:
-    """A cell that is itself a list of records."""
-
-    record: _Record
-
-
-_Shape = _Record | _Records
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -79,23 +51,21 @@ _DECODER = json.JSONDecoder(
 )
 
 
-def shrink_json(text: str, limits: Limits = NO_LIMITS) -> Shrunk | None:
-    body = text.removeprefix("\ufeff").strip()
-    if limits.shows_file or not body.startswith(("{", "[")):
-        return None
-    try:
-        form = _value(_DECODER.decode(body), 0)
-    except (ValueError, RecursionError):
-        return None
-    if text.endswith("\n") and _may_be_edited(body, form):
-        return None
-    return Shrunk(form, "json", lossless=True)
+def parse(text: str) -> Any:
+    """The value of JSON text. Raises ValueError where parsers could disagree on it."""
+    return _DECODER.decode(text)
 
 
-def _may_be_edited(text: str, form: str) -> bool:
-    """A short, indented object with no table in it is likely a file such as package.json."""
+def compact(value: Any) -> str:
+    """The compact form of what `parse` gave. Raises ValueError if it is nested too deeply."""
+    return _value(value, 0)
+
+
+def may_be_edited(text: str, value: Any) -> bool:
+    """Whether the text looks like a settings file: a short, indented object and a line break."""
     is_indented = "\n " in text or "\n\t" in text
-    return is_indented and len(text) <= _MAX_SETTINGS_FILE and form[0] == "{" and "\n" not in form
+    is_short = len(text) <= _MAX_SETTINGS_FILE
+    return is_short and is_indented and type(value) is dict and text.endswith("\n")
 
 
 def compact_json_within(text: str) -> str:
@@ -108,14 +78,15 @@ def compact_json_within(text: str) -> str:
         while line := _NEXT_VALUE.match(text, end):
             value, end = _DECODER.raw_decode(text, line.end())
             values.append(value)
-        form = _value(values[0] if len(values) == 1 else values, 0)
+        whole = values[0] if len(values) == 1 else values
+        form = compact(whole)
     except (ValueError, RecursionError):
         return text
     before, after = text[: opening.start()], text[end:]
     frame = len(before) + len(after)
     if frame > min(_MAX_FRAME, len(text) // 4) or after[:1] not in ("", "\n"):
         return text
-    if _may_be_edited(text, form):
+    if may_be_edited(text + "\n", whole):
         return text
     return before + "[JSON Lines, as one list]\n" * (len(values) > 1) + form + after
 
@@ -147,83 +118,15 @@ def _value(value: Any, depth: int) -> str:
 
 
 def _object(record: dict[str, Any], depth: int) -> str:
-    rows = list(record.values())
-    if all(type(row) is dict for row in rows) and (shape := _record(rows, depth, list(record))):
-        lines = (f"{_string(key)}={_cell(row, shape, depth)}" for key, row in record.items())
-        return f"{{({_header(shape)})\n" + "\n".join(lines) + "}"
-    return "{" + " ".join([f"{_string(k)}={_value(v, depth)}" for k, v in record.items()]) + "}"
+    members = [f"{_string(key)}={_value(value, depth)}" for key, value in record.items()]
+    if len(members) > 1 and all(type(value) is dict for value in record.values()):
+        return "{\n" + "\n".join(members) + "}"
+    # What follows a list of records starts a line, so as not to be read as part of the last one.
+    return "{" + "".join([each + ("\n" if "\n" in each else " ") for each in members])[:-1] + "}"
 
 
 def _array(items: list[Any], depth: int) -> str:
-    shape = _shape(items, depth) if len(items) > 1 else None
-    if isinstance(shape, _Record):
-        header, rows = _header(shape), [_row(item, shape, depth) for item in items]
-    elif shape:
-        header, rows = _column("", shape), [_cell(item, shape, depth) for item in items]
-    else:
-        return "[" + " ".join([_value(item, depth) for item in items]) + "]"
-    return f"[({header})\n" + "\n".join(rows) + "]"
-
-
-def _shape(values: list[Any], depth: int) -> _Shape | None:
-    if all(type(value) is dict for value in values):
-        return _record(values, depth)
-    if all(type(value) is list for value in values):
-        items = [item for value in values for item in value]
-        if all(type(item) is dict for item in items) and (record := _record(items, depth)):
-            return _Records(record)
-    return None
-
-
-def _record(rows: list[dict[str, Any]], depth: int, keys: Iterable[str] = ()) -> _Record | None:
-    """The table that holds these rows, or None if they are too unlike each other."""
-    if len(rows) < 2:
-        return None
-    names = dict.fromkeys(name for row in rows for name in row)
-    if len(names) > _MAX_COLUMNS or sum(map(len, rows)) < _MIN_FILL * len(names) * len(rows):
-        return None
-    record, row_keys = _Record(), list(keys)
-    for name in names:
-        cells = [row[name] for row in rows if name in row]
-        first = cells[0]
-        if cells == row_keys and all(type(cell) is str for cell in cells):
-            record.shared[name] = ROW_KEY
-        elif type(first) in (dict, list):
-            record.columns[name] = _shape(cells, _deeper(depth))
-        elif len(cells) == len(rows) >= _MIN_ROWS_TO_SHARE and all(
-            cell == first and type(cell) is type(first) for cell in cells
-        ):
-            record.shared[name] = _value(first, depth)
-        else:
-            record.columns[name] = None
-    if not record.columns:  # A row needs at least one cell to be seen.
-        record = _Record(dict.fromkeys(names))
-    return record if record.columns else None
-
-
-def _header(record: _Record) -> str:
-    columns = " ".join(_column(_string(name), shape) for name, shape in record.columns.items())
-    shared = " ".join(f"{_string(name)}={value}" for name, value in record.shared.items())
-    return columns + SHARED + shared if shared else columns
-
-
-def _column(name: str, shape: _Shape | None) -> str:
-    if isinstance(shape, _Records):
-        return f"{name}[{{{_header(shape.record)}}}]"
-    return f"{name}{{{_header(shape)}}}" if shape else name
-
-
-def _row(row: dict[str, Any], record: _Record, depth: int) -> str:
-    return " ".join(
-        [_cell(row.get(name, _MISSING), shape, depth) for name, shape in record.columns.items()]
-    )
-
-
-def _cell(value: Any, shape: _Shape | None, depth: int) -> str:
-    if value is _MISSING:
-        return ABSENT
-    if shape is None:
-        return _value(value, depth)
-    if isinstance(shape, _Record):
-        return f"{{{_row(value, shape, depth + 1)}}}"
-    return "[" + " ".join([_cell(item, shape.record, depth + 1) for item in value]) + "]"
+    members = [_value(item, depth) for item in items]
+    if len(members) > 1 and all(type(item) in (dict, list) for item in items):
+        return "[\n" + "\n".join(members) + "]"
+    return "[" + " ".join(members) + "]"

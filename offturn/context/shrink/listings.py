@@ -1,4 +1,4 @@
-"""Lists of files and of installed packages, with what the entries share stated once."""
+"""Lists of files, with what the entries share stated once."""
 
 import re
 from itertools import groupby
@@ -8,16 +8,6 @@ _MIN_PATHS = 80
 _is_path = re.compile(r"[\w.@~+=\[\]()/-]+").fullmatch
 _LONG_FORM = re.compile(r"[-dlbcps][-rwxsStT]{9}[.+@]? +\d+ \S+ +\S+(?= +\d)")
 _MIN_LONG_FORM = 4
-
-_SATISFIED = re.compile(
-    r"Requirement already satisfied: ([\w.-]++)\S* in (\S+) (?:\(from .*\) )?\((\S+)\)$"
-)
-_INSTALLED = ("Successfully installed ", "Finished ", "go: downloading ")
-_INSTALL_STEP = re.compile(
-    r" *(?:Collecting \S|Downloading \S+(?: \(.*\)| v\d\S*)$|Using cached \S|━+ |Created wheel for "
-    r"|Stored in directory: |(?:Compiling|Checking|Downloaded) [\w-]+ v\d|go: downloading "
-    r"|(?:Installing|Checking|Getting|Preparing|Building) .* \.\.\. done$)"
-)
 
 
 def group_paths(text: str) -> str:
@@ -58,24 +48,3 @@ def group_long_listing(text: str) -> str:
 def _mode_and_owner(line: str) -> str:
     match = _LONG_FORM.match(line)
     return match[0] if match else ""
-
-
-def drop_install_steps(text: str) -> str:
-    """The steps of pip, cargo and go. In a failed install they stay, to show how far it got."""
-    succeeded = any(sign in text for sign in _INSTALLED)
-    if not succeeded and "Requirement already satisfied" not in text:
-        return text
-    out: list[str] = []
-    places: dict[str, tuple[int, list[str]]] = {}
-    for line in text.split("\n"):
-        if len(line) < 2000 and (found := _SATISFIED.match(line)):
-            name, place, version = found.groups()
-            if place not in places:
-                places[place] = len(out), []
-                out.append("")
-            places[place][1].append(f"{name} {version}")
-        elif not (succeeded and _INSTALL_STEP.match(line)):
-            out.append(line)
-    for place, (at, packages) in places.items():
-        out[at] = f"Requirements already satisfied in {place}: {', '.join(packages)}"
-    return "\n".join(out)

@@ -40,6 +40,7 @@ _TROUBLE = re.compile(
     "warn|error|exception|fail|fatal|panic|denied|refused|invalid|timed out|timeout|unable|cannot"
     "|could not|killed|segfault|out of memory|corrupt"
 )
+_INDENTED = re.compile(r"Z?\]? [ \t]++(?!\d)")
 _SYSLOG = re.compile(r" \S+ \S[^:]{0,60}: ")
 _REDIS = re.compile(r"\d+:[MSCX] ")
 _CONTAINER = re.compile(r"[a-z][\w.-]*+ ++\| \[?")
@@ -73,12 +74,27 @@ def read_log(lines: list[str]) -> tuple[list[str], list[Entry]] | None:
     entries: list[Entry] = []
     for number, line in enumerate(lines):
         stamp = _stamp(line)
-        if stamp or _LEVEL_FIRST.match(line):
+        if entries and stamp and _continues(line, stamp):
+            entries[-1].detail.append(line[stamp.end() :].partition(" ")[2])
+        elif stamp or _LEVEL_FIRST.match(line):
             time = stamp[0].strip() if stamp else ""
             entries.append(Entry(number, line, time, _message(line, stamp)))
         elif line.strip():
             (entries[-1].detail if entries else preamble).append(line)
     return (preamble, entries) if len(entries) >= _MIN_ENTRIES else None
+
+
+def has_level(line: str) -> bool:
+    return bool(_LEVEL.search(line, 0, 2 * _HEAD))
+
+
+def has_time(line: str) -> bool:
+    return bool(_stamp(line))
+
+
+def _continues(line: str, stamp: re.Match[str]) -> bool:
+    """Whether the line is indented beneath a time that a collector, such as Docker, put first."""
+    return stamp.start() <= 1 and bool(_INDENTED.match(line, stamp.end())) and not has_level(line)
 
 
 def _stamp(line: str) -> re.Match[str] | None:
@@ -112,8 +128,8 @@ def _is_log_line(line: str) -> bool:
         return bool(_LEVEL_FIRST.match(line))
     if line.startswith("{"):
         return bool(_LEVEL.search(line))
-    head, after = line[: 2 * _HEAD], line[stamp.end() : 8 * _HEAD]
-    if _LEVEL.search(head) or _REQUEST.search(after) or _REDIS.match(line):
+    after = line[stamp.end() : 8 * _HEAD]
+    if has_level(line) or _REQUEST.search(after) or _REDIS.match(line):
         return True
     if CALENDAR_WORD.match(stamp[0]) and _SYSLOG.match(after):
         return True

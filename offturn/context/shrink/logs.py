@@ -4,10 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 
-from offturn.context.shrink.log_entries import Entry, Severity, read_log, split_at_level
+from offturn.context.shrink.builds import is_maven_build
+from offturn.context.shrink.log_entries import Entry, Severity, has_time, read_log, split_at_level
 from offturn.context.shrink.log_groups import Group, group_entries, words
 from offturn.context.shrink.runs import Failures
+from offturn.context.shrink.test_runs import is_test_run
 from offturn.context.shrink.wording import clip, counted
 
 
@@ -21,6 +24,9 @@ class _Detail:
     origin: bool = True
     """Whether a line keeps the ids before its level even if they are many."""
 
+
+_Column = tuple[str, ...]
+"""The word at one place in each entry of a message."""
 
 _FULL = {
     Severity.ROUTINE: _Detail(width=300, names=8, numbers=3),
@@ -45,6 +51,14 @@ _JAVA_PACKAGE = re.compile(r"(?<= )(?:[a-z][a-z\d]*+\.){3,}+(?=[A-Z][\w$]*+(?::|
 
 
 def summarise_log(text: str) -> str:
+    if not (is_test_run(text) or is_maven_build(text)):
+        return _summarise(text)
+    # The report around a log is no part of it: its failing tests must not be merged as messages.
+    stretches = groupby(text.split("\n"), key=has_time)
+    return "\n".join((_summarise if timed else str)("\n".join(run)) for timed, run in stretches)
+
+
+def _summarise(text: str) -> str:
     log = read_log(text.split("\n"))
     if log is None:
         return text
@@ -61,14 +75,14 @@ def summarise_log(text: str) -> str:
     return "\n".join([*preamble, heading, messages, "[The log ends with:]", *last])
 
 
-def _varying_words(group: Group) -> Iterator[Counter[str]]:
+def _varying_words(group: Group) -> Iterator[_Column]:
     if len(group.entries) > 1:
         origin = words(split_at_level(group.entries[0].message)[0])
         start = len(origin) if _is_crowded(origin) else 0
         columns = zip(*(words(entry.message)[start:] for entry in group.entries), strict=False)
         for column in dict.fromkeys(columns):
             if column.count(column[0]) < len(column) and not _is_process(column[0]):
-                yield Counter(column)
+                yield column
 
 
 def _is_crowded(origin: list[str]) -> bool:
@@ -83,7 +97,7 @@ def _without_origin(entry: Entry) -> str:
 
 
 def _messages(
-    groups: list[tuple[Group, list[Counter[str]]]], details: dict[Severity, _Detail]
+    groups: list[tuple[Group, list[_Column]]], details: dict[Severity, _Detail]
 ) -> Iterator[str]:
     traces = Failures()
     for group, varying in groups:
@@ -107,11 +121,13 @@ def _until(first: Entry, last: Entry) -> str:
     return f", until {last.time.removeprefix(date[0] if date else '')}"
 
 
-def _variations(varying: list[Counter[str]], detail: _Detail, severity: Severity) -> list[str]:
-    """Words that differ, then numbers. Of ids, which differ every time, nothing is said."""
+def _variations(varying: list[_Column], detail: _Detail, severity: Severity) -> list[str]:
+    """Each case of a rare failure. Otherwise the words that differ, and then the numbers."""
+    if severity is not Severity.ROUTINE and (cases := _each_case(varying, detail.names)):
+        return [cases]
     names: list[str] = []
     numbers: list[str] = []
-    for values in varying:
+    for values in map(Counter, varying):
         if not all(map(_NUMBER.search, values)):
             names.append(_choices(values, detail.names))
         elif len(values) <= _FEW_NUMBERS:
@@ -119,11 +135,20 @@ def _variations(varying: list[Counter[str]], detail: _Detail, severity: Severity
             differ = len({_NUMBER.sub("", word) for word in values}) > 1
             (names if differ else numbers).append(_choices(values, _FEW_NUMBERS))
         elif detail.numbers and (span := _range(values)):
-            numbers.append(span)
+            # A reader must not take the ends of a range of failed ids for all, or for a run.
+            numbers.append(f"{len(values)} values in {span}" if severity else span)
         elif severity is Severity.ERROR or (severity is Severity.TROUBLE and _recur(values)):
             numbers.append(_choices(values, _FEW_NUMBERS))
     # A line starts with thread and process ids. The numbers that matter come later.
     return names + numbers[max(0, len(numbers) - detail.numbers) :]
+
+
+def _each_case(varying: list[_Column], limit: int) -> str:
+    """What varied in each entry, while the different entries are few: `order=7 eu|order=9 us`."""
+    cases = dict.fromkeys(zip(*varying, strict=True))
+    if len(cases) > limit:
+        return ""
+    return "|".join(" ".join(clip(word, 60) for word in case) for case in cases)
 
 
 def _recur(values: Counter[str]) -> bool:

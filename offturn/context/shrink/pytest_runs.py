@@ -17,6 +17,8 @@ _SUMMARY = re.compile(
     rf"(?P<worker>\[gw\d+\] (?:\[[ \d%/]+\] )?)?(?P<outcome>{_OUTCOME}) (?P<name>{_NAME})"
     r"(?P<why> - .*)? ?$"
 )
+# Without a terminal, pytest may print the marks of a whole run on one line.
+_MARKS = re.compile(r"[.sxXFER]{200,}+(?= |$)")
 _SECTION = re.compile(r"=+ (.*) =+$")
 _TOTALS = re.compile(r"(?:=+ )?\d+ [a-z]+(?:, \d+ [a-z ]+?)* in \d+\.\d+ ?s")
 _MAX_LINE = 2000
@@ -57,7 +59,7 @@ def _shorten(lines: list[str]) -> list[str]:
             # xdist announces each test on a line of its own, after a blank one.
             announced = section == "test session starts" and line.rstrip() in names
             if not (announced or (section == "PASSES" and not keep_quiet)):
-                out.append("_ _ _" if line.startswith("_ _ _ _") else line)
+                out.append(_briefly(line))
         elif result.outcome not in _FAILING:
             if keep_quiet:
                 out.append(line)
@@ -74,6 +76,13 @@ def _shorten(lines: list[str]) -> list[str]:
             )
             why = result.why
     return out
+
+
+def _briefly(line: str) -> str:
+    if marks := _MARKS.match(line):
+        counts = (f"{count} '{mark}'" for mark, count in Counter(marks[0]).items())
+        return f"[Progress marks: {', '.join(counts)}]{line[marks.end() :]}"
+    return "_ _ _" if line.startswith("_ _ _ _") else line
 
 
 def _result(line: str) -> _Result | None:

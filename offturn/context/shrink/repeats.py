@@ -16,9 +16,9 @@ _MIN_WHOLE = 300
 _MIN_RUN_LINES = 8
 _MIN_RUN_CHARACTERS = 300
 _MIN_ANCHOR = 12
-_KEPT_WHOLE = ("json", "json_in_text", "source", "search", "diff")
+_KEPT_WHOLE = ("json", "json_in_text", "envelope", "source", "diff")
 _CODE = re.compile(
-    r"[\s#<+*/@-]|\d+[\t:→|]|(?:import|from|export|const|let|var) "
+    r"[\s#<+*/@:-]|\d+[\t:→|]|(?:import|from|export|const|let|var) "
     r"|[\w.]++ ?=|.*[{};,]$"
 )
 

@@ -18,19 +18,5 @@ class Shrunk:
     points_to: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Limits:
-    """What the built-in shrinkers may do to one output."""
-
-    lossless: bool = False
-    """Whether everything that a reader could miss must stay."""
-    shows_file: bool = False
-    """Whether the output holds a file that the model may edit by quoting it."""
-    is_file: bool = False
-    """Whether the output is nothing but such a file."""
-
-
-NO_LIMITS = Limits()
-
 Shrinker = Callable[[str], Shrunk | None]
 """Takes one tool output and returns its shorter form, or None if it is of another kind."""

@@ -9,7 +9,8 @@ _GUTTER = re.compile(r"\n(?=[ \d]{5}\d[\t →]) *(\d+)(?=[\t →])")
 _MIN_NUMBERED = 5
 
 _PATH = r"[\w.@~/\\+-]{1,300}+"
-_HIT = re.compile(rf"({_PATH}):(?!:)(\d+:)?")
+# tsc and MSBuild put the line and column in parentheses.
+_HIT = re.compile(rf"({_PATH})(?:(\(\d+,\d+\):)|:(?!:)(\d+:)?)")
 _has_extension = re.compile(r"\.[A-Za-z]\w*$").search
 _NUMBERED = re.compile(r":\d+:|-\d+-")
 _MIN_HITS = 4
@@ -55,7 +56,7 @@ def _file_of_hit(line: str) -> str:
     if not hit:
         return ""
     # Any one sign is also found in code: `name.o: name.c` in a Makefile, `//go:embed` in Go.
-    signs = (hit[2], "/" in hit[1], _has_extension(hit[1]))
+    signs = (hit[2] or hit[3], "/" in hit[1], _has_extension(hit[1]))
     return hit[1] if sum(map(bool, signs)) >= 2 else ""
 
 

@@ -1,9 +1,11 @@
 """Test-runner output: every failing test, each distinct failure once, and the totals."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 
 from offturn.context.shrink.go_test import drop_go_passes
 from offturn.context.shrink.pytest_runs import drop_pytest_passes
@@ -22,6 +24,7 @@ class _Runner:
     end: re.Pattern[str] | None = None
 
 
+_NEARBY_LINES = 25
 _is_unittest_name = re.compile(r"\w+ \([\w.]+\)").fullmatch
 
 
@@ -31,9 +34,17 @@ def _drop_matching(passed: re.Pattern[str], lines: list[str]) -> list[str]:
         return lines
     # unittest puts the name of a test that has a docstring on a line of its own.
     gone = {*passes, *(at - 1 for at in passes if at and _is_unittest_name(lines[at - 1]))}
-    out = [line for at, line in enumerate(lines) if at not in gone]
-    out.insert(min(gone), f"[{counted(len(passes), 'line')} of passing tests]")
-    return out
+    # Passes that lie far apart belong to different runs, and each run gets its own count.
+    counts: Counter[int] = Counter()
+    first = passes[0]
+    for before, at in pairwise([first, *passes]):
+        first = at if at - before > _NEARBY_LINES else first
+        counts[first] += 1
+    return [
+        f"[{counted(counts[at], 'line')} of passing tests]" if at in counts else line
+        for at, line in enumerate(lines)
+        if at in counts or at not in gone
+    ]
 
 
 def _passes(pattern: str) -> Callable[[list[str]], list[str]]:
@@ -46,7 +57,7 @@ _RUNNERS = (
     _Runner(  # pytest
         re.compile(
             r"\n(?:=+ (?:test session starts|short test summary info|FAILURES|ERRORS) =+\n"
-            r"|[^\s:]++::.{1,300} PASSED +\[ *\d+%\]\n)"
+            r"|[^\s:]++::.{1,300} PASSED +\[ *\d+%\]\n|FAILED [^\s:]++::)"
         ),
         drop_pytest_passes,
         re.compile(r"_+ (?!_ )(.+) _+$"),
@@ -105,8 +116,12 @@ _TRACED = re.compile(r"^(\++) (?:[^'\\\n]++|\\.|'[^']{0,8000}+'){0,200}+$\n?", r
 _MIN_NESTED_TRACE = 10
 
 
+def is_test_run(text: str) -> bool:
+    return _run_start(text) is not None
+
+
 def shorten_test_run(text: str) -> str:
-    if _run_start(text) is None:
+    if not is_test_run(text):
         return text
     lines, padded = text.split("\n"), "\n" + text
     for runner in _RUNNERS:

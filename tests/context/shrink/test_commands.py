@@ -74,6 +74,12 @@ def test_search_hits_stand_under_their_file(sh, options):
     assert shrunk.text.rstrip("\n").split("\n") == [f"{path}:", *rows]
 
 
+def test_the_errors_of_tsc_stand_under_their_file():
+    errors = [f"({n},5): error TS2322: Type 'string' is not a 'number'." for n in range(9)]
+    shrunk = shrink("\n".join(f"src/checkout/basket.ts{error}" for error in errors))
+    assert shrunk.text.splitlines() == ["src/checkout/basket.ts:", *errors]
+
+
 def test_a_long_list_of_paths_states_each_folder_once(sh):
     paths = sh("find", "src", "-type", "f")
     _, *rows = shrink(paths).text.splitlines()
@@ -125,30 +131,7 @@ def test_a_line_printed_over_and_over_is_counted():
     assert shrunk.text == "start\nWaiting for the lock\n[The line above, 50 times in all]\nend"
 
 
-PIP = (
-    "Collecting rich\n  Downloading rich-15.0.0-py3-none-any.whl.metadata (18 kB)\n"
-    + "".join(
-        f"Requirement already satisfied: lib{n}>=1 in /srv/site-packages (from rich) (1.{n})\n"
-        for n in range(3)
-    )
-    + "Downloading rich-15.0.0-py3-none-any.whl (243 kB)\n"
-)
-
-
-def test_an_install_keeps_versions_and_its_result():
-    assert shrink(PIP + "Successfully installed rich-15.0.0").text.splitlines()[:2] == [
-        "Requirements already satisfied in /srv/site-packages: lib0 1.0, lib1 1.1, lib2 1.2",
-        "Successfully installed rich-15.0.0",
-    ]
-
-
-def test_a_failed_install_keeps_its_steps():
-    text = shrink(PIP + "ERROR: No space left on device").text
-    assert "Collecting rich" in text
-    assert "ERROR: No space left on device" in text
-
-
-def test_json_lines_between_other_lines_become_a_table():
+def test_json_lines_between_other_lines_become_one_list():
     rows = [{"id": n, "name": f"user_{n}", "seen": f"2026-03-01T09:00:{n:02}"} for n in range(30)]
     shrunk = shrink("\r\n".join(["$ list-users", *map(json.dumps, rows), "exit 0"]))
     command, _, *table, status = shrunk.text.splitlines()

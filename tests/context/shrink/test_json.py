@@ -6,8 +6,9 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from benchmarks.readability.positional import positional
 from offturn.context.shrink import decode_json, shrink
-from offturn.context.shrink.json_form import shrink_json
+from offturn.context.shrink.json_output import shrink_json
 from offturn.errors import Invalid
 
 AWKWARD = ["", "-", "<key>", "; all have ", "true", "1e5", "007", "a=b", "(", "\\", "a", "\ud83d"]
@@ -49,19 +50,28 @@ def canonical(value):
 @example([{"a": 1, "b": 1}, {"a": "1", "b": 2}, {"a": 1, "b": 3}], None)
 @example({"1": {"id": 1, "n": 1}, "2": {"id": 2, "n": 2}}, None)
 def test_decoding_gives_the_same_value(value, indent):
-    form = shrink_json(json.dumps(value, indent=indent)).text
-    assert canonical(decode_json(form.encode().decode())) == canonical(value)
+    text = json.dumps(value, indent=indent)
+    for form in (shrink_json(text).text, positional(text)):
+        assert canonical(decode_json(form.encode().decode())) == canonical(value)
 
 
-def test_repeated_records_become_a_table_that_states_shared_values_once():
+def test_each_record_has_a_line_and_the_released_table_is_still_read():
     rows = [
         {"sku": "A1", "size": {"w": 20, "h": 30}, "unit": "cm", "note": "keep dry"},
         {"sku": "B2", "size": {"w": 25, "h": 40}, "unit": "cm"},
         {"sku": "C3", "size": {"w": 5, "h": 5}, "unit": "cm", "note": None},
     ]
-    shrunk = shrink(json.dumps({"order": "1042", "lines": rows}), ref="m3")
+    order = {"order": "1042", "lines": rows}
+    shrunk = shrink(json.dumps({**order, "paid": True}), ref="m3")
     assert (shrunk.kind, shrunk.lossless) == ("json", True)
     assert shrunk.text == (
+        '{order="1042" lines=[\n'
+        '{sku=A1 size={w=20 h=30} unit=cm note="keep dry"}\n'
+        "{sku=B2 size={w=25 h=40} unit=cm}\n"
+        "{sku=C3 size={w=5 h=5} unit=cm note=null}]\n"
+        "paid=true}"
+    )
+    assert order == decode_json(
         '{order="1042" lines=[(sku size{w h} note; all have unit=cm)\n'
         'A1 {20 30} "keep dry"\nB2 {25 40} -\nC3 {5 5} null]}'
     )

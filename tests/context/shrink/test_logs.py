@@ -79,8 +79,36 @@ def test_trouble_names_the_addresses_that_recur_and_not_the_process_ids():
         f"Mar 01 09:00:00 web1 sshd[{n}]: Failed password from 10.{n % 5}.0.{n % 5}"
         for n in range(200)
     ]
-    told = "[×200; 10.0.0.0|10.1.0.1|10.2.0.2|10.3.0.3|1 more]"
+    told = "[×200; 10.0.0.0|10.1.0.1|10.2.0.2|10.3.0.3|10.4.0.4]"
     assert told in shrink("\n".join(lines)).text
+
+
+@pytest.mark.parametrize("level", ["ERROR", "WARN"])
+def test_the_ids_of_a_few_failures_are_listed_each_with_its_own_values(level):
+    failed = {7011: 30, 7042: 5, 7057: 30, 7070: 12, 7093: 8}
+    lines = [line("log4j", 1, level, f"Order {id} failed after {s} s") for id, s in failed.items()]
+    assert "[×5; 7011 30|7042 5|7057 30|7070 12|7093 8]" in shrink(with_noise(*lines)).text
+
+
+def test_a_range_of_many_failed_ids_says_how_many_it_holds():
+    lines = [line("log4j", 1, "ERROR", f"Order {id} failed") for id in range(7000, 7300, 3)]
+    assert "[×100; 100 values in 7000..7297]" in shrink(with_noise(*lines)).text
+
+
+def test_indented_lines_beneath_a_collectors_times_belong_to_the_entry_above():
+    lines = [f"INFO Handled request {n}" for n in range(200)]
+    lines[90:90] = ["WARN These files changed:", "  api/rates1.ts", "  api/rates2.ts"]
+    text = shrink("\n".join(f"2026-03-01T09:00:00.123456789Z {each}" for each in lines)).text
+    assert "These files changed:\n  api/rates1.ts\n  api/rates2.ts\n" in text
+
+
+def test_a_log_inside_a_test_run_is_summarised_without_the_report_around_it():
+    failures = [f"FAILED tests/test_a.py::test_case[{n}] - assert {n} == 0" for n in range(30)]
+    text = shrink(
+        "\n".join(["=== FAILURES ===", with_noise(), *failures, "30 failed in 1.0s"])
+    ).text
+    assert "[×200" in text
+    assert "\n".join(failures) in text
 
 
 def test_routine_messages_that_differ_in_a_name_are_merged_and_list_the_names():

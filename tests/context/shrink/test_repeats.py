@@ -22,7 +22,7 @@ def test_a_whole_repeat_points_to_the_first_and_quotes_it():
 
 def test_the_quotation_is_of_the_earlier_output_as_it_was_served():
     rows = json.dumps([{"id": n, "name": f"user_{n}"} for n in range(50)])
-    assert "reads: [(id name) 0 user_0" in shrink(rows, earlier={"m1": rows}).text
+    assert "reads: [ {id=0 name=user_0}" in shrink(rows, earlier={"m1": rows}).text
 
 
 def test_a_repeat_is_whole_again_once_the_earlier_output_is_gone():

@@ -1,0 +1,59 @@
+"""What shrinking may do to one output, given the call that it answers."""
+
+import re
+from dataclasses import dataclass
+from posixpath import splitext
+
+from offturn.context.calls import CallInfo
+from offturn.context.shell import pipelines
+
+# Programs write these files, and nobody edits them.
+_is_captured_output = re.compile(
+    r"(?i)\.(?:log|out|output|err|jsonl|ndjson)(?:\.\d+)?$"
+    r"|(?:^|[/\\_.-])(?:log|out|output)s?\.txt$|^/var/log/"
+).search
+_QUOTING_PROGRAMS = frozenset({"grep", "egrep", "rg", "ag", "awk", "sed"})
+_QUOTING_GIT_COMMANDS = frozenset({"show", "cat-file", "grep"})
+
+
+@dataclass(frozen=True)
+class Limits:
+    lossless: bool = False
+    """Whether everything that a reader could miss must stay."""
+    shows_file: bool = False
+    """Whether the output holds lines of a file, which the model may edit by quoting them."""
+    is_file: bool = False
+    """Whether the output is nothing but such a file."""
+    is_command: bool = False
+    """Whether a shell command printed the output."""
+
+
+NO_LIMITS = Limits()
+
+
+def limits_for(call: CallInfo | None, *, lossless: bool) -> Limits:
+    if call is None:
+        return Limits(lossless)
+    editable = any(not _is_captured_output(read.path) for read in call.reads)
+    reads = editable or (call.only_reads and not call.reads)
+    # An editor tool's `view` also lists folders.
+    may_be_folder = not call.command and any(not splitext(read.path)[1] for read in call.reads)
+    return Limits(
+        lossless,
+        shows_file=reads or _quotes_files(call.command),
+        is_file=reads and call.only_reads and not may_be_folder,
+        is_command=bool(call.command),
+    )
+
+
+def _quotes_files(command: str) -> bool:
+    """Whether the command prints lines of files without being a plain read, as grep does."""
+    for first, *rest in pipelines(command):
+        is_quoting = first.program in _QUOTING_PROGRAMS or (
+            first.program == "git" and not _QUOTING_GIT_COMMANDS.isdisjoint(first.operands)
+        )
+        if first.program == "cat":
+            is_quoting = any(each.program in _QUOTING_PROGRAMS for each in rest)
+        if is_quoting and not any(map(_is_captured_output, first.operands)):
+            return True
+    return False
