@@ -84,11 +84,11 @@ def _connect(url: str) -> Redis:
 
 def _models(settings: Settings) -> dict[Queue, Model]:
     chosen = {Queue.TITLES: settings.title_provider, Queue.SUMMARIES: settings.summary_provider}
-    made = {provider: _model(settings, provider) for provider in set(chosen.values())}
+    made = {provider: make_model(settings, provider) for provider in set(chosen.values())}
     return {queue: model for queue, provider in chosen.items() if (model := made[provider])}
 
 
-def _model(settings: Settings, provider: Provider) -> Model | None:
+def make_model(settings: Settings, provider: Provider) -> Model | None:
     if provider == "openai":
         if settings.openai_base_url is None:
             raise Invalid("The openai provider needs OFFTURN_OPENAI_BASE_URL.")

@@ -34,7 +34,7 @@ def test_echoes_keep_their_distance(chat, shape):
     chat = chat()
     chat.say(user(ASK))
     for n in range(12):
-        chat.say(shape.call("a"), *shape.results(a=records(15, start=100 * n)))
+        chat.say(shape.call("a"), *shape.results(a=records(10, start=100 * n)))
     echoed = [text.endswith(ECHO) for text in results_in(chat.context())]
     assert 2 <= sum(echoed) <= 5
     assert not echoed[0]
