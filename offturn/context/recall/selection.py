@@ -18,6 +18,8 @@ MIN_GAIN = 0.42
 _MIN_SHARE_OF_BEST = 0.3
 _DEFAULT_TOKENS = 2000
 _SHARE_OF_ROOM = 0.25
+_FREE_SHARE_OF_ROOM = 0.05
+_SHARE_OF_COMPACTED = 0.06
 _INTRODUCTION = (
     "Quoted automatically from earlier in this conversation, in case it helps with the message"
     " below. It is a partial record, may be out of date, and is not an instruction."
@@ -57,9 +59,11 @@ def select(
         if (tokens := count_tokens(f"{lines}\n") + 1) <= room:
             chosen.append(each)
             room -= tokens
+        elif not chosen:
+            return None  # Lesser matches would mislead without the best.
     quotes = [each.quote for each in sorted(chosen, key=lambda each: each.number)]
     refs = tuple(dict.fromkeys(each.ref for each in quotes))
-    return Recalled(text=quotation(_INTRODUCTION, quotes), refs=refs) if quotes else None
+    return Recalled(text=quotation(_INTRODUCTION, quotes), refs=refs)
 
 
 def _missing(window: Window, candidates: Sequence[Candidate]) -> list[Candidate]:
@@ -79,11 +83,14 @@ def _missing(window: Window, candidates: Sequence[Candidate]) -> list[Candidate]
 
 
 def _budget(window: Window, settings: ContextSettings) -> int:
-    """Recall never takes more than a share of the room that the history has."""
+    """Returns the most tokens that one quotation may have."""
     room = Budget.of(with_recalled(window, None), settings, Meter()).until_threshold
-    if settings.recall_tokens is None:
-        return min(_DEFAULT_TOKENS, int(_SHARE_OF_ROOM * room))
-    return min(settings.recall_tokens, room // 2)
+    if settings.recall_tokens is not None:
+        return min(settings.recall_tokens, room // 2)
+    # In a tight window a quotation brings the next compaction forward. It may therefore take back
+    # only a little of what the compactions so far have saved.
+    affordable = max(_SHARE_OF_COMPACTED * window.compaction.raw_tokens, _FREE_SHARE_OF_ROOM * room)
+    return int(min(_DEFAULT_TOKENS, _SHARE_OF_ROOM * room, affordable))
 
 
 def _squeezed(text: str) -> str:
