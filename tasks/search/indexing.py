@@ -17,6 +17,7 @@ from offturn.store.session import Session
 from offturn.store.transaction import Transaction
 from offturn.tasks.search.documents import Document, documents, retrieval_calls
 from offturn.tasks.search.terms import tag, text_terms
+from offturn.tasks.sessions import transcript
 from offturn.tasks.unit_of_work import UnitOfWork
 
 STEP_CHARACTERS = 128 * 1024
@@ -90,7 +91,8 @@ def _unindexed(
     """
     after = done.upto - 1 if done.unfinished else done.upto
     is_retrieval = _calls_before(tx, session, after + 1) if after else {}
-    for stored in _active_after(tx, session, after):
+    # Starting at the first active message skips every history that was replaced.
+    for stored in _active_after(tx, session, max(after, transcript.first_position(session) - 1)):
         is_retrieval |= retrieval_calls(parse(stored.message))
         found = documents(stored, skipping=[id for id, ours in is_retrieval.items() if ours])
         spans = [

@@ -64,7 +64,7 @@ class _Recall:
     def _relevance(self) -> dict[int, float]:
         """The relevance of the passages before the ask, by their numbers."""
         work, session = self._work, self._session
-        words = ask_of(self._ask.message.raw, work.settings(session)) or ""
+        words = ask_of(self._ask.message, work.settings(session)) or ""
         if not (terms := query_terms(words[-_ASK_CHARACTERS:], ignoring=SMALL_TALK)):
             return {}
         scored = lookup.in_session(work.tx, session, terms, before=self._earlier)

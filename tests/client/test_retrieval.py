@@ -87,7 +87,7 @@ def test_a_result_holds_only_what_its_provider_allows_there(client, session):
 def test_a_call_is_fetched_with_its_arguments_in_each_format(client, session):
     edits = {format: call(format, "edit", path="a.py") for format in FORMATS}
     said = [assistant([edits["anthropic"]]), assistant("Now", tool_calls=[edits["openai"]])]
-    for number, message in enumerate(said):
+    for number, message in enumerate([*said, edits["responses"]]):
         client.turn(f"{session}{number}", message)
         for format in FORMATS:
             answer = client.retrieve(f"{session}{number}", call(format, "fetch_original", ref="m1"))

@@ -39,6 +39,8 @@ def test_a_compacted_message_is_quoted_with_its_date_and_author(chat):
     assert f"\nMon 2026-05-04\nm1 user Ada: {PASSPORT}\nm2 assistant: Noted.\n" in text
     assert text.startswith("<earlier_messages>\n")
     assert text.endswith(f"</earlier_messages>\n\n{ASK}")
+    marks = [(each["index"], each["ref"]) for each in seen["marks"] if each["kind"] == "recall"]
+    assert marks[0] == (len(seen["messages"]) - 1, "m1")
     assert wire.ok("s", "context")["messages"] == seen["messages"]
     assert wire.ok("s", "get")["messages"][-1] == user(ASK)
 
@@ -69,6 +71,24 @@ def test_a_quotation_keeps_to_its_budget(chat):
     said = [user(f"Passport number {number} is in drawer {number}.") for number in range(40)]
     quoted = ask(chat(*said, recall_tokens=150), ASK)["messages"][-1]["content"]
     assert 100 < count_tokens(quoted.removesuffix(ASK)) <= 150
+
+
+@pytest.mark.parametrize(("format", "kind"), [("anthropic", "text"), ("responses", "input_text")])
+def test_an_ask_made_of_blocks_gets_a_block_in_its_format(chat, format, kind):
+    wire, asked = chat(user(PASSPORT), assistant("Noted.")), {"type": kind, "text": ASK}
+    quoted, own = ask(wire, [asked], format=format)["messages"][-1]["content"]
+    assert (quoted["type"], own) == (kind, asked)
+    assert PASSPORT in quoted["text"]
+
+
+def test_an_imported_history_is_recalled_from_in_its_first_context(manual):
+    service = manual(defaults={"titling": False, "context_window": 4000})
+    said = [role(f"Planet{n} has rings. " * 20) for n in range(400) for role in (user, assistant)]
+    said[401] = assistant(PASSPORT)
+    service.wire.ok("s", "turn", messages=[*said, user(ASK)])
+    token = service.wire.begin("s", "context")
+    service.run_jobs()
+    assert f"m402 assistant: {PASSPORT}" in service.wire.reply(token)["messages"][-1]["content"]
 
 
 def test_an_ask_in_chinese_recalls(chat):
