@@ -28,6 +28,7 @@ def test_every_event_is_answered_and_all_fit_the_published_schemas(shared):
         "rename": {"title": "Oslo"},
         "note_rename": {"note": "7 abc"},
         "original": {"ref": "m1"},
+        "search": {"query": "Oslo"},
         "claim": {"key": "0" * 32},
         "bookmark": {"claimed": "all", "keys": ["0" * 32]},
     }
