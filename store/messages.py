@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 
-from sqlalchemy import ColumnElement, select, true, update
+from sqlalchemy import ColumnElement, insert, literal, select, true, update
 
 from offturn.jsonio import Json, dumps
 from offturn.messages import parse
@@ -71,6 +71,14 @@ def add(
     }
     tx.add(messages, row)
     return Stored(position, message, len(body), True, turn, asker, at=at)
+
+
+def copy(tx: Transaction, source: str, target: str, *, upto: int, offset: int) -> None:
+    """Copies active messages to another session, without reading them."""
+    changed = {"session": literal(target), "position": _m.position + offset}
+    rows = select(*(changed.get(column.name, column) for column in _m))
+    rows = rows.where(_m.session == source, _ACTIVE, _m.position <= upto)
+    tx.execute(insert(messages).from_select(list(_m), rows), messages)
 
 
 def deactivate(tx: Transaction, session: str, *, start: int) -> None:

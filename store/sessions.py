@@ -91,6 +91,12 @@ def _root(tx: Transaction, session: Session) -> str:
     return tops[0] if tops else min(parents)
 
 
+def owned_by(tx: Transaction, owner: str, *, limit: int) -> list[str]:
+    """Returns the ids of an owner's sessions. A deleted session has no owner."""
+    query = select(_s.id).where(_s.owner == owner).order_by(_s.updated_at, _s.id).limit(limit)
+    return list(tx.execute(query).scalars())
+
+
 def idle_since(tx: Transaction, moment: float, limit: int) -> list[str]:
     query = select(_s.id).where(_s.live == true(), _s.updated_at < moment).limit(limit)
     return list(tx.execute(query).scalars())

@@ -89,6 +89,7 @@ class Calls(TurnCalls, EditCalls, RetrievalCalls):
         at: float | None = None,
         volatile: str | None = None,
         too_long: bool = False,
+        shadow: bool = False,
         owner: Id | None = None,
         parent: Id | None = None,
         route: Route | None = None,
@@ -101,7 +102,7 @@ class Calls(TurnCalls, EditCalls, RetrievalCalls):
         service is not asked at all. Only `Invalid` and `CannotFit` are ever raised.
         """
         fields = turn_fields(as_messages(history), system, None, tools)
-        fields |= {"format": format, "at": at, "too_long": too_long}
+        fields |= {"format": format, "at": at, "too_long": too_long, "shadow": shadow}
         event = new_event("sync", session, **fields, **session_fields(owner, parent, route))
         fetch = partial(self.context, session, format=format, at=at, volatile=volatile)
         return await self._preparer.prepare(event, timeout, lambda left: fetch(timeout=left))

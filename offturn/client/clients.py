@@ -90,6 +90,8 @@ class Client:
     export = _blocking(Calls.export)
     updates = _blocking(Calls.updates)
     sessions = _blocking(Calls.sessions)
+    fork = _blocking(Calls.fork)
+    delete_all = _blocking(Calls.delete_all)
     delete = _blocking(Calls.delete)
 
     def subscribe(

@@ -1,8 +1,9 @@
 """The calls that undo, branch and delete."""
 
+import time
 from collections.abc import Callable, Sequence
 
-from offturn.client.base_calls import BaseCalls, Id, new_event
+from offturn.client.base_calls import BaseCalls, Id, Route, new_event, session_fields
 from offturn.client.history import M, UndoneHistory, rewind
 from offturn.wire import replies
 
@@ -73,6 +74,36 @@ class EditCalls(BaseCalls):
             with_ids=with_ids,
             deadline=self._exchange.deadline(timeout),
         )
+
+    async def fork(
+        self,
+        session: Id,
+        source: Id,
+        *,
+        message_id: Id | None = None,
+        owner: Id | None = None,
+        parent: Id | None = None,
+        route: Route | None = None,
+        event_id: Id | None = None,
+        timeout: float | None = None,
+    ) -> replies.Forked:
+        """Starts `session` as a copy of `source`, up to and including `message_id` if given."""
+        fields = {
+            "source": source,
+            "message_id": message_id,
+            **session_fields(owner, parent, route),
+        }
+        return await self._ask(replies.Forked, "fork", session, timeout, id=event_id, **fields)
+
+    async def delete_all(self, *, owner: Id, timeout: float | None = None) -> int:
+        """Deletes every session of an owner, and returns how many there were."""
+        deadline, deleted = self._exchange.deadline(timeout), 0
+        while True:
+            left = deadline - time.monotonic()
+            reply = await self._ask(replies.Deleted, "delete_all", None, left, owner=owner)
+            deleted += reply.deleted
+            if not reply.more:
+                return deleted
 
     async def delete(
         self, session: Id, *, event_id: Id | None = None, timeout: float | None = None

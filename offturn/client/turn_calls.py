@@ -116,6 +116,7 @@ class TurnCalls(BaseCalls):
         *,
         usage: Data | None = None,
         at: float | None = None,
+        shadow: bool = False,
         timeout: float = DEADLINE_SECONDS,
     ) -> None:
         """Stores the model's reply to a context from `context_for`, without waiting for a worker.
@@ -125,6 +126,7 @@ class TurnCalls(BaseCalls):
         if context.source != "service" or self._exchange.health.is_down:
             return
         fields = turn_fields(reply, None, usage, None) | {"at": at, "format": context.format}
+        fields |= {"shadow": shadow}
         fields |= {"context_id": context.context_id, "expect_revision": context.revision}
         try:
             # With `reply_to`, a late reply is dropped instead of being kept for an operator.

@@ -9,8 +9,12 @@ from pydantic import TypeAdapter, ValidationError
 from offturn.errors import Invalid, TooLarge
 from offturn.jsonio import Json
 from offturn.wire.events import EVENTS, Event, Id
+from offturn.wire.misspellings import check_spelling
 
-_ID_FIELDS = ("id", "session", "reply_to", "owner", "parent", "context_id", "message_id", "ref")
+_ID_FIELDS = (
+    *("id", "session", "reply_to", "owner", "parent"),
+    *("context_id", "message_id", "ref", "source", "after"),
+)
 _ROUTE_BYTES = 4096  # A route is repeated in every update.
 _unescaped = json.JSONEncoder(separators=(",", ":"), allow_nan=False, ensure_ascii=False).encode
 _ID: TypeAdapter[str] = TypeAdapter(Id)
@@ -52,6 +56,7 @@ def parse(fields: Json, limits: Limits) -> Event:
         raise TooLarge(f"The event's JSON is nested more than {limits.depth} deep.")
     # Serialisers in many languages write an absent field as null.
     given = {name: value for name, value in fields.items() if value is not None or name == "title"}
+    check_spelling(model, given)
     try:
         event = model.model_validate(given)
     except ValidationError as error:

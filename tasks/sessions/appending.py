@@ -1,6 +1,7 @@
 """The events that add messages: `turn` with the new ones, and `sync` with a whole history."""
 
 from collections.abc import Sequence
+from typing import cast
 
 from offturn.errors import Conflict, Invalid, NotFound
 from offturn.jsonio import Json
@@ -8,10 +9,12 @@ from offturn.store import prompts
 from offturn.store.messages import Stored
 from offturn.store.session import Session
 from offturn.tasks import context
+from offturn.tasks.context.executor import state_of
+from offturn.tasks.context.serving import peek
 from offturn.tasks.sessions import lifecycle, prefixes, rewind, transcript
 from offturn.tasks.titles import automatic, suggestions
 from offturn.tasks.unit_of_work import UnitOfWork
-from offturn.wire.events import Sync, Turn
+from offturn.wire.events import Format, Sync, Turn
 
 _PROMPT_HASH_LENGTH = 12
 _DELETED = "The session was deleted after the context named by context_id was served."
@@ -49,7 +52,7 @@ def sync(work: UnitOfWork, event: Sync) -> Json:
             "history_id": None,
         }
     after = "" if event.after is None else _key_in(session, event.after, event)
-    found = prefixes.match(work, session, event.messages, after=after)
+    found = _match(work, session, as_turn, after=after)
     lifecycle.open_session(work, event)
     undone, revision = 0, session.revision
     if found.position < transcript.last_position(session):
@@ -69,7 +72,7 @@ def sync(work: UnitOfWork, event: Sync) -> Json:
 
 def _replace(work: UnitOfWork, session: Session, event: Turn) -> Json:
     """Works like `sync`, but keeps the title and announces no rewind."""
-    found = prefixes.match(work, session, event.messages)
+    found = _match(work, session, event)
     found = prefixes.with_meta_as_sent(work, session, event.messages, found)
     lifecycle.open_session(work, event)
     undoes = found.position < transcript.last_position(session)
@@ -85,6 +88,17 @@ def _replace(work: UnitOfWork, session: Session, event: Turn) -> Json:
     stored = _append(work, session, event, found.new, counted=undoes, replaced=replaced)
     prefixes.note_stored(work, session, found, stored)
     return transcript.with_message_ids(session, {"revision": session.revision})
+
+
+def _match(work: UnitOfWork, session: Session, event: Turn, *, after: str = "") -> prefixes.Match:
+    found = prefixes.match(work, session, event.messages, after=after)
+    differs = found.new and found.position < transcript.last_position(session)
+    # Contexts are not recorded until a session is first synced, and this may be one of them.
+    if differs and not session.syncing and (served := state_of(session).last_served):
+        shown, positions = peek(work, session, event.format or cast(Format, served.format))
+        prefixes.note_served(work, session, shown, positions, epoch=0)
+        return prefixes.match(work, session, event.messages)
+    return found
 
 
 def _append(

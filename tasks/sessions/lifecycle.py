@@ -11,7 +11,10 @@ from offturn.tasks import context
 from offturn.tasks.titles import automatic, naming, suggestions
 from offturn.tasks.unit_of_work import UnitOfWork
 from offturn.titles.text import MAX_TITLE, clean_title
-from offturn.wire.events import Configure, Delete, Rename, SessionEvent
+from offturn.wire.events import Configure, Delete, DeleteAll, Rename, SessionEvent
+
+DELETED_AT_ONCE = 1000
+"""One transaction deletes at most this many sessions, so that it ends in a few seconds."""
 
 _SETTINGS_BYTES = 16 * 1024  # They live in the session's row, which every turn rewrites.
 
@@ -60,6 +63,17 @@ def rename(work: UnitOfWork, event: Rename) -> Json:
 def delete(work: UnitOfWork, event: Delete) -> Json:
     erase(work, work.existing(event.session, unreadable_too=True))
     return {}
+
+
+def delete_all(work: UnitOfWork, event: DeleteAll) -> Json:
+    work.tx.save(work.tx.sessions.values())  # Earlier events of the batch may have set an owner.
+    ids = sessions.owned_by(work.tx, event.owner, limit=DELETED_AT_ONCE + 1)
+    work.tx.lock(ids[:DELETED_AT_ONCE], now=work.now)
+    held = [work.session(id, unreadable_too=True) for id in ids[:DELETED_AT_ONCE]]
+    owned = [session for session in held if session.owner == event.owner]
+    for session in owned:
+        erase(work, session)
+    return {"deleted": len(owned), "more": len(ids) > DELETED_AT_ONCE}
 
 
 def erase(work: UnitOfWork, session: Session) -> None:

@@ -7,15 +7,16 @@ was summarised, shrunk or added in it.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import blake2b
 from itertools import accumulate
 
 from offturn.errors import Conflict
 from offturn.jsonio import Json
-from offturn.messages import Message, parse
+from offturn.messages import parse
 from offturn.messages.formats.comparison import comparison_key
 from offturn.store import messages, prefixes
+from offturn.store.records import optional
 from offturn.store.session import Session
 from offturn.tasks.sessions import transcript
 from offturn.tasks.unit_of_work import UnitOfWork
@@ -37,9 +38,41 @@ class Match:
     """The key of the whole history."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Hashed:
+    """How much of the last served context has been hashed. Only synced sessions have one."""
+
+    epoch: int = 0
+    count: int = 0
+    key: str = ""
+    upto: int = 0
+    prompt_key: str = ""
+    """The key of the session's `system`, if that context had it as its first message."""
+
+    @classmethod
+    def of(cls, session: Session) -> "_Hashed":
+        stored = session.syncing
+        return cls(
+            epoch=optional(stored, "epoch", int, 0),
+            count=optional(stored, "count", int, 0),
+            key=optional(stored, "key", str, ""),
+            upto=optional(stored, "upto", int, 0),
+            prompt_key=optional(stored, "prompt", str, ""),
+        )
+
+    def save(self, session: Session) -> None:
+        session.syncing = {
+            "epoch": self.epoch,
+            "count": self.count,
+            "key": self.key,
+            "upto": self.upto,
+            "prompt": self.prompt_key,
+        }
+
+
 def match(work: UnitOfWork, session: Session, history: Sequence[Json], *, after: str = "") -> Match:
     """Compares a history with the transcript. It continues the history whose key is `after`."""
-    if not after and history and _is_served_prompt(session, parse(history[0])):
+    if not after and history and _is_served_prompt(session, history[0]):
         history = history[1:]
     keys = _running_keys(after, history)
     count, position = _longest_known(work, session, keys)
@@ -79,42 +112,48 @@ def note_stored(
     """Records where the new messages of a history were stored."""
     positions = [each.position for each in stored]
     prefixes.put(work.tx, session.id, zip(found.new_keys, positions, strict=True))
-    session.syncing.setdefault("served_key", None)
+    _Hashed.of(session).save(session)
 
 
 def note_served(
-    work: UnitOfWork,
-    session: Session,
-    served: Sequence[Json],
-    positions: Sequence[int],
-    *,
-    extends: bool,
+    work: UnitOfWork, session: Session, served: Sequence[Json], positions: Sequence[int], epoch: int
 ) -> None:
     """Records what a context stands for, in case a caller hands it back as its history.
 
     Each position is that of the newest stored message that the served one shows or summarises, or
-    0 for a message of ours. If the context `extends` the previous one, only the rest is given.
+    0 for a message of ours. Within an epoch a context only grows, so only its new part is hashed.
     """
-    state = session.syncing
-    if not extends:
-        has_prompt = bool(served) and not positions[0] and parse(served[0]).is_system
-        state.update(served_key="", served_upto=0, prompt_key=None)
-        if has_prompt:
-            prompt, served, positions = _next_key("", served[0]), served[1:], positions[1:]
-            if not served or _next_key("", served[0]) != prompt:
-                state["prompt_key"] = prompt
-    if state.get("served_key") is None:
-        return
-    keys = _running_keys(state["served_key"], served)
-    upto = list(accumulate(positions, max, initial=state["served_upto"]))
+    done = _Hashed.of(session)
+    if done.epoch != epoch or not 0 < done.count < len(served):
+        done = _start_of(served, positions, epoch)
+    keys = _running_keys(done.key, served[done.count :])
+    upto = list(accumulate(positions[done.count :], max, initial=done.upto))
     known = zip(keys[1:], upto[1:], strict=True)
     prefixes.put(work.tx, session.id, [(key, position) for key, position in known if position])
-    state.update(served_key=keys[-1], served_upto=upto[-1])
+    # The last message may hold text for this call alone, so the next context hashes it again.
+    more = max(0, len(keys) - 2)
+    replace(done, count=done.count + more, key=keys[more], upto=upto[more]).save(session)
 
 
-def _is_served_prompt(session: Session, message: Message) -> bool:
-    """Says whether this is the session's `system`, which some contexts have as a message."""
-    return message.is_system and session.syncing.get("prompt_key") == _next_key("", message.raw)
+def copy_to_fork(
+    work: UnitOfWork, source: Session, session: Session, *, upto: int, offset: int
+) -> None:
+    if source.syncing:
+        prefixes.copy(work.tx, source.id, session.id, upto=upto, offset=offset)
+        _Hashed(prompt_key=_Hashed.of(source).prompt_key).save(session)
+
+
+def _start_of(served: Sequence[Json], positions: Sequence[int], epoch: int) -> _Hashed:
+    """Leaves the session's `system` out of the keys, as callers may hand it back or not."""
+    if not served or positions[0] or not parse(served[0]).is_system:
+        return _Hashed(epoch=epoch)
+    prompt, *following = (_next_key("", each) for each in served[:2])
+    # If the history itself starts with the same message, that one must not be taken for ours.
+    return _Hashed(epoch=epoch, count=1, prompt_key="" if prompt in following else prompt)
+
+
+def _is_served_prompt(session: Session, message: Json) -> bool:
+    return parse(message).is_system and _Hashed.of(session).prompt_key == _next_key("", message)
 
 
 def _running_keys(start: str, history: Sequence[Json]) -> list[str]:

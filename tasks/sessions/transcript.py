@@ -1,4 +1,4 @@
-"""The two ways that a transcript changes: messages are appended, or its end is set aside."""
+"""How a transcript changes: messages are appended or copied, or its end is set aside."""
 
 from bisect import bisect_right
 from collections.abc import Iterable
@@ -34,18 +34,29 @@ def cut(work: UnitOfWork, session: Session, start: int) -> int:
     """Makes the messages from position `start` on inactive, and returns how many they were."""
     before = length(session)
     messages.deactivate(work.tx, session.id, start=max(start, first_position(session)))
-    session.spans = [
-        [first, min(last, start - 1)] for first, last in session.spans if first < start
-    ]
-    session.turn, session.asker = -1, None
-    if session.spans:
-        (newest,) = messages.at(work.tx, session.id, [session.spans[-1][1]])
-        session.turn, session.asker = newest.turn, newest.asker
+    _keep_upto(work, session, start - 1)
     return before - length(session)
 
 
+def copy(work: UnitOfWork, source: Session, session: Session, *, upto: int) -> None:
+    """Gives an empty session the source's messages up to a position, after its own old ones."""
+    offset = session.last_position
+    messages.copy(work.tx, source.id, session.id, upto=upto, offset=offset)
+    session.spans = [[first + offset, last + offset] for first, last in source.spans]
+    session.last_position = upto + offset
+    _keep_upto(work, session, session.last_position)
+
+
+def _keep_upto(work: UnitOfWork, session: Session, upto: int) -> None:
+    session.spans = [[first, min(last, upto)] for first, last in session.spans if first <= upto]
+    session.turn, session.asker = -1, None
+    if session.spans:
+        (newest,) = messages.at(work.tx, session.id, [last_position(session)])
+        session.turn, session.asker = newest.turn, newest.asker
+
+
 def first_position(session: Session) -> int:
-    """Where the active messages begin. Starting there skips every history that was replaced."""
+    """Returns where the active messages begin, which is after every history that was replaced."""
     return session.spans[0][0] if session.spans else session.last_position + 1
 
 

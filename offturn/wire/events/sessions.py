@@ -162,6 +162,17 @@ class Rewind(SessionEvent):
         return self
 
 
+class Fork(SessionEvent):
+    """Starts the session as a copy of another, with its settings, prompts, title and owner."""
+
+    type: Literal["fork"] = "fork"
+    source: Id = Field(description="The session to copy. It becomes the `parent` by default.")
+    message_id: Id | None = Field(
+        default=None,
+        description="The last message to copy, by our id or its `meta.id`. Default: all of them.",
+    )
+
+
 class Get(SessionEvent):
     """Reads the session and a page of its active messages."""
 
@@ -194,6 +205,20 @@ class Delete(SessionEvent):
     """Removes the session's text."""
 
     type: Literal["delete"] = "delete"
+
+
+class DeleteAll(Event):
+    """Deletes every session of an owner. It has no `session`, and any lane takes it."""
+
+    type: Literal["delete_all"] = "delete_all"
+    owner: Id = Field(description="Whose sessions to delete.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _names_no_session(cls, fields: Json) -> Json:
+        if "session" in fields:
+            raise ValueError("delete_all takes no session; use delete for one session")
+        return fields
 
 
 class ListSessions(Event):

@@ -46,6 +46,20 @@ class Undone(Reply):
     revision: int
 
 
+class Forked(Reply):
+    revision: int
+    """The new session's revision."""
+    message_ids: list[str]
+    """The ids of the copied messages in the new session."""
+
+
+class Deleted(Reply):
+    deleted: int
+    """How many sessions were deleted."""
+    more: bool
+    """One event deletes up to 1,000 sessions. If this is true, send another, with a new id."""
+
+
 class Spend(Model):
     model_calls: int
     input_tokens: int

@@ -1,0 +1,50 @@
+"""Starts a session as a copy of another, so that a chat can branch."""
+
+from offturn.errors import Conflict, NotFound
+from offturn.jsonio import Json
+from offturn.store import messages, prompts
+from offturn.store.session import Session
+from offturn.tasks import context
+from offturn.tasks.sessions import lifecycle, prefixes, transcript
+from offturn.tasks.titles import automatic, naming
+from offturn.tasks.unit_of_work import UnitOfWork
+from offturn.wire.events import Fork
+
+
+def fork(work: UnitOfWork, event: Fork) -> Json:
+    session, source = work.session(event.session), work.session(event.source)
+    if not source.live:
+        raise NotFound("source: there is no such session.")
+    if session.live:
+        raise Conflict("That session already exists; a fork needs an id that is not in use.")
+    upto = _last_copied(work, source, event.message_id)
+    inherited = {"owner": event.owner or source.owner, "parent": event.parent or source.id}
+    lifecycle.open_session(work, event.model_copy(update=inherited))
+    session.settings = dict(source.settings)
+    system, tools = prompts.system(work.tx, source), prompts.tools(work.tx, source)
+    prompts.replace(work.tx, session, system=system, tools=tools)
+
+    # An id that was used before and then deleted goes on from its old positions.
+    offset = session.last_position
+    transcript.copy(work, source, session, upto=upto)
+    prefixes.copy_to_fork(work, source, session, upto=upto, offset=offset)
+    session.revision += 1
+    _copy_title(work, source, session)
+    context.after_fork(work, source, session, offset=offset)
+    return transcript.with_message_ids(session, {"revision": session.revision})
+
+
+def _last_copied(work: UnitOfWork, source: Session, message_id: str | None) -> int:
+    if message_id is None:
+        return transcript.last_position(source)
+    if not (named := messages.named(work.tx, source.id, message_id)):
+        raise NotFound("No active message of the source has that id.")
+    return named[-1].position
+
+
+def _copy_title(work: UnitOfWork, source: Session, session: Session) -> None:
+    if source.title:
+        session.titling = dict(source.titling)
+        naming.set_title(work, session, naming.unnumbered(source), source.title_source)
+        # If the title came from an ask that was not copied, the fork's next ask replaces it.
+        automatic.after_rewind(work, session, session.turns, retry=False)
