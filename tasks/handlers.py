@@ -11,7 +11,7 @@ from typing import Any
 from offturn.jsonio import Json
 from offturn.tasks import context
 from offturn.tasks.search import searching
-from offturn.tasks.sessions import appending, bookmarks, lifecycle, reads, rewind
+from offturn.tasks.sessions import appending, bookmarks, forks, lifecycle, reads, rewind
 from offturn.tasks.titles import rename_notes, suggestions
 from offturn.tasks.unit_of_work import UnitOfWork
 
@@ -20,7 +20,9 @@ HANDLERS: dict[str, Callable[[UnitOfWork, Any], Json | None]] = {
     "sync": appending.sync,
     "configure": lifecycle.configure,
     "rename": lifecycle.rename,
+    "fork": forks.fork,
     "delete": lifecycle.delete,
+    "delete_all": lifecycle.delete_all,
     "suggest_title": suggestions.suggest,
     "note_rename": rename_notes.note_rename,
     "rewind": rewind.rewind,

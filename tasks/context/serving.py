@@ -15,6 +15,7 @@ from offturn.store.session import Session
 from offturn.tasks.context import provenance
 from offturn.tasks.context.executor import PREPARE, Executor
 from offturn.tasks.search.recall import recall_for
+from offturn.tasks.sessions import prefixes
 from offturn.tasks.unit_of_work import UnitOfWork
 from offturn.wire.events import GetContext, Inspect
 
@@ -53,6 +54,9 @@ def answer(context: Executor, copy: Snapshot, event: GetContext | Inspect) -> Js
         return {**reply, "marks": rendered.marks, **_history(context)}
     context.keep(copy, fitted)
     serving = _record_serving(context, fitted, at)
+    if context.session.syncing:
+        shown = rendered.messages, rendered.positions
+        prefixes.note_served(context.work, context.session, *shown, serving.epoch)
     if held := messages_held(rendered, event.holds):
         reply |= {"messages": rendered.messages[held:], "system": None, "omitted": held}
     return {

@@ -8,12 +8,13 @@ so that they do not wait for it.
 import threading
 import time
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
 from offturn.tasks.config import Config
 from offturn.tasks.intake.batches import Progress
 from offturn.tasks.intake.parsing import ParsedEvent
+from offturn.tasks.sessions import ordering
 
 _LARGE_BYTES = 256 * 1024
 _LARGE_FOR_SECONDS = 60
@@ -35,6 +36,8 @@ class Backlog:
         self._changed = threading.Condition()
         self._waiting: list[ParsedEvent] = []
         self._under_way: list[Batch] = []
+        self.held: dict[str, ParsedEvent] = {}
+        """The events that must wait for other sessions' earlier events, by their entry's name."""
         self._large_until: dict[str | None, float] = {}
         self._last_read: dict[int, str] = {}
         self._in_hand: Counter[int] = Counter()
@@ -47,7 +50,17 @@ class Backlog:
                 self._in_hand[each.entry.lane] += 1
                 self._note_size(each, each.entry.size)
             self._waiting += events
+            self.held |= {x.entry.name: x for x in events if ordering.reaches_further(x)}
             self._changed.notify()
+
+    def release(self, must_wait: Callable[[ParsedEvent], bool]) -> bool:
+        """Lets those held events start that need wait no longer. Says whether there were any."""
+        free = [name for name, each in self.held.items() if not must_wait(each)]
+        with self._changed:
+            for name in free:
+                del self.held[name]
+                self._changed.notify()
+        return bool(free)
 
     def last_read(self) -> dict[int, str]:
         """Returns the last entry that was read, for each lane that has an event in hand."""
@@ -131,6 +144,9 @@ class Backlog:
         for index, each in enumerate(self._waiting):
             is_large = self._large_until.get(each.session, 0) > now
             fits = is_large == batch.is_large if batch else large_may_start or not is_large
+            if self.held and each.entry.name in self.held:
+                fits = False
+                busy.update([each.session] if each.session else [])
             if not fits or each.session in busy:
                 left.append(each)
                 continue

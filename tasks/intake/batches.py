@@ -21,6 +21,7 @@ from offturn.tasks.handlers import HANDLERS
 from offturn.tasks.intake import parsing
 from offturn.tasks.intake.parsing import LaneEntry, ParsedEvent
 from offturn.tasks.service import Service
+from offturn.tasks.sessions import ordering
 from offturn.tasks.titles import naming
 from offturn.tasks.unit_of_work import RefusedLate, UnitOfWork, commit
 from offturn.wire.events import Event, SessionEvent, Turn
@@ -137,7 +138,8 @@ class _Batch:
             receipts.lookup([each.key for each in events if each.key]),
             refusals.lookup([each.entry.name for each in events]),
         ]
-        sessions = (each.session for each in events if each.session)
+        sessions = [each.session for each in events if each.session]
+        sessions += ordering.other_sessions(self._work.tx, events)
         applied, refused = self._work.tx.lock(sessions, now=self._work.now, then=lookups)
         self._receipts |= receipts.from_rows(applied)
         self._refused |= refusals.errors(refused)

@@ -13,7 +13,7 @@ from offturn.keys import DEFAULT_LANES, lane_of
 from offturn.store import receipts
 from offturn.tasks.config import Config
 from offturn.wire import decode
-from offturn.wire.events import Event, GetCosts, SearchMessages, SessionEvent
+from offturn.wire.events import DeleteAll, Event, GetCosts, SearchMessages, SessionEvent
 
 _MOST_DEATHS = 3
 _ADDRESS = ("id", "session", "reply_to")
@@ -131,6 +131,8 @@ def _accepted(entry: LaneEntry, event: Event, config: Config) -> ParsedEvent:
             raise Invalid(f"This session's events belong in lane {lane}.", lane=lane)
         if event.changes:
             key, event_hash = receipts.key(session, event.id), _hash(event)
+    elif isinstance(event, DeleteAll):
+        key, event_hash = receipts.key("", receipts.key(event.owner, event.id)), _hash(event)
     return ParsedEvent(
         entry=entry,
         event=event,

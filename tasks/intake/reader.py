@@ -1,6 +1,7 @@
 """A worker's intake. One thread reads its lanes, and a few apply what was read."""
 
 import time
+from functools import partial
 
 from offturn.tasks.intake import batches, parsing
 from offturn.tasks.intake.backlog import Backlog
@@ -8,6 +9,7 @@ from offturn.tasks.intake.lanes import BEAT_SECONDS, Lanes
 from offturn.tasks.intake.parsing import LaneEntry
 from offturn.tasks.intake.poison_events import InFlight
 from offturn.tasks.service import Service
+from offturn.tasks.sessions import ordering
 
 APPLY_THREADS = 3
 _PAUSE_SECONDS = 0.02
@@ -25,14 +27,19 @@ class Intake:
             time.sleep(BEAT_SECONDS)  # Reading renews the leases, and others should take over.
             return False
         entries = self._lanes.next_batch(
-            wait=wait, after=backlog.last_read(), skipping=backlog.full_lanes()
+            wait=wait and not backlog.held, after=backlog.last_read(), skipping=backlog.full_lanes()
         )
         if entries and self._in_flight.note(entries):
             self._apply_singly(entries)
         elif entries:
             backlog.add([parsing.read(entry, config) for entry in entries])
         backlog.keep_only(self._lanes.held)
-        return bool(entries)
+        released = bool(backlog.held) and backlog.release(
+            partial(ordering.must_wait, self._service)
+        )
+        if wait and backlog.held and not entries:
+            time.sleep(_PAUSE_SECONDS)
+        return bool(entries) or released
 
     def apply(self, *, wait: float = BEAT_SECONDS) -> bool:
         """Applies one batch of what was read, and says whether there was one."""

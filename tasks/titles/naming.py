@@ -62,8 +62,13 @@ def set_title(
 def move(work: UnitOfWork, session: Session, owner: str | None) -> bool:
     """Gives the session to another owner, and says whether its title had to change."""
     before = session.title
-    _place(work, session, before and before.removesuffix(_suffix(session)), owner)
+    _place(work, session, unnumbered(session), owner)
     return session.title != before
+
+
+def unnumbered(session: Session) -> str | None:
+    """Returns the title without the number that was added to make it unique."""
+    return session.title and session.title.removesuffix(_suffix(session))
 
 
 def announce(work: UnitOfWork, session: Session) -> None:

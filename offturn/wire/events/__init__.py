@@ -19,7 +19,9 @@ from offturn.wire.events.search import SearchMessages
 from offturn.wire.events.sessions import (
     Configure,
     Delete,
+    DeleteAll,
     Export,
+    Fork,
     Get,
     GetUpdates,
     ListSessions,
@@ -38,8 +40,10 @@ __all__ = [
     "Configure",
     "Count",
     "Delete",
+    "DeleteAll",
     "Event",
     "Export",
+    "Fork",
     "Format",
     "Get",
     "GetContext",
@@ -69,6 +73,7 @@ EVENTS: dict[str, type[Event]] = {
     for model in (
         *(Turn, Sync, Configure, Rename, SuggestTitle, GetContext, Inspect, Compact, Rewind),
         *(Claim, Bookmark, NoteRename),
+        *(Fork, DeleteAll),
         GetCosts,
         *(GetOriginal, Get, Export, GetUpdates, Delete, ListSessions, SearchMessages),
     )

@@ -17,7 +17,9 @@ from offturn.wire.replies.search import Hit, SearchResults
 from offturn.wire.replies.sessions import (
     Appended,
     Configured,
+    Deleted,
     ExportPage,
+    Forked,
     RootUsage,
     SessionInfo,
     SessionList,
@@ -40,7 +42,9 @@ __all__ = [
     "Configured",
     "Context",
     "CostReport",
+    "Deleted",
     "ExportPage",
+    "Forked",
     "Hit",
     "Inspection",
     "Mark",
@@ -79,6 +83,8 @@ REPLIES: dict[str, type[Reply]] = {
     "get": SessionPage,
     "export": ExportPage,
     "updates": UpdatePage,
+    "fork": Forked,
     "delete": Reply,
+    "delete_all": Deleted,
     "list": SessionList,
 }
