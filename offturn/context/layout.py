@@ -58,7 +58,8 @@ class Layout:
             if not entry.is_system:
                 if blank_ask is not None and message.role == "assistant":
                     yield blank_ask, _BLANK_ASK
-                role, blank_ask = message.role, None
+                # A result follows each call, if only a stand-in.
+                role, blank_ask = "tool" if message.calls else message.role, None
             yield index, message
         if blank_ask is not None:
             yield blank_ask, _BLANK_ASK

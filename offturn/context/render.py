@@ -1,6 +1,6 @@
 """Turns a window into the messages that a provider gets, in the format that was asked for."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from operator import is_
 
 from offturn.context.entries import WindowEntry
@@ -8,7 +8,7 @@ from offturn.context.layout import Body, Layout
 from offturn.context.rendered import Checkpoint, Draft
 from offturn.context.rendered import Rendered as Rendered
 from offturn.context.summarise.summariser import summary_message
-from offturn.context.tokens.sizes import REQUEST_TOKENS, tools_tokens
+from offturn.context.tokens.sizes import REQUEST_TOKENS, parts_tokens, tools_tokens
 from offturn.context.window import Window
 from offturn.jsonio import Json
 from offturn.messages import Format, Message, new_message, parse, sendable
@@ -139,7 +139,8 @@ class _Renderer:
         pairing = arrangement.pairing
         draft.unanswered.update(pairing.open_ids(), pairing.open_server_calls)
         draft.losses += [(_UNRESOLVED, entries[pieces[i][0]].id) for i in arrangement.mended]
-        for reply in _replies(list(arrangement)):
+        draft.estimate -= sum(parts_tokens(each.parts) for each in arrangement.results_for_code())
+        for reply in _replies(arrangement):
             self._add_reply(reply, pieces)
         if self._format:
             self._note_converted_reasoning(body)
@@ -154,8 +155,8 @@ class _Renderer:
             if index is not None and placed.message.has_signed_reasoning:
                 keep = placement.needs_its_reasoning([each.message for each in reply])
                 message = self._checked(placed.message, index, keep=keep)
-                lost_reasoning = lost_reasoning or message is None
-            elif lost_reasoning:
+                lost_reasoning = message is None
+            elif lost_reasoning and index is not None:
                 message = placement.without_item_id(placed.message)
             if message:
                 self._draft.marks += self._result_marks(placed, pieces)
@@ -279,10 +280,15 @@ class _Renderer:
                     yield {**mark, "kind": "echo"}
 
 
-def _replies(placed: Sequence[Placed]) -> Iterator[Sequence[Placed]]:
-    """Groups the items of each Responses reply. Any other message is a group of its own."""
-    start = 0
-    for index in range(1, len(placed) + 1):
-        if index == len(placed) or not same_reply(placed[index - 1].message, placed[index].message):
-            yield placed[start:index]
-            start = index
+def _replies(placed: Iterable[Placed]) -> Iterator[Sequence[Placed]]:
+    """Groups the items of each Responses reply, with any stand-in results among them."""
+    reply: list[Placed] = []
+    last: Message | None = None
+    for each in placed:
+        if each.source is not None:
+            if last and not same_reply(last, each.message):
+                yield reply
+                reply = []
+            last = each.message
+        reply.append(each)
+    yield reply

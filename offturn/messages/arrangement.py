@@ -13,7 +13,7 @@ from offturn.messages.formats.repair import sendable
 from offturn.messages.formats.tools import write_result
 from offturn.messages.message import Message, new_message
 from offturn.messages.pairing import Pairing, Place, same_reply
-from offturn.messages.parts import Call
+from offturn.messages.parts import Call, Result
 
 NO_RESULT = "[No result arrived for this call.]"
 LATE_RESULT = "[The result of an earlier tool call has arrived:]"
@@ -93,11 +93,23 @@ class Arrangement:
                 if placed.source == index and placed.message.role == "user":
                     index += 1
 
+    def results_for_code(self) -> Iterator[Result]:
+        """Yields the results that go to running code, which the model never reads."""
+        for (index, number), (call_index, call_number) in self.pairing.call_of.items():
+            if self._calls[call_index][call_number].from_code:
+                yield self._messages[index].results[number]
+
     def _end_of_reply(self, start: int) -> int:
         messages, end = self._messages, start + 1
+        unanswered = False
         while end < len(messages) and (
             same_reply(messages[end - 1], messages[end]) or self._answered_together(end - 1, end)
         ):
+            needs_result = any(not call.in_background for call in messages[end - 1].calls)
+            unanswered |= needs_result and end - 1 not in self._answers
+            # What follows an abandoned call was written after its stand-in result.
+            if unanswered and not messages[end].calls:
+                break
             end += 1
         return end
 

@@ -30,7 +30,8 @@ def test_calls_and_results_read_the_same(format):
     assert (call.id, call.name, call.parsed()) == ("a", "lookup", {"query": "orders"})
     assert (result.call_id, result.text, answering.texts) == ("a", "found", [])
     assert (asking.role, asking.format, answering.format) == ("assistant", format, format)
-    assert answering.has_results and answering.without_results is None
+    assert answering.has_results
+    assert answering.without_results is None
     assert shown_parts(answering) == [{"kind": "result", "name": "", "text": "found"}]
 
 
@@ -73,7 +74,8 @@ def test_a_message_that_needs_no_change_is_served_itself():
 )
 def test_every_reasoning_field_is_read_and_only_signed_ones_go_stale(fields, is_signed):
     message = parse(assistant("Done", **fields))
-    assert isinstance(message.parts[0], Reasoning) and message.parts[0].text == "Let me think."
+    assert isinstance(message.parts[0], Reasoning)
+    assert message.parts[0].text == "Let me think."
     assert message.without_signed_reasoning.raw == assistant(
         "Done", **({} if is_signed else fields)
     )

@@ -132,7 +132,8 @@ def _check_chat(system, messages):
     assert system is None
     waiting = []
     for message in messages:
-        assert "role" in message and not message.keys() & {"id", "type"}
+        assert "role" in message
+        assert not message.keys() & {"id", "type"}
         kinds = {block["type"] for block in blocks(message)}
         assert not kinds & {"tool_use", "tool_result", *SERVER_CALLS}, "another format's block"
         if message["role"] == "tool":
@@ -224,7 +225,8 @@ def _check_responses(instructions, items):
     made, waiting, approvals = set(), {}, set()
     for item, following in pairwise([*items, {"role": "user"}]):
         kind = item.get("type", "message")
-        assert not item.keys() & {"tool_calls", "tool_call_id"} and item.get("role") != "tool"
+        assert not item.keys() & {"tool_calls", "tool_call_id"}
+        assert item.get("role") != "tool"
         if kind == "message":
             _check_responses_message(item)
             assert item["role"] != "user" or not (waiting or approvals), "a call left waiting"

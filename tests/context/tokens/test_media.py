@@ -67,7 +67,9 @@ def test_an_images_size_is_read_from_its_header_even_if_the_base64_is_wrapped(da
 @each_format
 def test_an_image_counts_by_its_pixels_up_to_a_cap_and_not_by_its_bytes(format):
     small, screen, huge = (tokens(image(format, png(*size))) for size in SIZES)
-    assert small < 300 and 1000 < screen < 1600 and screen < huge <= 4784
+    assert small < 300
+    assert 1000 < screen < 1600
+    assert screen < huge <= 4784
     assert tokens(image(format, png(200, 200) + bytes(500_000))) == small
 
 

@@ -68,7 +68,9 @@ def test_another_providers_reasoning_is_dropped_and_its_tools_become_text(target
     reply = assistant([THINKING, server_call("s"), server_result("s"), text("High at six.")])
     context = converted([user("Tides?"), reply, user("Thanks")], target)
     said = json.dumps(context["messages"])
-    assert "secret" not in said and "tides" in said and "High at six." in said
+    assert "secret" not in said
+    assert "tides" in said
+    assert "High at six." in said
     assert context["unconverted"][:2] == [
         "In m2, reasoning was left out.",
         "In m2, server_tool_use was turned into text.",

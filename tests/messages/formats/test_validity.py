@@ -51,8 +51,29 @@ TYPES = st.sampled_from(
     ]
 )
 FIELDS = st.sampled_from(
-    "content output source caller summary tool_calls function custom function_call image_url file "
-    "arguments input reasoning_details data url refusal audio execution status phase".split()
+    [
+        "content",
+        "output",
+        "source",
+        "caller",
+        "summary",
+        "tool_calls",
+        "function",
+        "custom",
+        "function_call",
+        "image_url",
+        "file",
+        "arguments",
+        "input",
+        "reasoning_details",
+        "data",
+        "url",
+        "refusal",
+        "audio",
+        "execution",
+        "status",
+        "phase",
+    ]
 )
 NAMED = dict.fromkeys(("id", "call_id", "tool_use_id", "tool_call_id", "name", "text"), "a")
 VALUES = st.recursive(
@@ -91,7 +112,8 @@ def is_accepted(message):
 def test_whatever_is_accepted_can_be_read_and_rendered(messages):
     parsed = [parse(message) for message in messages if is_accepted(message)]
     for message in parsed:
-        assert comparison_key(message) and len(shown_parts(message)) >= len(message.parts)
+        assert comparison_key(message)
+        assert len(shown_parts(message)) >= len(message.parts)
     window = Window(entries=[WindowEntry(n, message) for n, message in enumerate(parsed, 1)])
     for format in (None, *FORMATS):
         assert render(window, format).estimate > 0

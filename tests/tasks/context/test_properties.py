@@ -4,14 +4,23 @@ import random
 
 import pytest
 
+from offturn.context.layout import BLANK_ASK
 from offturn.tasks.context import executor, hooks
-from tests.support import validator
+from tests.support import formats, validator
 from tests.support.model_server import Answer
 from tests.support.wire import assistant, user
-from tests.tasks.context.chat import Anthropic, Chat, prose, records
+from tests.tasks.context.chat import Anthropic, Chat, OpenAI, prose, records
 
 SEEDS = range(4)
 STEPS = 70
+
+
+class Responses:
+    name = "responses"
+
+    @staticmethod
+    def results(**contents):
+        return formats.results("responses", **contents)
 
 
 class Conversation:
@@ -53,11 +62,15 @@ class Conversation:
         marked = [{"type": "text", "text": text, "cache_control": {"type": "ephemeral"}}]
         self.chat.say(user(self.random.choice([text, marked]), meta={"author": "ann"}))
 
-    def reply(self, message):
-        thinks = (
-            self.shape is Anthropic and self.chat.last and self.fresh and self.random.random() < 0.7
-        )
-        self.chat.say(self.chat.thinking(message) if thinks else message)
+    def reply(self, *messages):
+        chat = self.chat
+        if self.shape is not OpenAI and chat.last and self.fresh and self.random.random() < 0.7:
+            if self.shape is Anthropic:
+                messages = [chat.thinking(*messages)]
+            else:
+                sealed = validator.signature(chat.last["system"], chat.last["messages"])
+                messages = [formats.reasoning_item(f"rs_{self.count}", sealed), *messages]
+        chat.say(*messages)
 
     @property
     def fresh(self):
@@ -70,7 +83,10 @@ class Conversation:
         ids = self.random.sample(["a", "b", "c", f"id_{self.count}"], self.random.randint(1, 3))
         self.open = [*(id for id in self.open if id not in ids), *ids]
         self.served_open -= set(ids)
-        self.reply(self.shape.call(*ids, arguments={"text": self.text(2, 2, 2, 1500)}))
+        # Two replies of nothing but calls read as one, whose stand-in results come after both.
+        self.excused |= self.chat.transcript[-1].get("type") == "function_call"
+        arguments = {"text": self.text(2, 2, 2, 1500)}
+        self.reply(*formats.calls(self.shape.name, *ids, arguments=arguments))
 
     def result(self):
         ids = self.random.sample(self.open[-4:], min(len(self.open), self.random.randint(1, 3)))
@@ -134,11 +150,14 @@ class Conversation:
         compactions = len(chat.sources())
         if before and context["epoch"] != before["epoch"]:
             summary_came = validator.summaries(context) != validator.summaries(before)
+            # The note for a blank ask gives way to a real one that follows it.
+            self.excused |= before["messages"][-1:] == [user(BLANK_ASK)]
             assert self.excused or summary_came or compactions > self.announced
         self.excused, self.announced = False, compactions
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("shape", [OpenAI, Anthropic, Responses], ids=lambda shape: shape.name)
 def test_every_context_keeps_every_guarantee(manual, models, monkeypatch, shape, seed):
     if seed % 2:
         for module in (executor, hooks):
