@@ -170,7 +170,9 @@ class Compactor:
                 after = self._squeezed(after)
             if not after.is_over:
                 return self._recorded(now, after, reason)
-        raise AssertionError("the last compaction keeps only what is known to fit")
+        # The budget counts messages as they were sent, and another format may charge more.
+        sizes = f"may have {self.settings.limit:,} tokens, and must hold {after.tokens:,}"
+        return replace(now, refusal=CannotFit(f"A context in this format {sizes}."))
 
     def _served(self, now: Fitted) -> list[View]:
         return [each.view for each in now.window.entries if each.position <= self.served_upto]

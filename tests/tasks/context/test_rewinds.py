@@ -55,11 +55,11 @@ def test_a_retry_right_after_the_cut_keeps_the_summary_and_the_cache(chat):
 
 
 def test_an_ask_that_an_undo_makes_the_latest_returns_and_stays(chat):
-    chat = chat(keep_last=2)
+    chat = chat(keep_last=2, recall=False)
     chat.say(*exchanges(5))
     chat.compact()
     chat.undo()
-    assert chat.context()["messages"][1:] == [chat.transcript[-2]]
+    assert chat.context()["messages"][2:] == [chat.transcript[-2]]
     chat.say(user("Something else"))
     assert chat.context()["epoch"] == 1
 

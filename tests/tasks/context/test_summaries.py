@@ -62,7 +62,7 @@ def test_the_summariser_sees_a_tool_loop_as_it_was_and_the_ask_stays(
     assert "Check every shelf" in prompt
     assert "the item codes" in prompt
     assert "shelf 28 holds item SKU0028" in chat.summary()
-    assert chat.last["messages"][1] == user("Check every shelf")
+    assert chat.last["messages"][2] == user("Check every shelf")
 
 
 def test_a_call_and_its_results_end_up_on_one_side(chat, shape):
@@ -77,7 +77,11 @@ def test_the_latest_ask_follows_the_summary_word_for_word(chat_with_model):
     chat = chat_with_model()
     chat.say(user("do X"), assistant(prose(100)), user("do Y"))
     chat.compact()
-    assert chat.context()["messages"] == [user(chat.summary()), user("do Y")]
+    assert chat.context()["messages"] == [
+        user(chat.summary()),
+        assistant("Understood."),
+        user("do Y"),
+    ]
 
 
 def test_the_second_summary_folds_in_the_first_and_one_is_active(chat_with_model, models):
@@ -250,7 +254,7 @@ def test_a_session_picks_a_deployment_s_summariser_by_name(manual):
     ],
 )
 def test_a_trim_is_a_compaction_at_the_threshold(chat_with_model, models, settings, kept):
-    chat = chat_with_model(trigger_tokens=1000, **settings)
+    chat = chat_with_model(trigger_tokens=1000, recall=False, **settings)
     chat.say(*exchanges(3))
     assert chat.context()["messages"] == chat.transcript
     chat.say(*exchanges(6, start=3))
