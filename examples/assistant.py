@@ -10,6 +10,24 @@ class Assistant:
     def __init__(self, client: offturn.AsyncClient, model: anthropic.AsyncAnthropic) -> None:
         self.client, self.model = client, model
 
+    async def hear(self, session: str, ask: dict, route: dict, *, edit: str | None = None) -> bool:
+        """Stores a person's message, and says whether it needs an answer.
+
+        Platforms may deliver a message twice, so its id is the event's id too. An edited message
+        keeps its id and would count as such a repeat, so `edit` names this version of it.
+        """
+        event_id = message_id = ask["meta"]["id"]
+        if edit:
+            event_id = f"{message_id}:{edit}"
+            try:
+                await self.client.rewind(
+                    session, message_id=message_id, event_id=f"{event_id}:undo"
+                )
+            except NotFound:
+                return False  # The message was undone, or was never part of the chat.
+        stored = await self.client.turn(session, ask, route=route, event_id=event_id)
+        return not stored.repeat
+
     async def answer(self, session: str, *, piece: int) -> list[str]:
         """Answers the session's latest ask, in pieces that the platform accepts."""
         context = await self.client.context(session, format="anthropic")
@@ -24,9 +42,9 @@ class Assistant:
         pieces = [text[at : at + piece // 2] for at in range(0, len(text), piece // 2)]
         return [each for each in pieces if each.strip()]
 
-    async def undo(self, session: str) -> str:
+    async def undo(self, session: str, command_id: int) -> str:
         try:
-            undone = await self.client.rewind(session)
+            undone = await self.client.rewind(session, event_id=command_id)
         except (NothingToUndo, NotFound):
             return "There is nothing to undo."
         return f"Undid: {undone.text[:200]}"

@@ -1,4 +1,6 @@
-"""A Discord bot that opens a thread when mentioned, and chats there. `!undo` takes a turn back.
+"""A Discord bot that opens a thread when mentioned, and chats there.
+
+`!undo` takes a turn back, and editing a message starts the chat again from that message.
 
 Start `offturn serve`, and `offturn bot discord` to have the threads renamed. Set ANTHROPIC_API_KEY
 and OFFTURN_DISCORD_TOKEN, and run: python examples/discord_gateway.py
@@ -32,6 +34,14 @@ class Gateway(discord.Client):
         thread = message.channel
         if isinstance(thread, discord.TextChannel) and self.user.id in message.raw_mentions:
             thread = await message.create_thread(name=PLACEHOLDER)
+        await self.in_order(thread, message)
+
+    async def on_message_edit(self, before: discord.Message, after: discord.Message) -> None:
+        # Discord also reports an edit when it adds a link's preview.
+        if not after.author.bot and after.content and after.content != before.content:
+            await self.in_order(after.thread or after.channel, after)
+
+    async def in_order(self, thread: discord.abc.Messageable, message: discord.Message) -> None:
         if isinstance(thread, discord.Thread) and thread.owner_id == self.user.id:
             async with self.busy.setdefault(thread.id, asyncio.Lock()):
                 await self.take_turn(thread, message)
@@ -39,17 +49,15 @@ class Gateway(discord.Client):
     async def take_turn(self, thread: discord.Thread, message: discord.Message) -> None:
         session = f"discord:{thread.id}"
         if message.content == "!undo":
-            await thread.send(await self.assistant.undo(session))
+            await thread.send(await self.assistant.undo(session, message.id))
             return
         meta = {"id": message.id, "author": message.author.id}
-        await self.sessions.publish(
-            session,
-            {"role": "user", "content": message.content, "meta": meta},
-            route={"platform": "discord", "thread_id": thread.id, "initial_name": PLACEHOLDER},
-            event_id=message.id,
-        )
-        for piece in await self.assistant.answer(session, piece=2000):
-            await thread.send(piece)
+        ask = {"role": "user", "content": message.content, "meta": meta}
+        route = {"platform": "discord", "thread_id": thread.id, "initial_name": PLACEHOLDER}
+        edit = message.edited_at and message.edited_at.isoformat()
+        if await self.assistant.hear(session, ask, route, edit=edit):
+            for piece in await self.assistant.answer(session, piece=2000):
+                await thread.send(piece)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,6 @@
-"""A Telegram bot that holds one session for each forum topic. /undo takes a turn back.
+"""A Telegram bot that holds one session for each forum topic.
+
+/undo takes a turn back, and editing a message starts the chat again from that message.
 
 Start `offturn serve`, and `offturn bot telegram` to have the topics renamed. Set ANTHROPIC_API_KEY
 and OFFTURN_TELEGRAM_TOKEN, and run: python examples/telegram_gateway.py
@@ -18,24 +20,26 @@ assistant = Assistant(client, anthropic.AsyncAnthropic())
 
 
 def place(message: Message) -> tuple[str, dict]:
-    """The message's session and its route."""
+    """Returns the message's session and its route."""
     topic = message.message_thread_id if message.is_topic_message else None
     route = {"platform": "telegram", "chat_id": message.chat_id, "thread_id": topic}
     return f"telegram:{message.chat_id}:{topic or 'main'}", route
 
 
 async def chat(update: Update, _: ContextTypes.DEFAULT_TYPE) -> None:
-    message = update.message
+    message = update.effective_message
     session, route = place(message)
     meta = {"id": message.id, "author": message.from_user.id}
     ask = {"role": "user", "content": message.text, "meta": meta}
-    await client.publish(session, ask, route=route, event_id=message.id)
-    for piece in await assistant.answer(session, piece=4096):
-        await message.reply_text(piece)
+    edit = str(update.update_id) if update.edited_message else None
+    if await assistant.hear(session, ask, route, edit=edit):
+        for piece in await assistant.answer(session, piece=4096):
+            await message.reply_text(piece)
 
 
 async def undo(update: Update, _: ContextTypes.DEFAULT_TYPE) -> None:
-    await update.message.reply_text(await assistant.undo(place(update.message)[0]))
+    message = update.message
+    await message.reply_text(await assistant.undo(place(message)[0], message.id))
 
 
 async def topic_edited(update: Update, _: ContextTypes.DEFAULT_TYPE) -> None:
@@ -52,6 +56,7 @@ if __name__ == "__main__":
     app = Application.builder().token(token).base_url(f"{api}/bot").build()
     new = filters.UpdateType.MESSAGE
     app.add_handler(CommandHandler("undo", undo, new))
-    app.add_handler(MessageHandler(new & filters.TEXT & ~filters.COMMAND, chat))
+    new_or_edited = filters.UpdateType.MESSAGES
+    app.add_handler(MessageHandler(new_or_edited & filters.TEXT & ~filters.COMMAND, chat))
     app.add_handler(MessageHandler(new & filters.StatusUpdate.FORUM_TOPIC_EDITED, topic_edited))
     app.run_polling()

@@ -5,23 +5,25 @@ Start `offturn serve`, set ANTHROPIC_API_KEY, and run: python examples/terminal_
 
 import sys
 import uuid
+from contextlib import suppress
 
 import anthropic
 
 import offturn
+from offturn.errors import NothingToUndo
 
 client, model = offturn.Client(), anthropic.Anthropic()
 session = sys.argv[1] if len(sys.argv) > 1 else uuid.uuid4().hex
+tools = offturn.retrieval_tools("anthropic")
 
 
-def answer(text: str) -> None:
-    client.publish(session, {"role": "user", "content": text}, system="Answer briefly.")
+def answer() -> None:
     while True:
         context = client.context(session, format="anthropic")
         response = model.messages.create(
             model="claude-haiku-5-5",
             max_tokens=4096,
-            tools=[offturn.retrieval_tool("anthropic")],
+            tools=tools,
             **context.for_anthropic(cache=True),
         )
         client.publish(session, response, usage=response.usage, context_id=context.context_id)
@@ -29,7 +31,7 @@ def answer(text: str) -> None:
         if not calls:
             print("".join(block.text for block in response.content if block.type == "text"))
             return
-        results = [client.fetch_original(session, call) for call in calls]
+        results = [client.retrieve(session, call) for call in calls]
         client.publish(session, {"role": "user", "content": results})
 
 
@@ -40,7 +42,9 @@ def handle(line: str) -> None:
         case ["/undo", count] if count.isdecimal() and int(count):
             print("Undid:", client.rewind(session, turn=-int(count)).text)
         case ["/retry"]:
-            answer(client.rewind(session, retry=True).text)
+            with suppress(NothingToUndo):  # The last call may have failed before any reply.
+                client.rewind(session, keep_ask=True)
+            answer()
         case ["/title"]:
             print("Title:", client.get(session, limit=1).title)
         case ["/title", title]:
@@ -48,7 +52,9 @@ def handle(line: str) -> None:
         case [word, *_] if word in ("/undo", "/retry"):
             print("Use /undo, /undo N or /retry.")
         case [_, *_]:
-            answer(line)
+            ask = {"role": "user", "content": line}
+            client.publish(session, ask, system="Answer briefly.", tools=tools)
+            answer()
 
 
 print(f"Session {session}. Ctrl-D ends it.")

@@ -1,4 +1,4 @@
-"""A session's messages, their views, and its system prompt."""
+"""Stores and reads a session's messages, each exactly as it was sent."""
 
 import json
 from collections.abc import Collection, Iterator, Sequence
@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, insert, literal, select, true, update
 
 from offturn.jsonio import Json, dumps
 from offturn.messages import parse
-from offturn.store.tables import messages, prompts, views
+from offturn.store.tables import messages, views
 from offturn.store.transaction import Transaction
 
 _PARAMETERS = 10_000  # Both databases limit how many one statement may have.
@@ -23,10 +23,12 @@ _SELECT = select(
 
 @dataclass(frozen=True, slots=True)
 class Stored:
+    """A message with its place in the session."""
+
     position: int
     message: Json
     size: int
-    """Bytes of JSON."""
+    """The length of its JSON in bytes."""
     active: bool
     turn: int
     asker: str | None
@@ -86,26 +88,15 @@ def deactivate(tx: Transaction, session: str, *, start: int) -> None:
     tx.execute(update(messages).where(*chosen).values(active=False), messages)
 
 
-def active(
-    tx: Transaction, session: str, *, after: int = 0, upto: int | None = None
-) -> list[Stored]:
-    bound = () if upto is None else (_m.position <= upto,)
-    return _load(tx, session, _ACTIVE, _m.position > after, *bound)
-
-
-def active_system(tx: Transaction, session: str, *, upto: int) -> list[Stored]:
-    return _load(tx, session, _ACTIVE, _m.is_system == true(), _m.position <= upto)
-
-
 def at(tx: Transaction, session: str, positions: Collection[int]) -> list[Stored]:
-    """The messages at these positions, whether or not they are active."""
+    """Returns the messages at these positions, whether or not they are active."""
     wanted = sorted(set(positions))
     runs = (wanted[first : first + _PARAMETERS] for first in range(0, len(wanted), _PARAMETERS))
     return [each for run in runs for each in _load(tx, session, _m.position.in_(run))]
 
 
 def backwards(tx: Transaction, session: str, *, before: int, step: int = 32) -> Iterator[Stored]:
-    """Active messages, newest first, loaded only as far as they are read."""
+    """Yields active messages, newest first, and loads only as far as they are read."""
     while found := _load(tx, session, _ACTIVE, _m.position < before, last=step):
         yield from found
         before = found[-1].position
@@ -123,7 +114,7 @@ def forwards(tx: Transaction, session: str, *, after: int) -> Iterator[Stored]:
 
 
 def asks_of_turn(tx: Transaction, session: str, turn: int) -> list[Stored]:
-    """The turn's messages from its first ask up to its first reply."""
+    """Returns the turn's messages from its first ask up to its first reply."""
     return at(tx, session, _positions(tx, session, _m.turn == turn, _m.asker.is_not(None)))
 
 
@@ -140,7 +131,7 @@ def named(tx: Transaction, session: str, message_id: str) -> list[Stored]:
 def page(
     tx: Transaction, session: str, *, after: int, limit: int, max_bytes: int, undone_too: bool
 ) -> tuple[list[Stored], bool]:
-    """At least one message if any is left, and whether more follow."""
+    """Returns a page with at least one message if any is left, and whether more follow."""
     chosen = [_m.position > after, *([] if undone_too else [_ACTIVE])]
     query = select(_m.position, _m.size).where(_m.session == session, *chosen)
     sizes = tx.execute(query.order_by(_m.position).limit(limit + 1), messages).all()
@@ -153,14 +144,6 @@ def page(
     if not taken:
         return [], False
     return _load(tx, session, *chosen, _m.position <= sizes[taken - 1][0]), taken < len(sizes)
-
-
-def prompt(tx: Transaction, session: str, digest: str | None) -> str | list[Json] | None:
-    if digest is None:
-        return None
-    query = select(prompts.c.body).where(prompts.c.session == session, prompts.c.digest == digest)
-    found: str | list[Json] = json.loads(tx.execute(query, prompts).scalar_one())
-    return found
 
 
 def _positions(tx: Transaction, session: str, *chosen: ColumnElement[bool]) -> Sequence[int]:

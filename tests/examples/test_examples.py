@@ -53,31 +53,37 @@ def test_the_discord_gateway_chats_in_a_thread_with_a_route(service, models, sta
     server = stack.enter_context(discord_server.DiscordServer())
     monkeypatch.setattr(discord.http.Route, "BASE", server.url)
     monkeypatch.syspath_prepend(EXAMPLES)
-    models.respond = in_turn("🙂" * 1500, "Short.")
+    models.respond = in_turn("🙂" * 1500, "Short.", "June it is.")
 
     async def converse():
         gateway = runpy.run_path(str(EXAMPLES / "discord_gateway.py"))["Gateway"]()
 
+        async def read(data):
+            channel = await gateway.fetch_channel(int(data["channel_id"]))
+            return discord.Message(state=gateway._connection, channel=channel, data=data)
+
         async def say(place, text):
-            channel = await gateway.fetch_channel(int(place))
             data = server.message(place, text)
-            await gateway.on_message(
-                discord.Message(state=gateway._connection, channel=channel, data=data)
-            )
-            return data["id"]
+            await gateway.on_message(await read(data))
+            return data
 
         async with gateway, gateway.sessions, gateway.assistant.model:
             await gateway.login(discord_server.TOKEN)
             general = server.add_channel()
             await say(general, "Not for the bot")
-            thread = await say(general, f"<@{gateway.user.id}> Plan Oslo trip")
-            await say(thread, "In May")
+            thread = (await say(general, f"<@{gateway.user.id}> Plan Oslo trip"))["id"]
+            first = await say(thread, "In May")
+            await gateway.on_message(await read(first))  # Delivered twice, and answered once.
+            edited = first | {"content": "In June", "edited_timestamp": "2026-01-01T00:00:00+00:00"}
+            for _ in range(2):
+                await gateway.on_message_edit(await read(first), await read(edited))
             await say(thread, "!undo")
         return thread
 
     thread = asyncio.run(converse())
     sent = [each["content"] for each in server.messages]
-    assert sent == ["🙂" * 1000, "🙂" * 500, "Short.", "Undid: In May"]
+    assert sent == ["🙂" * 1000, "🙂" * 500, "Short.", "June it is.", "Undid: In June"]
+    assert "In May" not in str(models.requests[-1])
     stored = service.wire.ok(f"discord:{thread}", "get")
     assert (stored["title"], stored["turns"]) == ("Plan Oslo trip", 1)
     assert stored["route"] == server.route(thread) | {"initial_name": server.name(thread)}
