@@ -83,19 +83,20 @@ def _hits(tx: Transaction, ranked: Iterable[Match], limit: int) -> list[Json]:
 
 
 def _index(attempt: Attempt) -> None:
+    """Takes one step and then goes back in line, so that a large backlog holds up no other job."""
     kind = attempt.job.kind
 
-    def step(work: UnitOfWork, session: Session) -> bool:
+    def step(work: UnitOfWork, session: Session) -> None:
         if kind == INDEX_OWNER and session.owner is not None:
             finished = indexing.catch_up_owner(work, session.owner) is None
         else:
             finished = indexing.catch_up(work, [session.id])
         if finished:
             work.end_job(session, kind, lambda event: _answer(work, SearchMessages(**event)))
-        return finished
+        else:
+            work.start_job(session, kind, Queue.QUICK)
 
-    while not attempt.step(step):
-        pass
+    attempt.step(step)
 
 
 JOB_TYPES = (JobType(name=INDEX_SESSION, run=_index), JobType(name=INDEX_OWNER, run=_index))
