@@ -149,7 +149,7 @@ def _shown(pipeline: list[Command]) -> list[FileRead]:
         return []
     first = pipeline[0]
     operands = first.operands[first.program == "sed" :]
-    paths = [word for word in operands if not word.lstrip("+").isdigit()]
+    paths = dict.fromkeys(word for word in operands if not word.lstrip("+").isdigit())
     slicers = (each for each in pipeline if each.program in _SLICERS)
     part = " | ".join(" ".join(w for w in each.words if w not in paths) for each in slicers)
     return [FileRead(path, part) for path in paths]

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate, islice
 
 from offturn.context.shrink.select import split_lines
-from offturn.context.shrink.wording import RETRIEVAL_TOOL, counted, how_to_fetch
+from offturn.context.shrink.wording import counted, how_to_fetch
 from offturn.context.tokens.text import count_tokens
+from offturn.tool_names import FETCH_TOOL
 
 _GAP_TOKENS = 14  # About what the note between two kept stretches costs.
 _MAX_TERMS = 24
@@ -33,7 +34,7 @@ def excerpt(
     max_tokens: int,
     ask: str = "",
     is_original: bool = True,
-    retrieval_tool: str | None = RETRIEVAL_TOOL,
+    retrieval_tool: str | None = FETCH_TOOL,
 ) -> str:
     """The head, the tail and the lines that bear on `ask`, in at most `max_tokens` tokens.
 

@@ -27,6 +27,7 @@ _MARKS = {
     "li": ("\n- ", "\n"),
 }
 _FIELD_ATTRIBUTES = ("type", "name", "value", "checked", "action", "method")
+_BARE_BULLET = re.compile(r"\n- \s++")
 _SPACE = re.compile(r"\s+")
 
 
@@ -76,7 +77,8 @@ class _Page(HTMLParser):
         elif tag == "img" and given.get("alt"):
             self._parts.append(f"[image: {given['alt']}]")
         elif tag in ("form", "input", "select", "textarea"):
-            shown = (f"{name}={given[name]}" for name in _FIELD_ATTRIBUTES if name in given)
+            names = (name for name in _FIELD_ATTRIBUTES if name in given)
+            shown = (f"{name}={given[name]}".removesuffix("=") for name in names)
             self._parts.append(f" <{' '.join([tag, *shown])}> ")
         else:
             self._mark(tag, 0)
@@ -106,4 +108,5 @@ class _Page(HTMLParser):
         if self._in_pre:
             self._blocks += ["```", text.strip("\n"), "```"]
         else:
-            self._blocks += filter(None, (" ".join(line.split()) for line in text.split("\n")))
+            lines = _BARE_BULLET.sub("\n- ", text).split("\n")
+            self._blocks += filter(None, (" ".join(line.split()) for line in lines))

@@ -56,7 +56,7 @@ class Severity(IntEnum):
 
 
 @dataclass(slots=True)
-class Entry:
+class LogEntry:
     """One line of a log, and the lines that belong to it, such as a stack trace."""
 
     number: int
@@ -66,19 +66,19 @@ class Entry:
     detail: list[str] = field(default_factory=list)
 
 
-def read_log(lines: list[str]) -> tuple[list[str], list[Entry]] | None:
+def read_log(lines: list[str]) -> tuple[list[str], list[LogEntry]] | None:
     """The lines before the log and its entries, or None if this is not a log."""
     if len(lines) < _MIN_ENTRIES or not _is_log(lines):
         return None
     preamble: list[str] = []
-    entries: list[Entry] = []
+    entries: list[LogEntry] = []
     for number, line in enumerate(lines):
         stamp = _stamp(line)
         if entries and stamp and _continues(line, stamp):
             entries[-1].detail.append(line[stamp.end() :].partition(" ")[2])
         elif stamp or _LEVEL_FIRST.match(line):
             time = stamp[0].strip() if stamp else ""
-            entries.append(Entry(number, line, time, _message(line, stamp)))
+            entries.append(LogEntry(number, line, time, _message(line, stamp)))
         elif line.strip():
             (entries[-1].detail if entries else preamble).append(line)
     return (preamble, entries) if len(entries) >= _MIN_ENTRIES else None
@@ -146,13 +146,13 @@ def split_at_level(text: str) -> tuple[str, str]:
     return text[:at], text[at:]
 
 
-def status(entry: Entry) -> str:
+def status(entry: LogEntry) -> str:
     """An HTTP status, exit code or errno: a number that changes what the message means."""
     found = _STATUS.search(entry.message)
     return found[1] if found else ""
 
 
-def severity(entry: Entry) -> Severity:
+def severity(entry: LogEntry) -> Severity:
     code = status(entry)
     if _ERROR.search(entry.line) or (len(code) == 3 and code[0] == "5"):
         return Severity.ERROR

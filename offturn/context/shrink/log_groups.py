@@ -8,7 +8,7 @@ from operator import ne
 
 from offturn.context.shrink.log_entries import (
     CALENDAR_WORD,
-    Entry,
+    LogEntry,
     Severity,
     severity,
     split_at_level,
@@ -31,14 +31,14 @@ class Group:
     severity: Severity
     status: str
     detail: str
-    entries: list[Entry]
+    entries: list[LogEntry]
 
 
 def words(message: str) -> list[str]:
     return message.replace('",', '" ').replace(',"', ' "').split()
 
 
-def group_entries(entries: list[Entry]) -> list[Group]:
+def group_entries(entries: list[LogEntry]) -> list[Group]:
     """In order of first appearance. Errors that differ in more than numbers and ids stay apart."""
     readable = max(_FEW_MESSAGES, len(entries) // _ENTRIES_PER_MESSAGE)
     groups = _by_digits(entries)
@@ -59,8 +59,8 @@ def group_entries(entries: list[Entry]) -> list[Group]:
     return sorted(errors + others, key=lambda group: group.entries[0].number)
 
 
-def _by_digits(entries: list[Entry]) -> list[Group]:
-    alike: dict[tuple[str, str, str], list[Entry]] = {}
+def _by_digits(entries: list[LogEntry]) -> list[Group]:
+    alike: dict[tuple[str, str, str], list[LogEntry]] = {}
     for entry in entries:
         detail = _DIGITS.sub("#", "\n".join(entry.detail)) if entry.detail else ""
         # Google's format puts the level in front of the date, and pino's makes it a number.
@@ -69,7 +69,7 @@ def _by_digits(entries: list[Entry]) -> list[Group]:
         alike.setdefault((_DIGITS.sub("#", entry.message), detail, level), []).append(entry)
     groups = []
     for (pattern, detail, _), members in alike.items():
-        by_status: dict[str, list[Entry]] = {"": members}
+        by_status: dict[str, list[LogEntry]] = {"": members}
         if status(members[0]):
             by_status = {}
             for entry in members:

@@ -7,7 +7,13 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from offturn.context.shrink.builds import is_maven_build
-from offturn.context.shrink.log_entries import Entry, Severity, has_time, read_log, split_at_level
+from offturn.context.shrink.log_entries import (
+    LogEntry,
+    Severity,
+    has_time,
+    read_log,
+    split_at_level,
+)
 from offturn.context.shrink.log_groups import Group, group_entries, words
 from offturn.context.shrink.runs import Failures
 from offturn.context.shrink.test_runs import is_test_run
@@ -38,7 +44,7 @@ _BRIEF = {
     Severity.TROUBLE: _Detail(width=400, names=10, numbers=0, origin=False),
     Severity.ERROR: _Detail(width=4000, names=24, numbers=2, origin=False),
 }
-# A log of many different messages is told briefly, so that its errors still stand out.
+# A log of many different messages is summarised briefly, so that its errors still stand out.
 _ROOM_CHARACTERS, _ROOM_SHARE = 4000, 0.05
 _FEW_NUMBERS = 4
 _FEW_IDS = 3
@@ -89,7 +95,7 @@ def _is_crowded(origin: list[str]) -> bool:
     return sum(bool(_NUMBER.search(word)) for word in origin) > _FEW_IDS
 
 
-def _without_origin(entry: Entry) -> str:
+def _without_origin(entry: LogEntry) -> str:
     origin, rest = split_at_level(entry.message)
     if not _is_crowded(origin.split()):
         return entry.line
@@ -114,7 +120,7 @@ def _messages(
             yield from traces.fold(f"the entry of {first.time or first.line}", first.detail)
 
 
-def _until(first: Entry, last: Entry) -> str:
+def _until(first: LogEntry, last: LogEntry) -> str:
     if last.time == first.time:
         return ""
     date = _DATE.match(first.time)

@@ -3,6 +3,8 @@
 import re
 from itertools import groupby
 
+from offturn.context.shrink.gaps import reports_failure
+
 _ESCAPE = re.compile(
     r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-B]|[78=>])"
 )
@@ -12,7 +14,6 @@ _REDRAW = re.compile(r"\r(?![\r\n]|\Z)")
 _PROGRESS = re.compile(
     r"\d ?%|\d/\d|[kMG]i?B/s|[━█▏▎▍▌▋▊▉\u2800-\u28ff]|[#=]{3}>?[ .-]*\]|^\W?\s*$"
 )
-_TROUBLE = re.compile("error|warn|fail", re.IGNORECASE)
 _MIN_SAME_LINES = 20
 
 
@@ -44,8 +45,11 @@ def _last_frame(line: str) -> str:
         return line.lstrip("\r") or line
     if not last.strip():
         last = frames.pop()
-    kept = [frame for frame in frames if not _PROGRESS.search(frame) or _TROUBLE.search(frame)]
-    return "\n".join([*kept, last])
+    return "\n".join([*filter(_is_worth_keeping, frames), last])
+
+
+def _is_worth_keeping(frame: str) -> bool:
+    return not _PROGRESS.search(frame) or reports_failure(frame) or "warn" in frame.lower()
 
 
 def count_same_lines(text: str) -> str:

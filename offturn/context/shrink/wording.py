@@ -2,7 +2,6 @@
 
 from offturn.tool_names import FETCH_TOOL
 
-RETRIEVAL_TOOL = FETCH_TOOL
 # Up to this many passing tests stay named: whoever ran so few wants to see each of them.
 FEW_PASSES = 12
 
@@ -11,7 +10,7 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
-def how_to_fetch(ref: str, tool: str = RETRIEVAL_TOOL) -> str:
+def how_to_fetch(ref: str, tool: str = FETCH_TOOL) -> str:
     return f"{tool} ref={ref}"
 
 

@@ -11,7 +11,7 @@ PAGE = f"""<!DOCTYPE html>
 <body><!-- menu --><h1 class="big">Kettles</h1>
 <p>{PROSE}See the <a href="/care">care
    guide</a>.</p><svg><svg><path d="M0 0"/></svg></svg>
-<ul><li>Was <del>40</del> 30<li>10<sup>3</sup> W <img src="k.png" alt="A kettle"></ul>
+<ul><li><p>Was <del>40</del> 30</p><li>10<sup>3</sup> W <img src="k.png" alt="A kettle"></ul>
 <table><tr><th>Size<th>Price<tr><td>1 l<td>30</table>
 <pre>def boil():
     return <b>100</b></pre>
