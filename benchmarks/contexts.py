@@ -1,0 +1,142 @@
+"""What a large session costs: its own steps, other sessions' steps, and the worker's memory."""
+
+import multiprocessing
+import random
+import time
+from concurrent.futures import ThreadPoolExecutor
+from statistics import median, quantiles
+
+from benchmarks import workloads
+from benchmarks.rig import report
+from offturn import Client
+from tests.support.wire import assistant, user
+
+STEPS = 200
+PROBES_A_SECOND = 40
+MODEL_SECONDS = 0.1
+"""A large session waits this long between steps, where a real one would call its model."""
+
+
+def run_steps(rig):
+    """Times a turn and a context at 140,000 tokens and in a tiny session, in alternation."""
+    with rig.cluster(1) as cluster, Client(cluster.url, prefix=cluster.prefix) as client:
+        tokens = workloads.fill(client, "large", 140_000)
+        samples = []
+        for number in range(STEPS):
+            tiny = f"tiny-{number // 5}"
+            if number % 5 == 0:
+                _step(client, tiny)
+            samples.append((_timed_step(client, "large"), _timed_step(client, tiny)))
+    large, tiny = map(median, zip(*samples, strict=True))
+    figures = (f"at {tokens:,} tokens", large), ("in a tiny session", tiny)
+    report("a turn and a context", *figures, unit="ms", target="≤ 1.5")
+
+
+def run_neighbours(rig):
+    """Times small sessions on one worker, while a large one talks from another process."""
+    loads = [
+        ("a session of 1M tokens", _million_tokens),
+        ("results of 10 MB", _huge_results),
+        ("100 screenshots", _screenshots),
+    ]
+    for name, load in loads:
+        with rig.cluster(1) as cluster, Client(cluster.url, prefix=cluster.prefix) as client:
+            until = time.monotonic() + 4
+            idle = _probe(client, lambda until=until: time.monotonic() < until)
+            process = _start(load, cluster)
+            beside = _probe(client, process.is_alive)
+            assert process.exitcode == 0
+        slowest = ("99th percentile", quantiles(beside, n=100)[-1])
+        measure = f"{len(beside):,} steps beside {name}"
+        report(measure, slowest, ("idle median", median(idle)), unit="ms", target="≤ 5")
+
+
+def run_peak(rig):
+    """Reports a worker's highest resident memory, and that of a new worker that takes over."""
+    for name, load in (("100 screenshots of 500 KB", _screenshots), ("100 logs of 1 MB", _logs)):
+        with rig.cluster(1) as cluster:
+            process = _start(load, cluster)
+            process.join()
+            assert process.exitcode == 0
+            first = _peak(cluster.workers[0])
+            cluster.workers[0].terminate()
+            (successor,) = cluster.start()
+            with Client(cluster.url, prefix=cluster.prefix) as client:
+                client.context("large")
+            print(
+                f"  {name}: {first:.0f} MB, and {_peak(successor):.0f} MB from cold (target < 300)"
+            )
+
+
+def _peak(worker):
+    with open(f"/proc/{worker.pid}/status") as status:
+        return (
+            next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) * 1024 / 1e6
+        )
+
+
+def _step(client, session):
+    client.publish(session, [assistant("It has left the depot."), user("And the next one?")])
+    client.context(session)
+
+
+def _timed_step(client, session, *, due=None):
+    started = due or time.perf_counter()
+    _step(client, session)
+    return (time.perf_counter() - started) * 1000
+
+
+def _probe(client, goes_on):
+    """Starts steps on a fixed schedule, so that a stall counts against every step that it delays."""
+    steps, started = [], time.perf_counter()
+    with ThreadPoolExecutor(32) as pool:
+        while goes_on():
+            due = started + len(steps) / PROBES_A_SECOND
+            time.sleep(max(0, due - time.perf_counter()))
+            steps.append(pool.submit(_timed_step, client, f"small-{len(steps) % 50}", due=due))
+    return [each.result() for each in steps]
+
+
+def _start(load, cluster):
+    process = multiprocessing.get_context("spawn").Process(
+        target=_talk, args=(load, cluster.url, cluster.prefix)
+    )
+    process.start()
+    return process
+
+
+def _talk(load, url, prefix):
+    with Client(url, prefix=prefix, timeout=120) as client:
+        client.configure("large", {"format": "openai"})
+        for messages in load(client, random.Random(1)):
+            client.publish("large", messages)
+            client.context("large")
+            time.sleep(MODEL_SECONDS)
+
+
+def _million_tokens(client, chance):
+    client.configure("large", {"context_window": 2_000_000})
+    workloads.fill(client, "large", 1_000_000)
+    for _ in range(80):
+        yield [workloads.ask(chance), workloads.answer(chance)]
+
+
+def _huge_results(client, chance):
+    for number in range(2):
+        yield [
+            workloads.ask(chance),
+            *workloads.tool_exchange(number, workloads.log(chance, 10**7)),
+        ]
+        for _ in range(20):
+            yield [workloads.answer(chance), workloads.ask(chance)]
+
+
+def _screenshots(client, chance):
+    for _ in range(100):
+        yield [assistant("I have clicked it."), workloads.screenshot(chance, 500_000)]
+
+
+def _logs(client, chance):
+    yield [workloads.ask(chance)]
+    for number in range(100):
+        yield workloads.tool_exchange(number, workloads.log(chance, 10**6))
