@@ -2,7 +2,7 @@
 
 from sqlalchemy import ColumnElement, func, select
 
-from offturn.context.costs import TOTALS, Totals
+from offturn.context.costs import Totals
 from offturn.store.session import Session
 from offturn.store.tables import costs, sessions
 from offturn.store.transaction import Transaction
@@ -12,8 +12,7 @@ _OWN_SPEND = ("model_calls", "input_tokens", "output_tokens")
 
 
 def put(tx: Transaction, session: Session, totals: Totals) -> None:
-    row = {name: getattr(totals, name) for name in TOTALS}
-    tx.put(costs, {"session": session.id, "created_at": session.created_at, **row})
+    tx.put(costs, {"session": session.id, "created_at": session.created_at, **totals._asdict()})
 
 
 def summed(tx: Transaction, *, owner: str | None) -> tuple[Totals, tuple[int, ...]]:
@@ -22,14 +21,15 @@ def summed(tx: Transaction, *, owner: str | None) -> tuple[Totals, tuple[int, ..
     Returns the totals, and our own models' calls, input tokens and output tokens.
     """
     tx.save(tx.sessions.values())
-    chat = select(*(_sum(_c[name]) for name in TOTALS))
+    chat = select(*(_sum(_c[name]) for name in Totals._fields))
     own = select(*(_sum(_s[name]) for name in _OWN_SPEND))
     if owner is not None:
         same_life = (_s.id == _c.session) & (_s.created_at == _c.created_at)
         chat = chat.join_from(costs, sessions, same_life).where(_s.owner == owner)
         own = own.where(_s.owner == owner)
-    sums = zip(TOTALS, map(int, tx.execute(chat, costs).one()), strict=True)
-    return Totals(**dict(sums)), tuple(map(int, tx.execute(own).one()))
+    return Totals._make(map(int, tx.execute(chat, costs).one())), tuple(
+        map(int, tx.execute(own).one())
+    )
 
 
 def _sum(column: ColumnElement[int]) -> ColumnElement[int]:

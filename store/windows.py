@@ -40,8 +40,6 @@ class Row:
     is_stub: bool
     view: Json | None
     at: float | None
-    size: int
-    """The bytes of JSON in the message and its view."""
 
 
 def sizes(tx: Transaction, session: str, *, first: int, last: int) -> dict[int, int]:
@@ -71,23 +69,14 @@ def active_views(
     return [(at, json.loads(view), stub and json.loads(stub)) for at, view, stub in rows]
 
 
-def put_view(tx: Transaction, session: str, position: int, view: Json, stub: Json | None) -> int:
-    """Stores a view and its message's stub, and returns their bytes."""
+def put_view(tx: Transaction, session: str, position: int, view: Json, stub: Json | None) -> None:
     body, stub_body = dumps(view), None if stub is None else dumps(stub)
     tx.put(views, {"session": session, "position": position, "body": body, "stub": stub_body})
-    return len(body) + len(stub_body or "")
 
 
 def _read(tx: Transaction, session: str, chosen: ColumnElement[bool]) -> list[Row]:
     rows = tx.execute(_ROWS.where(chosen), messages, views, session=session)
     return [
-        Row(
-            position,
-            json.loads(body),
-            bool(is_stub),
-            view and json.loads(view),
-            at,
-            len(body) + len(view or ""),
-        )
+        Row(position, json.loads(body), bool(is_stub), view and json.loads(view), at)
         for position, body, is_stub, view, at in rows
     ]

@@ -5,7 +5,9 @@ follows the cache as the provider reported it, so a context that equals the tran
 nothing, and one that breaks a cache that the transcript would have kept shows a loss.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
+from operator import add
+from typing import NamedTuple
 
 from offturn.context.settings import ContextSettings
 from offturn.messages.formats.usage import Usage
@@ -14,8 +16,7 @@ MILLION = 1_000_000
 _HOUR_WRITE_MULTIPLIER = 2
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Totals:
+class Totals(NamedTuple):
     """Sums over calls of the chat model. Money is in millionths of the prices' currency."""
 
     calls: int = 0
@@ -32,15 +33,11 @@ class Totals:
     cost: int = 0
     saving: int = 0
 
-    def __add__(self, other: "Totals") -> "Totals":
-        return Totals(**{name: getattr(self, name) + getattr(other, name) for name in TOTALS})
+    def plus(self, other: "Totals") -> "Totals":
+        return Totals._make(map(add, self, other))
 
 
-TOTALS = tuple(each.name for each in fields(Totals))
-
-
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Request:
+class Request(NamedTuple):
     """The sizes of one request to the chat model, as a context and as the whole transcript."""
 
     context_id: str

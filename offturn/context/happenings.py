@@ -1,6 +1,6 @@
 """What the planner can be told, and what it can ask for in return."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -159,7 +159,7 @@ class Served:
     upto: int
     format: str
     at: float
-    hashes: Collection[str]
+    hashes: Sequence[str]
     """The running hash after each of its messages."""
     hash: str
     frame: str

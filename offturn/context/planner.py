@@ -6,7 +6,6 @@ Whether a compaction is then due is answered by `Budget.is_due`.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from offturn.context import happenings as told
@@ -27,8 +26,7 @@ HEAVY_TOKENS = 64 * 1024
 """Work on more than this is left to a job, so that it holds up no other session."""
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Conditions:
+class Conditions(NamedTuple):
     """What a decision depends on, beside the state."""
 
     threshold: int
@@ -53,9 +51,16 @@ def plan(state: State, happening: Happening, conditions: Conditions) -> Plan:
 
 def is_pressed(state: State, conditions: Conditions) -> bool:
     """Whether the context may need a digest or a trim now, with no summary to wait for."""
+    if _is_far_from_full(state, conditions):
+        return False
     budget = budget_of(state, conditions)
     at_once = not conditions.has_summariser and state.estimate >= state.idle_below
     return budget.is_over(state.estimate) or (at_once and budget.is_due(state.estimate))
+
+
+def _is_far_from_full(state: State, conditions: Conditions) -> bool:
+    """Spares the usual turn the budget."""
+    return not state.refused and 2 * state.meter.tokens(state.estimate) < conditions.threshold
 
 
 def budget_of(state: State, conditions: Conditions) -> Budget:
@@ -71,12 +76,11 @@ def is_heavy(state: State, conditions: Conditions) -> bool:
 
 
 def _began(state: State, began: told.Began, _: Conditions) -> Plan:
-    return Plan(replace(state, first_revision=began.revision))
+    return Plan(state._replace(first_revision=began.revision))
 
 
 def _appended(state: State, appended: told.Appended, conditions: Conditions) -> Plan:
-    state = replace(
-        state,
+    state = state._replace(
         estimate=state.estimate + appended.tokens,
         format=appended.format or state.format,
         changes=_with(state, appended.change),
@@ -87,8 +91,7 @@ def _appended(state: State, appended: told.Appended, conditions: Conditions) -> 
 
 
 def _prompt_changed(state: State, prompt: told.PromptChanged, _: Conditions) -> Plan:
-    state = replace(
-        state,
+    state = state._replace(
         estimate=state.estimate - state.prompt_estimate + prompt.tokens,
         prompt_estimate=prompt.tokens,
         tools=prompt.tools,
@@ -101,22 +104,21 @@ def _usage_reported(state: State, usage: told.UsageReported, conditions: Conditi
     meter = state.meter.told(usage.estimate, usage.tokens)
     # A refusal that the corrected count explains says nothing more about the window.
     is_explained = meter.tokens(state.refused) > conditions.limit
-    return Plan(replace(state, meter=meter, refused=0 if is_explained else state.refused))
+    return Plan(state._replace(meter=meter, refused=0 if is_explained else state.refused))
 
 
 def _refused(state: State, refused: told.Refused, _: Conditions) -> Plan:
     smallest = min(refused.estimate, state.refused or refused.estimate)
-    return Plan(replace(state, refused=smallest, idle_below=0))
+    return Plan(state._replace(refused=smallest, idle_below=0))
 
 
 def _model_called(state: State, called: told.ModelCalled, _: Conditions) -> Plan:
-    return Plan(replace(state, totals=state.totals + called.added, last_request=called.request))
+    return Plan(state._replace(totals=state.totals.plus(called.added), last_request=called.request))
 
 
 def _forked(state: State, forked: told.Forked, _: Conditions) -> Plan:
     source = forked.source
-    state = replace(
-        state,
+    state = state._replace(
         estimate=source.estimate,
         prompt_estimate=source.prompt_estimate,
         meter=source.meter,
@@ -139,33 +141,32 @@ def _rewound(state: State, rewound: told.Rewound, _: Conditions) -> Plan:
     if state.compaction != before.compaction:
         change = change._replace(start=0)
     if not rewound.change.start:
-        state = replace(state, estimate=state.prompt_estimate, format=None)
+        state = state._replace(estimate=state.prompt_estimate, format=None)
     if state.last_served and change.start <= state.last_served.upto:
-        state = replace(state, disturbed_by=rewound.reason)
-    return _restart_jobs(replace(state, idle_below=0, changes=_with(state, change)))
+        state = state._replace(disturbed_by=rewound.reason)
+    return _restart_jobs(state._replace(idle_below=0, changes=_with(state, change)))
 
 
 def _reconfigured(state: State, changed: told.Reconfigured, conditions: Conditions) -> Plan:
-    state = replace(state, refused=0) if changed.limit_changed else state
+    state = state._replace(refused=0) if changed.limit_changed else state
     reason = state.disturbed_by or EpochReason.SETTINGS
-    restarted = _restart_jobs(_resumed(replace(state, failures=0, disturbed_by=reason)))
+    restarted = _restart_jobs(_resumed(state._replace(failures=0, disturbed_by=reason)))
     return restarted.then(lambda state: _keep_up(state, conditions, may_shrink=True))
 
 
 def _shrunk(state: State, shrunk: told.Shrunk, _: Conditions) -> Plan:
     estimate = state.estimate - shrunk.saved
-    return Plan(replace(state, estimate=estimate, changes=_with(state, shrunk.change)))
+    return Plan(state._replace(estimate=estimate, changes=_with(state, shrunk.change)))
 
 
 def _window_fitted(state: State, fitted: told.WindowFitted, _: Conditions) -> Plan:
     if fitted.compaction > state.compactions:
-        state = replace(
-            state, compactions=fitted.compaction, digest_stands_in=fitted.digest_stands_in
+        state = state._replace(
+            compactions=fitted.compaction, digest_stands_in=fitted.digest_stands_in
         )
     if fitted.compaction != state.compaction:
         state = _using(state, fitted.compaction)
-    state = replace(
-        state,
+    state = state._replace(
         estimate=fitted.estimate,
         idle_below=fitted.estimate + fitted.idle_for if fitted.idle_for else state.idle_below,
         changes=_with(state, fitted.change),
@@ -178,14 +179,14 @@ def _too_heavy(state: State, heavy: told.TooHeavy, _: Conditions) -> Plan:
     if not heavy.only_to_inspect:
         return _prepare(state)
     if state.preparation is Preparation.IDLE:
-        state = replace(state, preparation=Preparation.PREVIEWING)
+        state = state._replace(preparation=Preparation.PREVIEWING)
         return Plan(state, (Action.START_PREPARATION,))
     return Plan(state)
 
 
 def _prepared(state: State, prepared: told.Prepared, conditions: Conditions) -> Plan:
     was_preview = state.preparation is Preparation.PREVIEWING
-    ended = Plan(replace(state, preparation=Preparation.IDLE))
+    ended = Plan(state._replace(preparation=Preparation.IDLE))
     if state.summarising is Summarising.HELD:
         ended = ended.then(_start_summary)
     if prepared.is_behind:
@@ -199,7 +200,7 @@ def _served(state: State, served: told.Served, conditions: Conditions) -> Plan:
     last = state.last_served
     if last is None:
         epoch, reason = 1, EpochReason.FIRST
-    elif last.frame == served.frame and (not last.hash or last.hash in served.hashes):
+    elif last.frame == served.frame and (not last.hash or last.hash in reversed(served.hashes)):
         epoch, reason = last.epoch, last.epoch_reason or EpochReason.FIRST
     elif last.format not in (None, served.format):
         epoch, reason = last.epoch + 1, EpochReason.FORMAT
@@ -219,8 +220,7 @@ def _served(state: State, served: told.Served, conditions: Conditions) -> Plan:
         tokens=served.tokens,
         raw_tokens=served.raw_tokens,
     )
-    state = replace(
-        state,
+    state = state._replace(
         servings=state.servings + 1,
         last_served=serving,
         shows_last_user=served.shows_last_user,
@@ -230,7 +230,7 @@ def _served(state: State, served: told.Served, conditions: Conditions) -> Plan:
 
 
 def _compact_asked(state: State, _: told.CompactAsked, __: Conditions) -> Plan:
-    return _start_summary(replace(state, compact_waits=True))
+    return _start_summary(state._replace(compact_waits=True))
 
 
 def _summary_blocked(state: State, _: told.SummaryBlocked, __: Conditions) -> Plan:
@@ -239,8 +239,7 @@ def _summary_blocked(state: State, _: told.SummaryBlocked, __: Conditions) -> Pl
 
 def _summary_needless(state: State, needless: told.SummaryNeedless, _: Conditions) -> Plan:
     estimate, compacts = needless.estimate + state.ready_frees, state.compact_waits
-    state = replace(
-        _summary_ended(state, Transition.FINISH),
+    state = _summary_ended(state, Transition.FINISH)._replace(
         estimate=estimate,
         idle_below=estimate + needless.idle_for,
         digest_stands_in=False,
@@ -251,13 +250,12 @@ def _summary_needless(state: State, needless: told.SummaryNeedless, _: Condition
 def _summary_written(state: State, written: told.SummaryWritten, conditions: Conditions) -> Plan:
     ready = ReadySummary(number=state.compactions + 1, frees=state.ready_frees + written.frees)
     change = written.change
-    state = replace(state, compactions=ready.number, ready=ready)
+    state = state._replace(compactions=ready.number, ready=ready)
     if state.compact_waits:
         # Whoever asked for it wants it now, whatever that costs the cache.
-        state = replace(_using(state, ready.number), estimate=state.estimate - ready.frees)
+        state = _using(state, ready.number)._replace(estimate=state.estimate - ready.frees)
         change = change._replace(start=0)
-    state = replace(
-        _summary_ended(state, Transition.FINISH),
+    state = _summary_ended(state, Transition.FINISH)._replace(
         digest_stands_in=written.is_partial,
         failures=0,
         changes=_with(state, change),
@@ -267,8 +265,7 @@ def _summary_written(state: State, written: told.SummaryWritten, conditions: Con
 
 def _summary_failed(state: State, failed: told.SummaryFailed, conditions: Conditions) -> Plan:
     compacts = state.compact_waits
-    state = replace(
-        _summary_ended(state, Transition.FAIL),
+    state = _summary_ended(state, Transition.FAIL)._replace(
         failures=state.failures + 1,
         retry_at=conditions.now + failed.pause,
     )
@@ -308,11 +305,11 @@ def _start_summary(state: State) -> Plan:
     if state.preparation is not Preparation.IDLE:
         transition, action = Transition.HOLD, Action.HOLD_SUMMARY
     phase = transition.after(state.summarising)
-    return Plan(replace(state, summarising=phase, retry_at=0), (action,))
+    return Plan(state._replace(summarising=phase, retry_at=0), (action,))
 
 
 def _summary_ended(state: State, transition: Transition) -> State:
-    return replace(state, summarising=transition.after(state.summarising), compact_waits=False)
+    return state._replace(summarising=transition.after(state.summarising), compact_waits=False)
 
 
 def _resumed(state: State) -> State:
@@ -320,13 +317,13 @@ def _resumed(state: State) -> State:
     phase = state.summarising
     if not state.has_summary_job:
         phase = Transition.RESUME.after(phase)
-    return replace(state, summarising=phase, retry_at=0, idle_below=0)
+    return state._replace(summarising=phase, retry_at=0, idle_below=0)
 
 
 def _prepare(state: State) -> Plan:
     if state.preparation is Preparation.FITTING:
         return Plan(state)
-    return Plan(replace(state, preparation=Preparation.FITTING), (Action.START_PREPARATION,))
+    return Plan(state._replace(preparation=Preparation.FITTING), (Action.START_PREPARATION,))
 
 
 def _restart_preparation(state: State) -> Plan:
@@ -349,15 +346,14 @@ def _without(state: State, retired: told.Retired | None) -> State:
     if retired is None:
         return state
     if state.compaction < retired.first:
-        return replace(state, ready=None)
+        return state._replace(ready=None)
     # What returns is at most what the first retired compaction found.
     estimate = state.meter.capacity(retired.tokens_before)
-    return replace(_using(state, retired.last_left), estimate=estimate, digest_stands_in=False)
+    return _using(state, retired.last_left)._replace(estimate=estimate, digest_stands_in=False)
 
 
 def _using(state: State, compaction: int) -> State:
-    return replace(
-        state,
+    return state._replace(
         compaction=compaction,
         shows_last_user=False,
         ready=None,

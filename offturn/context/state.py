@@ -1,11 +1,12 @@
 """What a session remembers about its context, so that a plain turn reads nothing else.
 
-Only the planner makes a new state. `state_records` stores it.
+Only the planner makes a new state. `state_records` stores it. The values are named tuples, since
+every turn reads and copies them, and that costs a frozen dataclass several times as much.
 """
 
-from dataclasses import dataclass
 from enum import Enum, StrEnum
 from math import inf
+from typing import NamedTuple
 
 from offturn.context.changes import Changes
 from offturn.context.costs import Request, Totals
@@ -67,8 +68,7 @@ class EpochReason(StrEnum):
     REPAIR = "repair"
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Serving:
+class Serving(NamedTuple):
     """The record of one context that was served."""
 
     context_id: str
@@ -89,16 +89,14 @@ class Serving:
     """What the whole transcript would have come to."""
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class ReadySummary:
+class ReadySummary(NamedTuple):
     """A summary that is stored, and comes into use at the moment when that costs least."""
 
     number: int
     frees: int
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class State:
+class State(NamedTuple):
     preparation: Preparation = Preparation.IDLE
     summarising: Summarising = Summarising.IDLE
     compact_waits: bool = False
@@ -108,7 +106,7 @@ class State:
     """The next context's size. It is exact after each fitting, and a sum of parts in between."""
     prompt_estimate: int = 0
     """The part of the estimate that the system prompt and the tools make up."""
-    meter: Meter = Meter()  # noqa: RUF009 - It is frozen.
+    meter: Meter = Meter()
     refused: int = 0
     """The estimate of the smallest context that the provider has called too long, or 0."""
     format: str | None = None
@@ -139,7 +137,7 @@ class State:
     first_revision: int = 0
     """The session's revision when it began. It is above 0 if the id was deleted before."""
 
-    totals: Totals = Totals()  # noqa: RUF009 - It is frozen.
+    totals: Totals = Totals()
     """What the calls of the chat model have come to."""
     last_request: Request | None = None
     """The last of those calls, if it was made from one of our contexts."""

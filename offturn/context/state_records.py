@@ -65,10 +65,14 @@ def read_state(record: Json, *, preparing: bool, summarising: bool, compact_wait
         servings=get("servings", 0),
         last_served=read_serving(last) if last else None,
         disturbed_by=_REASONS.get(get("disturbed_by", "")),
-        first_revision=get("first_revision", 0),
+        first_revision=read_first_revision(record),
         totals=_read_totals(totals) if totals else _NO_CALLS,
         last_request=_read_request(request) if request else None,
     )
+
+
+def read_first_revision(record: Json) -> int:
+    return int(record.get("first_revision", 0))
 
 
 def write_state(state: State) -> Json:

@@ -14,7 +14,7 @@ from offturn.context import planner
 from offturn.context.changes import Change
 from offturn.context.fitter import Fitted, Fitter
 from offturn.context.happenings import Action, Happening
-from offturn.context.preparation import prepare, rules_of, unprepared
+from offturn.context.preparation import prepare, rules_of, unprepared, unprepared_entries
 from offturn.context.shrink import SHRINKERS
 from offturn.context.snapshot import Snapshot
 from offturn.context.state import EpochReason, Preparation, State
@@ -119,7 +119,7 @@ class Executor:
         fitter = self.fitter(copy)
         try:
             window = prepare(copy.window, fitter.settings, fitter.shrinkers)
-            smaller = replace(self.state, estimate=self.state.estimate - _saved(copy, window))
+            smaller = self.state._replace(estimate=self.state.estimate - _saved(copy, window))
             pressed = planner.is_pressed(smaller, self.conditions)
             fitted = fitter.fit(window, ready=copy.ready, serving=False) if pressed else None
         except Exception:
@@ -137,7 +137,7 @@ class Executor:
 
     def remember(self, copy: Snapshot) -> None:
         """Caches a copy that agrees with the state as it is now."""
-        self._copy = copy = replace(copy, changes=self.state.changes)
+        self._copy = copy = copy._replace(changes=self.state.changes)
         self.work.service.windows.put(self.session.id, copy, size=copy.memory)
 
     def load(self, *, max_bytes: int | None = None) -> Snapshot:
@@ -157,10 +157,9 @@ class Executor:
             return None
         copy = self.load(max_bytes=_LIGHT_READ_BYTES)
         rules = rules_of(self.settings, copy.window.tools)
-        to_shrink = sum(unprepared(each, rules) for each in copy.window.tail)
-        return (
-            copy if copy.upto == self.session.last_position and to_shrink <= HEAVY_BYTES else None
-        )
+        to_shrink = sum(unprepared(each, rules) for each in unprepared_entries(copy.window, rules))
+        is_whole = copy.upto == self.session.last_position
+        return copy if is_whole and to_shrink <= HEAVY_BYTES else None
 
     def fitter(self, copy: Snapshot, format: str | None = None) -> Fitter:
         return fitter_for(self.work.service, self.session, self.state, copy, format)
@@ -190,8 +189,8 @@ class Executor:
             )
         if compaction.number != state.compaction:
             window = replace(copy.window, compaction=compaction)
-            copy, start = replace(copy, window=window, ready=None), 0
-        copy = replace(copy, rendered=fitted.rendered)
+            copy, start = copy._replace(window=window, ready=None), 0
+        copy = copy._replace(rendered=fitted.rendered)
         is_stuck = fitted.is_due and not self.conditions.has_summariser
         is_digest = compaction.written_upto < compaction.upto
         happening = told.WindowFitted(
@@ -214,5 +213,4 @@ class Executor:
 
 def _saved(copy: Snapshot, window: Window) -> int:
     """Returns how many tokens more the views of `window` save than those of its copy."""
-    pairs = zip(copy.window.entries, window.entries, strict=True)
-    return sum(new.saved_tokens - old.saved_tokens for old, new in pairs if new is not old)
+    return window.tally.saved_tokens - copy.window.tally.saved_tokens

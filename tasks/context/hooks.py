@@ -4,7 +4,6 @@ Every message that is stored or set aside has to pass through here, or cached wi
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from offturn.context import happenings as told
 from offturn.context.compaction import restorable
@@ -12,13 +11,14 @@ from offturn.context.entries import SHORT, WindowEntry
 from offturn.context.planner import budget_of
 from offturn.context.records import read_compaction, write_view
 from offturn.context.settings import ContextSettings
+from offturn.context.snapshot import Snapshot
 from offturn.context.state import EpochReason, Serving, State
-from offturn.context.state_records import read_serving
+from offturn.context.state_records import read_first_revision, read_serving
 from offturn.context.tokens.sizes import content_tokens, message_tokens, tools_tokens
 from offturn.context.views import View
 from offturn.errors import Invalid
 from offturn.jsonio import Json
-from offturn.messages import Format, parse
+from offturn.messages import Format, Message, parse
 from offturn.messages.formats.usage import read_usage
 from offturn.settings import SessionSettings
 from offturn.store import compactions, prompts
@@ -46,9 +46,9 @@ def after_delete(work: UnitOfWork, session: Session) -> None:
 
 def predates_delete(session: Session, context_id: str | None) -> bool:
     """Whether the context with this id was served before the session was last deleted."""
-    first = state_of(session).first_revision if session.live else session.revision
-    numbers = _numbers(context_id)
-    return numbers is not None and numbers[0] < first
+    if (numbers := _numbers(context_id)) is None:
+        return False
+    return numbers[0] < (read_first_revision(session.context) if session.live else session.revision)
 
 
 def after_turn(
@@ -123,40 +123,59 @@ def _take_report(
 def _append(
     context: Executor, stored: Sequence[Stored], *, basis: str, format: Format | None
 ) -> None:
-    session, state = context.session, context.state
-    is_heavy = sum(each.size for each in stored) > HEAVY_BYTES
-    new: list[tuple[WindowEntry, int]] = []
+    state, is_heavy = context.state, sum([each.size for each in stored]) > HEAVY_BYTES
+    new: list[tuple[Stored, Message, View]] = []
     tokens, may_shrink, detected = 0, False, None
     for each in stored:
         message, view = parse(each.message), _NO_VIEW
-        if message.has_signed_reasoning or (format and message.is_system):
-            # A system message whose sender named its format keeps its place in the history.
-            view = View(format=format) if message.is_system else View(basis=basis)
-            message, record = parse(each.message, view.format), write_view(view)
-            stored_windows.put_view(context.work.tx, session.id, each.position, record, None)
-        new.append((WindowEntry(each.position, message, view, each.at), each.size))
+        if not message.is_plain:
+            view = _first_view(context, each, message, basis=basis, format=format)
+            message = parse(each.message, view.format) if view.format else message
+            if message.results or message.calls or message.format == "responses":
+                detected = message.format
+            may_shrink = may_shrink or any(len(result.text) >= SHORT for result in message.results)
         tokens += each.size // 4 if is_heavy else message_tokens(message)
-        if message.results or message.calls or message.format == "responses":
-            detected = message.format
-        may_shrink = may_shrink or any(len(result.text) >= SHORT for result in message.results)
-    copy = context.cached() if stored else None
-    if copy and copy.changes == state.changes and copy.upto == stored[0].position - 1:
-        copy = copy.extended(new, upto=stored[-1].position, keep_last_user=state.shows_last_user)
-    else:
-        copy = None
+        new.append((each, message, view))
+    # A window that nobody has looked at has no log of changes, and no worker has a copy of it.
+    is_logged = bool(stored and state.changes)
     appended = told.Appended(
         tokens=tokens,
-        change=new_change(stored[0].position) if stored else None,
+        change=new_change(stored[0].position) if is_logged else None,
         format=format or detected,
         is_heavy=is_heavy,
         may_shrink=may_shrink and context.settings.shrink,
     )
-    context.tell(appended, copy if state.changes else None)
+    context.tell(appended, _extended_copy(context, new) if is_logged else None)
+
+
+def _first_view(
+    context: Executor, stored: Stored, message: Message, *, basis: str, format: Format | None
+) -> View:
+    """Stores what only the turn knows about a message."""
+    if message.has_signed_reasoning:
+        view = View(basis=basis)
+    elif format and message.is_system:
+        view = View(format=format)  # It then keeps its place in the history.
+    else:
+        return _NO_VIEW
+    tx, session = context.work.tx, context.session.id
+    stored_windows.put_view(tx, session, stored.position, write_view(view), None)
+    return view
+
+
+def _extended_copy(context: Executor, new: list[tuple[Stored, Message, View]]) -> Snapshot | None:
+    """Returns this worker's copy of the window with the new messages, if it was current."""
+    copy, state = context.cached(), context.state
+    entries = [WindowEntry(each.position, message, view, each.at) for each, message, view in new]
+    if copy is None or (copy.changes, copy.upto) != (state.changes, entries[0].position - 1):
+        return None
+    window = copy.window.extended(entries, keep_last_user=state.shows_last_user)
+    return copy._replace(window=window, upto=entries[-1].position)
 
 
 def _restore(context: Executor) -> None:
     """Retires the compactions whose messages fit in the window now that it has grown."""
-    state = replace(context.state, refused=0)
+    state = context.state._replace(refused=0)
     after = state.compactions - _RESTORED_COMPACTIONS
     rows = compactions.history(context.work.tx, context.session.id, after=after)
     active = [read_compaction(row.body["cut"]) for row in rows if row.active]

@@ -4,7 +4,7 @@ It works with no lock held. Nothing is served meanwhile, and whatever would outd
 window starts it afresh, except new messages: it checks for those when it stores its work.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from offturn.context import happenings as told
@@ -63,7 +63,7 @@ def _work_on_page(service: Service, session: Session, copy: Snapshot) -> _Progre
         fitted = fitter.fit(shrunk, ready=copy.ready, serving=False)
     elif is_whole:
         # This counts and renders the window now, so that answering holds the lock only briefly.
-        copy = replace(copy, rendered=fitter.measure(shrunk).rendered)
+        copy = copy._replace(rendered=fitter.measure(shrunk).rendered)
     return _Progress(
         copy=copy, shrunk=shrunk, is_whole=is_whole, fitted=fitted, estimate=state.estimate
     )

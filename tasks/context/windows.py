@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from contextvars import ContextVar
 from dataclasses import replace
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, compress
+from operator import is_not
 
 from offturn.context.changes import first_difference
 from offturn.context.entries import WindowEntry
@@ -13,7 +14,7 @@ from offturn.context.snapshot import Snapshot
 from offturn.context.state import State
 from offturn.context.views import View
 from offturn.context.window import Compaction, Window
-from offturn.jsonio import Json
+from offturn.jsonio import Json, dumps
 from offturn.messages import Message, parse
 from offturn.store import compactions, messages, prompts, windows
 from offturn.store.database import Database
@@ -51,9 +52,10 @@ def refreshed(
             system=prompts.system(tx, session),
             tools=prompts.tools(tx, session),
         )
-        copy = replace(copy, window=window, prompt_hashes=(session.system, session.tools))
+        hashes, size = (session.system, session.tools), len(dumps([window.system, window.tools]))
+        copy = copy._replace(window=window, prompt_hashes=hashes, prompt_characters=size)
     if copy.window.system_basis != (basis := system_basis(session)):
-        copy = replace(copy, window=replace(copy.window, system_basis=basis))
+        copy = copy._replace(window=replace(copy.window, system_basis=basis))
     if start is None and copy.upto == session.last_position:
         return copy
     first, last = copy.upto + 1, session.last_position
@@ -66,7 +68,8 @@ def refreshed(
         last = beyond[0] - 1 if beyond else last
     rows = windows.between(tx, session.id, first=first, last=last)
     new = [_entry(session.id, row) for row in rows]
-    return copy.extended(new, upto=last, keep_last_user=state.shows_last_user)
+    window = copy.window.extended(new, keep_last_user=state.shows_last_user)
+    return copy._replace(window=window, upto=last)
 
 
 def system_basis(session: Session) -> str:
@@ -84,25 +87,27 @@ def store_views(
 
     Returns the copy with that window, and the first position that changed.
     """
-    if window.entries is copy.window.entries:
-        return replace(copy, window=window), None
-    earlier = {each.position: each for each in copy.window.entries}
-    entries, changed = list(window.entries), []
-    sizes = {each.position: copy.sizes[each.position] for each in entries}
-    for index, entry in enumerate(entries):
-        before = earlier[entry.position]
-        if entry is before or entry.view == before.view:
-            continue
+    changed, stubs = _with_changed_views(copy.window, window), []
+    for before, entry in changed:
         stub = entry.stub()
-        record, raw = write_view(entry.view), stub.raw if stub else None
-        size = windows.put_view(work.tx, session.id, entry.position, record, raw)
-        if stub is not None:
-            entries[index], sizes[entry.position] = _stubbed(session.id, entry, stub), 0
-        sizes[entry.position] += size
-        changed.append(entry.position)
+        record = write_view(entry.view)
+        windows.put_view(work.tx, session.id, entry.position, record, stub.raw if stub else None)
+        if stub and not entry.load:
+            stubs.append(_stubbed(session.id, entry, stub))
         _announce(work, session, before, entry)
-    copy = replace(copy, window=replace(window, entries=entries), sizes=sizes)
-    return copy, min(changed, default=None)
+    start = changed[0][1].position if changed else None
+    return copy._replace(window=window.with_entries(stubs)), start
+
+
+def _with_changed_views(before: Window, after: Window) -> list[tuple[WindowEntry, WindowEntry]]:
+    if after.entries is before.entries:
+        return []
+    old = before.entries
+    if len(old) != len(after.entries):  # A compaction has taken some out.
+        by_position = {each.position: each for each in old}
+        old = [by_position[each.position] for each in after.entries]
+    pairs = compress(zip(old, after.entries, strict=True), map(is_not, old, after.entries))
+    return [(was, now) for was, now in pairs if was.view != now.view]
 
 
 def _rolled_back(
@@ -115,27 +120,22 @@ def _rolled_back(
     covered: Sequence[windows.Row] = ()
     if compaction.upto:
         covered = windows.kept(tx, session.id, upto=compaction.upto, positions=compaction.positions)
-    held = [_entry(session.id, row) for row in covered] + [
-        (each, copy.sizes[each.position])
-        for each in copy.window.entries
-        if compaction.upto < each.position < start
-    ]
+    held = [_entry(session.id, row) for row in covered]
+    held += [each for each in copy.window.entries if compaction.upto < each.position < start]
     # Starting at the first active message skips every history that was replaced.
     before_active = session.spans[0][0] - 1 if session.spans else session.last_position
-    return replace(
-        copy,
-        window=replace(copy.window, compaction=compaction, entries=[entry for entry, _ in held]),
+    return copy._replace(
+        window=replace(copy.window, compaction=compaction, entries=held, counted=None),
         ready=found[state.ready.number] if state.ready else None,
         rendered=copy.rendered if start else None,
         changes=state.changes,
         upto=max(compaction.upto, before_active, min(copy.upto, start - 1)),
-        sizes={entry.position: size for entry, size in held},
     )
 
 
-def _entry(session: str, row: windows.Row) -> tuple[WindowEntry, int]:
+def _entry(session: str, row: windows.Row) -> WindowEntry:
     entry = new_entry(row.position, row.message, read_view(row.view), row.at)
-    return _stubbed(session, entry, entry.message) if row.is_stub else entry, row.size
+    return _stubbed(session, entry, entry.message) if row.is_stub else entry
 
 
 def _stubbed(session: str, entry: WindowEntry, stub: Message) -> WindowEntry:

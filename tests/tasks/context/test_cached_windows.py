@@ -121,7 +121,7 @@ def test_a_shrunk_result_is_served_without_its_original(manual, database_url, re
     served = chat.context()["messages"]
     cache = use_cache(chat.rig)
     assert chat.context()["messages"] == served
-    assert sum(cache.get(chat.session).sizes.values()) < len(log(1)) / 10
+    assert cache.get(chat.session).window.tally.characters < len(log(1)) / 10
     assert reads["whole"] == []
     chat.configure(shrink=False)
     assert chat.context()["messages"] == chat.transcript
