@@ -4,11 +4,25 @@ import os
 import platform
 import sys
 
-from benchmarks import growth, intake, latency, memory, recovery, streams, upgrades
+from benchmarks import (
+    contexts,
+    exchanges,
+    growth,
+    intake,
+    latency,
+    memory,
+    recovery,
+    streams,
+    upgrades,
+)
 from benchmarks.rig import Rig
 
 BENCHMARKS = {
     "intake": intake.run,
+    "exchanges": exchanges.run,
+    "steps": contexts.run_steps,
+    "neighbours": contexts.run_neighbours,
+    "peak": contexts.run_peak,
     "latency": latency.run,
     "stuck": latency.run_stuck,
     "upgrades": upgrades.run,

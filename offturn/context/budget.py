@@ -48,7 +48,7 @@ class Budget:
     ) -> "Budget":
         prompt, user = system_message(window), window.latest_user
         system = message_tokens(prompt) if prompt else 0
-        system += sum([each.tokens for each in window.entries if each.is_system])
+        system += window.tally.system_tokens
         tools = tools_tokens(window.tools)
         latest_user = message_tokens(user.user_content) if user and user.user_content else 0
         if system + tools + latest_user > meter.capacity(settings.limit):

@@ -138,7 +138,9 @@ class Compactor:
     def behind_provider_summary(self, now: Fitted) -> Fitted | None:
         """Drops what precedes a provider's signed summary, which must come first in its place."""
         window = now.window
-        holders = [each for each in window.tail if each.message.compactions]
+        holders = [
+            e for e in window.tally.provider_summaries if e.position > window.compaction.upto
+        ]
         signed = [each for each in holders if any(p.signed for p in each.message.compactions)]
         if not signed:
             return None

@@ -1,5 +1,6 @@
 """Makes the views of new messages: shrinks their results, and truncates those that cannot fit."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from hashlib import blake2b, sha256
@@ -55,6 +56,12 @@ def unprepared(entry: WindowEntry, rules: str) -> int:
     return 0 if made_under == rules else entry.long_output or int(made_under is not None)
 
 
+def unprepared_entries(window: Window, rules: str) -> Sequence[WindowEntry]:
+    if window.tally.rules <= {rules}:
+        return window.tally.without_view
+    return [each for each in window.entries if unprepared(each, rules)]
+
+
 def latest_ask(entries: Sequence[WindowEntry], settings: SessionSettings) -> str:
     asks = (_ask_in(each, settings) for each in reversed(entries))
     return next(filter(None, asks), "")
@@ -65,29 +72,14 @@ def prepare(
 ) -> Window:
     """Returns the window with every view made. Entries that need no change are the same objects."""
     rules, entries = rules_of(settings, window.tools), window.entries
-    needy = [each for each in entries if each.view.rules != rules and unprepared(each, rules)]
-    needy += _with_dangling_pointers(window)
+    needy = [*unprepared_entries(window, rules), *window.tally.dangling]
     if cap:
         needy += [each for each in entries if each.position > cap.after]
     first = min((each.position for each in needy if not window.is_pinned(each)), default=None)
     if first is None:
         return window
-    start = next(index for index, each in enumerate(entries) if each.position == first)
+    start = bisect_left(entries, first, key=lambda each: each.position)
     return replace(window, entries=_Walk(window, settings, shrinkers, start, cap).run())
-
-
-def _with_dangling_pointers(window: Window) -> list[WindowEntry]:
-    """Finds the entries that point to a result which the model no longer sees whole."""
-    pointing = [each for each in window.entries if each.points_to]
-    if not pointing:
-        return []
-    whole = _whole_refs(window, window.entries)
-    return [each for each in pointing if not whole.issuperset(each.points_to)]
-
-
-def _whole_refs(window: Window, entries: Sequence[WindowEntry]) -> set[str]:
-    showing = (each for each in entries if each.whole_refs and not window.is_pinned(each))
-    return {ref for each in showing for ref in each.whole_refs}
 
 
 def _ask_in(entry: WindowEntry, settings: SessionSettings) -> str:
@@ -120,7 +112,8 @@ class _Walk:
         self._retrieval = Retrieval.of(settings, window.tools)
         self._pairing, self._paired_from = pairing_from(window.entries, start)
         self._seen = list(window.entries[:start])
-        self._whole = _whole_refs(window, self._seen)
+        later = (ref for each in window.entries[start:] for ref in each.whole_refs)
+        self._whole = set(window.tally.whole_refs.difference(later))
         self._ask = latest_ask(self._seen, settings) or window.compaction.ask
 
     def run(self) -> list[WindowEntry]:

@@ -1,13 +1,16 @@
 """The part of a session that a context is made from: the latest compaction, and what follows."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from operator import attrgetter, is_
 from typing import Any
 
 from offturn.context.entries import WindowEntry
 from offturn.context.summarise.notes import Notes
 from offturn.context.summarise.summariser import HEADER, summary_message
+from offturn.context.tally import Tally
 from offturn.context.tokens.sizes import message_tokens
 from offturn.jsonio import Json
 
@@ -63,6 +66,24 @@ class Window:
     compaction: Compaction = field(default_factory=Compaction)
     entries: Sequence[WindowEntry] = ()
     """In order: the system messages and kept messages that the compaction covers, then the rest."""
+    counted: tuple[Compaction, Tally] | None = field(default=None, compare=False, repr=False)
+    """An earlier window's compaction and tally. They are used only if this one adds to it."""
+
+    @cached_property
+    def tally(self) -> Tally:
+        compaction, tally = self.counted or (None, Tally())
+        is_longer = len(self.entries) >= len(tally.entries) and compaction is self.compaction
+        adds = is_longer and all(map(is_, self.entries, tally.entries))
+        return (tally if adds else Tally()).extended(self.entries, self.is_pinned)
+
+    def extended(self, new: Sequence[WindowEntry], *, keep_last_user: bool) -> "Window":
+        """Returns the window with more entries at its end, at a cost that depends only on them."""
+        # Entries that have no view yet are about to change, so the tally stops before them.
+        counted = self.counted if self.tally.without_view else (self.compaction, self.tally)
+        window = replace(self, entries=[*self.entries, *new], counted=counted)
+        if self.shows_last_user and not keep_last_user:
+            return window.under(self.compaction)
+        return window
 
     def under(self, compaction: Compaction, *, keep_last_user: bool = False) -> "Window":
         """Returns the window as it is once the compaction applies.
@@ -74,12 +95,9 @@ class Window:
         later = (each for each in reversed(self.entries) if each.position > upto)
         if keep_last_user or not any(each.user_content for each in later):
             kept.add(compaction.last_user)
-        entries = [
-            each
-            for each in self.entries
-            if each.position > upto or each.position in kept or each.is_system
-        ]
-        return replace(self, compaction=compaction, entries=entries)
+        split = self._count_upto(upto)
+        covered = [each for each in self.entries[:split] if each.position in kept or each.is_system]
+        return replace(self, compaction=compaction, entries=[*covered, *self.entries[split:]])
 
     def with_entries(self, changed: Iterable[WindowEntry]) -> "Window":
         """Returns the window with these entries in place of those at their positions."""
@@ -91,21 +109,25 @@ class Window:
     def raw_tokens(self, estimate: int) -> int:
         """Returns the size of the whole transcript, given that of this window's context."""
         compaction = self.compaction
-        covered = [each for each in self.entries if each.position <= compaction.upto]
-        shown = sum(each.tokens for each in covered if not each.is_system)
+        shown = sum(each.tokens for each in self.covered if not each.is_system)
         if compaction.summary:
             shown += message_tokens(summary_message(compaction.summary, compaction.header))
-        saved = sum(each.saved_tokens for each in self.tail)
+        saved = self.tally.saved_tokens - sum(each.saved_tokens for each in self.covered)
         return estimate - shown + compaction.raw_tokens + saved
 
     @property
     def shows_last_user(self) -> bool:
-        return any(each.position == self.compaction.last_user for each in self.entries)
+        return any(each.position == self.compaction.last_user for each in self.covered)
+
+    @property
+    def covered(self) -> Sequence[WindowEntry]:
+        """The entries that the compaction covers, and that are still shown."""
+        return self.entries[: self._count_upto(self.compaction.upto)]
 
     @cached_property
     def tail(self) -> list[WindowEntry]:
         """The entries after the compaction."""
-        return [each for each in self.entries if each.position > self.compaction.upto]
+        return list(self.entries[self._count_upto(self.compaction.upto) :])
 
     @cached_property
     def latest_user(self) -> WindowEntry | None:
@@ -115,3 +137,6 @@ class Window:
         """Whether the entry is here for its own words alone, without its calls and results."""
         covered = entry.position <= self.compaction.upto
         return covered and not entry.is_system and entry.position not in self.compaction.opening
+
+    def _count_upto(self, position: int) -> int:
+        return bisect_right(self.entries, position, key=attrgetter("position"))

@@ -49,6 +49,13 @@ class Message:
     def is_system(self) -> bool:
         return self.role == "system"
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is only a string from the user or the assistant. This reads no part."""
+        raw = self.raw
+        is_bare = len(raw) - ("meta" in raw) == 2 and isinstance(raw.get("content"), str)
+        return is_bare and raw.get("role") in ("user", "assistant")
+
     @cached_property
     def format(self) -> Format | None:
         """The format that it is written in, or None if it is plain enough for more than one."""

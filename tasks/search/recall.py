@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from itertools import takewhile
 
 from offturn.context.entries import WindowEntry
 from offturn.context.recall.selection import MIN_GAIN, Candidate, select
@@ -31,7 +32,7 @@ def recall_for(
     if ask is None or ask.position <= served_upto or not work.settings(session).recall:
         return None
     # A quotation that appeared before messages that the model wrote would void their thinking.
-    later = (each for each in window.tail if each.position > ask.position)
+    later = takewhile(lambda each: each is not ask, reversed(window.tail))
     return _Recall(work, session, ask) if all(each.is_system for each in later) else None
 
 

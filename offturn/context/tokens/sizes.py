@@ -82,6 +82,8 @@ def tools_tokens(tools: Sequence[Json] | None) -> int:
 
 @cached_on_message
 def _message_tokens(message: Message) -> int:
+    if message.is_plain:
+        return MESSAGE_TOKENS + text_tokens(message.text)
     if message.role == "tool" and message.results:
         return MESSAGE_TOKENS + parts_tokens(message.results[0].parts)
     return MESSAGE_TOKENS + parts_tokens(message.parts)
