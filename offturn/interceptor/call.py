@@ -16,7 +16,7 @@ from offturn.interceptor.connection import Connection
 from offturn.interceptor.identity import SESSION_HEADER, Identity, identify
 from offturn.interceptor.listener import Listener
 from offturn.interceptor.outgoing import with_body
-from offturn.interceptor.preparation import Attempt, Preparation
+from offturn.interceptor.preparation import Attempt, Preparation, plainer_than
 from offturn.interceptor.windows import window_of
 from offturn.messages import parse
 from offturn.messages.formats.http.answers import Answer
@@ -47,6 +47,7 @@ class ModelCall:
     def __init__(self, connection: Connection, request: httpx2.Request, body: bytes) -> None:
         self._connection, self._options = connection, connection.options
         self._request, self._body = request, body
+        self._parsed: ModelRequest | None = None
         self._preparation: Preparation | None = None
         self._attempt = Attempt()
         self._refusals: set[Refusal] = set()
@@ -59,20 +60,21 @@ class ModelCall:
 
     async def prepare(self) -> None:
         try:
-            if (request := self._read()) and (calls := await self._connection.calls()):
-                await self._prepare(calls, request)
+            self._parsed = self._read()
+            if self._parsed and (calls := await self._connection.calls()):
+                await self._prepare(calls, self._parsed)
         except Exception as error:  # No fault of ours may cost the caller its reply.
             log.warning("Forwarding a request as it came, after %s.", type(error).__name__)
 
     def outgoing(self) -> httpx2.Request:
         body = self._body
-        if self._preparation and self._attempt.history:
-            body = encode(self._preparation.request.with_history(self._attempt.history))
+        if self._parsed and self._attempt.history:
+            body = encode(self._parsed.with_history(self._attempt.history))
         return with_body(self._request, body)
 
     async def try_again(self, refused: httpx2.Response) -> bool:
         """Takes a buffered refusal, and says whether there is something else to send."""
-        if self._preparation is None:
+        if self._parsed is None or self._options.proxy_shadow:
             return False
         try:
             error = httpx2.Response(400, headers=refused.headers, stream=refused.stream).read()
@@ -82,7 +84,12 @@ class ModelCall:
         if refusal in self._refusals:
             return False
         self._refusals.add(refusal)
-        attempt = await self._preparation.instead_of(self._attempt, refusal)
+        if refusal is not Refusal.TOO_LONG:
+            attempt = plainer_than(self._attempt, refusal, self._parsed)
+        else:
+            attempt = (
+                await self._preparation.smaller_than(self._attempt) if self._preparation else None
+            )
         self._attempt = attempt or self._attempt
         return attempt is not None
 
@@ -97,7 +104,7 @@ class ModelCall:
                 self._listener = Listener(preparation.request.format, headers)
                 if context := self._attempt.context:
                     self._recording.context = context.model_copy(update={"messages": []})
-        self._body, self._preparation, self._attempt = b"", None, Attempt()
+        self._body, self._parsed, self._preparation, self._attempt = b"", None, None, Attempt()
         return httpx2.Response(
             response.status_code, headers=headers, stream=stream, extensions=response.extensions
         )
@@ -142,7 +149,7 @@ class ModelCall:
         if session is None:
             return
         is_known_chat = identity.is_named or claimed is None or claimed.continued
-        if not is_aside:
+        if claimed:
             self._recording = _Recording(
                 calls=calls,
                 identity=identity,
@@ -164,11 +171,11 @@ class ModelCall:
     async def _record(self, recording: _Recording, answer: Answer) -> None:
         calls, identity, deadline = recording.calls, recording.identity, self._deadline()
         reply = [] if recording.ends_with_reply else answer.messages
-        keys = identity.keys_after(list(map(parse, reply))) if reply else []
+        keys = identity.keys.after(list(map(parse, reply))) if reply else []
         if recording.is_known_chat or not reply:
-            keys.append(identity.request_key)
-        if recording.ends_with_reply and identity.previous_key:
-            keys.append(identity.previous_key)
+            keys.append(identity.keys.request)
+        if recording.ends_with_reply and identity.keys.previous_request:
+            keys.append(identity.keys.previous_request)
         await calls.bookmark(identity, recording.session, keys, deadline)
         if recording.context is None:
             return
@@ -177,13 +184,13 @@ class ModelCall:
                 recording.session,
                 recording.context,
                 reply,
-                usage=None if self._options.proxy_shadow else answer.usage,
+                usage=answer.usage,
+                shadow=self._options.proxy_shadow,
                 timeout=deadline - monotonic(),
             )
         if read_refusal(answer.error) is Refusal.TOO_LONG and not self._options.proxy_shadow:
             # It came after the status line, too late to try again. The next context is smaller.
-            event = {"type": "turn", "session": recording.session, "too_long": True}
-            await calls.send(event, timeout=deadline - monotonic())
+            await calls.report_too_long(recording.session, deadline)
 
     def _deadline(self) -> float:
         return monotonic() + self._options.proxy_deadline_seconds

@@ -1,6 +1,5 @@
 """The client's calls, with the two that only the interceptor makes."""
 
-import threading
 from contextlib import suppress
 from time import monotonic
 
@@ -16,7 +15,6 @@ from offturn.wire.replies import Claimed
 
 _MEMORY_BYTES = 4 * 2**20
 _BYTES_FOR_A_KEY = 400
-_MOST_UNSENT = 2_000
 
 
 class InterceptorCalls(Calls):
@@ -25,9 +23,6 @@ class InterceptorCalls(Calls):
     def __init__(self, exchange: Exchange) -> None:
         super().__init__(exchange)
         self._sessions_by_key: SizedCache[str] = SizedCache(_MEMORY_BYTES)
-        self._lock = threading.Lock()
-        self._unsent: dict[str, Json] = {}
-        """The latest bookmark of each session, until the service has been given it."""
 
     @property
     def is_down(self) -> bool:
@@ -37,7 +32,6 @@ class InterceptorCalls(Calls):
         self, identity: Identity, *, of_model: int | None, override: int | None, deadline: float
     ) -> Claimed | None:
         """Finds or begins the request's session and sets its window, or returns None for now."""
-        await self._send_bookmarks(identity.name, deadline)
         if self.is_down:
             return None
         try:
@@ -47,15 +41,14 @@ class InterceptorCalls(Calls):
                 identity.name,
                 deadline - monotonic(),
                 owner=identity.owner,
-                key=identity.request_key,
-                latest=identity.latest,
-                earlier=identity.earlier,
+                key=identity.keys.unanswered,
+                latest=identity.keys.latest,
+                earlier=identity.keys.earlier,
                 rewinds=identity.is_named,
             )
             if claimed.source:
                 with suppress(NotFound):
-                    event = new_event("fork", claimed.session, source=claimed.source)
-                    await self.ask(event, timeout=deadline - monotonic())
+                    await self.fork(claimed.session, claimed.source, timeout=deadline - monotonic())
             if window := window_to_set(claimed, of_model=of_model, override=override):
                 fields = {"owner": identity.owner, "settings": {"context_window": window}}
                 event = new_event("configure", claimed.session, **fields)
@@ -67,37 +60,27 @@ class InterceptorCalls(Calls):
 
     def last_session(self, identity: Identity) -> str | None:
         """Returns the session in which this process last saw the history, without asking."""
-        keys = (*identity.latest, *identity.earlier)
+        keys = (*identity.keys.latest, *identity.keys.earlier)
         return next(filter(None, map(self._sessions_by_key.get, keys)), None)
 
     async def bookmark(
         self, identity: Identity, session: str, keys: list[str], deadline: float
     ) -> None:
-        """Says how the session's next request may end, now or else before the next claim."""
+        """Says how the session's next request may end."""
         for key in keys:
             self._sessions_by_key.put(key, session, size=_BYTES_FOR_A_KEY)
-        with self._lock:
-            self._unsent[session] = new_event("bookmark", identity.name, claimed=session, keys=keys)
-            if len(self._unsent) > _MOST_UNSENT:
-                del self._unsent[next(iter(self._unsent))]
-        await self._send_bookmarks(identity.name, deadline)
+        event = new_event("bookmark", identity.name, claimed=session, keys=keys)
+        await self._try_to_send(event, deadline)
+
+    async def report_too_long(self, session: str, deadline: float) -> None:
+        await self._try_to_send(new_event("turn", session, too_long=True), deadline)
 
     async def close(self) -> None:
         await self._exchange.link.close()
 
-    async def _send_bookmarks(self, name: str, deadline: float) -> None:
-        if self.is_down:
-            return
-        with self._lock:
-            sessions = [each for each, event in self._unsent.items() if event["session"] == name]
-            due = list(map(self._unsent.pop, sessions))
+    async def _try_to_send(self, event: Json, deadline: float) -> None:
         try:
-            while due:
-                await self.send(due[-1], timeout=deadline - monotonic())
-                due.pop()
+            if not self.is_down:
+                await self.send(event, timeout=deadline - monotonic())
         except OffturnError as error:
-            self._exchange.health.note_failure(name, error)
-        finally:
-            with self._lock:
-                for event in due:
-                    self._unsent.setdefault(event["claimed"], event)
+            self._exchange.health.note_failure(event["session"], error)

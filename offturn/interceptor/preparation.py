@@ -53,6 +53,8 @@ class Preparation:
                 tools=request.tools,
                 format=request.format,
                 too_long=too_long,
+                # A reply that only the sync brings was not written after a context of the service.
+                shadow=not too_long,
                 owner=self.identity.owner,
                 parent=self.identity.parent,
                 timeout=deadline - monotonic() if self.is_claimed else 0,
@@ -69,20 +71,20 @@ class Preparation:
         is_rewritten = bool(changed) or len(kept) < len(request.history)
         return Attempt(None if history == request.history else history, context, is_rewritten)
 
-    async def instead_of(self, refused: Attempt, refusal: Refusal) -> Attempt | None:
-        """Returns an attempt that the provider may take, if we have one that differs."""
-        if self.options.proxy_shadow:
-            return None
-        sent = refused.history or self.request.history
-        if refusal is Refusal.TOO_LONG:
-            deadline = monotonic() + self.options.proxy_deadline_seconds
-            smaller = await self.attempt(deadline, too_long=True)
-            return smaller if smaller.is_rewritten and smaller.history != sent else None
-        if refusal is Refusal.STALE_REASONING:
-            # In an outage, thinking that followed a context may be sent after the whole history.
-            plain = without_signed_reasoning(sent)
-            return Attempt(plain, is_rewritten=True) if plain != sent else None
-        if refused.is_rewritten or (refusal is Refusal.CACHE_MARKS and refused.history):
-            log.warning("The provider refused the context of %s, so it is not used.", self.session)
-            return Attempt()
-        return None
+    async def smaller_than(self, refused: Attempt) -> Attempt | None:
+        deadline = monotonic() + self.options.proxy_deadline_seconds
+        smaller = await self.attempt(deadline, too_long=True)
+        return smaller if smaller.is_rewritten and smaller.history != refused.history else None
+
+
+def plainer_than(refused: Attempt, refusal: Refusal, request: ModelRequest) -> Attempt | None:
+    """Returns an attempt without what the provider has refused, if that may be our doing."""
+    if refusal is Refusal.STALE_REASONING:
+        # In an outage, thinking that followed a context may be sent after the whole history.
+        sent = refused.history or request.history
+        plain = without_signed_reasoning(sent)
+        return Attempt(plain, is_rewritten=True) if plain != sent else None
+    if refused.is_rewritten or (refusal is Refusal.CACHE_MARKS and refused.history):
+        log.warning("The provider refused a context, so the request is sent as it came.")
+        return Attempt()
+    return None

@@ -13,15 +13,14 @@ from offturn.wire.events import Bookmark, Claim
 
 
 def claim(work: UnitOfWork, event: Claim) -> Json:
-    found, is_open = _find(work, event)
-    if found and (is_open or event.rewinds):
-        session = found
-        bookmarks.close_all(work.tx, session)
-    elif not found and _name_is_free(work, event):
-        session = event.session
-    else:
-        session = f"{event.session}~{secrets.token_hex(5)}"
-    _put(work, event, event.key, session, is_open=False)
+    session = found = bookmarks.first_open(work.tx, event.latest)
+    if found is None and (branch := bookmarks.first_known(work.tx, event.earlier)):
+        found, is_open = branch
+        session = found if is_open or event.rewinds else None
+    if session is None:
+        is_free = found is None and _name_is_free(work, event)
+        session = event.session if is_free else f"{event.session}~{secrets.token_hex(5)}"
+    bookmarks.move(work.tx, session, [event.key], name=event.session, now=work.now)
     # The session may belong to another lane, so it is read without a lock.
     stored = work.tx.sessions.get(found or session) or sessions.peek(work.tx, found or session)
     return {
@@ -34,24 +33,8 @@ def claim(work: UnitOfWork, event: Claim) -> Json:
 
 
 def bookmark(work: UnitOfWork, event: Bookmark) -> Json:
-    bookmarks.close_all(work.tx, event.claimed)
-    for key in event.keys:
-        _put(work, event, key, event.claimed, is_open=True)
+    bookmarks.move(work.tx, event.claimed, event.keys, name=event.session, now=work.now)
     return {}
-
-
-def _find(work: UnitOfWork, event: Claim) -> tuple[str | None, bool]:
-    """Returns the session with the best bookmark, and whether that bookmark is open."""
-    for key in event.latest:
-        if session := bookmarks.session_at(work.tx, key, open_only=True):
-            return session, True
-    known = bookmarks.known(work.tx, event.earlier)
-    best = next((key for key in event.earlier if key in known), None)
-    if best is None:
-        return None, False
-    if session := bookmarks.session_at(work.tx, best, open_only=True):
-        return session, True
-    return bookmarks.session_at(work.tx, best, open_only=False), False
 
 
 def _name_is_free(work: UnitOfWork, event: Claim) -> bool:
@@ -60,12 +43,3 @@ def _name_is_free(work: UnitOfWork, event: Claim) -> bool:
     unused = not session.live or (session.owner is None and not session.turns)
     own = session.owner is not None and session.owner == event.owner
     return (unused or own) and not bookmarks.is_taken(work.tx, event.session)
-
-
-def _put(
-    work: UnitOfWork, event: Claim | Bookmark, key: str, session: str, *, is_open: bool
-) -> None:
-    row = bookmarks.Bookmark(
-        key=key, session=session, name=event.session, open=is_open, created_at=work.now
-    )
-    bookmarks.put(work.tx, row)

@@ -1,6 +1,7 @@
 """What the provider gets in place of the caller's history."""
 
 import json
+import re
 from itertools import pairwise
 
 import pytest
@@ -69,8 +70,8 @@ def test_with_our_tool_output_shrinks_and_its_original_is_kept(rig):
     chat = Chat(rig, tools=[SHELL, retrieval_tool("anthropic")])
     sent = run_tool(rig, chat)
     assert len(sent) < len(LOG) / 2
-    assert "m3" in sent
-    assert rig.client.original(chat.session, "m3").content == LOG
+    (ref,) = re.findall(r"fetch_original ref=(\w+)", sent)
+    assert rig.client.original(chat.session, ref).content == LOG
 
 
 def test_each_request_begins_with_the_one_before_but_at_a_compaction(proxied):
@@ -105,7 +106,8 @@ def test_the_callers_marks_lifetimes_and_system_array_survive_a_compaction(proxi
         assert cache_marks(rig.last.body) == [HOUR] * 4
         assert cache_marks(rig.last.history[-1]) == [HOUR]
     assert len(rig.last.history) < 19
-    assert rig.client.inspect(chat.session).served[-1].epoch <= 2
+    served = rig.client.inspect(chat.session).served
+    assert {each.epoch_reason for each in served[1:]} <= {None, "compaction"}
 
 
 def test_a_mark_on_a_shared_document_stays_and_none_is_added(rig):

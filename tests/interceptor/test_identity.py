@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.provider import Reply
+from tests.support.provider import Reply, as_the_model_reads
 from tests.support.proxied import SESSION, Chat
 from tests.support.waiting import eventually
 
@@ -128,11 +128,12 @@ def test_a_long_side_request_gets_the_chats_context_and_is_not_stored(proxied):
     rig = proxied(context_window=2000)
     chat = Chat(rig, headers={"x-claude-code-session-id": "s1"})
     chat.ramble(10)
-    context = rig.last.history
+    context = as_the_model_reads(rig.last.history)
     side = Chat(rig, headers=chat.headers | {"x-claude-code-request-class": "auxiliary"})
     side.history = list(chat.history)
     side.say("Suggest what the user will type next.")
-    assert rig.last.history[0] == context[0] != chat.history[0]
+    assert as_the_model_reads(rig.last.history)[:-2] == context
+    assert len(context) < 19
     assert rig.said("s1") == chat.texts
 
 

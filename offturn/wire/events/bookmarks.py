@@ -16,17 +16,17 @@ class Claim(SessionEvent):
     """
 
     type: Literal["claim"] = "claim"
-    key: Key = Field(description="A hash of the history. It is kept as a closed bookmark.")
+    key: Key = Field(description="This becomes the session's only open bookmark.")
     latest: list[Key] = Field(
         default_factory=list,
-        max_length=8,
-        description="Bookmarks at the history's end, best first. Only open ones count.",
+        max_length=1000,
+        description="Bookmarks that the history goes on from, best first. Only open ones count.",
     )
     earlier: list[Key] = Field(
         default_factory=list,
         max_length=1000,
-        description="Bookmarks further back, best first. A closed one means that the history"
-        " branches off its session.",
+        description="Bookmarks to try after those. A closed one means that the history branches"
+        " off its session.",
     )
     rewinds: StrictBool = Field(
         default=False, description="A history that branches off a session stays in that session."
