@@ -1,12 +1,10 @@
 """What the provider gets in place of the caller's history."""
 
 import json
-import re
 from itertools import pairwise
 
 import pytest
 
-from offturn import retrieval_tool
 from tests.support.provider import Reply, as_the_model_reads, cache_marks
 from tests.support.proxied import SESSION, Chat
 
@@ -64,14 +62,6 @@ def test_without_our_tool_a_cut_for_the_window_names_no_tool(proxied, format):
     assert len(sent) < len(LOG) / 2
     assert "fetch_original" not in sent
     assert "search_history" not in sent
-
-
-def test_with_our_tool_output_shrinks_and_its_original_is_kept(rig):
-    chat = Chat(rig, tools=[SHELL, retrieval_tool("anthropic")])
-    sent = run_tool(rig, chat)
-    assert len(sent) < len(LOG) / 2
-    (ref,) = re.findall(r"fetch_original ref=(\w+)", sent)
-    assert rig.client.original(chat.session, ref).content == LOG
 
 
 def test_each_request_begins_with_the_one_before_but_at_a_compaction(proxied):

@@ -216,7 +216,7 @@ def test_pydantic_ai(way, format, stream):
             model = AnthropicModel("claude-haiku-5-5", provider=AnthropicProvider(**options))
         else:
             kind = OpenAIChatModel if format == "openai" else OpenAIResponsesModel
-            model = kind("gpt-5.6", provider=OpenAIProvider(**options))
+            model = kind("gpt-5.2", provider=OpenAIProvider(**options))
         settings, handler = {"max_tokens": 99}, drain if stream else None
         agent = Agent(model, instructions="Be brief.", tools=[weather], model_settings=settings)
         first = await agent.run(ASK, event_stream_handler=handler)

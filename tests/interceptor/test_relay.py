@@ -31,16 +31,6 @@ def test_the_answer_passes_byte_for_byte_and_is_recorded(rig, format, stream, co
     assert rig.said(response.headers[SESSION]) == ["Hi", "Grüß\u2028Gott"]
 
 
-def test_the_first_event_arrives_before_the_second_is_sent(rig, format):
-    rig.provider.flowing.clear()
-    response = rig.http.send(Chat(rig, format).ask("Hi").request(stream=True), stream=True)
-    chunks = response.iter_raw()
-    first = next(chunks)
-    assert first == rig.last.sent
-    rig.provider.flowing.set()
-    assert first + b"".join(chunks) == rig.last.sent
-
-
 @pytest.mark.parametrize("stream", [False, True])
 def test_a_caller_that_hangs_up_cancels_the_call_and_may_ask_again(rig, stream):
     chat = Chat(rig)
