@@ -31,9 +31,12 @@ def main():
     rows = [json.loads(line) for line in arguments.requests.read_text().splitlines() if line]
     own = [row for row in rows if _carries_its_history(row["body"])]
     print(f"{len(own)} of {len(rows)} requests carry their own history.")
-    with TemporaryDirectory() as folder, RedisServer() as redis:
-        with Manual(redis.url, f"sqlite:///{folder}/offturn.db") as rig:
-            served = [(row, _contexts(rig, f"s{n}", row)) for n, row in enumerate(own)]
+    with (
+        TemporaryDirectory() as folder,
+        RedisServer() as redis,
+        Manual(redis.url, f"sqlite:///{folder}/offturn.db") as rig,
+    ):
+        served = [(row, _contexts(rig, f"s{n}", row)) for n, row in enumerate(own)]
     report_unchanged(served)
     report_conversions(served)
     report_estimates(served, verbose=arguments.verbose)

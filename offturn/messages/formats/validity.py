@@ -54,8 +54,10 @@ def check_message(message: Json) -> Json:
         if not isinstance(call, dict):
             raise ValueError("each tool call must be an object")
         _require(call, "id", "a tool call")
-        if call.get("function") is not None or call.get("type") in (None, "function", "tool_call"):
-            if not isinstance(call.get("function"), dict):
+        if "args" in call and "function" not in call:
+            raise ValueError(_LANGCHAIN)
+        if "function" in call and not (call["function"] is None and call.get("custom")):
+            if not isinstance(call["function"], dict):
                 raise ValueError("a tool call's function must be an object")
             _require(call["function"], "name", "a tool call's function")
     return message

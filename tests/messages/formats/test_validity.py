@@ -29,7 +29,7 @@ from tests.support.wire import assistant, user
         ({"content": "Hi"}, "role must be one of"),
         ({"type": "function_call", "name": "f"}, "needs the string call_id"),
         ({"type": "function_call_output", "call_id": "a", "output": {}}, "output must be a string"),
-        (assistant("", tool_calls=[{"id": "a", "name": "f", "args": {}}]), "function must be"),
+        (assistant("", tool_calls=[{"id": "a", "name": "f", "args": {}}]), "LangChain"),
     ],
 )
 def test_another_shape_is_refused_with_its_cause(message, cause):
@@ -52,27 +52,9 @@ TYPES = st.sampled_from(
 )
 FIELDS = st.sampled_from(
     [
-        "content",
-        "output",
-        "source",
-        "caller",
-        "summary",
-        "tool_calls",
-        "function",
-        "custom",
-        "function_call",
-        "image_url",
-        "file",
-        "arguments",
-        "input",
-        "reasoning_details",
-        "data",
-        "url",
-        "refusal",
-        "audio",
-        "execution",
-        "status",
-        "phase",
+        *("content", "output", "source", "caller", "summary", "tool_calls", "function", "custom"),
+        *("function_call", "image_url", "file", "arguments", "input", "reasoning_details", "data"),
+        *("url", "refusal", "audio", "execution", "status", "phase"),
     ]
 )
 NAMED = dict.fromkeys(("id", "call_id", "tool_use_id", "tool_call_id", "name", "text"), "a")

@@ -1,0 +1,43 @@
+"""Only `offturn.messages.formats` knows the providers' field names."""
+
+import ast
+import re
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+FIELDS = re.compile(
+    r"tool_calls?|tool_call_id|call_id|function_call(_output)?|(server_|mcp_)?tool_use(_id)?"
+    r"|tool_result|is_error|input_schema|cache_control|prompt_cache_breakpoint|image_url"
+    r"|(input|output)_(text|image|audio|file)|file_data|media_type|redacted_thinking"
+    r"|reasoning_(content|details)|encrypted_content|signature|clear_at|toolset_name"
+    r"|(prompt|completion|cached)_tokens|cache_(read|creation)_input_tokens"
+)
+ALLOWED = (
+    "offturn/messages/formats/",
+    "tasks/providers/",  # Our own model calls.
+)
+
+
+def sources(pattern):
+    for folder in ("offturn", "store", "tasks", "workers"):
+        for path in (ROOT / folder).rglob(pattern):
+            name = path.resolve().relative_to(ROOT.resolve()).as_posix()
+            if not name.startswith(ALLOWED):
+                yield name, path.read_text(encoding="utf-8")
+
+
+def test_no_other_python_module_names_a_providers_field():
+    found = [
+        f"{name}:{node.lineno}: {node.value}"
+        for name, source in sources("*.py")
+        for node in ast.walk(ast.parse(source))
+        if isinstance(node, ast.Constant) and FIELDS.fullmatch(str(node.value))
+    ]
+    assert found == []
+
+
+def test_the_console_names_none():
+    words = [
+        (name, word) for name, source in sources("*.js") for word in re.findall(r"\w+", source)
+    ]
+    assert [each for each in words if FIELDS.fullmatch(each[1])] == []
