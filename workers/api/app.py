@@ -9,7 +9,7 @@ from fastapi.staticfiles import StaticFiles
 
 from offturn.client.exchange import Exchange
 from offturn.wire.decode import Limits
-from offturn.workers.api import events, operations, schemas, streams
+from offturn.workers.api import events, operations, schemas, shown, streams
 from offturn.workers.api.guard import Guard, Rules
 from offturn.workers.api.hub import Hub
 from offturn.workers.api.metrics import Metrics
@@ -41,6 +41,7 @@ def create_app(
     )
     app.add_middleware(Guard, rules, metrics)
     app.include_router(events.routes(exchange, limits))
+    app.include_router(shown.routes(exchange, limits))
     app.include_router(streams.routes(exchange, hub, limits))
     app.include_router(operations.routes(monitor, metrics, rules))
     app.include_router(schemas.routes())

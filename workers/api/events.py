@@ -58,14 +58,20 @@ def _endpoint(kind: str, exchange: Exchange, limits: Limits) -> Callable[..., An
             float, Query(ge=1, le=600, description="Seconds to wait for the reply.")
         ] = patience,
     ) -> Response:
-        fields = _complete(load(await _read(request, limits.event_bytes)), kind)
-        event = parse(fields, limits)
+        fields = await read_event(request, kind, limits)
         if wait:
             return JsonResponse(await exchange.ask(fields, timeout))
         await exchange.send(fields)
-        return JsonResponse({"ok": True, "id": event.id}, 202)
+        return JsonResponse({"ok": True, "id": str(fields["id"])}, 202)
 
     return endpoint
+
+
+async def read_event(request: Request, kind: str, limits: Limits) -> Json:
+    """Returns the fields of the event in a request's body, once they are known to be valid."""
+    fields = _complete(load(await _read(request, limits.event_bytes)), kind)
+    parse(fields, limits)
+    return fields
 
 
 async def _read(request: Request, limit: int) -> bytes:

@@ -9,6 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from offturn.wire.events import EVENTS
 from tests.conftest import missing
+from tests.support.formats import calls, reasoning_item, results
 from tests.support.model_server import Answer, ModelServer, in_turn, titled
 from tests.support.wire import assistant, user
 from tests.workers.api.rig import TOKEN
@@ -107,6 +108,13 @@ def test_marks_lead_to_their_originals_and_the_plot_has_each_context(shared, vis
     press(page, "summary")
     expect(page.locator("dialog")).to_contain_text("by digest")
     expect(page.locator("dialog")).to_contain_text("Step 1 went well.")
+
+
+def test_responses_items_are_shown_with_their_calls_and_results(shared, visit):
+    items = [reasoning_item("rs"), *calls("responses", "a"), *results("responses", a="Two late")]
+    shared.ok("turn", "items", messages=[user("Any late?"), *items])
+    transcript = visit(shared, "#session=items").get_by_label("Transcript")
+    expect(transcript.locator("pre")).to_have_text(['lookup({"query": "orders"})', "Two late"])
 
 
 def test_markup_is_shown_as_text_everywhere(shared, visit):

@@ -1,6 +1,6 @@
 // The dialogs of one session: rename, suggest, undo, and the originals behind a mark.
 
-import { ask } from "./api.js";
+import { ask, show } from "./api.js";
 import { counted, dialog, el, number, put, toast } from "./dom.js";
 import { card, content } from "./messages.js";
 
@@ -42,7 +42,7 @@ export function undo({ session, revision }, { onDone }) {
 export function showOriginal(session, ref) {
   const body = el("div.message", {}, el("span.spinner"));
   dialog({ title: `The original of ${ref}`, wide: true }, body);
-  ask("original", { session, ref }).then(
+  show("original", { session, ref }).then(
     (reply) => put(body, content(reply.content, { isResult: true, length: ORIGINAL_CHARACTERS })),
     (error) => put(body, el("p.fault", {}, error.message)),
   );

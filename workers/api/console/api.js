@@ -46,6 +46,9 @@ export const post = async (path, body) =>
 
 export const ask = (type, fields) => post(`v1/events/${type}`, fields);
 
+/** As `ask`, but each message in the reply is its role and a list of plain parts. */
+export const show = (type, fields) => post(`shown/${type}`, fields);
+
 export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
 /** Wraps `work` so that calls never overlap, and a burst of them costs one more run. */

@@ -1,4 +1,4 @@
-// Messages of either provider's shape, as text. Nothing that one names, such as an image, is loaded.
+// Messages as text. Nothing that one names, such as an image, is loaded.
 
 import { el, number, put } from "./dom.js";
 
@@ -7,33 +7,22 @@ const PREVIEW_LINES = 5;
 const ECHO = "\n\n[Recall: ";
 
 /** A message's card. `labels` go beside its role, and `kind` colours it. */
-export function card(message, { labels = [], kind, echoed } = {}) {
-  const calls = (message.tool_calls ?? []).map(({ function: called }) =>
-    call(called?.name ?? "a tool", called?.arguments),
-  );
-  const isResult = ["tool", "function"].includes(message.role);
+export function card({ role, parts }, { labels = [], kind, echoed } = {}) {
   return el(
     "article.message",
-    { "data-role": message.role, "data-kind": kind },
-    el("header", {}, el("b", {}, message.role), labels),
-    content(message.content, { isResult, echoed }),
-    calls,
+    { "data-role": role, "data-kind": kind },
+    el("header", {}, el("b", {}, role), labels),
+    content(parts, { echoed }),
   );
 }
 
-export function content(value, options = {}) {
-  if (typeof value === "string") return text(value, options);
-  return (value ?? []).map((part) => {
-    if (typeof part.text === "string") return text(part.text, options);
-    if (part.type === "tool_use") return call(part.name, part.input);
-    if (part.type === "tool_result") return content(part.content, { ...options, isResult: true });
-    return el("p.faint", {}, `[${part.type}]`);
+export function content(parts, options = {}) {
+  return parts.map((part) => {
+    if (part.kind === "text") return text(part.text, options);
+    if (part.kind === "result") return text(part.text, { ...options, isResult: true });
+    if (part.kind === "call") return text(`${part.name}(${part.text})`, { isResult: true });
+    return el("p.faint", {}, `[${part.name || part.kind}]`);
   });
-}
-
-function call(name, input = "") {
-  const given = typeof input === "string" ? input : JSON.stringify(input);
-  return text(`${name}(${given})`, { isResult: true });
 }
 
 function text(whole, { isResult, echoed, length = PREVIEW_CHARACTERS }) {

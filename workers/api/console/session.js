@@ -1,7 +1,7 @@
 // One session: its transcript beside the context that the model gets.
 
 import { rename, showOriginal, showSummarised, undo } from "./actions.js";
-import { ask, coalesced } from "./api.js";
+import { coalesced, show } from "./api.js";
 import { counted, el, figure, number, put, reconcile, tag } from "./dom.js";
 import { card } from "./messages.js";
 import { tokenPlot } from "./plot.js";
@@ -15,7 +15,7 @@ export function sessionView(session) {
   const refresh = coalesced(async () => {
     try {
       // A look at one message tells whether the rest, which may be megabytes, has changed.
-      const { revision, seq, pending, usage } = await ask("get", { session, limit: 1 });
+      const { revision, seq, pending, usage } = await show("get", { session, limit: 1 });
       const state = JSON.stringify([revision, seq, pending, usage, pages]);
       if (state !== seen) await load();
       seen = state;
@@ -47,11 +47,11 @@ export function sessionView(session) {
 
   async function load() {
     // A context can fail by itself, as when it cannot fit, and the transcript is then most wanted.
-    const inspecting = ask("inspect", { session }).catch((error) => ({ error }));
+    const inspecting = show("inspect", { session }).catch((error) => ({ error }));
     const found = new Map();
     let page;
     for (let count = 0; count < pages && (!count || page.next_cursor); count++) {
-      page = await ask("get", { session, limit: PAGE, cursor: page?.next_cursor });
+      page = await show("get", { session, limit: PAGE, cursor: page?.next_cursor });
       page.message_ids.forEach((id, index) => found.set(id, page.messages[index]));
     }
     const inspected = await inspecting;
@@ -124,7 +124,7 @@ function column(title, footer) {
       const { scrollTop, clientHeight, scrollHeight } = scroller;
       const following = scrollTop > 0 && scrollTop + clientHeight > scrollHeight - 8;
       note.textContent = text;
-      reconcile(cards, [...(system ? [{ message: { role: "system", content: system } }] : []), ...items], build);
+      reconcile(cards, [...(system ? [{ message: system }] : []), ...items], build);
       if (following && (footer?.hidden ?? true)) scroller.scrollTop = scroller.scrollHeight;
     },
   };
