@@ -6,7 +6,7 @@ from statistics import median
 from benchmarks.rig import release, report, turns
 from tests.support.waiting import eventually
 
-SESSIONS, EACH, ROUNDS = 2000, 5, 3
+SESSIONS, EACH, ROUNDS = 2000, 5, 5
 TOTAL = SESSIONS * EACH
 
 
@@ -15,7 +15,7 @@ def run(rig):
     print("  rounds:", ", ".join(f"{ours:,.0f} / {plain:,.0f}" for ours, plain in rates))
     ours, plain = map(median, zip(*rates, strict=True))
     measure = f"{TOTAL:,} turns over {SESSIONS:,} new sessions"
-    report(measure, ("offturn", ours), ("plain Celery", plain), unit="events/s", target="≥ 8")
+    report(measure, ("offturn", ours), ("plain Celery", plain), unit="events/s", target="≥ 12")
 
 
 def _ours(rig):

@@ -1,7 +1,7 @@
 """The changes already applied, which is what makes a repeated event harmless."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from sqlalchemy import delete, update
 
@@ -17,8 +17,7 @@ _ERASED = dumps(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Receipt:
+class Receipt(NamedTuple):
     event_hash: str
     """Tells a repeat of the event from another event with the same id."""
     reply: str | None

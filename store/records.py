@@ -1,4 +1,4 @@
-"""Reads the JSON that the store holds.
+"""Reads and writes the JSON that the store holds.
 
 Stored JSON is a format. A reader names each key that it wants and ignores the others, so a new
 key needs no new version. The version changes only when an old reader would misread the record.
@@ -7,8 +7,10 @@ key needs no new version. The version changes only when an old reader would misr
 import json
 from typing import Any, TypeVar
 
+import orjson
+
 from offturn.errors import OffturnError
-from offturn.jsonio import Json
+from offturn.jsonio import Json, dumps
 
 T = TypeVar("T")
 D = TypeVar("D")
@@ -16,6 +18,14 @@ D = TypeVar("D")
 
 class Unreadable(OffturnError):
     """A stored record is damaged, or was written by a newer offturn."""
+
+
+def dump(value: Any) -> str:
+    """Writes JSON many times faster than `dumps`, though not in the same bytes: never hash it."""
+    try:
+        return orjson.dumps(value, default=_as_list).decode()
+    except orjson.JSONEncodeError:  # It refuses lone surrogates and very large integers.
+        return dumps(value)
 
 
 def load(text: str, *, version: int) -> Json:
@@ -42,3 +52,9 @@ def required(record: Json, key: str, kind: type[T]) -> T:
 def optional(record: Json, key: str, kind: type[T], default: D) -> T | D:
     value = record.get(key)
     return default if value is None else checked(value, kind, key)
+
+
+def _as_list(value: Any) -> list[Any]:
+    if isinstance(value, tuple):  # orjson takes plain tuples, but not named ones.
+        return list(value)
+    raise TypeError(f"{type(value).__name__} is not JSON")

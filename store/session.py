@@ -7,7 +7,7 @@ To store something more about a session, add a field to `Session`, and a line fo
 from dataclasses import dataclass, field
 from typing import Self
 
-from offturn.jsonio import Json, dumps
+from offturn.jsonio import Json
 from offturn.store import records, tables
 from offturn.store.records import Unreadable, checked, optional, required
 
@@ -163,7 +163,7 @@ class Session:
     def to_row(self) -> Json:
         values = self.__dict__
         row = {name: values[name] for name in _COLUMNS}
-        row["state"] = self.damage.state if self.damage else dumps(self._state())
+        row["state"] = self.damage.state if self.damage else records.dump(self._state())
         return row
 
     def check_readable(self) -> None:

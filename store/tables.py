@@ -1,6 +1,6 @@
 """The schema. A change here needs a migration in `store/migrations/versions`.
 
-Anything that holds users' text is ASCII-escaped JSON in a text column, because PostgreSQL's
+Anything that holds users' text is JSON, with its escapes, in a text column, because PostgreSQL's
 `text` and `jsonb` both refuse NUL and lone surrogates. Times are seconds since the Unix epoch.
 """
 

@@ -27,7 +27,7 @@ from sqlalchemy import (
 )
 
 from offturn.jsonio import Json, dumps
-from offturn.store import pipeline, tables
+from offturn.store import pipeline, records, tables
 from offturn.store.pipeline import Statement
 from offturn.store.session import Session
 
@@ -56,9 +56,10 @@ class Transaction:
         self.sessions: dict[str, Session] = {}
         """The sessions that this transaction holds. Changes to them are saved when it commits."""
         self.claims: dict[str, list[str]] = {}
-        """The stored holders of each title claim that has been looked up."""
+        """For each title claim that has been looked up, the sessions that may hold it."""
         self.writes = 0
         """How many changes have been made so far, apart from those to the sessions' own rows."""
+        self._locked: dict[str, Json] = {}
         self._saved: dict[str, Json] = {}
 
     def lock(
@@ -71,7 +72,7 @@ class Transaction:
         wanted = sorted(set(ids) - self.sessions.keys())
         locked, *found = self.fetch(Lookup(tables.sessions, wanted), *then)
         for row in locked:
-            self._saved[row["id"]] = row
+            self._locked[row["id"]] = self._saved[row["id"]] = row
             self.sessions[row["id"]] = Session.from_row(row)
         for id in wanted:
             if id not in self.sessions:
@@ -91,6 +92,9 @@ class Transaction:
             [dict(zip(_names(table), row, strict=True)) for row in next(found)] if keys else []
             for table, keys in lookups
         ]
+
+    def row_when_locked(self, session: str) -> Json | None:
+        return self._locked.get(session)
 
     def add(self, table: Table, row: Json) -> None:
         """Inserts a row, which must have every column, by the next read of that table."""
@@ -164,7 +168,7 @@ class Transaction:
             (_insert(t, replace, self.is_postgres), rows) for t, rows, replace in inserts if rows
         ]
         if self.is_postgres:
-            statements = [Statement(sql, dumps(rows)) for sql, rows in writes]
+            statements = [Statement(sql, records.dump(rows)) for sql, rows in writes]
             self._pipeline([*statements, Statement("COMMIT")] if commit else statements)
             return
         for sql, rows in writes:

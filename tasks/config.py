@@ -1,5 +1,7 @@
 """A deployment's limits and timings. `workers.settings` reads them from the environment."""
 
+from functools import cached_property
+
 from pydantic import BaseModel, Field
 
 from offturn.keys import DEFAULT_LANES, DEFAULT_PREFIX, MOST_LANES, PREFIX_PATTERN
@@ -47,7 +49,7 @@ class Config(BaseModel):
     update_stream_hours: float = Field(default=24, gt=0)
     kept_refusals: int = Field(default=1000, ge=0)
 
-    @property
+    @cached_property
     def limits(self) -> Limits:
         return Limits(
             event_bytes=self.max_event_bytes,

@@ -4,7 +4,8 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from offturn.jsonio import Json, dumps
+from offturn.jsonio import Json
+from offturn.store.records import dump
 
 # A receipt holds the reply's own fields and these two.
 _SPANS = "_spans"
@@ -35,7 +36,7 @@ def success(fields: Json) -> str:
 
 
 def refusal(error: Json) -> str:
-    return dumps({"ok": False, "error": error})
+    return dump({"ok": False, "error": error})
 
 
 def for_receipt(fields: Json, *, token: str | None) -> str:
@@ -63,8 +64,8 @@ def from_receipt(receipt: str, *, token: str | None) -> str:
 
 
 def _encode(reply: Json) -> str:
-    ready = {name: v.text for name, v in reply.items() if isinstance(v, Encoded | MessageIds)}
+    ready = {name: v.text for name, v in reply.items() if type(v) in (Encoded, MessageIds)}
     if not ready:
-        return dumps(reply)
-    rest = dumps({name: value for name, value in reply.items() if name not in ready})
+        return dump(reply)
+    rest = dump({name: value for name, value in reply.items() if name not in ready})
     return "".join([rest[:-1], *(f',"{name}":{text}' for name, text in ready.items()), "}"])

@@ -50,7 +50,8 @@ class UnitOfWork:
         self._late_replies: list[tuple[str, str]] = []
         self._published: dict[str, int] = {}
         self._started: dict[str, jobs.Job] = {}
-        self._sessions_before: dict[str, bytes] | None = None
+        self._sessions_before: dict[str, bytes | None] | None = None
+        self._handed_out: set[str] = set()
 
     def session(self, id: str, *, unreadable_too: bool = False) -> Session:
         """Returns the session, locked. If it is not `live`, it has not begun or was deleted.
@@ -64,7 +65,9 @@ class UnitOfWork:
         if session.damage and not unreadable_too:
             session.check_readable()
         if self._sessions_before is not None and id not in self._sessions_before:
-            self._sessions_before[id] = _snapshot(session)
+            # Until a handler has had it, the stored row shows what the session was.
+            self._sessions_before[id] = _snapshot(session) if id in self._handed_out else None
+            self._handed_out.add(id)
         return session
 
     def existing(self, id: str, *, unreadable_too: bool = False) -> Session:
@@ -78,12 +81,12 @@ class UnitOfWork:
 
         A savepoint for each event would cost a round trip, so this only notices the change.
         """
-        before: dict[str, bytes] = {}
+        before: dict[str, bytes | None] = {}
         self._sessions_before, writes = before, self.tx.writes
         try:
             return handler(self, event)
         except OffturnError as error:
-            changed = (_snapshot(self.tx.sessions[id]) != was for id, was in before.items())
+            changed = (self._differs(id, was) for id, was in before.items())
             if self.tx.writes != writes or any(changed):
                 raise RefusedLate(error) from None
             raise
@@ -178,6 +181,13 @@ class UnitOfWork:
         due = Counter(job.queue for job in self._started.values() if job.due_at <= self.now)
         for queue, count in due.items():
             self.service.wake(Queue(queue), count)
+
+    def _differs(self, id: str, snapshot: bytes | None) -> bool:
+        session, row = self.tx.sessions[id], self.tx.row_when_locked(id)
+        if snapshot is not None:
+            return _snapshot(session) != snapshot
+        blank = Session(id=id, created_at=self.now, updated_at=self.now)
+        return session != (blank if row is None else Session.from_row(row))
 
     def _published_seq(self, session: Session) -> int:
         if session.id not in self._published:

@@ -6,7 +6,7 @@ sessions' locks, and the second finds the first one's receipts and refusals.
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import structlog
 
@@ -61,7 +61,7 @@ def apply_parsed(service: Service, events: Sequence[ParsedEvent], progress: Prog
         work, answers = commit(service, lambda work: _Batch(work, events).run())
     except _RolledBack as late:
         before, (parsed, *after) = events[: late.index], events[late.index :]
-        parts = before, [replace(parsed, refusal=late.error), *after]
+        parts = before, [parsed._replace(refusal=late.error), *after]
     except Unavailable:
         raise
     except Exception as error:
@@ -82,7 +82,7 @@ def _isolate(
     (parsed,) = events
     if isinstance(error, Contention) or isinstance(parsed.event, OffturnError):
         raise error  # The event is not to blame, so it stays in its lane.
-    return [], [replace(parsed, event=parsing.fault(error, parsed.session, parsed.id))]
+    return [], [parsed._replace(event=parsing.fault(error, parsed.session, parsed.id))]
 
 
 def _send(

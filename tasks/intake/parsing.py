@@ -2,8 +2,8 @@
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from hashlib import blake2b
+from typing import NamedTuple
 
 import structlog
 
@@ -22,8 +22,7 @@ _canonical = json.JSONEncoder(sort_keys=True, allow_nan=False, default=dict).enc
 log = structlog.get_logger()
 
 
-@dataclass(frozen=True, slots=True)
-class LaneEntry:
+class LaneEntry(NamedTuple):
     lane: int
     id: str
     raw: bytes | None
@@ -37,8 +36,7 @@ class LaneEntry:
         return f"{self.lane}:{self.id}"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ParsedEvent:
+class ParsedEvent(NamedTuple):
     entry: LaneEntry
     event: Event | OffturnError
     """The event, or why it cannot be read."""
@@ -88,7 +86,7 @@ def _deadly(entry: LaneEntry, config: Config, deaths: int) -> ParsedEvent:
     parsed = _refused(entry, cause, fields, config.limits)
     log.error("event kills workers", session=parsed.session, event_id=parsed.id, size=entry.size)
     # It may well be valid, and an operator can have it tried again.
-    return replace(parsed, keep_whole=deaths <= _MOST_DEATHS + 1)
+    return parsed._replace(keep_whole=deaths <= _MOST_DEATHS + 1)
 
 
 def _address(entry: LaneEntry, config: Config) -> Json:
