@@ -33,10 +33,11 @@ def look_up_claims(tx: Transaction, claims: Collection[str]) -> None:
 
 
 def is_claimed(tx: Transaction, claim: str, *, besides: Session) -> bool:
-    if any(s.title_claim == claim and s is not besides for s in tx.sessions.values()):
-        return True
+    """A session asks this before it takes a claim, so it is noted as one that may hold it."""
     look_up_claims(tx, [claim])
-    return any(holder not in tx.sessions for holder in tx.claims[claim])
+    others = [id for id in tx.claims[claim] if id != besides.id]
+    tx.claims[claim] = [*others, besides.id]
+    return any(id not in tx.sessions or tx.sessions[id].title_claim == claim for id in others)
 
 
 def highest_number(tx: Transaction, stem: str, *, besides: Session) -> int:

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
+from offturn.cached import cached_property
 from offturn.context.summarise.summariser import ref_of
 from offturn.context.tokens.sizes import message_tokens
 from offturn.context.views import Reduction, View

@@ -7,10 +7,10 @@ last hash is among its own, which decides both the epoch and whose reasoning is 
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, field
-from functools import cached_property
 from hashlib import sha256
 from typing import Any
 
+from offturn.cached import cached_property
 from offturn.context.entries import WindowEntry
 from offturn.context.tokens.sizes import message_tokens
 from offturn.context.window import Window

@@ -3,10 +3,10 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from operator import attrgetter, is_
 from typing import Any
 
+from offturn.cached import cached_property
 from offturn.context.entries import WindowEntry
 from offturn.context.summarise.notes import Notes
 from offturn.context.summarise.summariser import HEADER, summary_message

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, wraps
+from functools import wraps
 from typing import Any, TypeVar
 
+from offturn.cached import cached_property
 from offturn.jsonio import Json
 from offturn.messages.formats import FORMATS, marks, openai_chat, reading
 from offturn.messages.parts import (
