@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from operator import is_
 
+from offturn.context.differences import marks_of
 from offturn.context.entries import WindowEntry
 from offturn.context.layout import Body, Layout
 from offturn.context.rendered import Checkpoint, Draft
@@ -50,6 +51,7 @@ def system_message(window: Window) -> Message | None:
 
 
 def _extends(window: Window, format: Format | None, checkpoint: Checkpoint) -> bool:
+    """Whether the window is the checkpoint's, followed by a reply and whatever came after it."""
     before = checkpoint.window
     return (
         format == checkpoint.format
@@ -80,6 +82,7 @@ class _Renderer:
         for index, message in self._layout.hoisted():
             self._follow(index)
             self._add_prompt(message, window.entries[index], as_field=self._format == "anthropic")
+        draft.frame_tokens = draft.estimate
         for index, message in self._layout.provider_summaries():
             self._follow(index)
             for each in self._converted(message, window.entries[index]):
@@ -159,11 +162,13 @@ class _Renderer:
             elif lost_reasoning and index is not None:
                 message = placement.without_item_id(placed.message)
             if message:
-                self._draft.marks += self._result_marks(placed, pieces)
-                self._draft.marks += self._recall_marks(message, index)
+                at = {"index": len(self._draft.messages)}
+                self._draft.marks += [
+                    at | x for x in marks_of(placed, pieces, self._window.entries)
+                ]
                 self._add(message, index)
                 # Results from several entries may have been gathered into this message.
-                gathered = (self._window.entries[pieces[at][0]] for at, _ in placed.results)
+                gathered = (self._window.entries[pieces[n][0]] for n, _ in placed.results)
                 positions = self._draft.positions
                 positions[-1] = max([positions[-1], *(each.position for each in gathered)])
 
@@ -171,7 +176,7 @@ class _Renderer:
         """Adds what must come before a message, and notes whether a tool loop is open."""
         draft, role = self._draft, message.role
         entry = None if index is None else self._window.entries[index]
-        if self._format == "anthropic" and not draft.last_role and role == "assistant":
+        if self._format == "anthropic" and not draft.last_role and role != "user":
             if not message.compactions:
                 self._add(_BRIDGES["assistant"])
         elif entry and role == draft.last_role and self._is_seam(entry) and role in _BRIDGES:
@@ -194,6 +199,7 @@ class _Renderer:
         return self._upto > 0 and last <= self._upto and (last == 0 or entry.position > last + 1)
 
     def _follow(self, index: int) -> None:
+        """Notes that the entry at this index comes next."""
         draft = self._draft
         if index != draft.last_index + 1:
             # A message was skipped or moved, which only a context that we served can have had.
@@ -202,8 +208,10 @@ class _Renderer:
 
     def _checked(self, message: Message, index: int, *, keep: bool) -> Message | None:
         """Returns the message without its signed reasoning if what precedes it has changed."""
-        draft = self._draft
-        if self._window.entries[index].view.basis in draft.bases:
+        draft, basis = self._draft, self._window.entries[index].view.basis
+        if basis is None and message.format == "openai":
+            return message  # The first release kept no basis for these, and always served them.
+        if basis in draft.bases:
             draft.thinking_kept = True
             return message
         if keep:
@@ -220,12 +228,13 @@ class _Renderer:
                 self._draft.thinking_dropped = True
 
     def _release_held(self) -> None:
+        """Adds the waiting system messages if they may stand here, which is after a user's."""
         draft = self._draft
         if draft.held and draft.last_role == "user":
-            held, draft.held = draft.held, []
-            for entry in held:
-                for message in self._converted(entry.served, entry):
-                    self._add(message)
+            held = [each for entry in draft.held for each in self._converted(entry.served, entry)]
+            draft.held = []
+            for message in placement.joined_system_messages(held):
+                self._add(message)
 
     def _converted(self, message: Message | None, entry: WindowEntry | None) -> Sequence[Message]:
         if message is None or self._format is None:
@@ -249,35 +258,19 @@ class _Renderer:
             draft.positions += [entry.position if entry else 0] * len(converted)
 
     def _add(self, message: Message, index: int | None = None) -> None:
+        """Adds a message that was made from the entry at `index`, or that we wrote ourselves."""
         draft = self._draft
         entry = None if index is None else self._window.entries[index]
         if entry is None or (message is not entry.unmarked and message.raw != entry.unmarked.raw):
             draft.bases.clear()
+        if message.compactions and placement.hides_earlier_messages(message):
+            draft.estimate = draft.frame_tokens
         draft.messages.append(draft.count(message))
         draft.positions.append(entry.position if entry else 0)
         if not message.is_system:
             draft.last_role = message.role
-            is_ours = entry is None and draft.last_position <= self._upto
-            draft.last_position = entry.position if entry else 0 if is_ours else draft.last_position
-
-    def _recall_marks(self, message: Message, index: int | None) -> Iterator[Json]:
-        recalled = None if index is None else self._window.entries[index].view.recalled
-        for ref in recalled.refs if recalled and message.role == "user" else ():
-            yield {"index": len(self._draft.messages), "kind": "recall", "ref": ref}
-
-    def _result_marks(self, placed: Placed, pieces: Body) -> Iterator[Json]:
-        for piece, number in placed.results:
-            index = pieces[piece][0]
-            # Conversion may have split the entry's results over several messages.
-            while piece and pieces[piece - 1][0] == index:
-                piece, number = piece - 1, number + len(pieces[piece - 1][1].results)
-            entry = self._window.entries[index]
-            if view := entry.view.results.get(number):
-                mark = {"index": len(self._draft.messages), "ref": entry.ref(number)}
-                sizes = {"tokens_before": view.tokens_before, "tokens_after": view.tokens_after}
-                yield {**mark, "kind": "shrunk", **sizes}
-                if view.echo:
-                    yield {**mark, "kind": "echo"}
+            if entry or draft.last_position <= self._upto:
+                draft.last_position = entry.position if entry else 0
 
 
 def _replies(placed: Iterable[Placed]) -> Iterator[Sequence[Placed]]:

@@ -35,6 +35,8 @@ class Draft:
     losses: list[tuple[str, str]] = field(default_factory=list)
     """What could not be served as it was sent, and the id of the message that it was in."""
     estimate: int = 0
+    frame_tokens: int = 0
+    """How much of the estimate is for the tools and the system prompt."""
     size: int = 0
     images: int = 0
     in_loop: bool = False
@@ -48,7 +50,7 @@ class Draft:
     last_role: str = ""
     """The role of the last message that is no system message."""
     last_position: int = 0
-    """The position of that message in the session, or 0 if we wrote it."""
+    """The position of that message, or 0 for our summary and the lines around it."""
     held: list[WindowEntry] = field(default_factory=list)
     """System messages whose neighbours were compacted, waiting for a place that is allowed."""
     call_ids: CallIds = field(default_factory=CallIds)

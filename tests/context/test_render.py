@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
+from offturn.context import count_messages
 from offturn.context.layout import BLANK_ASK
 from offturn.context.render import ACKNOWLEDGEMENT, render
 from offturn.context.window import Compaction, Window
@@ -64,6 +65,33 @@ def test_an_added_tool_outlasts_a_compaction_and_still_follows_a_user_message():
     compaction = Compaction(upto=6, summary="Two asks.", last_user=5)
     messages = served([*history, user("3")], "anthropic", compaction=compaction)["messages"]
     assert messages[1:] == [system([ADDITION]), assistant(ACKNOWLEDGEMENT), user("3")]
+
+
+def test_system_messages_that_a_trim_brings_together_are_joined_behind_a_user_message():
+    turns = [[user(n), system([ADDITION]), assistant(n)] for n in "123"]
+    history = [message for turn in turns for message in turn]
+    messages = served([*history, user("4")], "anthropic", compaction=Compaction(upto=6))["messages"]
+    assert system([ADDITION, ADDITION]) in messages
+    opening = served([*history, user("4")], "anthropic", compaction=Compaction(upto=1))["messages"]
+    assert [each["role"] for each in opening[:3]] == ["user", "system", "assistant"]
+
+
+def test_what_precedes_anthropics_own_compaction_is_served_but_not_counted():
+    compacted = assistant([{"type": "compaction", "content": "A long file."}, text("Read.")])
+    window = Window(entries=entries([user("word " * 5000), compacted, user("Next")]))
+    rendered = render(window, "anthropic")
+    assert len(rendered.messages) == 3
+    assert rendered.estimate < 50
+
+
+def test_geminis_stale_signature_gives_way_to_the_one_that_it_takes_instead():
+    (asking,) = calls("openai", "a")
+    asking["tool_calls"][0]["extra_content"] = {"google": {"thought_signature": "c2ln" * 500}}
+    history = [user("1"), user("2"), asking, *results("openai", a="x")]
+    assert served(history, "openai")["messages"] == history
+    assert count_messages([asking]) > 400
+    (call,) = served(history, "openai", compaction=Compaction(upto=1))["messages"][1]["tool_calls"]
+    assert call["extra_content"]["google"]["thought_signature"].startswith("skip_")
 
 
 @pytest.mark.parametrize("format", ["openai", "anthropic"])

@@ -165,7 +165,9 @@ def _check_anthropic(system, messages):
             assert {b["type"] for b in blocks(message)} <= {"text", "tool_addition", "tool_removal"}
             continue
         assert message["role"] in ("user", "assistant")
-        assert not message.keys() & {"id", "type", "name", "tool_calls", "reasoning_content"}
+        assert not message.keys() & {"id", "type", "name", "tool_calls", "reasoning_content"}, (
+            "chat's"
+        )
         _check_says_something(message)
         kinds = {holder["type"] for holder in _holders(blocks(message))}
         assert not kinds & {"image_url", "input_image", "file", *TEXTS[1:]}, "another format's"

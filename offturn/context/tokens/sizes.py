@@ -39,7 +39,7 @@ _counts: dict[int, int] = {}
 
 
 def text_tokens(text: str) -> int:
-    """`count_tokens`, remembered by hash: each context counts much the same texts as the last."""
+    """Counts tokens and remembers the count, since each context has much the same texts."""
     key = hash(text)
     if (tokens := _counts.get(key)) is None:
         if len(_counts) >= _REMEMBERED:
@@ -108,7 +108,7 @@ def _part_tokens(part: Part) -> int:
 
 
 def shorten(text: str, tokens: int) -> str:
-    """The start of the text in about so many tokens, with an ellipsis if that is not all."""
+    """Returns the start of a text in about so many tokens, with an ellipsis if it was cut."""
     head = text[: max(0, tokens) * 8]
     while head and (size := count_tokens(head)) > tokens:
         head = head[: len(head) * tokens // (size + 1)]
@@ -128,7 +128,7 @@ _SCALES = (0.4, 3.0)
 class Meter:
     """Turns our estimate into the provider's count.
 
-    The last report anchors it, which takes in the tool definitions that we never see. How counts
+    The last report anchors it, which takes in any tool definitions that were not declared. How counts
     moved between reports tells how the provider's tokeniser differs from ours.
     """
 
@@ -143,7 +143,7 @@ class Meter:
         return round(self.unseen + self.scale * estimate)
 
     def capacity(self, tokens: int) -> int:
-        """The largest estimate that comes to no more than these tokens."""
+        """Returns the largest estimate that comes to no more than these tokens."""
         if self.unseen < 0 and tokens < self.reported:
             return tokens * self.estimated // self.reported
         return int((tokens - self.unseen) // self.scale)
@@ -163,6 +163,6 @@ class Meter:
         return Meter(estimated, reported, round(scale, 4), round(evidence))
 
     def hopeful(self) -> "Meter":
-        """The reading that blames the tokeniser for all it can, and tool definitions least."""
+        """Returns the meter that puts as much as it can down to the tokeniser, and not to tools."""
         ratio = self.reported / max(1, self.estimated)
         return replace(self, scale=max(self.scale, min(_SCALES[1], ratio)))

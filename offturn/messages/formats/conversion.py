@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from offturn.jsonio import Json
-from offturn.messages.formats import FORMATS
+from offturn.messages.formats import FORMATS, openai_chat
 from offturn.messages.formats.common import without
 from offturn.messages.formats.repair import FAILED_SILENTLY
 from offturn.messages.message import Message, cached_on_message
@@ -32,9 +32,12 @@ MEDIA_OF_RESULT = "[From the result of tool call {id}:]"
 
 # Fields of a message that one format defines, and that the others refuse.
 _OWN_FIELDS: dict[Format, frozenset[str]] = {
-    "openai": frozenset(("name", "refusal", "audio", "tool_calls", "function_call")),
+    "openai": frozenset((*openai_chat.OWN_FIELDS, *openai_chat.REASONING_FIELDS)),
     "anthropic": frozenset(("clear_at", "output_config")),
     "responses": frozenset(("type", "id", "status", "phase")),
+}
+_FOREIGN_FIELDS = {
+    format: frozenset().union(*_OWN_FIELDS.values()) - own for format, own in _OWN_FIELDS.items()
 }
 
 
@@ -107,7 +110,7 @@ def _suits(message: Message, format: Format) -> bool:
     if message.format == format == "responses" and "role" not in raw:
         parts = message.results[0].parts if message.results else ()
         return not isinstance(raw.get("output"), list) or all(_fits(p, format) for p in parts)
-    if any(raw.keys() & fields for other, fields in _OWN_FIELDS.items() if other != format):
+    if not raw.keys().isdisjoint(_FOREIGN_FIELDS[format]):
         return False
     if format == "anthropic" and raw.get("role") == "developer":
         return False

@@ -19,13 +19,16 @@ def unmarked(raw: Json) -> Json:
 
 
 def _without_marks(holder: Json) -> Json:
-    bare = without(holder, *_MARKS)
+    bare = holder if holder.keys().isdisjoint(_MARKS) else without(holder, *_MARKS)
     for name in ("content", "tool_calls", "source", "output"):
-        if isinstance(inner := bare.get(name), dict):
-            bare[name] = _without_marks(inner)
+        inner = changed = holder.get(name)
+        if isinstance(inner, dict):
+            changed = _without_marks(inner)
         elif isinstance(inner, list):
-            bare[name] = [_without_marks(x) if isinstance(x, dict) else x for x in inner]
-    return holder if bare == holder else bare
+            changed = [_without_marks(x) if isinstance(x, dict) else x for x in inner]
+        if changed is not inner and changed != inner:
+            bare = {**bare, name: changed}
+    return bare
 
 
 def place_cache_marks(

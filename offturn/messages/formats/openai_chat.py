@@ -31,7 +31,11 @@ BLOCK_TYPES = frozenset((*_LINKED_MEDIA, "input_audio", "file", "refusal"))
 
 RESULT_MEDIA: tuple[MediaKind, ...] = ()
 RESULT_ROLES = ("tool", "function")
+OWN_FIELDS = ("name", "refusal", "audio", "tool_calls", "function_call", "extra_content")
 REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks")
+_GEMINI_FIELD = "extra_content"
+# Gemini refuses a call in the open turn that has no signature, but takes this one in its place.
+_NO_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
 # The older function calls have no ids: a result names its function instead.
 _BY_NAME = "function:"
@@ -81,18 +85,30 @@ def read_calls(message: Json) -> list[Call]:
 def read_reasoning(message: Json) -> list[Reasoning]:
     """Reads the reasoning fields as one part, since servers repeat the same words in several."""
     fields = {name: message[name] for name in REASONING_FIELDS if message.get(name)}
-    if not fields:
+    if _is_signed(message):
+        fields[_GEMINI_FIELD] = message[_GEMINI_FIELD]
+    on_calls = [call[_GEMINI_FIELD] for call in message.get("tool_calls") or () if _is_signed(call)]
+    if not fields and not on_calls:
         return []
-    found = [list(strings(value)) for value in fields.values()]
+    found = [list(strings(value)) for value in (*fields.values(), on_calls)]
     text = max(("\n".join(s for s, is_sealed in each if not is_sealed) for each in found), key=len)
     sealed = max(("".join(s for s, is_sealed in each if is_sealed) for each in found), key=len)
     return [Reasoning(text, fields, "openai", sealed, signed=bool(sealed))]
 
 
+def _is_signed(holder: Json) -> bool:
+    extra = mapping(holder.get(_GEMINI_FIELD))
+    return "thought_signature" in mapping(extra.get("google")) and extra != _NO_SIGNATURE
+
+
 def replace_field(message: Json, part: Part, changed: Json | None) -> Json:
     """Returns the message with a call or its reasoning changed, or removed if given None."""
     if isinstance(part, Reasoning):
-        return {**without(message, *part.raw), **(changed or {})}
+        rest = without(message, *part.raw)
+        if made := message.get("tool_calls"):
+            unsigned = {_GEMINI_FIELD: _NO_SIGNATURE}
+            rest["tool_calls"] = [call | unsigned if _is_signed(call) else call for call in made]
+        return rest | (changed or {})
     if part.raw is message.get("function_call"):
         return (
             {**message, "function_call": changed} if changed else without(message, "function_call")

@@ -21,6 +21,22 @@ def lasts_one_turn(message: Message) -> bool:
     return message.raw.get("clear_at") == "next_user_message"
 
 
+def joined_system_messages(messages: Sequence[Message]) -> list[Message]:
+    """Joins Anthropic system messages that have come side by side, as the API wants only one."""
+    lasting = [each for each in messages if not lasts_one_turn(each)]
+    if len(lasting) < 2:
+        return list(messages)
+    fields = {name: value for each in lasting for name, value in each.raw.items()}
+    blocks = [part.raw for each in lasting for part in each.content]
+    joined = Message(without(fields, "content") | ({"content": blocks} if blocks else {}))
+    return [joined, *filter(lasts_one_turn, messages)]
+
+
+def hides_earlier_messages(message: Message) -> bool:
+    """Whether the provider neither reads nor bills the messages before this one."""
+    return any(part.format == "anthropic" for part in message.compactions)
+
+
 def must_be_last(message: Message) -> bool:
     return message.raw.get("type") == "compaction_trigger"
 
