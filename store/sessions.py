@@ -18,7 +18,7 @@ _ONE = select(sessions).where(_s.id == bindparam("id"))
 
 
 def peek(tx: Transaction, id: str) -> Session | None:
-    """The session as last committed, with no lock."""
+    """Returns the session as last committed, with no lock."""
     row = tx.execute(_ONE, id=id).mappings().first()
     return None if row is None else Session.from_row(dict(row))
 
@@ -41,7 +41,7 @@ def is_claimed(tx: Transaction, claim: str, *, besides: Session) -> bool:
 
 
 def highest_number(tx: Transaction, stem: str, *, besides: Session) -> int:
-    """The highest number that another session has been given for this claim."""
+    """Returns the highest number that another session has been given for this claim."""
     query = select(func.max(_s.title_number)).where(_s.title_stem == stem, _s.id != besides.id)
     others = (s for s in tx.sessions.values() if s.title_stem == stem and s is not besides)
     return max([tx.execute(query).scalar() or 1, *(s.title_number for s in others)])
@@ -55,7 +55,7 @@ def page(
     before: tuple[float, str] | None,
     limit: int,
 ) -> list[Session]:
-    """Live sessions, latest activity first, whose title keys hold all the words."""
+    """Returns live sessions, latest activity first, whose title keys hold all the words."""
     tx.save(tx.sessions.values())
     # A deleted session has no owner.
     query = select(sessions).where(_s.live == true() if owner is None else _s.owner == owner)
@@ -68,7 +68,7 @@ def page(
 
 
 def root_usage(tx: Transaction, session: Session) -> Json:
-    """The root of the session's `parent` chain, with the spend of all that descend from it."""
+    """Returns the root of the `parent` chain, with the spend of all that descend from it."""
     tx.save(s for s in tx.sessions.values() if s is session or s.parent is not None)
     root = _root(tx, session)
     # UNION drops repeats, which ends the walk even where parents form a cycle.

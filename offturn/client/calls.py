@@ -59,7 +59,7 @@ class Calls(TurnCalls, EditCalls, RetrievalCalls):
     async def suggest_title(
         self, session: Id, *, event_id: Id | None = None, timeout: float | None = None
     ) -> replies.Titled:
-        """A title for a rename box. It is not stored."""
+        """Suggests a title for a rename box. It is not stored."""
         return await self._ask(replies.Titled, "suggest_title", session, timeout, id=event_id)
 
     async def context(
@@ -71,7 +71,7 @@ class Calls(TurnCalls, EditCalls, RetrievalCalls):
         volatile: str | None = None,
         timeout: float | None = None,
     ) -> Context:
-        """The messages for the next model call, after everything published so far.
+        """Returns the messages for the next model call, after everything published so far.
 
         `volatile` is text that changes on every turn, such as the time. It keeps the cache.
         """
@@ -99,7 +99,8 @@ class Calls(TurnCalls, EditCalls, RetrievalCalls):
 
         Past the `timeout` you get the last context plus what is new, or else the history as it
         came. Later calls then do not wait until the service answers again. With `timeout=0` the
-        service is not asked at all. Only `Invalid` and `CannotFit` are ever raised.
+        service is not asked at all. Only `Invalid` and `CannotFit` are ever raised. A fallback
+        lacks this call's `volatile` text.
         """
         fields = turn_fields(as_messages(history), system, None, tools)
         fields |= {"format": format, "at": at, "too_long": too_long, "shadow": shadow}
@@ -110,7 +111,7 @@ class Calls(TurnCalls, EditCalls, RetrievalCalls):
     async def inspect(
         self, session: Id, *, format: Format | None = None, timeout: float | None = None
     ) -> replies.Inspection:
-        """The next context and how it came about. Looking changes nothing."""
+        """Shows the next context and how it came about. Looking changes nothing."""
         return await self._ask(replies.Inspection, "inspect", session, timeout, format=format)
 
     async def compact(
@@ -134,7 +135,7 @@ class Calls(TurnCalls, EditCalls, RetrievalCalls):
         search: str | None = None,
         timeout: float | None = None,
     ) -> replies.Original:
-        """What a `ref` names: whole, from a first to a last line, or the lines that match."""
+        """Fetches what a `ref` names: all of it, a range of lines, or the lines that match."""
         fields = {"ref": ref, "lines": lines, "search": search}
         return await self._ask(replies.Original, "original", session, timeout, **fields)
 
@@ -165,7 +166,7 @@ class Calls(TurnCalls, EditCalls, RetrievalCalls):
         limit: int | None = None,
         timeout: float | None = None,
     ) -> replies.SessionPage:
-        """The session and a page of its active messages, as they were sent."""
+        """Returns the session and a page of its active messages, as they were sent."""
         return await self._ask(
             replies.SessionPage, "get", session, timeout, cursor=cursor, limit=limit
         )
@@ -178,7 +179,7 @@ class Calls(TurnCalls, EditCalls, RetrievalCalls):
         limit: int | None = None,
         timeout: float | None = None,
     ) -> replies.ExportPage:
-        """A page of everything stored, with undone messages and provenance."""
+        """Returns a page of everything stored, with undone messages and provenance."""
         return await self._ask(
             replies.ExportPage, "export", session, timeout, cursor=cursor, limit=limit
         )
@@ -186,7 +187,7 @@ class Calls(TurnCalls, EditCalls, RetrievalCalls):
     async def updates(
         self, session: Id, *, after_seq: int = 0, timeout: float | None = None
     ) -> replies.UpdatePage:
-        """A page of the session's past updates."""
+        """Returns a page of the session's past updates."""
         return await self._ask(replies.UpdatePage, "updates", session, timeout, after_seq=after_seq)
 
     async def sessions(
@@ -198,6 +199,6 @@ class Calls(TurnCalls, EditCalls, RetrievalCalls):
         limit: int | None = None,
         timeout: float | None = None,
     ) -> replies.SessionList:
-        """A page of the owner's sessions, or of all, latest activity first."""
+        """Returns a page of the owner's sessions, or of all, latest activity first."""
         fields = {"owner": owner, "search": search, "cursor": cursor, "limit": limit}
         return await self._ask(replies.SessionList, "list", None, timeout, **fields)

@@ -30,10 +30,11 @@ class AsyncClient(Calls):
         sources: Names = None,
         after_seq: int | None = None,
     ) -> AsyncSubscription:
-        """See `Client.subscribe`."""
+        """Follows updates as `Client.subscribe` does."""
         return await subscribe(self._exchange, session, types, sources, after_seq)
 
     async def aclose(self) -> None:
+        """Closes the connections."""
         await self._exchange.link.close()
 
     async def __aenter__(self) -> Self:
@@ -102,7 +103,7 @@ class Client:
         sources: Names = None,
         after_seq: int | None = None,
     ) -> Subscription:
-        """The updates of one session, or of all, from now on or from after `after_seq`.
+        """Follows the updates of one session, or of all, from now on or from after `after_seq`.
 
         `types` keeps only those types. `sources` keeps only titles from those sources, and with no
         `types` nothing but titles. The subscription is live when this returns.
@@ -110,6 +111,7 @@ class Client:
         return Subscription(finish(subscribe(self._exchange, session, types, sources, after_seq)))
 
     def close(self) -> None:
+        """Closes the connections."""
         finish(self._exchange.link.close())
 
     def __enter__(self) -> Self:

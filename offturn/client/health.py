@@ -43,5 +43,10 @@ class Health:
                 continue
             except OffturnError:
                 pass  # Even a refusal shows that a worker is there.
+            except (ValueError, AttributeError):
+                # The blocking driver raises these if another thread closes its socket mid-read.
+                if self._link.closed:
+                    return
+                raise
             log.info("offturn answers again.")
             return

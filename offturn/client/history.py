@@ -1,4 +1,4 @@
-"""Rewinding a session that the gateway also holds in memory."""
+"""Rewinds a session that the gateway also holds in memory."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -21,6 +21,8 @@ _MARK_SETTINGS = ("wrapper_tags", "machine_prefixes")
 
 @dataclass(frozen=True, kw_only=True)
 class UndoneHistory(Generic[M]):
+    """The reply to a rewind, with the caller's own list cut at the same place."""
+
     history: list[M]
     """What is left of the list: its own objects, and the summary of an undone carrier."""
     ids: list[str | None] | None
@@ -105,7 +107,7 @@ async def _stored_ids(
 
 
 def _likeness(raw: Json) -> tuple[Any, ...]:
-    """What stays the same when a gateway adds `meta` or cache marks to one copy only."""
+    """Returns what stays the same when a gateway adds `meta` or cache marks to one copy only."""
     message = parse(raw)
     ids = [*(call.id for call in message.calls), *(each.call_id for each in message.results)]
     return message.role, "".join(message.texts), *ids

@@ -70,7 +70,7 @@ class TurnCalls(BaseCalls):
         event_id: Id | None = None,
         timeout: float | None = None,
     ) -> replies.Appended:
-        """Like `publish`, but returns once the turn is stored."""
+        """Works like `publish`, but returns once the turn is stored."""
         turn = turn_fields(messages, system, usage, tools) | session_fields(owner, parent, route)
         turn |= {"replace": replace, "context_id": context_id, "format": format, "shadow": shadow}
         turn |= {"at": at, "too_long": too_long, "expect_revision": expect_revision}
@@ -125,8 +125,7 @@ class TurnCalls(BaseCalls):
         """
         if context.source != "service" or self._exchange.health.is_down:
             return
-        fields = turn_fields(reply, None, usage, None) | {"at": at, "format": context.format}
-        fields |= {"shadow": shadow}
+        fields = turn_fields(reply, None, usage, None) | {"at": at, "shadow": shadow}
         fields |= {"context_id": context.context_id, "expect_revision": context.revision}
         try:
             # With `reply_to`, a late reply is dropped instead of being kept for an operator.

@@ -27,7 +27,7 @@ class Place:
 class UndoneTurn:
     text: str
     content: Any
-    """As sent. A turn of several asks gives their strings joined, or else all their blocks."""
+    """The ask as it was sent. Several asks give their strings joined, or all their blocks."""
     keep: list[Json]
     """The summaries that the turn carried, which stay as the new last messages."""
 
@@ -44,7 +44,7 @@ def advance(place: Place, message: Message | Json, settings: TitleSettings) -> P
 
 
 def turn_starts(messages: Iterable[Json], settings: TitleSettings) -> list[int]:
-    """The index of each user turn's first message."""
+    """Returns the index of each user turn's first message."""
     starts: list[int] = []
     place = Place()
     for index, message in enumerate(messages):
@@ -66,7 +66,7 @@ def pick_turn(requested: int, turns: int) -> int:
 def undo_turn(
     messages: Iterable[Json], settings: TitleSettings, *, retry: bool, require_carrier: bool
 ) -> UndoneTurn:
-    """`messages` begin with the turn's first one. Those after its asks are ignored."""
+    """Reads the asks of the turn with which `messages` begin, and ignores what follows them."""
     asks, keep = [], []
     for message in _opening_asks(map(parse, messages), settings):
         carrier = split_carrier(message)

@@ -78,7 +78,7 @@ def encode(fields: Json) -> bytes:
 
 
 def usable_id(value: Any, limits: Limits) -> str | None:
-    """The id in a field of a refused event, if the refusal can be addressed by it."""
+    """Returns the id in a field of a refused event, if the refusal can be addressed by it."""
     try:
         text = _ID.validate_python(value)
     except ValidationError:

@@ -52,3 +52,12 @@ def test_a_malformed_message_is_named_by_its_place_in_the_history(client, sessio
     client.sync(session, [user("One")])
     with pytest.raises(errors.Invalid, match=r"messages\.1"):
         client.sync(session, [user("One"), {"role": "wizard", "content": "Two"}])
+
+
+def test_a_fork_is_synced_cheaply_and_deleted_with_its_owners_other_sessions(client, session):
+    history = [user("One"), assistant("Two"), user("Three")]
+    client.sync(session, history, owner=session)
+    assert client.fork(f"{session}-2", session, message_id="m2").message_ids == ["m1", "m2"]
+    assert client.sync(f"{session}-2", [*history[:2], user("Other")]).kept == 2
+    assert client.delete_all(owner=session) == 2
+    assert client.sessions(owner=session).sessions == []

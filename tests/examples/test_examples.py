@@ -92,7 +92,8 @@ def test_the_discord_gateway_chats_in_a_thread_with_a_route(service, models, sta
 def test_the_telegram_gateway_chats_in_a_topic_and_reports_its_name(service, models, stack):
     server = stack.enter_context(telegram_server.TelegramServer())
     topic = server.add_thread()
-    server.say("Plan Oslo trip", topic=topic)
+    edited = server.say("Plan Olso trip", topic=topic) | {"text": "Plan Oslo trip"}
+    server.updates.append({"update_id": 2, "edited_message": edited})
     server.say("/undo", topic=topic)
     server.say("/undo", topic=topic)
     server.say(topic=topic, forum_topic_edited={"name": "Mine"})
@@ -107,7 +108,12 @@ def test_the_telegram_gateway_chats_in_a_topic_and_reports_its_name(service, mod
     eventually(lambda: service.wire.ask(session, "get").get("title") == "Mine", 90, 0.1)
     assert [(each["message_thread_id"], each["text"]) for each in server.messages] == [
         (topic, text)
-        for text in ("An answer.", "Undid: Plan Oslo trip", "There is nothing to undo.")
+        for text in (
+            "An answer.",
+            "An answer.",
+            "Undid: Plan Oslo trip",
+            "There is nothing to undo.",
+        )
     ]
     stored = service.wire.ok(session, "get")
     assert (stored["route"], stored["title_origin"]) == (server.route(topic), "platform")

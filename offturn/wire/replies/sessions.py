@@ -4,15 +4,15 @@ from typing import Any
 
 from offturn.jsonio import Json
 from offturn.wire.replies.base import Reply
-from offturn.wire.replies.context import (
-    CompactionRecord,
-)
+from offturn.wire.replies.context import CompactionRecord
 from offturn.wire.updates import Model
 
 
 class Appended(Reply):
     revision: int
+    """A number that rises whenever the messages or the system prompt change."""
     message_ids: list[str]
+    """The ids of the new messages, or with `replace` of all the active ones."""
 
 
 class Synced(Reply):
@@ -35,15 +35,22 @@ class Configured(Reply):
 
 class Titled(Reply):
     title: str | None
+    """The title, or null if there is none."""
 
 
 class Undone(Reply):
     text: str
+    """The text of the turn's ask, for an input box."""
     content: Any
+    """The ask as it was sent. Several asks give their strings joined, or all their blocks."""
     turns_undone: int
+    """How many user turns were set aside whole."""
     messages_undone: int
+    """How many messages were set aside."""
     message_ids: list[str]
+    """The ids of the messages that remain."""
     revision: int
+    """A number that rises whenever the messages or the system prompt change."""
 
 
 class Forked(Reply):
@@ -62,13 +69,18 @@ class Deleted(Reply):
 
 class Spend(Model):
     model_calls: int
+    """How many calls offturn made to its own model."""
     input_tokens: int
+    """How many tokens those calls read."""
     output_tokens: int
+    """How many tokens those calls wrote."""
     tokens_saved: int
+    """The transcript's size less the context's, summed over the contexts served."""
 
 
 class RootUsage(Spend):
     session: str
+    """The first session of the `parent` chain."""
 
 
 class Usage(Spend):
@@ -78,29 +90,46 @@ class Usage(Spend):
 
 class SessionInfo(Model):
     session: str
+    """The session's id."""
     owner: str | None
+    """Whose list the session is in."""
     parent: str | None
+    """The session that it continues or was forked from."""
     route: Json | None
+    """Where a renamer finds its thread."""
     title: str | None
+    """The title, or null if there is none yet."""
     title_source: str | None
+    """Who made the title: `derived`, `llm` or `user`."""
     title_origin: str | None
+    """It is `platform` if a person set the name there."""
     revision: int
+    """A number that rises whenever the messages or the system prompt change."""
     seq: int
+    """The number of its latest update."""
     turns: int
+    """How many user turns it has."""
     created_at: float
+    """When it began, in seconds since 1970."""
     updated_at: float
+    """When it last changed, in seconds since 1970."""
     rename_note: str | None = None
     """What a renamer last sent with `note_rename`."""
 
 
 class SessionPage(Reply, SessionInfo):
     system: str | list[Json] | None
+    """The system prompt."""
     messages: list[Json]
+    """A page of the active messages, as they were sent."""
     message_ids: list[str]
+    """The id of each of those messages."""
     next_cursor: str | None
+    """Send it as `cursor` for the next page. It is null on the last one."""
     pending: int
     """How many of the session's jobs are unfinished."""
     usage: Usage
+    """What offturn spent and saved on the session."""
 
 
 class ExportPage(SessionPage):
@@ -109,16 +138,20 @@ class ExportPage(SessionPage):
     defaults: Json
     """The deployment's settings, which apply where the session has none of its own."""
     undone: list[Json]
-    """Messages that a rewind or `replace` set aside, each as `{"id", "message"}`."""
+    """Messages that a rewind, a sync or `replace` set aside, each as `{"id", "message"}`."""
     compactions: list[CompactionRecord]
+    """The compactions that end within this page's messages."""
 
 
 class UpdatePage(Reply):
     updates: list[Json]
+    """The updates, oldest first."""
     seq: int
-    """The session's latest. Ask again while the page ends before it."""
+    """The `seq` of the session's latest update. Ask again while the page ends before it."""
 
 
 class SessionList(Reply):
     sessions: list[SessionInfo]
+    """The sessions, latest activity first."""
     next_cursor: str | None
+    """Send it as `cursor` for the next page. It is null on the last one."""
