@@ -13,6 +13,7 @@ from benchmarks import (
     memory,
     recovery,
     streams,
+    syncing,
     upgrades,
 )
 from benchmarks.rig import Rig
@@ -28,6 +29,7 @@ BENCHMARKS = {
     "upgrades": upgrades.run,
     "memory": memory.run,
     "growth": growth.run,
+    "syncing": syncing.run,
     "recovery": recovery.run,
     "streams": streams.run,
 }
