@@ -125,6 +125,15 @@ def test_a_search_stays_within_its_session_or_owner(service, search):
     assert service.wire.refused(None, "search", query="x")["code"] == "invalid"
 
 
+def test_a_fork_is_found_and_outlives_its_source(service, search):
+    service.wire.send("a", "turn", owner="o", messages=[user("tulip"), assistant("Yes")])
+    assert search("a", "tulip")
+    service.wire.ok("b", "fork", source="a", owner="o")
+    assert sorted(hit["session"] for hit in search(None, "tulip", owner="o")) == ["a", "b"]
+    service.wire.ok("a", "delete")
+    assert [hit["session"] for hit in search(None, "tulip", owner="o")] == ["b"]
+
+
 def test_a_long_result_gives_its_best_passage_once(service, search):
     log = "\n".join(f"step {n} {'failed E4417' if n == 400 else 'passed'}" for n in range(900))
     service.wire.send("s", "turn", messages=[user("Go"), *exchange("run", {"cmd": "a\nmake"}, log)])
