@@ -5,8 +5,10 @@ import socket
 import threading
 import time
 import uuid
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Self
 
 import structlog
@@ -21,11 +23,12 @@ from offturn.tasks.intake.poison_events import PULSE_SECONDS, InFlight
 from offturn.tasks.intake.reader import APPLY_THREADS, Intake
 from offturn.tasks.jobs import sweep
 from offturn.tasks.jobs.runner import QUICK_SLOTS, Runner
-from offturn.tasks.service import Service
+from offturn.tasks.service import Queue, Service
 
 _SPARE_THREADS = 2  # To turn a call away at once when every slot is taken.
 _PAUSE_SECONDS = 0.5
 _TOUCH_SECONDS = 1
+_MOST_UNANSWERED_SWEEPS = 4
 _EMPTYING_SECONDS = 120
 
 log = structlog.get_logger()
@@ -45,8 +48,9 @@ class Worker:
         self._in_flight = InFlight(service.redis, service.keys, self.info.name)
         self._started = service.clock()
         self._stopping, self._drained = threading.Event(), threading.Event()
+        self._unanswered: Counter[Queue] = Counter()
         threads = service.config.concurrency + QUICK_SLOTS + _SPARE_THREADS
-        self._celery = broker.consumer(self._runner.drain, name=self.info.name, threads=threads)
+        self._celery = broker.consumer(self._answer_call, name=self.info.name, threads=threads)
 
     def __enter__(self) -> Self:
         service = self._service
@@ -64,12 +68,7 @@ class Worker:
         ]
         self._touch = _repeat("cluster", self._keep_in_touch, _TOUCH_SECONDS, until=self._stopping)
         self._chores = _repeat("chores", self._do_chores, sweep.CHORE_SECONDS, until=self._stopping)
-        self._sweep = _repeat(
-            "sweep",
-            lambda: sweep.sweep(service, self._runner),
-            sweep.SWEEP_SECONDS,
-            until=self._drained,
-        )
+        self._sweep = _repeat("sweep", self._do_sweep, sweep.SWEEP_SECONDS, until=self._drained)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -104,6 +103,21 @@ class Worker:
                 log.error("stopping with events that could not be applied; they are lost")
                 return
             time.sleep(0.05)
+
+    def _answer_call(self, queue: Queue) -> None:
+        self._unanswered[queue] = 0
+        self._runner.drain(queue)
+
+    def _do_sweep(self) -> None:
+        """Makes a sweep, and starts its jobs itself while Celery does not deliver the calls.
+
+        Celery can take a minute to notice that its Redis has died without closing the connection.
+        """
+        for queue, count in sweep.sweep(self._service, self._runner).items():
+            self._unanswered[queue] += 1
+            if self._unanswered[queue] > _MOST_UNANSWERED_SWEEPS:
+                for _ in range(count):
+                    _start("job", partial(self._runner.drain, queue))
 
     def _keep_in_touch(self) -> None:
         service = self._service

@@ -8,11 +8,13 @@ from benchmarks.chaos.unguarded import GUARDS
 parser = argparse.ArgumentParser(prog="python -m benchmarks.chaos")
 parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--events", type=int, default=20_000)
+parser.add_argument("--per-second", type=int, default=100, help="the most events a second")
 parser.add_argument("--patience", type=int, default=180, help="seconds to let work settle")
 parser.add_argument("--without", nargs="+", choices=GUARDS, default=(), help="guards to remove")
 
 result = run(**vars(parser.parse_args()))
-print(f"{result.sessions} sessions\nfaults: {result.faults}\ncounters: {result.counters}")
+print(f"{result.sessions} sessions, {result.proxied_calls} proxied calls\nevents: {result.events}")
+print(f"faults: {result.faults}\ncounters: {result.counters}")
 for promise, count in Counter(promise for promise, _ in result.broken).items():
     example = next(place for each, place in result.broken if each == promise)
     print(f"BROKEN: {promise} ({count} times, first in {example})")

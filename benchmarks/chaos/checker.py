@@ -1,26 +1,66 @@
 """Holds what the service stored and published against the script. It uses only the wire."""
 
+import json
 from collections import Counter, defaultdict
+from dataclasses import dataclass, field
 
 
-def check(wire, script, heard):
-    """Every broken promise, as (promise, session). `heard` is what a subscriber was handed."""
-    streamed, handed = defaultdict(list), defaultdict(list)
-    for update in wire.stream():
+@dataclass
+class Published:
+    heard: list = field(default_factory=list)
+    """The session and `seq` of each update that a subscriber to all sessions was handed."""
+    gaps: int = 0
+    """How often that subscriber was told that it may have missed some."""
+    lost: list = field(default_factory=list)
+    """The updates that were in the stream when Redis was emptied."""
+
+
+def check(wire, script, published):
+    """Returns every broken promise, as (promise, session)."""
+    streamed, handed, excused = defaultdict(list), defaultdict(list), defaultdict(set)
+    for update in published.lost + wire.stream():
         streamed[update["session"]].append(update)
-    for session, seq in heard:
+    for session, seq in published.heard:
         handed[session].append(seq)
+    for update in published.lost if published.gaps else ():
+        excused[update["session"]].add(update["seq"])
     broken, titles = [], Counter()
     for name, expected in script.expected.items():
-        stored, updates = wire.ok(name, "export"), wire.updates(name)
-        titles[stored["owner"], stored["title"]] += 1
+        stored = wire.ask(name, "export")
+        if not stored["ok"]:
+            broken.append(("nothing is lost", name))
+            continue
+        updates = wire.updates(name)
+        # A fork keeps a title that a person chose, and that one is never numbered.
+        titles[stored["owner"], stored["title"]] += stored["title_source"] != "user"
         promises = {
             **_transcript(stored, expected),
-            **_updates(stored, updates, streamed[name], handed[name]),
+            **_updates(stored, updates, streamed[name], handed[name], excused[name]),
             **_effects(stored, updates, expected),
+            **_searches(wire, name, expected),
         }
         broken += [(promise, name) for promise, kept in promises.items() if not kept]
     return broken + [("titles are unique", title) for title, n in titles.items() if n > 1]
+
+
+def _searches(wire, name, expected):
+    def finds(reply, word):
+        return reply["ok"] and any(word in hit["text"] for hit in reply["hits"])
+
+    def finds_now(word):
+        return finds(wire.ask(name, "search", query=word), word)
+
+    during = [
+        (wire.redis.lpop(f"{wire.prefix}:reply:{token}"), word, active)
+        for token, word, active in expected.searches
+    ]
+    return {
+        "every search is answered rightly": all(
+            reply and finds(json.loads(reply), word) == active for reply, word, active in during
+        ),
+        "search finds what is active": all(map(finds_now, expected.words[-1:])),
+        "search finds nothing undone": not any(map(finds_now, expected.undone_words[-1:])),
+    }
 
 
 def _transcript(stored, expected):
@@ -33,13 +73,14 @@ def _transcript(stored, expected):
     }
 
 
-def _updates(stored, updates, streamed, handed):
+def _updates(stored, updates, streamed, handed, excused):
     every_seq = list(range(1, stored["seq"] + 1))
     return {
         "seq has no gaps": [each["seq"] for each in updates] == every_seq,
         "every update is published": all(each in streamed for each in updates),
         "only committed updates are published": all(each in updates for each in streamed),
-        "a subscriber gets each update once, in order": handed == every_seq,
+        "a subscriber gets each update once, in order": handed == sorted(set(handed)),
+        "a subscriber misses nothing unawares": set(every_seq) - excused <= set(handed),
     }
 
 
@@ -58,9 +99,10 @@ def _effects(stored, updates, expected):
         "bad events are refused by themselves": rejected == expected.rejected,
         "no rename is overwritten": set(after_rename) <= {"user"}
         and expected.rename in (None, stored["title"]),
-        "a model's title applies once": sources.count("llm") <= sources.count("derived"),
+        "a model's title applies once": sources.count("llm") <= sources.count("derived") + expected.is_fork,
         "every job ends": not stored["pending"] and spinner == [True, False] * (len(spinner) // 2),
         "a title is upgraded or visibly fails": stored["title_source"] != "derived"
         or failed
+        or expected.is_fork
         or not stored["turns"],
     }

@@ -3,25 +3,27 @@
 import sys
 import tempfile
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import redis
-
-from benchmarks.chaos.checker import check
+from benchmarks.chaos.checker import Published, check
 from benchmarks.chaos.faults import Faults, unreliable_model
+from benchmarks.chaos.proxied import ProxiedChats
 from benchmarks.chaos.script import Script
+from benchmarks.chaos.sender import Sender
 from offturn import Client
+from offturn.errors import Gap
+from offturn.keys import lane_of
 from tests.support.model_server import ModelServer
-from tests.support.servers import PostgresServer, RedisServer
+from tests.support.proxied import Proxied
+from tests.support.servers import PgBouncer, PostgresServer, RedisServer
 from tests.support.service import Cluster
 from tests.support.waiting import eventually
 
-# Short leases and deadlines, so that a pause outlasts them all.
 SETTINGS = {
+    # Short leases and deadlines, so that a pause outlasts them all.
     "lane_lease_seconds": 1.5,
     "job_lease_seconds": 3,
     "reply_deadline_seconds": 3,
@@ -29,6 +31,10 @@ SETTINGS = {
     "title_timeout": 2,
     "summary_timeout": 2,
     "context_window": 2500,
+    # Not the count that clients guess when Redis comes back empty.
+    "lanes": 6,
+    # The replies to searches are read at the end.
+    "reply_seconds": 86_400,
 }
 
 
@@ -37,7 +43,10 @@ class Result:
     broken: list
     faults: dict
     counters: dict
+    """The service's counters since Redis was last emptied."""
     sessions: int
+    events: dict
+    proxied_calls: int
 
 
 def run(*, seed, events, per_second=100, without=(), faults=True, patience=180):
@@ -47,58 +56,79 @@ def run(*, seed, events, per_second=100, without=(), faults=True, patience=180):
         durable = "--appendonly", "yes", "--appendfsync", "always"
         redis_server = stack.enter_context(RedisServer(*durable))
         postgres = stack.enter_context(PostgresServer())
-        model = stack.enter_context(ModelServer(unreliable_model(seed)))
-        log = Path(stack.enter_context(tempfile.TemporaryDirectory()), "workers.log")
-        places = redis_server.url, postgres.new_database(), log
-        cluster = stack.enter_context(Cluster(*places, model=model, **SETTINGS))
-        if without:
-            cluster.command = (sys.executable, "-m", "benchmarks.chaos.unguarded", *without)
-        cluster.start(2)
-        heard = _listen(stack, cluster)
-        dealer = Faults(seed, cluster, redis_server, postgres, pause_seconds=4.5)
+        cluster = _start_cluster(stack, seed, redis_server, postgres, without)
+        published, sender = _listen(stack, cluster), Sender(cluster.wire)
+        rig = Proxied(cluster.url, cluster.prefix, proxy_deadline_seconds=2, context_window=2500)
+        chats = ProxiedChats(stack.enter_context(rig), seed)
+        dealer = Faults(seed, cluster, redis_server, postgres, sender, published)
         with ThreadPoolExecutor() as pool:
-            sending = pool.submit(_send, cluster.wire, script, per_second)
-            while faults and not (sending.done() and dealer.done):
-                dealer.deal()
-            sending.result()
+            talking = pool.submit(chats.talk)
+            sending = pool.submit(sender.send, script.sends, per_second)
+            try:
+                while faults and not (sending.done() and dealer.done):
+                    dealer.deal()
+                sending.result()
+            finally:
+                chats.stopping.set()
+            talking.result()
         # Whatever has not settled by then is for the checker to name.
         with suppress(AssertionError):
-            eventually(lambda: _settled(cluster.wire, script, heard), patience, interval=0.5)
-        broken = check(cluster.wire, script, heard)
+            eventually(lambda: _settled(cluster.wire, script, published), patience, interval=0.5)
+        broken = check(cluster.wire, script, published) + chats.check()
         status = cluster.status()
         if status["refused_event_count"] < min(script.unreadable, 1000):
             broken.append(("unreadable events are kept", None))
-        crashes = [line for line in log.read_text().splitlines() if "crashed" in line]
-        broken += [("workers do not crash", line) for line in crashes]
-        return Result(broken, dict(dealer.done), status["counters"], len(script.expected))
+        crashes = [line for line in cluster.log.read_text().splitlines() if _is_crash(line)]
+        return Result(
+            broken=broken + [("workers do not crash", line) for line in crashes],
+            faults=dict(dealer.done),
+            counters=status["counters"],
+            sessions=len(script.expected),
+            events=dict(script.kinds),
+            proxied_calls=chats.calls,
+        )
 
 
-def _send(wire, script, per_second):
-    for session, raw in script.sends:
-        eventually(lambda s=session, r=raw: _try_put(wire, s, r), 120)
-        time.sleep(1 / per_second)
+def _start_cluster(stack, seed, redis_server, postgres, without):
+    pooler = stack.enter_context(PgBouncer(postgres, size=12))
+    model = stack.enter_context(ModelServer(unreliable_model(seed)))
+    log = Path(stack.enter_context(tempfile.TemporaryDirectory()), "workers.log")
+    places = redis_server.url, pooler.new_database(), log
+    cluster = stack.enter_context(Cluster(*places, model=model, **SETTINGS))
+    cluster.wire.lane = lambda session: lane_of(session, SETTINGS["lanes"])
+    if without:
+        cluster.command = (sys.executable, "-m", "benchmarks.chaos.unguarded", *without)
+    cluster.start(2)
+    return cluster
 
 
-def _try_put(wire, session, raw):
-    with suppress(redis.ConnectionError):
-        return wire.put(wire.lane(session), raw)
+def _is_crash(line):
+    return any(words in line for words in ("crashed", "event failed", "context failed"))
 
 
 def _listen(stack, cluster):
     client = stack.enter_context(Client(cluster.url, prefix=cluster.prefix))
-    subscription, heard = stack.enter_context(client.subscribe()), []
+    subscription, published = stack.enter_context(client.subscribe()), Published()
 
     def listen():
-        for update in subscription:
-            heard.append((update.session, update.seq))
+        while True:
+            try:
+                published.heard.extend((each.session, each.seq) for each in subscription)
+                return
+            except Gap:
+                published.gaps += 1
 
     threading.Thread(target=listen, daemon=True).start()
-    return heard
+    return published
 
 
-def _settled(wire, script, heard):
+def _settled(wire, script, published):
     tokens = [wire.begin(name, "get", limit=1) for name in script.expected]
     sessions = [wire.reply(token, wait=120) for token in tokens]
-    published = {(update["session"], update["seq"]) for update in wire.stream()}
-    total = sum(each["seq"] for each in sessions)
-    return not any(each["pending"] for each in sessions) and len(heard) == len(published) == total
+    if any(each.get("pending") for each in sessions):
+        return False
+    lasts = {(each["session"], each["seq"]) for each in sessions if each.get("seq")}
+    lost = {(each["session"], each["seq"]) for each in published.lost}
+    streamed = lost | {(each["session"], each["seq"]) for each in wire.stream()}
+    every = {(session, seq) for session, last in lasts for seq in range(1, last + 1)}
+    return every <= streamed and every - lost <= set(published.heard.copy())

@@ -2,12 +2,14 @@
 
 import json
 import random
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 
 from tests.support.wire import assistant, user
 
 _EVENTS_PER_SESSION = 25
+_WORD = re.compile(r"parcel\d+x")
 
 
 @dataclass
@@ -21,10 +23,28 @@ class Expected:
     rename: str | None = None
     rejected: list = field(default_factory=list)
     changes: list = field(default_factory=list)
+    searches: list = field(default_factory=list)
+    """For each search: its reply's token, its word, and whether that must be found."""
+    kept_turns: int = 0
+    """These are never undone, since a fork or a search that is replayed late relies on them."""
+    is_fork: bool = False
+
+    @property
+    def words(self):
+        return _words(self.messages)
+
+    @property
+    def undone_words(self):
+        return _words(self.undone)
 
     @property
     def messages(self):
         return [message for turn in self.turns for message in turn]
+
+
+def _words(messages):
+    """Returns the word that each ask has to itself."""
+    return [word for each in messages for word in _WORD.findall(each["content"] or "")]
 
 
 class Script:
@@ -33,7 +53,10 @@ class Script:
         self.expected, self.sends, self.kinds = {}, [], Counter()
         self.unreadable = 0
         moves = {
-            self._turn: 60,
+            self._turn: 45,
+            self._sync: 10,
+            self._edit: 4,
+            self._search: 4,
             self._repeat: 12,
             self._context: 8,
             self._rewind: 5,
@@ -49,6 +72,8 @@ class Script:
             name = f"chat-{self._random.randrange(newest - 10, newest)}"
             session = self.expected.setdefault(name, Expected())
             (move,) = self._random.choices(list(moves), list(moves.values()))
+            if not session.revision and self._random.random() < 0.15:
+                self._fork(name, session)
             if not session.turns:
                 self._turn(name, session)
                 # A rename that races the model.
@@ -65,11 +90,11 @@ class Script:
         self._send(name, type, **fields)
         session.changes.append(self.sends[-1])
 
-    def _turn(self, name, session):
+    def _new_turn(self):
         n = len(self.sends)
         # Few topics and few owners, so that titles collide across workers.
-        ask = f"Check warehouse {self._random.randrange(3)}\nIt is about parcel {n}."
-        messages = [user(ask), assistant(f"OutboxBatch {n} is on its way. " * 12)]
+        ask = f"Check warehouse {self._random.randrange(3)}\nIt is about parcel{n}x."
+        messages = [user(ask), assistant(f"Parcel {n} is on its way. " * 12, meta={"id": f"r{n}"})]
         if self._random.random() < 0.2:
             call = {
                 "id": f"c{n}",
@@ -79,15 +104,51 @@ class Script:
             rows = json.dumps([{"parcel": f"P-{n}-{i}", "state": "packed"} for i in range(25)])
             result = {"role": "tool", "tool_call_id": f"c{n}", "content": rows}
             messages[1:1] = assistant(None, tool_calls=[call]), result
+        return messages
+
+    def _turn(self, name, session):
+        session.turns.append(messages := self._new_turn())
         self._change(name, session, "turn", messages=messages, owner=f"owner-{len(name) % 2}")
-        session.turns.append(messages)
         session.revision += 1
 
-    def _rewind(self, name, session):
-        self._change(name, session, "rewind")
-        session.undone += session.turns.pop()
+    def _sync(self, name, session):
+        session.turns.append(self._new_turn())
+        self._change(name, session, "sync", messages=session.messages)
         session.revision += 1
-        session.rewinds += 1
+
+    def _edit(self, name, session):
+        """Syncs a history whose last turn has been replaced."""
+        self._undo(session)
+        self._sync(name, session)
+
+    def _rewind(self, name, session):
+        if self._undo(session):
+            self._change(name, session, "rewind")
+            session.revision += 1
+
+    def _undo(self, session):
+        if possible := len(session.turns) > session.kept_turns:
+            session.undone += session.turns.pop()
+            session.rewinds += 1
+        return possible
+
+    def _fork(self, name, session):
+        busy = [(id, each) for id, each in list(self.expected.items())[-10:] if each.turns]
+        if busy:
+            source_name, source = self._random.choice(busy)
+            count = self._random.randint(1, len(source.turns))
+            source.kept_turns = max(source.kept_turns, count)
+            session.turns, session.revision, session.is_fork = source.turns[:count], 1, True
+            last = session.messages[-1]["meta"]["id"]
+            self._change(name, session, "fork", source=source_name, message_id=last)
+
+    def _search(self, name, session):
+        session.kept_turns = max(session.kept_turns, 1)
+        active = not session.undone or self._random.random() < 0.5
+        word = session.words[0] if active else session.undone_words[-1]
+        token = f"search-{len(self.sends)}"
+        self._send(name, "search", query=word, reply_to=token)
+        session.searches.append((token, word, active))
 
     def _early_rewind(self, name, session):
         """Refused now, but it would succeed if its entry were replayed after the next turn."""

@@ -21,8 +21,11 @@ CHORE_SECONDS = 60
 _REPLAY_SECONDS = 3600  # A refusal with no body matters only while its entry might be replayed.
 
 
-def sweep(service: Service, runner: Runner) -> None:
-    """Renews this worker's job leases, calls for jobs that are due, and empties the outbox."""
+def sweep(service: Service, runner: Runner) -> dict[Queue, int]:
+    """Renews this worker's job leases, calls for jobs that are due, and empties the outbox.
+
+    It returns how many jobs of each queue it called for.
+    """
     config = service.config
 
     def review(tx: Transaction) -> dict[Queue, int]:
@@ -37,10 +40,12 @@ def sweep(service: Service, runner: Runner) -> None:
         }
         return {q: provider_limits.admits(service, tx, q, now, most=n) for q, n in due.items() if n}
 
-    for queue, count in service.database.write(review).items():
+    called = service.database.write(review)
+    for queue, count in called.items():
         service.wake(queue, count)
     service.relay.confirm()
     service.relay.resend(service.clock())
+    return called
 
 
 def claim_chores(service: Service) -> bool:

@@ -195,6 +195,7 @@ class PgBouncer(Server):
             "unix_socket_dir =",
             "auth_type = any",
             "pool_mode = transaction",
+            "server_login_retry = 1",
             f"default_pool_size = {self.size}",
         ]
         (self.folder / "pgbouncer.ini").write_text("\n".join(lines))
