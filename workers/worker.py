@@ -77,6 +77,7 @@ class Worker:
         for thread in self._intake:
             thread.join()
         with suppress(RedisError):
+            self._in_flight.let_go(range(self._service.config.lanes))
             self._lanes.leave()
         while not self._runner.is_idle:
             time.sleep(0.02)

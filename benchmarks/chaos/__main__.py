@@ -1,6 +1,7 @@
 import argparse
 import sys
 from collections import Counter
+from pathlib import Path
 
 from benchmarks.chaos.run import run
 from benchmarks.chaos.unguarded import GUARDS
@@ -10,6 +11,7 @@ parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--events", type=int, default=20_000)
 parser.add_argument("--per-second", type=int, default=100, help="the most events a second")
 parser.add_argument("--patience", type=int, default=180, help="seconds to let work settle")
+parser.add_argument("--log", type=Path, help="a file in which to keep the workers' logs")
 parser.add_argument("--without", nargs="+", choices=GUARDS, default=(), help="guards to remove")
 
 result = run(**vars(parser.parse_args()))

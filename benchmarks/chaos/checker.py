@@ -99,7 +99,8 @@ def _effects(stored, updates, expected):
         "bad events are refused by themselves": rejected == expected.rejected,
         "no rename is overwritten": set(after_rename) <= {"user"}
         and expected.rename in (None, stored["title"]),
-        "a model's title applies once": sources.count("llm") <= sources.count("derived") + expected.is_fork,
+        "a model's title applies once": sources.count("llm")
+        <= sources.count("derived") + expected.is_fork,
         "every job ends": not stored["pending"] and spinner == [True, False] * (len(spinner) // 2),
         "a title is upgraded or visibly fails": stored["title_source"] != "derived"
         or failed

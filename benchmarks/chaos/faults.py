@@ -67,7 +67,9 @@ class Faults:
         """Redis comes back with nothing, and the sender must guess the lane count."""
         wire, workers = self._cluster.wire, self._living()
         with self._sender.pause:
-            (entries,) = eventually(lambda: wire.redis.eval(_EMPTY_IF_IDLE, 0, wire.prefix), 600, interval=0.2)
+            (entries,) = eventually(
+                lambda: wire.redis.eval(_EMPTY_IF_IDLE, 0, wire.prefix), 600, interval=0.2
+            )
             for worker in workers:
                 worker.send_signal(signal.SIGSTOP)
         time.sleep(0.5)

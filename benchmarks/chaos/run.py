@@ -49,14 +49,14 @@ class Result:
     proxied_calls: int
 
 
-def run(*, seed, events, per_second=100, without=(), faults=True, patience=180):
+def run(*, seed, events, per_second=100, without=(), faults=True, patience=180, log=None):
     script = Script(seed, events)
     with ExitStack() as stack:
         # Redis syncs every write, so that whatever is lost was lost by offturn.
         durable = "--appendonly", "yes", "--appendfsync", "always"
         redis_server = stack.enter_context(RedisServer(*durable))
         postgres = stack.enter_context(PostgresServer())
-        cluster = _start_cluster(stack, seed, redis_server, postgres, without)
+        cluster = _start_cluster(stack, seed, redis_server, postgres, without, log)
         published, sender = _listen(stack, cluster), Sender(cluster.wire)
         rig = Proxied(cluster.url, cluster.prefix, proxy_deadline_seconds=2, context_window=2500)
         chats = ProxiedChats(stack.enter_context(rig), seed)
@@ -89,10 +89,10 @@ def run(*, seed, events, per_second=100, without=(), faults=True, patience=180):
         )
 
 
-def _start_cluster(stack, seed, redis_server, postgres, without):
+def _start_cluster(stack, seed, redis_server, postgres, without, log):
     pooler = stack.enter_context(PgBouncer(postgres, size=12))
     model = stack.enter_context(ModelServer(unreliable_model(seed)))
-    log = Path(stack.enter_context(tempfile.TemporaryDirectory()), "workers.log")
+    log = log or Path(stack.enter_context(tempfile.TemporaryDirectory()), "workers.log")
     places = redis_server.url, pooler.new_database(), log
     cluster = stack.enter_context(Cluster(*places, model=model, **SETTINGS))
     cluster.wire.lane = lambda session: lane_of(session, SETTINGS["lanes"])

@@ -33,7 +33,8 @@ class Batch:
 class Backlog:
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._changed = threading.Condition()
+        lock = threading.Lock()
+        self._changed, self._finished = threading.Condition(lock), threading.Condition(lock)
         self._waiting: list[ParsedEvent] = []
         self._under_way: list[Batch] = []
         self.held: dict[str, ParsedEvent] = {}
@@ -111,11 +112,22 @@ class Backlog:
                 self._in_hand[each.entry.lane] -= 1
                 self._note_size(each, reply_bytes)
             self._waiting[:0] = batch.events[batch.progress.done :]
+            self._finished.notify()
 
-    @property
-    def is_empty(self) -> bool:
-        with self._changed:
-            return not self._waiting and not self._under_way
+    def clear(self) -> bool:
+        """Forgets what waits, which stays in its lanes, and lets the batches under way finish.
+
+        It says whether there was anything in hand.
+        """
+        with self._finished:
+            had_any = bool(self._waiting or self._under_way)
+            self._waiting = []
+            while self._under_way:
+                self._finished.wait()
+                self._waiting = []
+            self._in_hand.clear()
+            self.held = {}
+            return had_any
 
     def stuck(self, seconds: float) -> int:
         """Returns how many batches have been under way for longer than this."""

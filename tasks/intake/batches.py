@@ -45,9 +45,9 @@ class Progress:
         return len(self.reply_bytes)
 
 
-def apply(service: Service, batch: Sequence[LaneEntry], *, deaths: int = 0) -> None:
-    """Parses and applies lane entries. `deaths` counts the workers that died holding them."""
-    events = [parsing.read(entry, service.config, deaths=deaths) for entry in batch]
+def apply(service: Service, batch: Sequence[LaneEntry]) -> None:
+    """Parses and applies lane entries."""
+    events = [parsing.read(entry, service.config) for entry in batch]
     apply_parsed(service, events, Progress())
 
 

@@ -69,6 +69,7 @@ class Lanes:
             redis.register_script, (lane_scripts.BEAT, lane_scripts.READ, lane_scripts.RESCUE)
         )
         self.held: list[int] = []
+        self.in_rescue = False
         self._lane_length = config.max_lane_length
         self._beat_at, self._turn = 0.0, 0
         self._first_beat = True
@@ -92,6 +93,7 @@ class Lanes:
         found = self._waiting(places)
         if found == [] and wait:
             found = self._arriving(places, seconds=0.01 if skipping else BEAT_SECONDS)
+        self.in_rescue = found is None
         if found is None:
             found = [] if after else self._rescued()
             if not found and wait:

@@ -1,6 +1,6 @@
 """Notes which events a worker has in hand, so that one which kills workers can be found out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from redis import Redis
@@ -68,7 +68,10 @@ class InFlight:
         try:
             yield deaths
         finally:
-            self._release([self._keys.in_flight(each.lane) for each in entries], [self._me])
+            self.let_go({entry.lane for entry in entries})
+
+    def let_go(self, lanes: Iterable[int]) -> None:
+        self._release(list(map(self._keys.in_flight, lanes)), [self._me])
 
     def _count_deaths(self, entries: Sequence[LaneEntry], *, note_anyway: bool) -> int:
         firsts = {entry.lane: entry.id for entry in reversed(entries)}

@@ -5,6 +5,7 @@ from functools import partial
 
 from offturn.tasks.intake import batches, parsing
 from offturn.tasks.intake.backlog import Backlog
+from offturn.tasks.intake.batches import Progress
 from offturn.tasks.intake.lanes import BEAT_SECONDS, Lanes
 from offturn.tasks.intake.parsing import LaneEntry
 from offturn.tasks.intake.poison_events import InFlight
@@ -30,9 +31,13 @@ class Intake:
             wait=wait and not backlog.held, after=backlog.last_read(), skipping=backlog.full_lanes()
         )
         if entries and self._in_flight.note(entries):
-            self._apply_singly(entries)
+            # What was in hand came before these entries, so the lanes are then read afresh.
+            if not backlog.clear():
+                self._apply_singly(entries)
         elif entries:
             backlog.add([parsing.read(entry, config) for entry in entries])
+        elif self._lanes.in_rescue and backlog.held:
+            backlog.clear()  # Otherwise the rescue and the held events would wait for each other.
         backlog.keep_only(self._lanes.held)
         released = bool(backlog.held) and backlog.release(
             partial(ordering.must_wait, self._service)
@@ -54,12 +59,16 @@ class Intake:
 
     def _apply_singly(self, entries: list[LaneEntry]) -> None:
         """Applies entries that a worker died holding, each with nothing else in hand."""
-        if not self._backlog.is_empty:
-            time.sleep(_PAUSE_SECONDS)  # The entries stay in their lanes, and are read again.
-            return
+        service, waiting_lanes = self._service, set[int]()
         for entry in entries:
+            if entry.lane in waiting_lanes:
+                continue
             self._lanes.keep()
             # Workers that are killed for hanging on the database must not count against the event.
-            self._service.database.check()
+            service.database.check()
             with self._in_flight.holding([entry]) as deaths:
-                batches.apply(self._service, [entry], deaths=deaths)
+                parsed = parsing.read(entry, service.config, deaths=deaths)
+                if ordering.reaches_further(parsed) and ordering.must_wait(service, parsed):
+                    waiting_lanes.add(entry.lane)
+                else:
+                    batches.apply_parsed(service, [parsed], Progress())

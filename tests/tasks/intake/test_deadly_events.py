@@ -10,6 +10,7 @@ from offturn.store import refusals
 from offturn.store.database import Database
 from offturn.tasks.intake import batches
 from offturn.tasks.intake.poison_events import InFlight
+from offturn.tasks.intake.reader import Intake
 from offturn.tasks.operations.manual_retry import retry_event
 from offturn.tasks.operations.status import status
 from tests.support.waiting import eventually
@@ -116,6 +117,28 @@ def test_an_outage_counts_against_no_event(manual, hold, monkeypatch):
             service.take_in()
     # It took nothing singly while the database was away.
     assert seen == [[b"manual"], [b"other-0"]]
+
+
+def test_a_fork_follows_its_source_even_where_a_worker_has_died(manual):
+    service = manual()
+    wire, keys = service.wire, service.service.keys
+    fork, source = sorted("st", key=wire.lane)
+    wire.send(source, "turn", messages=[user("Fix DNS")])
+    (turn,) = service.lanes.next_batch(wait=False)
+    wire.send(fork, "fork", source=source)
+    intake = Intake(service.service, service.lanes, service.in_flight)
+    service.lanes.held = [wire.lane(fork)]
+    service.lanes.keep = lambda: None
+    assert intake.read(wait=False)
+    assert not intake.apply(wait=0)
+
+    InFlight(wire.redis, keys, "dead").note([turn])
+    service.lanes.renew()
+    for _ in range(4):
+        intake.read(wait=False)
+        intake.apply(wait=0)
+    assert wire.redis.xlen(keys.lane(wire.lane(fork))) == 0
+    assert wire.ok(fork, "get")["messages"] == [user("Fix DNS")]
 
 
 def test_only_the_start_of_an_enormous_entry_is_fetched(manual):
