@@ -11,7 +11,6 @@ from offturn.context.rendered import Rendered as Rendered
 from offturn.context.summarise.summariser import summary_message
 from offturn.context.tokens.sizes import REQUEST_TOKENS, parts_tokens, tools_tokens
 from offturn.context.window import Window
-from offturn.jsonio import Json
 from offturn.messages import Format, Message, new_message, parse, sendable
 from offturn.messages.arrangement import Arrangement, Placed
 from offturn.messages.encoding import encode

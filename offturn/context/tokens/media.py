@@ -1,7 +1,7 @@
 """Estimates what providers charge for images, documents, audio and video.
 
-Where providers differ, or a file does not tell its size, the estimate errs on the high side: a
-context that is too large is refused, and reported usage soon corrects one that is too small.
+Where providers differ, or a file does not tell its size, most estimates err on the high side: the
+provider refuses a context that is too large, and reported usage soon corrects a cautious count.
 """
 
 from math import ceil
@@ -13,9 +13,9 @@ from offturn.messages import Media
 _UNKNOWN_IMAGE_TOKENS = 1600
 _LOW_DETAIL_TOKENS = 85
 
-# A page is charged as its text and as an image.
-_PAGE_TOKENS = {"anthropic": 2300}
-_OTHER_PAGE_TOKENS = 1500
+# A page costs 1,500 to 3,000 tokens. This is the low end, since a document that we wrongly take to
+# be too long for the window is never sent, and so no usage could correct us.
+_PAGE_TOKENS = 1600
 _BYTES_A_PAGE = 100_000
 _MOST_GUESSED_PAGES = 20
 
@@ -57,5 +57,4 @@ def _document_tokens(media: Media, data: bytes) -> int:
     if media.media_type.startswith("text/") or media.media_type == "application/json":
         return count_tokens(data.decode(errors="replace"))
     guess = min(_MOST_GUESSED_PAGES, 1 + len(data) // _BYTES_A_PAGE)
-    per_page = _PAGE_TOKENS.get(media.format or "", _OTHER_PAGE_TOKENS)
-    return (files.page_count(data) or guess) * per_page
+    return (files.page_count(data) or guess) * _PAGE_TOKENS

@@ -163,6 +163,6 @@ class Meter:
         return Meter(estimated, reported, round(scale, 4), round(evidence))
 
     def hopeful(self) -> "Meter":
-        """Returns the meter that puts as much as it can down to the tokeniser, and not to tools."""
+        """Returns the meter that puts all it can down to the tokeniser, and least to tools."""
         ratio = self.reported / max(1, self.estimated)
         return replace(self, scale=max(self.scale, min(_SCALES[1], ratio)))

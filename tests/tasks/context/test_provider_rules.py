@@ -1,7 +1,7 @@
 """The providers' rules hold through the service, across shrinking, usage and compactions."""
 
 from tests.support import validator
-from tests.support.formats import calls, results, server_call, server_result, text
+from tests.support.formats import calls, image, png, results, server_call, server_result, text
 from tests.support.wire import assistant, user
 from tests.tasks.context.chat import exchanges, prose, records, results_in
 
@@ -65,8 +65,7 @@ def test_a_turn_in_another_librarys_shape_is_refused_whole(chat):
 
 
 def test_an_ask_that_conversion_makes_too_large_is_refused_cleanly(chat):
-    chat = chat(context_window=2000)
-    file = {"type": "file", "file": {"file_data": "data:application/pdf;base64,JVBERi0="}}
-    chat.say(user("Hi"), assistant("Hello"), user([file]))
-    assert chat.context(format="openai")["tokens"] < 1900
+    chat = chat(context_window=4000)
+    chat.say(user("Hi"), assistant("Hello"), user([image("openai", png(2500, 1500))]))
+    assert chat.context(format="openai")["tokens"] < 3800
     assert chat.refused("context", format="anthropic")["code"] == "cannot_fit"
