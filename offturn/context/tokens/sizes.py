@@ -128,7 +128,7 @@ _SCALES = (0.4, 3.0)
 class Meter:
     """Turns our estimate into the provider's count.
 
-        """Returns the meter that blames the tokeniser for all it can, and the tools least."""
+    The last report anchors it, which takes in any tools that were not declared. How counts
     moved between reports tells how the provider's tokeniser differs from ours.
     """
 
