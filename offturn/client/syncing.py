@@ -3,6 +3,7 @@
 The memory is only a guess. The service checks it, and if it is wrong the whole history is sent.
 """
 
+import marshal
 from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -70,7 +71,7 @@ class Syncer:
         """Hashes the history of a sync event, and refuses a malformed message."""
         last, _ = self._last(event)
         known = dict(zip(last.exact, last.meanings, strict=True))
-        exact = array("q", [hash(encode(message)) for message in event["messages"]])
+        exact = array("q", [_exact(message) for message in event["messages"]])
         meanings = array("q")
         for index, (quick, message) in enumerate(zip(exact, event["messages"], strict=True)):
             meanings.append(known[quick] if quick in known else _meaning(index, message))
@@ -80,7 +81,7 @@ class Syncer:
         """Publishes a sync event, without whatever the service is believed to have."""
         last, checkpoints = self._last(event)
         checkpoints = [each for each in checkpoints if outline.begins_with(last, each.length)]
-        prompts = tuple(hash(encode({name: event.get(name)})) for name in _PROMPTS)
+        prompts = tuple(_exact({name: event.get(name)}) for name in _PROMPTS)
         sent = event
         # With the caller's own id, a repeat must have the same body as the first event.
         if checkpoints and "id" not in event:
@@ -120,6 +121,14 @@ class Syncer:
     def _last(self, event: Json) -> tuple[Outline, Sequence[_Checkpoint]]:
         found = self._synced.get(checked_id("session", event.get("session")))
         return found or (Outline(array("q"), array("q")), ())
+
+
+def _exact(value: Json) -> int:
+    try:
+        # This is several times quicker than JSON. Version 2 gives equal values the same bytes.
+        return hash(marshal.dumps(value, 2))
+    except ValueError:  # It takes no subclasses, such as a role that is an enum.
+        return hash(encode(value))
 
 
 def _meaning(index: int, message: Json) -> int:
