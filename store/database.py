@@ -37,7 +37,7 @@ _BAD_URL = "OFFTURN_DATABASE_URL must be postgresql://user@host/name or sqlite:/
 
 
 class StoreError(Exception):
-    """The database refused a statement. It is no verdict on an event, so no OffturnError."""
+    """The database refused a statement. It is no OffturnError, which would refuse an event."""
 
 
 class Contention(StoreError):
@@ -63,7 +63,7 @@ class Database:
         )
 
     def limited_to(self, connections: int) -> Self:
-        """The same database, for callers who must leave the other connections free."""
+        """Returns the same database, for callers who must leave the other connections free."""
         limited = copy(self)
         limited._share = threading.Semaphore(connections)
         return limited

@@ -81,7 +81,7 @@ def remove(tx: Transaction, id: str) -> None:
 
 
 def last_places(tx: Transaction, queue: str, owners: Collection[str]) -> dict[str, float]:
-    """Where each owner's last job stands in line."""
+    """Returns where each owner's last job stands in line."""
     if not owners:
         return {}
     owner = tx.listing(owners).c.value
@@ -126,12 +126,12 @@ def running(tx: Transaction, *, now: float) -> dict[str, int]:
 
 
 def count_due(tx: Transaction, queue: str, *, now: float, most: int) -> int:
-    """How many of the queue's jobs could start now, counting no further than `most`."""
+    """Counts the queue's jobs that could start now, up to `most`."""
     due = select(_j.id).where(_j.queue == queue, _j.due_at <= now).limit(most).subquery()
     return int(tx.execute(select(func.count()).select_from(due)).scalar_one())
 
 
-def lines(tx: Transaction, *, now: float) -> dict[str, DueJobs]:
+def due_by_queue(tx: Transaction, *, now: float) -> dict[str, DueJobs]:
     query = select(_j.queue, func.count(), func.min(_j.due_at)).where(_j.due_at <= now)
     return {
         queue: DueJobs(waiting=count, oldest_due_at=oldest)

@@ -21,7 +21,7 @@ class Receipt(NamedTuple):
     event_hash: str
     """Tells a repeat of the event from another event with the same id."""
     reply: str | None
-    """None while the event waits for a job."""
+    """The first reply. It is None while the event waits for a job."""
 
 
 def key(session: str, event: str) -> str:

@@ -84,7 +84,7 @@ def confirm(tx: Transaction, batch_ids: Collection[str]) -> None:
 
 
 def overdue(tx: Transaction, *, now: float) -> tuple[int, float]:
-    """How many batches should have been sent by now, and since when."""
+    """Returns how many batches should have been sent by now, and since when."""
     query = select(func.count(), func.min(_o.due_at)).where(_o.due_at <= now)
     count, since = tx.execute(query).one()
     return count, since or now

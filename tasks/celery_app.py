@@ -23,6 +23,7 @@ from offturn.redis_url import redis_options
 from offturn.tasks.service import Queue
 
 _TASK = "offturn.drain"
+_CONNECTION_OPTIONS = ("connection_class", "connection_class_ssl")
 
 log = structlog.get_logger()
 
@@ -33,6 +34,16 @@ class _Threads(TaskPool):  # type: ignore[misc]
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         self.executor = ThreadPoolExecutor(self.limit, initializer=self.app.set_current)
+
+
+class _Channel(redis_transport.Channel):
+    from_transport_options = (*redis_transport.Channel.from_transport_options, *_CONNECTION_OPTIONS)
+
+
+class _Transport(redis_transport.Transport):
+    """kombu's Redis transport, made to use our connection class, which follows a failover."""
+
+    Channel = _Channel
 
 
 class Broker:
@@ -60,7 +71,7 @@ class Broker:
         )
 
     def consumer(self, drain: Callable[[Queue], None], *, name: str, threads: int) -> Any:
-        """A Celery worker for every queue, with `start` (which blocks) and `stop`."""
+        """Returns a Celery worker for every queue, with `start` (which blocks) and `stop`."""
 
         def task(queue: str) -> None:
             drain(Queue(queue))
@@ -100,12 +111,6 @@ def _in_memory() -> dict[str, Any]:
 def _on_redis(url: str, keys: Keys) -> dict[str, Any]:
     options = redis_options(url)
     connection = options["connection_class"]
-
-    # With our connection class, Celery follows a failover just as the rest of the worker does.
-    class Channel(redis_transport.Channel):
-        connection_class = connection_class_ssl = connection
-
-    transport = type("Transport", (redis_transport.Transport,), {"Channel": Channel})
     # kombu reads none of these from a URL's query, where redis-py allows them.
     user, password = (quote(options.get(name, ""), safe="") for name in ("username", "password"))
     login = f"{user}:{password}@" if user or password else ""
@@ -118,9 +123,10 @@ def _on_redis(url: str, keys: Keys) -> dict[str, Any]:
         tls |= {name: value for name, value in options.items() if name.startswith("ssl_")}
     return {
         **_urls(f"redis://{login}{place}:{options.get('port', 6379)}/{options.get('db', 0)}"),
-        "broker_transport": transport,
+        "broker_transport": f"{__name__}:_Transport",
         "broker_use_ssl": tls,
         "broker_transport_options": {
+            **dict.fromkeys(_CONNECTION_OPTIONS, connection),
             "global_keyprefix": keys.celery,
             "socket_timeout": 5,
             "socket_connect_timeout": 5,

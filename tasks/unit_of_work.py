@@ -100,6 +100,7 @@ class UnitOfWork:
         return self.service.has_model(queue)
 
     def emit(self, session: Session, type: str, **fields: Any) -> None:
+        """Adds an update, which is published once the transaction has committed."""
         if session.seq < (published := self._published_seq(session)):
             # The store was restored from a backup. Subscribers would drop a number that they have
             # seen, and the one that is left out here tells them of the gap.
@@ -113,6 +114,7 @@ class UnitOfWork:
         self._updates.append(update)
 
     def erase_unsent(self, session: Session) -> None:
+        """Takes the text out of this transaction's updates for a session that it deletes."""
         self._updates = [
             Update.erased(session.id, each.seq) if each.session == session.id else each
             for each in self._updates

@@ -16,6 +16,7 @@ _WORD = re.compile(r"parcel\d+x")
 class Expected:
     """A session as a plain list would hold it."""
 
+    owner: str
     turns: list = field(default_factory=list)
     undone: list = field(default_factory=list)
     revision: int = 0
@@ -70,7 +71,7 @@ class Script:
             # Sessions begin all through the run, and about ten are busy at a time.
             newest = len(self.sends) // _EVENTS_PER_SESSION + 10
             name = f"chat-{self._random.randrange(newest - 10, newest)}"
-            session = self.expected.setdefault(name, Expected())
+            session = self.expected.setdefault(name, Expected(f"owner-{len(name) % 2}"))
             (move,) = self._random.choices(list(moves), list(moves.values()))
             if not session.revision and self._random.random() < 0.15:
                 self._fork(name, session)
@@ -108,7 +109,7 @@ class Script:
 
     def _turn(self, name, session):
         session.turns.append(messages := self._new_turn())
-        self._change(name, session, "turn", messages=messages, owner=f"owner-{len(name) % 2}")
+        self._change(name, session, "turn", messages=messages, owner=session.owner)
         session.revision += 1
 
     def _sync(self, name, session):
@@ -139,6 +140,7 @@ class Script:
             count = self._random.randint(1, len(source.turns))
             source.kept_turns = max(source.kept_turns, count)
             session.turns, session.revision, session.is_fork = source.turns[:count], 1, True
+            session.owner = source.owner
             last = session.messages[-1]["meta"]["id"]
             self._change(name, session, "fork", source=source_name, message_id=last)
 

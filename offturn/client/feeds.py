@@ -129,7 +129,7 @@ class Feed:
 
 
 class SessionFeed(Feed):
-    """One session's channel, with what it missed taken from the store."""
+    """Follows one session's channel, and takes what it has missed from the store."""
 
     def __init__(self, exchange: Exchange, session: str, after_seq: int | None) -> None:
         super().__init__(exchange)
@@ -175,7 +175,7 @@ class SessionFeed(Feed):
 
 
 class StreamFeed(Feed):
-    """Every session, from the update stream, where a reader goes on from where it was cut off."""
+    """Follows every session in the update stream, and goes on from where it was cut off."""
 
     _cursor = b"0-0"
     _since = 0.0
@@ -212,7 +212,7 @@ class StreamFeed(Feed):
         self._cursor = entries[-1][0]
 
     async def _seq_before(self, session: str, seq: int, deadline: float | None) -> int:
-        """Where a session stood that is new to this feed, or that it has forgotten.
+        """Returns the last `seq` to skip, for a session that this feed does not know.
 
         The first update to arrive cannot tell: it may be a repeat, or have overtaken others.
         """

@@ -34,7 +34,7 @@ class AsyncSubscription:
         self._failures = 0
 
     async def get(self, *, timeout: float | None = None) -> Update | None:
-        """The next update, or None once `timeout` seconds have passed or it is closed."""
+        """Returns the next update, or None once `timeout` seconds have passed or it is closed."""
         deadline = None if timeout is None else time.monotonic() + timeout
         ready, late = self._feed.ready, False
         while not self._over:
@@ -49,6 +49,7 @@ class AsyncSubscription:
         return None
 
     async def aclose(self) -> None:
+        """Ends the subscription and closes its connection."""
         self._closed = True
         await self._feed.close()
 
@@ -105,10 +106,11 @@ class Subscription:
         self._inner = inner
 
     def get(self, *, timeout: float | None = None) -> Update | None:
-        """The next update, or None once `timeout` seconds have passed or it is closed."""
+        """Returns the next update, or None once `timeout` seconds have passed or it is closed."""
         return finish(self._inner.get(timeout=timeout))
 
     def close(self) -> None:
+        """Ends the subscription and closes its connection."""
         finish(self._inner.aclose())
 
     def __iter__(self) -> Self:

@@ -53,12 +53,12 @@ class ParsedEvent(NamedTuple):
 
 
 def readable_bytes(config: Config) -> int:
-    """An oversized event is read to find whom to tell, but only up to this size."""
+    """Returns the size up to which an oversized event is still read, to address its refusal."""
     return config.max_event_bytes * 4
 
 
 def read(entry: LaneEntry, config: Config, *, deaths: int = 0) -> ParsedEvent:
-    """`deaths` counts the workers that have died with the entry in hand."""
+    """Parses an entry, and never raises. `deaths` counts the workers that died holding it."""
     if deaths >= _MOST_DEATHS:
         return _deadly(entry, config, deaths)
     limits = config.limits
@@ -94,7 +94,7 @@ def _address(entry: LaneEntry, config: Config) -> Json:
 
 
 def _skim(raw: bytes) -> Json:
-    """Whom to tell. Everything else is dropped as it is read, which takes little memory."""
+    """Returns the fields that address a refusal. The rest is dropped, to save memory."""
 
     def thin(fields: Json) -> Json | None:
         return {name: fields[name] for name in _ADDRESS if name in fields} or None

@@ -54,7 +54,7 @@ class InFlight:
         )
 
     def pulse(self) -> None:
-        """Call it from a thread that never waits for the database."""
+        """Shows that this worker is alive. Call it from a thread that never waits for SQL."""
         self._pulse([self._keys.pulse(self._me)], [_DEAD_AFTER_MILLISECONDS])
 
     def note(self, entries: Sequence[LaneEntry]) -> bool:

@@ -32,7 +32,7 @@ class Attempt:
         self._probe = probe
 
     def peek(self) -> Session:
-        """The session, if the job is still pending. It costs less than a step and locks nothing."""
+        """Returns the session without locking it, if the job is still pending."""
         with self.service.database.read() as tx:
             session = sessions.peek(tx, self.job.session)
         if session is None or not self._is_pending(session):

@@ -1,4 +1,4 @@
-"""Who may start a job: the cluster's limit on model calls, and its shared back-off."""
+"""Decides which jobs may start, by the cluster's limit on model calls, and its shared back-off."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -12,7 +12,7 @@ from offturn.tasks.service import Queue, Service
 
 
 def room(queue: Queue, running: Mapping[str, int], slots: int) -> int:
-    """How many more of a queue's jobs fit. Summaries leave a quarter of the slots to titles."""
+    """Returns how many more jobs fit. Summaries leave a quarter of the slots to titles."""
     summaries = running.get(Queue.SUMMARIES, 0)
     free = slots - summaries - running.get(Queue.TITLES, 0)
     if queue == Queue.SUMMARIES:
@@ -21,7 +21,7 @@ def room(queue: Queue, running: Mapping[str, int], slots: int) -> int:
 
 
 def claim(service: Service, queue: Queue) -> tuple[Job, bool] | None:
-    """The next job that may start, and whether it tests a provider that has been down."""
+    """Takes the next job that may start, and says whether it tests a provider that was down."""
     config, model = service.config, service.models.get(queue)
     if _is_for_others(service, queue):
         return None
@@ -42,7 +42,7 @@ def claim(service: Service, queue: Queue) -> tuple[Job, bool] | None:
 
 
 def admits(service: Service, tx: Transaction, queue: Queue, now: float, *, most: int) -> int:
-    """How many claims are worth trying."""
+    """Returns how many of the queue's jobs this worker could claim now, up to `most`."""
     if _is_for_others(service, queue):
         return 0
     model = service.models.get(queue)

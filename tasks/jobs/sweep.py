@@ -1,4 +1,4 @@
-"""The rounds that every worker makes, so that nothing depends on one message arriving."""
+"""What every worker does at intervals, so that nothing depends on one message arriving."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -49,7 +49,7 @@ def sweep(service: Service, runner: Runner) -> dict[Queue, int]:
 
 
 def claim_chores(service: Service) -> bool:
-    """Says whether it is this worker's turn."""
+    """Says whether it is this worker's turn to do the periodic clean-up."""
     try:
         return bool(service.redis.set(service.keys.chores, 1, nx=True, ex=CHORE_SECONDS - 1))
     except OutOfMemoryError:

@@ -133,7 +133,7 @@ def _problems(
 def _queues(tx: Transaction, now: float) -> dict[str, QueueStatus]:
     running = jobs.running(tx, now=now)
     queues = {queue.value: QueueStatus(running=running.get(queue, 0)) for queue in Queue}
-    for name, due in jobs.lines(tx, now=now).items():
+    for name, due in jobs.due_by_queue(tx, now=now).items():
         queues[name].waiting, queues[name].oldest_seconds = due.waiting, now - due.oldest_due_at
     return queues
 

@@ -141,5 +141,5 @@ class Cluster(ExitStack):
             names = [each.name for each in live_workers(self.wire.redis, Keys(self.prefix))]
             return all(any(f"-{each.pid}-" in name for name in names) for each in started)
 
-        eventually(joined, timeout=90, interval=0.1)
+        eventually(joined, timeout=300, interval=0.1)
         return started

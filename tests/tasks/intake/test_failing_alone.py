@@ -115,4 +115,4 @@ def test_retention_removes_an_unreadable_session_and_its_job(manual, stack):
     run.run_jobs()
     assert run.wire.refused("bad", "get")["code"] == "not_found"
     with run.service.database.read() as tx:
-        assert jobs.lines(tx, now=run.service.clock() + DAY) == {}
+        assert jobs.due_by_queue(tx, now=run.service.clock() + DAY) == {}
