@@ -31,7 +31,7 @@ def routes() -> APIRouter:
 
 def request_body(model: type[Event]) -> Json:
     """An event as HTTP takes it: the route gives the type, and `id` is filled in if absent."""
-    schema = _standalone(model)
+    schema = standalone(model)
     del schema["properties"]["reply_to"]
     schema["required"].remove("id")
     _as_read(schema)
@@ -42,7 +42,7 @@ def request_body(model: type[Event]) -> Json:
 
 def complete(document: Json) -> None:
     """Adds to the OpenAPI document what no route declares."""
-    document["components"]["schemas"]["Refusal"] = _standalone(Refusal)
+    document["components"]["schemas"]["Refusal"] = standalone(Refusal)
     document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     document["security"] = [{"token": []}, {}]
 
@@ -51,7 +51,7 @@ def _as_read(event: Json) -> None:
     """Adds what the service knows and the event's model does not."""
     _allow_null(event)
     if "settings" in event["properties"]:
-        settings = _standalone(SessionSettings)
+        settings = standalone(SessionSettings)
         for setting in settings["properties"].values():
             setting.pop("default", None)  # Each deployment has its own.
         _allow_null(settings)
@@ -66,7 +66,7 @@ def _allow_null(schema: Json) -> None:
             schema["properties"][name] = {"anyOf": [field, null], **notes}
 
 
-def _standalone(model: type[BaseModel]) -> Any:
+def standalone(model: type[BaseModel]) -> Any:
     schema = model.model_json_schema()
     return _inlined(schema, schema.pop("$defs", {}))
 
