@@ -77,7 +77,7 @@ class Rig(ExitStack):
 
 
 def turns(*, sessions, each, tag="s"):
-    """Sessions take turns in rotation, so that no batch holds two of one session's turns."""
+    """Sessions take turns in rotation, so that a session's turns lie far apart in its lane."""
     choose = random.Random(tag).choice
     for turn in range(each):
         for number in range(sessions):

@@ -4,13 +4,12 @@ Stored JSON is a format. A reader names each key that it wants and ignores the o
 key needs no new version. The version changes only when an old reader would misread the record.
 """
 
-import json
 from typing import Any, TypeVar
 
 import orjson
 
 from offturn.errors import OffturnError
-from offturn.jsonio import Json, dumps
+from offturn.jsonio import Json, dumps, loads
 
 T = TypeVar("T")
 D = TypeVar("D")
@@ -31,7 +30,7 @@ def dump(value: Any) -> str:
 def load(text: str, *, version: int) -> Json:
     """Parses a record of at most this version. One that has no `v` is version 1."""
     try:
-        record = checked(json.loads(text), dict)
+        record = checked(loads(text), dict)
     except ValueError:
         raise Unreadable("it is not JSON") from None
     if (found := optional(record, "v", int, 1)) > version:

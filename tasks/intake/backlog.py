@@ -148,7 +148,14 @@ class Backlog:
             self._large_until[event.session] = now + _LARGE_FOR_SECONDS
 
     def _next_batch(self, now: float) -> Batch | None:
-        """Takes the first event that may start, and the others of its class that fit with it."""
+        """Takes the first event that may start, and the others of its class that fit with it.
+
+        It takes all that waits for a few sessions rather than a little for many, because each
+        session's row is read and written once for a batch.
+        """
+        waiting_for = Counter(each.session for each in self._waiting)
+        taken: set[str | None] = set()
+        places = self._config.batch_size
         busy = {each.session for batch in self._under_way for each in batch.events if each.session}
         # One large batch at a time bounds the worker's memory, and leaves threads for the rest.
         large_may_start = not any(each.is_large for each in self._under_way)
@@ -159,9 +166,12 @@ class Backlog:
             if self.held and each.entry.name in self.held:
                 fits = False
                 busy.update([each.session] if each.session else [])
-            if not fits or each.session in busy:
+            if not fits or each.session in busy or (places <= 0 and each.session not in taken):
                 left.append(each)
                 continue
+            if each.session not in taken:
+                taken.add(each.session)
+                places -= waiting_for[each.session]
             batch = batch or Batch([], is_large)
             batch.events.append(each)
             room -= each.entry.size
