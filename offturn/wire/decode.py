@@ -2,12 +2,12 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from offturn.errors import Invalid, TooLarge
-from offturn.jsonio import Json
+from offturn.jsonio import Json, loads
 from offturn.wire.events import EVENTS, Event, Id
 from offturn.wire.misspellings import check_spelling
 
@@ -34,7 +34,7 @@ class Limits:
 
 def load(raw: bytes) -> Json:
     try:
-        fields = json.loads(raw, parse_constant=_refuse_constant)
+        fields = loads(raw)
     except RecursionError:
         raise TooLarge("The event's JSON is nested too deeply.") from None
     except ValueError as error:
@@ -84,10 +84,6 @@ def usable_id(value: Any, limits: Limits) -> str | None:
     except ValidationError:
         return None
     return text if len(text) <= limits.id_length else None
-
-
-def _refuse_constant(name: str) -> NoReturn:
-    raise ValueError(f"{name} is not a JSON number")
 
 
 def _deeper_than(value: Json, limit: int) -> bool:
