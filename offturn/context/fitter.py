@@ -21,8 +21,10 @@ __all__ = ["Fitted", "Fitter"]
 Recall = Callable[[Window], Recalled | None]
 """Chooses the compacted messages to quote beside the window's latest user message."""
 
-_PRICE_CHECK_MESSAGES = 8
-"""Inside a tool loop the price rule runs once in this many messages, as it reads many entries."""
+# The price rule reads the whole window, so it runs only when that has grown by some messages: at
+# least this many, and this share of it. Its cost for each message is then constant.
+_CHECK_MESSAGES = 8
+_CHECK_SHARE = 1 / 50
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,10 +108,14 @@ class Fitter(Compactor):
         return now if falls_short else after
 
     def _is_time_to_check(self, now: Fitted) -> bool:
-        newest, step = now.window.entries[-1].position, _PRICE_CHECK_MESSAGES
-        if now.rendered.in_loop:
-            return newest // step > self.served_upto // step
-        return newest > self.served_upto
+        entries, since = now.window.entries, self.served_upto
+        newest = entries[-1].position
+        if newest > since and not now.rendered.in_loop:
+            # Thinking may have kept the rule from running at any time since the last ask.
+            asks = (each for each in reversed(entries) if each.user_content)
+            since = next((each.position for each in asks if each.position <= since), 0)
+        step = max(_CHECK_MESSAGES, int(_CHECK_SHARE * len(entries)))
+        return newest // step > since // step
 
     def _with_recall(self, fitted: Fitted, recall: Recall, ready: Compaction | None) -> Fitted:
         """Makes room for recalled text by compacting, but never by a second compaction."""

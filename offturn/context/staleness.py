@@ -21,7 +21,7 @@ from offturn.messages import Message, cached_on_message
 SMALLEST_TOKENS = 50
 """Anything shorter costs little more than the note that would replace it."""
 
-_FRESH_STEPS = 15
+_FRESH_STEPS = 12
 # A fetch costs a whole request however little it brings back, so small things are kept longer:
 # for as many more steps as it takes to read this many tokens of them.
 _FETCH_TOKENS = 2000
@@ -29,7 +29,7 @@ _SUPERSEDED_STEPS = 2
 _DEEPEST = 5
 _WORKING_STEPS = 10
 """The latest read of a file stays until the agent has left that file alone for this long."""
-_EXAMPLE_TOKENS = 2000
+_EXAMPLE_TOKENS = 500
 """Up to this size, the latest call of each tool stays, since models imitate their own calls."""
 
 # Agents read their standing instructions from these files, and would not know to fetch them again.

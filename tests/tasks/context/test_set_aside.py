@@ -69,7 +69,7 @@ def test_a_long_run_costs_less_in_few_epochs_and_loses_nothing(agent):
     assert saving.chat.last["epoch"] <= 4
     assert saving.result(refs[0]) == "[Set aside: 40 lines; fetch_original ref=m3]"
     assert saving.chat.ok("original", ref="m3")["content"] == file_text("file1.txt")
-    assert not any("Set aside" in saving.result(ref) for ref in refs[-15:])
+    assert not any("Set aside" in saving.result(ref) for ref in refs[-12:])
 
 
 @pytest.mark.parametrize(
@@ -139,14 +139,14 @@ def test_notes_keep_what_a_call_did_and_how_it_ended(agent, shape):
     agent.step("save", "Saved.", serve=False, path="one.txt", content=file_text("one"))
     agent.step("sh", "", serve=False, cmd=f"git commit -F - <<EOF\n{file_text('message')}\nEOF")
     run = agent.step("sh", file_text("log") + "\n2 failed, 9 passed", serve=False, cmd="make test")
-    agent.step("save", "Saved.", serve=False, path="two.txt", content=file_text("two"))
+    agent.step("save", "Saved.", serve=False, path="two.txt", content=file_text("two", words=200))
     agent.read_many(25, serve=False)
     served = text_of(agent.serve())
     assert "one.txt" in served
     assert "[Set aside: 40 lines; fetch_original ref=m2]" in served
     assert "[Set aside: 42 lines, starting `git commit -F - <<EOF`; fetch_original" in served
     assert "2 failed, 9 passed; fetch_original" in agent.result(run)
-    assert "two 39:" in served, "the latest call of a tool stays, as an example to follow"
+    assert "two 9:" in served, "the latest call of a tool stays, as an example to follow"
     assert "one 39:" in json.dumps(agent.chat.ok("original", ref="m2")["content"])
 
 
