@@ -88,16 +88,32 @@ def trimmed(
     new = [each for each in window.tail if each.position <= upto and not each.is_system]
     open_calls = [*before.open_calls, *Pairing(each.message for each in new).open_ids()]
     ask = latest_ask(new, settings)
+    pinned = [each.position for each in keep if each.position <= upto]
+    first_ask = _opening_ask(window)
     return Compaction(
         upto=upto,
         opening=[position for position in first if position <= upto],
-        pinned=[each.position for each in keep if each.position <= upto],
+        pinned=pinned,
+        leading_ask=first_ask if first_ask in pinned else 0,
         last_user=max([before.last_user, *users]),
         ask=(gist(ask, _ASK_CHARACTERS) or "…") if ask else before.ask,
         open_calls=open_calls[-_OPEN_CALLS:],
         raw_tokens=before.raw_tokens + sum(each.tokens + each.saved_tokens for each in new),
         served_tokens=before.served_tokens + sum(each.tokens for each in new),
     )
+
+
+def _opening_ask(window: Window) -> int:
+    """Returns the position of the ask that opened the session, or 0 if the window has none.
+
+    While an agent works on that ask, all that is summarised came after it. In front of the
+    summary it reads in order, and stays in the cache.
+    """
+    if window.compaction.upto:
+        return window.compaction.leading_ask
+    first = next((each for each in window.entries if not each.is_system), None)
+    is_ask = first and first.user_content and not (first.results or first.message.compactions)
+    return first.position if first and is_ask else 0
 
 
 def restorable(compactions: Sequence[Compaction], estimate: int, budget: Budget) -> int | None:

@@ -35,6 +35,8 @@ class Compaction:
     """The positions of the session's first messages, where a trim keeps them whole."""
     pinned: Sequence[int] = ()
     """The positions of the latest ask and of a provider's compaction block, which stay."""
+    leading_ask: int = 0
+    """The position of the pinned ask if it opened the session, and so precedes the summary."""
     last_user: int = 0
     """The position of the last user message that it covers."""
     ask: str = ""

@@ -241,3 +241,15 @@ def test_a_plain_turn_reads_nothing_for_its_context(chat, monkeypatch):
     chat.context()
     assert "sessions" in tables
     assert "messages" not in tables
+
+
+def test_the_ask_that_opened_a_run_stays_in_front_of_its_summary(chat, shape):
+    chat, ask = chat(context_window=3000), user(f"Please sort the archive. {prose(300)}")
+    chat.say(ask)
+    for step in range(20):
+        chat.say(shape.call("a", arguments={"box": step}), *shape.results(a=prose(300, step)))
+        assert chat.context()["messages"][0] == ask
+    assert len(chat.sources()) > 1
+    assert chat.last["messages"][2]["content"].startswith("[CONTEXT SUMMARY]")
+    chat.say(assistant("Sorted."), *exchanges(12), user("Thank you"))
+    assert chat.context()["messages"][0]["content"].startswith("[CONTEXT SUMMARY]")

@@ -87,9 +87,9 @@ def test_a_long_run_costs_less_in_few_epochs_and_loses_nothing(agent):
 def test_an_expired_cache_makes_it_free(agent, settings, idle, is_set_aside):
     agent = agent(**settings)
     agent.serve()
-    agent.read_many(10, serve=False)
-    agent.serve()
     agent.read_many(14, serve=False)
+    agent.serve()
+    agent.read_many(6, serve=False)
     agent.serve()
     assert ("Set aside" in text_of(agent.serve(after=idle))) is is_set_aside
 
