@@ -11,7 +11,7 @@ from offturn.errors import CannotFit
 # These are shares of the room for history. A compaction breaks the cache, so it cuts deeply.
 TAIL = 0.1
 """The latest messages that a compaction keeps whole."""
-SUMMARY = 0.53
+SUMMARY = 0.55
 REQUESTED_TAIL = 0.5
 """The latest messages, where `keep_last` or a trim says how many to keep."""
 FULL = 0.85
