@@ -229,13 +229,18 @@ def test_a_plain_turn_reads_nothing_for_its_context(chat, monkeypatch):
     chat.say(*exchanges(5))
     chat.compact()
     usage = {"usage": {"input_tokens": 900}, "context_id": chat.context()["context_id"]}
-    tables, execute = [], Transaction.execute
+    tables, execute, fetch = [], Transaction.execute, Transaction.fetch
 
     def watched(tx, statement, *touching, **values):
         tables.extend(table.name for table in touching)
         return execute(tx, statement, *touching, **values)
 
+    def watched_fetch(tx, *lookups):
+        tables.extend(table.name for table, keys in lookups if keys)
+        return fetch(tx, *lookups)
+
     monkeypatch.setattr(Transaction, "execute", watched)
+    monkeypatch.setattr(Transaction, "fetch", watched_fetch)
     chat.say(user("Go"), OpenAI.call("a"), *OpenAI.results(a="ok"), **usage)
     assert not {"messages", "compactions", "servings", "prompts"} & set(tables)
     chat.context()
