@@ -34,6 +34,12 @@ class Layout:
             if self.window.is_pinned(entry) and (served := entry.served) and served.compactions:
                 yield index, served.with_content(served.compactions) if served.content else served
 
+    def leading_ask(self) -> Iterator[tuple[int, Message]]:
+        """Yields the ask that goes in front of the summary, if there is one."""
+        for index, entry in self._covered():
+            if self._leads(entry) and entry.user_content:
+                yield index, entry.user_content
+
     def displaced(self) -> Iterator[WindowEntry]:
         """Yields the system messages whose place was compacted, and that cannot go to the front."""
         last_user = self.window.compaction.last_user
@@ -100,7 +106,7 @@ class Layout:
         if entry.is_system:
             return None if self._is_covered(entry) or self._is_hoisted(index) else entry.served
         if self.window.is_pinned(entry):
-            return None if entry.message.compactions else entry.user_content
+            return None if entry.message.compactions or self._leads(entry) else entry.user_content
         if entry.served is None and self.format == "responses" and entry.message.raw_content == "":
             return entry.unmarked  # This API takes an empty message.
         return entry.served
@@ -114,6 +120,10 @@ class Layout:
             return False
         is_declared = entry.view.format == "anthropic"
         return covered or not is_declared or all(entries[i].is_system for i in range(index))
+
+    def _leads(self, entry: WindowEntry) -> bool:
+        compaction = self.window.compaction
+        return entry.position == compaction.leading_ask and bool(compaction.summary)
 
     def _is_covered(self, entry: WindowEntry) -> bool:
         return entry.position <= self.window.compaction.upto

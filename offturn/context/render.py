@@ -87,6 +87,11 @@ class _Renderer:
             for each in self._converted(message, window.entries[index]):
                 self._prepare_for(each, None)
                 self._add(each, index)
+        for index, message in self._layout.leading_ask():
+            for each in self._converted(message, window.entries[index]):
+                self._prepare_for(each, index)
+                self._add(each, index)
+            self._add(_BRIDGES["user"])
         draft.held = list(self._layout.displaced())
         if summary := window.compaction.summary:
             draft.marks.append({"index": len(draft.messages), "kind": "summary"})

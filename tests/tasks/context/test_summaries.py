@@ -62,7 +62,7 @@ def test_the_summariser_sees_a_tool_loop_as_it_was_and_the_ask_stays(
     assert "Check every shelf" in prompt
     assert "the item codes" in prompt
     assert "shelf 28 holds item SKU0028" in chat.summary()
-    assert chat.last["messages"][2] == user("Check every shelf")
+    assert chat.last["messages"][0] == user("Check every shelf")
 
 
 def test_a_call_and_its_results_end_up_on_one_side(chat, shape):
