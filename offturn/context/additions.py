@@ -20,16 +20,20 @@ def with_volatile(window: Window, text: str, *, served_upto: int) -> Window:
         entry = entries[index]
         if entry.position <= max(served_upto, window.compaction.upto):
             break
-        if entry.served and entry.message.role in ("user", "tool") and _is_read(window, index):
+        if (entry.user_content or entry.results) and _takes_text(window, index):
             return window.with_entries([entry.with_view(replace(entry.view, volatile=note))])
     return window
 
 
-def _is_read(window: Window, index: int) -> bool:
-    """Whether the model reads the entry, which it does not if a result is stray or goes to code."""
+def _takes_text(window: Window, index: int) -> bool:
+    """Whether the model would read text that follows the entry, and nothing would break.
+
+    A result may be stray or go to running code, and text would interrupt a provider's own call.
+    """
     pairing, first = pairing_from(window.entries[: index + 1], index)
     places = [(index - first, number) for number in range(len(window.entries[index].results))]
-    return all(pairing.call_for(place) and not pairing.is_exact(place) for place in places)
+    are_read = all(pairing.call_for(place) and not pairing.is_exact(place) for place in places)
+    return are_read and not pairing.open_server_calls
 
 
 def with_recalled(window: Window, recalled: Recalled | None) -> Window:

@@ -47,3 +47,14 @@ def test_it_gives_way_to_an_ask_that_fills_the_window(chat):
     chat = chat(context_window=1000)
     chat.say(user(prose(600)))
     assert chat.context(volatile=prose(500))["messages"] == chat.transcript
+
+
+def test_it_never_touches_a_result_for_code_or_interrupts_a_providers_call(chat):
+    chat, (call,) = chat(), Anthropic.call("a")["content"]
+    running = {"type": "server_tool_use", "id": "srv", "name": "code_execution", "input": {}}
+    caller = {"type": "code_execution_20260120", "tool_id": "srv"}
+    for calls in ([running, {**call, "caller": caller}], [running, call]):
+        chat.say(user("Add up the orders"), replace=True)
+        chat.context(format="anthropic")
+        chat.say(assistant(calls), *Anthropic.results(a="[1, 2]"))
+        assert chat.context(volatile="It is 09:00.")["messages"] == chat.transcript
