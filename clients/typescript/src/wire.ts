@@ -1,0 +1,1042 @@
+// `make docs` writes this file from the API's schemas.
+
+export interface Events {
+  /** Appends messages to the session. */
+  turn: {
+    /** Give your own to make sending it again safe. */
+    id?: string | number | null;
+    owner?: string | number | null;
+    session: string | number;
+    parent?: string | number | null;
+    route?: {
+      platform: string | number;
+      thread_id?: string | number | null;
+      chat_id?: string | number | null;
+      initial_name?: string | null;
+    } | null;
+    /** The system prompt. It stays on the session. */
+    system?: string | Array<object> | null;
+    /** The provider's usage object for the reply, which corrects our token counts. */
+    usage?: object | null;
+    /** The context that the reply was written from. Default: the last one served. */
+    context_id?: string | number | null;
+    /** The format of `messages`. It is detected if absent. */
+    format?: "openai" | "anthropic" | "responses" | null;
+    /** The tool definitions as the provider gets them. They stay on the session. */
+    tools?: Array<object> | null;
+    /** When it happened, in seconds since 1970. Default: on arrival. */
+    at?: number | null;
+    /** The provider refused the context as too long, so the next one is smaller. */
+    too_long?: boolean | null;
+    /** The model was sent the whole history, not offturn's context. `usage` then shows in the cost report what that context would have saved. */
+    shadow?: boolean | null;
+    /** The new messages. */
+    messages?: Array<unknown> | null;
+    /** The messages are the whole history, in place of the stored one. */
+    replace?: boolean | null;
+    /** The turn is refused unless the session is at this revision. */
+    expect_revision?: number | null;
+  };
+  /** Makes the session's messages match a whole history, keeping those that it already has. */
+  sync: {
+    /** Give your own to make sending it again safe. */
+    id?: string | number | null;
+    owner?: string | number | null;
+    session: string | number;
+    parent?: string | number | null;
+    route?: {
+      platform: string | number;
+      thread_id?: string | number | null;
+      chat_id?: string | number | null;
+      initial_name?: string | null;
+    } | null;
+    /** The system prompt. It stays on the session. */
+    system?: string | Array<object> | null;
+    /** The provider's usage object for the reply, which corrects our token counts. */
+    usage?: object | null;
+    /** The context that the reply was written from. Default: the last one served. */
+    context_id?: string | number | null;
+    /** The format of `messages`. It is detected if absent. */
+    format?: "openai" | "anthropic" | "responses" | null;
+    /** The tool definitions as the provider gets them. They stay on the session. */
+    tools?: Array<object> | null;
+    /** When it happened, in seconds since 1970. Default: on arrival. */
+    at?: number | null;
+    /** The provider refused the context as too long, so the next one is smaller. */
+    too_long?: boolean | null;
+    /** The model was sent the whole history, not offturn's context. `usage` then shows in the cost report what that context would have saved. */
+    shadow?: boolean | null;
+    /** The whole history, or what follows `after`. */
+    messages: Array<unknown>;
+    /** The `history_id` of an earlier sync, which `messages` continue. If the session no longer has that history, the answer is `conflict`: send the whole history then. */
+    after?: string | number | null;
+  };
+  /** Overrides settings for the session. `null` returns one to its default. */
+  configure: {
+    /** Give your own to make sending it again safe. */
+    id?: string | number | null;
+    owner?: string | number | null;
+    session: string | number;
+    parent?: string | number | null;
+    route?: {
+      platform: string | number;
+      thread_id?: string | number | null;
+      chat_id?: string | number | null;
+      initial_name?: string | null;
+    } | null;
+    /** Each field takes its default from the `OFFTURN_` variable of the same name. */
+    settings: {
+      /** Contexts are served in this provider's format. By default it is that of the session's messages. */
+      format?: "openai" | "anthropic" | "responses" | null;
+      /** The chat model's window holds this many tokens. */
+      context_window?: number | null;
+      /** This many tokens are kept free for the answer. The default is 5% of the window. */
+      reserve_tokens?: number | null;
+      /** A compaction starts when the context fills this share of the window. */
+      threshold_fraction?: number | null;
+      /** A compaction also starts above this many tokens. */
+      trigger_tokens?: number | null;
+      /** A compaction keeps this many messages, room allowing. By default their size decides. */
+      keep_last?: number | null;
+      /** Summaries come from `llm`, `digest` or the plug-in with this name. With no model, `llm` gives digests. */
+      summariser?: string | null;
+      /** This model writes summaries. */
+      summary_model?: string | null;
+      /** The summary model is sent this thinking type, or none for `default`. */
+      summary_thinking?: "disabled" | "adaptive" | "between_tools" | "default" | null;
+      /** One call to the summary model may take this many seconds. */
+      summary_timeout?: number | null;
+      /** A summary aims to stay within this many tokens. */
+      summary_tokens?: number | null;
+      /** The summary model reads at most this many tokens in one call. More is read in parts. */
+      summary_input_tokens?: number | null;
+      /** Old messages are dropped by this strategy instead of being summarised. */
+      trim?: "keep_last" | "keep_first_and_last" | "max_tokens" | null;
+      /** `keep_first_and_last` keeps this many opening messages, if they fit in a quarter of the room. */
+      keep_first?: number | null;
+      /** `max_tokens` trims the context to this size. The default is half the room. */
+      trim_tokens?: number | null;
+      /** Tool output is shrunk unless this is false. */
+      shrink?: boolean | null;
+      /** The output of these tools is never shrunk or set aside, and is cut only to fit the window. */
+      exempt_tools?: Array<string> | null;
+      /** Old media is left out to keep a context within this many bytes. The default is just below the provider's limit. */
+      max_bytes?: number | null;
+      /** Old images are left out to keep a context within this many. The default is the provider's limit. */
+      max_images?: number | null;
+      /** Stale tool output gives way to a note when that lowers the bill. This needs `retrieval`. */
+      set_aside?: boolean | null;
+      /** The provider's prompt cache lasts this long unused. Give 0 if it has none. */
+      cache_seconds?: number | null;
+      /** A cached token costs this times the input price. */
+      cache_read_multiplier?: number | null;
+      /** A token that is written to the cache costs this times the input price. */
+      cache_write_multiplier?: number | null;
+      /** The chat model charges this much for a million input tokens. */
+      input_price?: number | null;
+      /** The chat model charges this much for a million output tokens. */
+      output_price?: number | null;
+      /** This says whether the model can fetch and search originals. By default the session's `tools` decide. */
+      retrieval?: boolean | null;
+      /** Compacted messages that bear on an ask are quoted beside it, unless this is false. */
+      recall?: boolean | null;
+      /** At most this many tokens are recalled for one ask. By default the room decides. */
+      recall_tokens?: number | null;
+      /** The ask is repeated after shrunk output, unless this is false. */
+      echo?: boolean | null;
+      /** An echo follows only output that shrank by at least this share. */
+      echo_min_saving?: number | null;
+      /** An echo comes at least this many tokens after the ask or its last echo. */
+      echo_min_distance?: number | null;
+      /** An echo repeats at most this many characters of the ask. */
+      echo_max_characters?: number | null;
+      /** An echo may make shrunk output larger than its original if this is true. */
+      echo_may_grow?: boolean | null;
+      /** Give automatic titles. */
+      titling?: boolean | null;
+      /** Let a model improve the derived title. */
+      title_upgrade?: boolean | null;
+      title_style?: "descriptive" | "task" | null;
+      title_model?: string | null;
+      /** The thinking type to send; `default` sends none. */
+      title_thinking?: "disabled" | "adaptive" | "between_tools" | "default" | null;
+      /** Seconds for one call. */
+      title_timeout?: number | null;
+      /** Default: the user's language. */
+      title_language?: string | null;
+      /** The gateway's current model. Changing it cancels a pending upgrade. */
+      runtime?: string | null;
+      /** More tags that wrap machine text before an ask. */
+      wrapper_tags?: Array<string> | null;
+      /** More openings that mark a message as a machine's. */
+      machine_prefixes?: Array<string> | null;
+    };
+  };
+  /** Sets the title, or clears it when empty. */
+  rename: {
+    /** Give your own to make sending it again safe. */
+    id?: string | number | null;
+    owner?: string | number | null;
+    session: string | number;
+    parent?: string | number | null;
+    route?: {
+      platform: string | number;
+      thread_id?: string | number | null;
+      chat_id?: string | number | null;
+      initial_name?: string | null;
+    } | null;
+    /** The new title. An empty one clears it. */
+    title: string | null;
+    /** It is `platform` if a person has already set this name there. */
+    origin?: "platform" | null;
+    /** The answer is `not_found` instead of a new session. */
+    if_exists?: boolean | null;
+  };
+  /** Proposes a title for a rename box, without storing it. */
+  suggest_title: {
+    /** Give your own to make sending it again safe. */
+    id?: string | number | null;
+    owner?: string | number | null;
+    session: string | number;
+    parent?: string | number | null;
+    route?: {
+      platform: string | number;
+      thread_id?: string | number | null;
+      chat_id?: string | number | null;
+      initial_name?: string | null;
+    } | null;
+  };
+  /** Builds the messages for the next model call. */
+  context: {
+    /** Give your own to make sending it again safe. */
+    id?: string | number | null;
+    owner?: string | number | null;
+    session: string | number;
+    parent?: string | number | null;
+    route?: {
+      platform: string | number;
+      thread_id?: string | number | null;
+      chat_id?: string | number | null;
+      initial_name?: string | null;
+    } | null;
+    /** The provider's format to answer in. By default, the session's. */
+    format?: "openai" | "anthropic" | "responses" | null;
+    /** When the model is to be called, in seconds since 1970; by default, now. It tells whether the provider's cache is still warm. */
+    at?: number | null;
+    /** Text that changes from turn to turn, such as the time. It is served after the newest message and stays there, so the cache holds. A text is not repeated. */
+    volatile?: string | null;
+    /** The `fingerprint` of a context that the caller has kept. If the new one begins with it, the reply has only the rest. */
+    holds?: string | null;
+  };
+  /** Shows the next context and how it came about, without counting it as served. */
+  inspect: {
+    /** Give your own to make sending it again safe. */
+    id?: string | number | null;
+    owner?: string | number | null;
+    session: string | number;
+    parent?: string | number | null;
+    route?: {
+      platform: string | number;
+      thread_id?: string | number | null;
+      chat_id?: string | number | null;
+      initial_name?: string | null;
+    } | null;
+    /** The provider's format to answer in. By default, the session's. */
+    format?: "openai" | "anthropic" | "responses" | null;
+    /** When the model is to be called, in seconds since 1970; by default, now. It tells whether the provider's cache is still warm. */
+    at?: number | null;
+  };
+  /** Compacts now, whatever the threshold. */
+  compact: {
+    /** Give your own to make sending it again safe. */
+    id?: string | number | null;
+    owner?: string | number | null;
+    session: string | number;
+    parent?: string | number | null;
+    route?: {
+      platform: string | number;
+      thread_id?: string | number | null;
+      chat_id?: string | number | null;
+      initial_name?: string | null;
+    } | null;
+    focus?: string | null;
+  };
+  /** Undoes a user turn and everything after it. */
+  rewind: {
+    /** Give your own to make sending it again safe. */
+    id?: string | number | null;
+    owner?: string | number | null;
+    session: string | number;
+    parent?: string | number | null;
+    route?: {
+      platform: string | number;
+      thread_id?: string | number | null;
+      chat_id?: string | number | null;
+      initial_name?: string | null;
+    } | null;
+    /** The user turn, counted from 0 or back from -1. Default: the last one. */
+    turn?: number | null;
+    /** Picks the turn with this message, by our id or its `meta.id`. */
+    message_id?: string | number | null;
+    /** The reply's `text` is exactly what was sent. A turn with media is refused. */
+    retry?: boolean | null;
+    /** The turn's ask and the tool calls that ran stay, and its final reply goes. */
+    keep_ask?: boolean | null;
+    /** The turn is refused unless its ask carries a summary. */
+    require_carrier?: boolean | null;
+    /** The undo is refused unless the session is at this revision. */
+    expect_revision?: number | null;
+    /** The undo is refused unless the session has this many turns. */
+    expect_turns?: number | null;
+    /** The undo is refused unless the turn's ask has these words. */
+    expect_text?: string | null;
+  };
+  /** Finds the session that a history continues, or names a new one, for one model call. A new session is named `session` if that name is free, and else gets a suffix. */
+  claim: {
+    /** Give your own to make sending it again safe. */
+    id?: string | number | null;
+    owner?: string | number | null;
+    session: string | number;
+    parent?: string | number | null;
+    route?: {
+      platform: string | number;
+      thread_id?: string | number | null;
+      chat_id?: string | number | null;
+      initial_name?: string | null;
+    } | null;
+    /** This becomes the session's only open bookmark. */
+    key: string;
+    /** Bookmarks that the history goes on from, best first. Only open ones count. */
+    latest?: Array<string> | null;
+    /** Bookmarks to try after those. A closed one means that the history branches off its session. */
+    earlier?: Array<string> | null;
+    /** A history that branches off a session stays in that session. */
+    rewinds?: boolean | null;
+  };
+  /** Says how the next history of a claimed session may end. `session` is as in the claim. */
+  bookmark: {
+    /** Give your own to make sending it again safe. */
+    id?: string | number | null;
+    owner?: string | number | null;
+    session: string | number;
+    parent?: string | number | null;
+    route?: {
+      platform: string | number;
+      thread_id?: string | number | null;
+      chat_id?: string | number | null;
+      initial_name?: string | null;
+    } | null;
+    /** The session that the claim gave. */
+    claimed: string | number;
+    /** The bookmarks to add. They are open until the session is next claimed. */
+    keys: Array<string>;
+  };
+  /** Keeps a renamer's note of the name that it gave the session's thread. */
+  note_rename: {
+    /** Give your own to make sending it again safe. */
+    id?: string | number | null;
+    owner?: string | number | null;
+    session: string | number;
+    parent?: string | number | null;
+    route?: {
+      platform: string | number;
+      thread_id?: string | number | null;
+      chat_id?: string | number | null;
+      initial_name?: string | null;
+    } | null;
+    /** The thread and a hash of its name. `get` and `list` return it. */
+    note: string;
+  };
+  /** Starts the session as a copy of another, with its settings, prompts, title and owner. */
+  fork: {
+    /** Give your own to make sending it again safe. */
+    id?: string | number | null;
+    owner?: string | number | null;
+    session: string | number;
+    parent?: string | number | null;
+    route?: {
+      platform: string | number;
+      thread_id?: string | number | null;
+      chat_id?: string | number | null;
+      initial_name?: string | null;
+    } | null;
+    /** The session to copy. It becomes the `parent` by default. */
+    source: string | number;
+    /** The last message to copy, by our id or its `meta.id`. Default: all of them. */
+    message_id?: string | number | null;
+  };
+  /** Deletes every session of an owner. It has no `session`, and any lane takes it. */
+  delete_all: {
+    /** Give your own to make sending it again safe. */
+    id?: string | number | null;
+    /** Whose sessions to delete. */
+    owner: string | number;
+  };
+  /** Reports what the chat model's calls cost and what offturn saved, from the usage in turns. It covers one `session`, or all the `owner`'s sessions, or with neither the whole deployment. */
+  costs: {
+    /** Give your own to make sending it again safe. */
+    id?: string | number | null;
+    owner?: string | number | null;
+    /** The session to report on. */
+    session?: string | number | null;
+  };
+  /** Fetches what a `ref` names: whole, by line range or by search. */
+  original: {
+    /** Give your own to make sending it again safe. */
+    id?: string | number | null;
+    owner?: string | number | null;
+    session: string | number;
+    parent?: string | number | null;
+    route?: {
+      platform: string | number;
+      thread_id?: string | number | null;
+      chat_id?: string | number | null;
+      initial_name?: string | null;
+    } | null;
+    ref: string | number;
+    /** The first and the last line, counted from 1. */
+    lines?: [number, number] | null;
+    search?: string | null;
+  };
+  /** Reads the session and a page of its active messages. */
+  get: {
+    /** Give your own to make sending it again safe. */
+    id?: string | number | null;
+    owner?: string | number | null;
+    session: string | number;
+    parent?: string | number | null;
+    route?: {
+      platform: string | number;
+      thread_id?: string | number | null;
+      chat_id?: string | number | null;
+      initial_name?: string | null;
+    } | null;
+    /** The `next_cursor` of the previous page. */
+    cursor?: string | number | null;
+    /** The most entries that the page may have. */
+    limit?: number | null;
+  };
+  /** Reads a page of everything stored, with undone messages and provenance. */
+  export: {
+    /** Give your own to make sending it again safe. */
+    id?: string | number | null;
+    owner?: string | number | null;
+    session: string | number;
+    parent?: string | number | null;
+    route?: {
+      platform: string | number;
+      thread_id?: string | number | null;
+      chat_id?: string | number | null;
+      initial_name?: string | null;
+    } | null;
+    /** The `next_cursor` of the previous page. */
+    cursor?: string | number | null;
+    /** The most entries that the page may have. */
+    limit?: number | null;
+  };
+  /** Reads a page of the session's updates. */
+  updates: {
+    /** Give your own to make sending it again safe. */
+    id?: string | number | null;
+    owner?: string | number | null;
+    session: string | number;
+    parent?: string | number | null;
+    route?: {
+      platform: string | number;
+      thread_id?: string | number | null;
+      chat_id?: string | number | null;
+      initial_name?: string | null;
+    } | null;
+    /** The page starts after the update with this `seq`. */
+    after_seq?: number | null;
+  };
+  /** Removes the session's text. */
+  delete: {
+    /** Give your own to make sending it again safe. */
+    id?: string | number | null;
+    owner?: string | number | null;
+    session: string | number;
+    parent?: string | number | null;
+    route?: {
+      platform: string | number;
+      thread_id?: string | number | null;
+      chat_id?: string | number | null;
+      initial_name?: string | null;
+    } | null;
+  };
+  /** Lists the `owner`'s sessions, or all, latest activity first. Any lane takes it. */
+  list: {
+    /** Give your own to make sending it again safe. */
+    id?: string | number | null;
+    owner?: string | number | null;
+    /** The words that a title must hold. */
+    search?: string | null;
+    /** The `next_cursor` of the previous page. */
+    cursor?: string | null;
+    /** The most entries that the page may have. */
+    limit?: number | null;
+  };
+  /** Searches the active messages of one `session`, or of all the `owner`'s sessions. Compacted messages are searched too. Without a `session`, any lane takes it. */
+  search: {
+    /** Give your own to make sending it again safe. */
+    id?: string | number | null;
+    owner?: string | number | null;
+    /** The session to search. If `owner` is given too, it must be that owner's. */
+    session?: string | number | null;
+    /** The words to look for. It is plain text, in which nothing is an operator. */
+    query: string;
+    /** The most hits to return. The default is 10, and the cap is 100. */
+    limit?: number | null;
+  };
+}
+
+export interface Replies {
+  turn: {
+    ok?: boolean;
+    /** Whether an event with this id had been applied before, so that this one changed nothing. */
+    repeat?: boolean;
+    /** A number that rises whenever the messages or the system prompt change. */
+    revision: number;
+    /** The ids of the new messages, or with `replace` of all the active ones. */
+    message_ids: Array<string>;
+  };
+  sync: {
+    ok?: boolean;
+    /** Whether an event with this id had been applied before, so that this one changed nothing. */
+    repeat?: boolean;
+    /** A number that rises whenever the messages or the system prompt change. */
+    revision: number;
+    /** How many of the session's messages stayed. */
+    kept: number;
+    /** How many were set aside because the history no longer has them. */
+    undone: number;
+    /** How many were new. */
+    added: number;
+    /** Send it as `after` to leave this history out of a later sync. It is null for an empty one. */
+    history_id: string | null;
+  };
+  configure: {
+    ok?: boolean;
+    /** Whether an event with this id had been applied before, so that this one changed nothing. */
+    repeat?: boolean;
+    /** Every setting as it now applies to the session. */
+    settings: Record<string, unknown>;
+  };
+  rename: {
+    ok?: boolean;
+    /** Whether an event with this id had been applied before, so that this one changed nothing. */
+    repeat?: boolean;
+    /** The title, or null if there is none. */
+    title: string | null;
+  };
+  suggest_title: {
+    ok?: boolean;
+    /** Whether an event with this id had been applied before, so that this one changed nothing. */
+    repeat?: boolean;
+    /** The title, or null if there is none. */
+    title: string | null;
+  };
+  context: {
+    ok?: boolean;
+    /** Whether an event with this id had been applied before, so that this one changed nothing. */
+    repeat?: boolean;
+    messages: Array<Record<string, unknown>>;
+    system: string | Array<Record<string, unknown>> | null;
+    format: string;
+    tokens: number;
+    context_id: string;
+    epoch: number;
+    /** Why the epoch began: `first`, `compaction`, `set_aside`, `media`, `truncated`, `restored`, `rewind`, `system`, `tools`, `format`, `settings`, or `repair` when a late message changed how earlier ones are paired. */
+    epoch_reason?: string | null;
+    revision: number;
+    /** Whether the open tool loop's thinking blocks had to go. */
+    thinking_dropped?: boolean;
+    /** A sentence for each kind of thing in the history that this format could not hold. */
+    unconverted?: Array<string>;
+    /** Send this as `holds` in the next `context` event, to get only what is new. */
+    fingerprint?: string | null;
+    /** If above 0, the context is the one that the caller `holds`, which has this many messages, followed by `messages`. Its `system` is unchanged, and is not sent again. */
+    omitted?: number;
+  };
+  inspect: {
+    ok?: boolean;
+    /** Whether an event with this id had been applied before, so that this one changed nothing. */
+    repeat?: boolean;
+    messages: Array<Record<string, unknown>>;
+    system: string | Array<Record<string, unknown>> | null;
+    format: string;
+    tokens: number;
+    marks: Array<{
+      index: number;
+      /** `shrunk`, `echo` or `summary`. */
+      kind: string;
+      ref?: string | null;
+      tokens_before?: number | null;
+      tokens_after?: number | null;
+    }>;
+    compactions: Array<{
+      /** `digest`, `llm`, `trim` or another summariser's name; null if there was nothing to cut. */
+      source: string | null;
+      /** The messages that it took out, beyond those of the compaction that it builds on. */
+      source_ids: Array<string>;
+      tokens_before: number;
+      tokens_after: number;
+      reason: string;
+      id?: string | null;
+      /** The `id` of the compaction that it builds on. */
+      previous?: string | null;
+      model?: string | null;
+      model_calls?: number;
+      input_tokens?: number;
+      output_tokens?: number;
+      created_at?: number | null;
+      summary: string | null;
+      active: boolean;
+    }>;
+    served: Array<{
+      context_id: string;
+      epoch: number;
+      epoch_reason?: string | null;
+      tokens: number;
+      raw_tokens: number;
+    }>;
+  };
+  compact: {
+    /** `digest`, `llm`, `trim` or another summariser's name; null if there was nothing to cut. */
+    source: string | null;
+    /** The messages that it took out, beyond those of the compaction that it builds on. */
+    source_ids: Array<string>;
+    tokens_before: number;
+    tokens_after: number;
+    reason: string;
+    id?: string | null;
+    /** The `id` of the compaction that it builds on. */
+    previous?: string | null;
+    model?: string | null;
+    model_calls?: number;
+    input_tokens?: number;
+    output_tokens?: number;
+    created_at?: number | null;
+    ok?: boolean;
+    /** Whether an event with this id had been applied before, so that this one changed nothing. */
+    repeat?: boolean;
+  };
+  rewind: {
+    ok?: boolean;
+    /** Whether an event with this id had been applied before, so that this one changed nothing. */
+    repeat?: boolean;
+    /** The text of the turn's ask, for an input box. */
+    text: string;
+    /** The ask as it was sent. Several asks give their strings joined, or all their blocks. */
+    content: unknown;
+    /** How many user turns were set aside whole. */
+    turns_undone: number;
+    /** How many messages were set aside. */
+    messages_undone: number;
+    /** The ids of the messages that remain. */
+    message_ids: Array<string>;
+    /** A number that rises whenever the messages or the system prompt change. */
+    revision: number;
+  };
+  /** What the calls of the chat model cost, and what offturn saved. A saving can be negative. */
+  costs: {
+    ok?: boolean;
+    /** Whether an event with this id had been applied before, so that this one changed nothing. */
+    repeat?: boolean;
+    /** How many calls of the chat model were reported, by `usage` in a turn. */
+    calls: number;
+    /** How many of them sent the whole history. Their saving is what offturn would have saved. */
+    shadow_calls: number;
+    /** How many of them were made while `input_price` was set. Sums of money cover only these. */
+    priced_calls: number;
+    /** The input that the provider neither read from its cache nor wrote to it. */
+    input_tokens: number;
+    /** The input that the provider read from its cache. */
+    cache_read_tokens: number;
+    /** The input that the provider wrote to its cache. */
+    cache_write_tokens: number;
+    /** The tokens that the chat model wrote. */
+    output_tokens: number;
+    /** What the calls cost, or null with no prices. */
+    cost: number | null;
+    /** How many calls offturn made to its own models, for titles and summaries. */
+    own_calls: number;
+    /** The tokens that those models read. */
+    own_input_tokens: number;
+    /** The tokens that those models wrote. */
+    own_output_tokens: number;
+    /** What those calls cost, or null if the deployment has set no prices for them. */
+    own_cost: number | null;
+    /** An estimate of how many more tokens the whole history would have taken. */
+    tokens_saved: number;
+    /** An estimate of the share of the input bill that was saved, allowing for the cache. It needs no prices, and leaves out offturn's own calls. */
+    input_share_saved: number | null;
+    /** An estimate of the money saved, less `own_cost`, or null with no prices. */
+    saving: number | null;
+  };
+  original: {
+    ok?: boolean;
+    /** Whether an event with this id had been applied before, so that this one changed nothing. */
+    repeat?: boolean;
+    content: string | Array<Record<string, unknown>> | null;
+  };
+  claim: {
+    ok?: boolean;
+    /** Whether an event with this id had been applied before, so that this one changed nothing. */
+    repeat?: boolean;
+    /** The session to sync the history to. */
+    session: string;
+    /** Whether a bookmark matched the history. */
+    continued: boolean;
+    /** The session to fork first, if the history branches off one. */
+    source: string | null;
+    /** The session's own `context_window`, if it has one. */
+    own_window: number | null;
+    /** The deployment's `context_window`. */
+    default_window: number;
+  };
+  bookmark: {
+    ok?: boolean;
+    /** Whether an event with this id had been applied before, so that this one changed nothing. */
+    repeat?: boolean;
+  };
+  note_rename: {
+    ok?: boolean;
+    /** Whether an event with this id had been applied before, so that this one changed nothing. */
+    repeat?: boolean;
+  };
+  search: {
+    ok?: boolean;
+    /** Whether an event with this id had been applied before, so that this one changed nothing. */
+    repeat?: boolean;
+    /** The matches, with the best first. */
+    hits: Array<{
+      /** The session that holds it. */
+      session: string;
+      /** The name by which `original` fetches all of it. */
+      ref: string;
+      /** Its role, such as `user` or `assistant`. A tool result has `tool` in every format. */
+      role: string;
+      /** When it was sent, in seconds since 1970. This is null if it was stored without a time. */
+      at: number | null;
+      /** Its text. A long one gives its best passage, with `…` where text is left out. */
+      text: string;
+      /** Who wrote it, if the message has a `name` or a `meta.author`. */
+      speaker?: string | null;
+    }>;
+  };
+  get: {
+    /** The session's id. */
+    session: string;
+    /** Whose list the session is in. */
+    owner: string | null;
+    /** The session that it continues or was forked from. */
+    parent: string | null;
+    /** Where a renamer finds its thread. */
+    route: Record<string, unknown> | null;
+    /** The title, or null if there is none yet. */
+    title: string | null;
+    /** Who made the title: `derived`, `llm` or `user`. */
+    title_source: string | null;
+    /** It is `platform` if a person set the name there. */
+    title_origin: string | null;
+    /** A number that rises whenever the messages or the system prompt change. */
+    revision: number;
+    /** The number of its latest update. */
+    seq: number;
+    /** How many user turns it has. */
+    turns: number;
+    /** When it began, in seconds since 1970. */
+    created_at: number;
+    /** When it last changed, in seconds since 1970. */
+    updated_at: number;
+    /** What a renamer last sent with `note_rename`. */
+    rename_note?: string | null;
+    ok?: boolean;
+    /** Whether an event with this id had been applied before, so that this one changed nothing. */
+    repeat?: boolean;
+    /** The system prompt. */
+    system: string | Array<Record<string, unknown>> | null;
+    /** A page of the active messages, as they were sent. */
+    messages: Array<Record<string, unknown>>;
+    /** The id of each of those messages. */
+    message_ids: Array<string>;
+    /** Send it as `cursor` for the next page. It is null on the last one. */
+    next_cursor: string | null;
+    /** How many of the session's jobs are unfinished. */
+    pending: number;
+    usage: {
+      /** How many calls offturn made to its own model. */
+      model_calls: number;
+      /** How many tokens those calls read. */
+      input_tokens: number;
+      /** How many tokens those calls wrote. */
+      output_tokens: number;
+      /** The transcript's size less the context's, summed over the contexts served. */
+      tokens_saved: number;
+      root: {
+        /** How many calls offturn made to its own model. */
+        model_calls: number;
+        /** How many tokens those calls read. */
+        input_tokens: number;
+        /** How many tokens those calls wrote. */
+        output_tokens: number;
+        /** The transcript's size less the context's, summed over the contexts served. */
+        tokens_saved: number;
+        /** The first session of the `parent` chain. */
+        session: string;
+      };
+    };
+  };
+  export: {
+    /** The session's id. */
+    session: string;
+    /** Whose list the session is in. */
+    owner: string | null;
+    /** The session that it continues or was forked from. */
+    parent: string | null;
+    /** Where a renamer finds its thread. */
+    route: Record<string, unknown> | null;
+    /** The title, or null if there is none yet. */
+    title: string | null;
+    /** Who made the title: `derived`, `llm` or `user`. */
+    title_source: string | null;
+    /** It is `platform` if a person set the name there. */
+    title_origin: string | null;
+    /** A number that rises whenever the messages or the system prompt change. */
+    revision: number;
+    /** The number of its latest update. */
+    seq: number;
+    /** How many user turns it has. */
+    turns: number;
+    /** When it began, in seconds since 1970. */
+    created_at: number;
+    /** When it last changed, in seconds since 1970. */
+    updated_at: number;
+    /** What a renamer last sent with `note_rename`. */
+    rename_note?: string | null;
+    ok?: boolean;
+    /** Whether an event with this id had been applied before, so that this one changed nothing. */
+    repeat?: boolean;
+    /** The system prompt. */
+    system: string | Array<Record<string, unknown>> | null;
+    /** A page of the active messages, as they were sent. */
+    messages: Array<Record<string, unknown>>;
+    /** The id of each of those messages. */
+    message_ids: Array<string>;
+    /** Send it as `cursor` for the next page. It is null on the last one. */
+    next_cursor: string | null;
+    /** How many of the session's jobs are unfinished. */
+    pending: number;
+    usage: {
+      /** How many calls offturn made to its own model. */
+      model_calls: number;
+      /** How many tokens those calls read. */
+      input_tokens: number;
+      /** How many tokens those calls wrote. */
+      output_tokens: number;
+      /** The transcript's size less the context's, summed over the contexts served. */
+      tokens_saved: number;
+      root: {
+        /** How many calls offturn made to its own model. */
+        model_calls: number;
+        /** How many tokens those calls read. */
+        input_tokens: number;
+        /** How many tokens those calls wrote. */
+        output_tokens: number;
+        /** The transcript's size less the context's, summed over the contexts served. */
+        tokens_saved: number;
+        /** The first session of the `parent` chain. */
+        session: string;
+      };
+    };
+    /** The session's own overrides. */
+    settings: Record<string, unknown>;
+    /** The deployment's settings, which apply where the session has none of its own. */
+    defaults: Record<string, unknown>;
+    /** Messages that a rewind, a sync or `replace` set aside, each as `{"id", "message"}`. */
+    undone: Array<Record<string, unknown>>;
+    /** The compactions that end within this page's messages. */
+    compactions: Array<{
+      /** `digest`, `llm`, `trim` or another summariser's name; null if there was nothing to cut. */
+      source: string | null;
+      /** The messages that it took out, beyond those of the compaction that it builds on. */
+      source_ids: Array<string>;
+      tokens_before: number;
+      tokens_after: number;
+      reason: string;
+      id?: string | null;
+      /** The `id` of the compaction that it builds on. */
+      previous?: string | null;
+      model?: string | null;
+      model_calls?: number;
+      input_tokens?: number;
+      output_tokens?: number;
+      created_at?: number | null;
+      summary: string | null;
+      active: boolean;
+    }>;
+  };
+  updates: {
+    ok?: boolean;
+    /** Whether an event with this id had been applied before, so that this one changed nothing. */
+    repeat?: boolean;
+    /** The updates, oldest first. */
+    updates: Array<Record<string, unknown>>;
+    /** The `seq` of the session's latest update. Ask again while the page ends before it. */
+    seq: number;
+  };
+  fork: {
+    ok?: boolean;
+    /** Whether an event with this id had been applied before, so that this one changed nothing. */
+    repeat?: boolean;
+    /** The new session's revision. */
+    revision: number;
+    /** The ids of the copied messages in the new session. */
+    message_ids: Array<string>;
+  };
+  delete: {
+    ok?: boolean;
+    /** Whether an event with this id had been applied before, so that this one changed nothing. */
+    repeat?: boolean;
+  };
+  delete_all: {
+    ok?: boolean;
+    /** Whether an event with this id had been applied before, so that this one changed nothing. */
+    repeat?: boolean;
+    /** How many sessions were deleted. */
+    deleted: number;
+    /** One event deletes up to 1,000 sessions. If this is true, send another, with a new id. */
+    more: boolean;
+  };
+  list: {
+    ok?: boolean;
+    /** Whether an event with this id had been applied before, so that this one changed nothing. */
+    repeat?: boolean;
+    /** The sessions, latest activity first. */
+    sessions: Array<{
+      /** The session's id. */
+      session: string;
+      /** Whose list the session is in. */
+      owner: string | null;
+      /** The session that it continues or was forked from. */
+      parent: string | null;
+      /** Where a renamer finds its thread. */
+      route: Record<string, unknown> | null;
+      /** The title, or null if there is none yet. */
+      title: string | null;
+      /** Who made the title: `derived`, `llm` or `user`. */
+      title_source: string | null;
+      /** It is `platform` if a person set the name there. */
+      title_origin: string | null;
+      /** A number that rises whenever the messages or the system prompt change. */
+      revision: number;
+      /** The number of its latest update. */
+      seq: number;
+      /** How many user turns it has. */
+      turns: number;
+      /** When it began, in seconds since 1970. */
+      created_at: number;
+      /** When it last changed, in seconds since 1970. */
+      updated_at: number;
+      /** What a renamer last sent with `note_rename`. */
+      rename_note?: string | null;
+    }>;
+    /** Send it as `cursor` for the next page. It is null on the last one. */
+    next_cursor: string | null;
+  };
+}
+
+export interface Updates {
+  title: {
+    type: "title";
+    session: string;
+    seq: number;
+    route?: Record<string, unknown> | null;
+    title: string | null;
+    /** `derived`, `llm` or `user`; null when the title was cleared. */
+    source: string | null;
+    origin?: string | null;
+  };
+  "title.pending": {
+    type: "title.pending";
+    session: string;
+    seq: number;
+    route?: Record<string, unknown> | null;
+    pending: boolean;
+  };
+  "title.suggested": {
+    type: "title.suggested";
+    session: string;
+    seq: number;
+    route?: Record<string, unknown> | null;
+    title: string | null;
+    cause: string;
+  };
+  shrunk: {
+    type: "shrunk";
+    session: string;
+    seq: number;
+    route?: Record<string, unknown> | null;
+    ref: string;
+    tokens_before: number;
+    tokens_after: number;
+    echo: boolean;
+  };
+  compacted: {
+    type: "compacted";
+    session: string;
+    seq: number;
+    route?: Record<string, unknown> | null;
+    /** `digest`, `llm`, `trim`, or the name of another summariser. */
+    source: string;
+    source_ids: Array<string>;
+    tokens_before: number;
+    tokens_after: number;
+    reason: string;
+  };
+  rewound: {
+    type: "rewound";
+    session: string;
+    seq: number;
+    route?: Record<string, unknown> | null;
+    turns_undone: number;
+    revision: number;
+  };
+  failed: {
+    type: "failed";
+    session: string;
+    seq: number;
+    route?: Record<string, unknown> | null;
+    job: string;
+    error: {
+      code: string;
+      message: string;
+    };
+    will_retry: boolean;
+  };
+  rejected: {
+    type: "rejected";
+    session: string;
+    seq: number;
+    route?: Record<string, unknown> | null;
+    cause: string | null;
+    error: {
+      code: string;
+      message: string;
+    };
+  };
+  deleted: {
+    type: "deleted";
+    session: string;
+    seq: number;
+    route?: Record<string, unknown> | null;
+  };
+  /** Stands where an update was before its session was deleted, so that `seq` has no gap. */
+  erased: {
+    type: "erased";
+    session: string;
+    seq: number;
+    route?: Record<string, unknown> | null;
+  };
+}
