@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.discord_server import DiscordServer
 from tests.support.model_server import ModelServer
+from tests.support.provider import Provider
 from tests.support.service import new_prefix
 from tests.support.telegram_server import TelegramServer
 from tests.support.waiting import eventually
@@ -18,6 +19,19 @@ WAYS = {
     "the wheel": [["."]],
     "the image's steps": [["-r", "requirements.txt"], ["--no-deps", "."]],
 }
+KEY = {"Authorization": "Bearer dummy"}
+MCP_SEARCH = """
+import asyncio, os, sys
+from mcp import Client, StdioServerParameters
+
+async def search():
+    arguments = ["-m", "offturn", "mcp", "--session", sys.argv[1]]
+    server = StdioServerParameters(command=sys.executable, args=arguments, env=dict(os.environ))
+    async with Client(server) as client:
+        print((await client.call_tool("search_history", {"query": "PX991"})).content[0].text)
+
+asyncio.run(search())
+"""
 TOP_LEVEL = """
 from importlib.metadata import files
 import store.mail, tasks.mail, workers.mail
@@ -79,6 +93,14 @@ def test_every_process_does_its_job(installed, start, stack, redis_server, postg
         ask = user("Book a night train to Graz")
         post(api, "turn", session=platform, messages=[ask], route=server.route(thread))
         eventually(lambda s=server, t=thread: s.name(t).startswith("Model title"), timeout=60)
+
+    provider = stack.enter_context(Provider())
+    proxy = start("proxy", "--port", "0", OFFTURN_PROXY_OPENAI_URL=f"{provider.url}/v1")["proxy"]
+    body = {"model": "gpt-5", "messages": [user("Where is parcel PX991?")]}
+    answer = httpx2.post(f"{proxy}/v1/chat/completions", json=body, headers=KEY, timeout=60)
+    session = answer.raise_for_status().headers["X-Offturn-Session"]
+    assert "PX991" in installed.run("offturn", "search", "PX991", "--session", session)
+    assert "Where is parcel" in installed.run("python", "-c", MCP_SEARCH, session)
 
     assert "Model title" in installed.run("offturn", "replay", DEMO, "--window", "1500")
     assert json.loads(installed.run("offturn", "status", "--json"))["healthy"]
