@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo install test lint bench chaos lock
+.PHONY: demo install test lint docs bench chaos lock
 
 demo: .venv/.runtime
 	$(BIN)/offturn replay examples/demo.jsonl --window 1500
@@ -16,6 +16,11 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Writes the manual's references and the TypeScript types from the code.
+docs: .venv/.dev
+	$(BIN)/python -m scripts.reference
+	$(BIN)/python -m scripts.typescript
 
 bench: .venv/.dev
 	$(BIN)/python -m benchmarks

@@ -7,6 +7,8 @@ from offturn.jsonio import Json
 
 @dataclass(frozen=True, kw_only=True)
 class Prompt:
+    """One request to a model: its instructions, the text to work on, and a limit on the answer."""
+
     system: str
     user: str
     max_tokens: int

@@ -7,24 +7,15 @@ from pathlib import Path
 
 import pytest
 
-from offturn.errors import OffturnError
-from offturn.settings import SessionSettings
-from offturn.wire.events import EVENTS
-from offturn.wire.replies import REPLIES
-from offturn.wire.updates import UPDATES
-from offturn.workers.settings import Settings
+from scripts import reference
 
 ROOT = Path(__file__).parent.parent
-PAGES = {path: path.read_text("utf-8") for path in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]}
+PAGES = {path: path.read_text("utf-8") for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]}
 SAMPLES = {
     str(path.relative_to(ROOT)): "\n".join(blocks)
     for path, text in sorted(PAGES.items())
     if (blocks := re.findall(r"^```python\n(.*?)^```", text, re.M | re.S))
 }
-
-
-def named_in(text):
-    return set(re.findall(r"[\w.]+", " ".join(re.findall("`([^`\n]+)`", text))))
 
 
 @pytest.mark.parametrize("page", SAMPLES)
@@ -44,19 +35,12 @@ def test_links_between_pages_lead_somewhere():
             assert not anchor or anchor in slugs, f"{path.name} links to {target}#{anchor}"
 
 
-def test_every_setting_is_documented():
-    variables = {
-        field.alias or f"OFFTURN_{name.upper()}" for name, field in Settings.model_fields.items()
-    }
-    assert (variables | set(SessionSettings.model_fields)) - named_in(
-        "".join(PAGES.values())
-    ) == set()
+def test_the_generated_references_are_current():
+    assert [path.name for path, text in reference.pages().items() if text != PAGES[path]] == [], (
+        "Run `make docs`."
+    )
 
 
-def test_the_wire_reference_names_every_type_field_and_code():
-    models = [*EVENTS.values(), *REPLIES.values(), *UPDATES.values()]
-    names = {*EVENTS, *UPDATES, *(name for model in models for name in model.model_fields)}
-    ours = [each for each in OffturnError.__subclasses__() if each.__module__ == "offturn.errors"]
-    assert (names | {each.code for each in ours}) - named_in(
-        PAGES[ROOT / "docs/reference/wire.md"]
-    ) == set()
+def test_the_references_describe_all_that_they_list():
+    for name in ("settings", "python"):
+        assert re.findall(r"^.*\|  \|$", PAGES[ROOT / f"docs/reference/{name}.md"], re.M) == []

@@ -6,7 +6,7 @@ import traceback
 from typing import Literal
 
 import structlog
-from pydantic import field_validator
+from pydantic import Field, field_validator
 from pydantic_settings import BaseSettings
 from structlog.typing import ExcInfo
 
@@ -19,8 +19,12 @@ _CHATTY = ("httpx2", "httpcore2", "anthropic", "celery", "kombu", "alembic", "sq
 class LogSettings(BaseSettings):
     model_config = ENVIRONMENT
 
-    log_level: Literal["debug", "info", "warning", "error"] = "info"
-    log_format: Literal["auto", "json", "text"] = "auto"
+    log_level: Literal["debug", "info", "warning", "error"] = Field(
+        default="info", description="Or `debug`, `warning` or `error`."
+    )
+    log_format: Literal["auto", "json", "text"] = Field(
+        default="auto", description="`json` or `text`. `auto` gives text on a terminal."
+    )
 
     @field_validator("*", mode="before")
     @classmethod

@@ -18,18 +18,34 @@ ENVIRONMENT = SettingsConfigDict(env_prefix="OFFTURN_", env_ignore_empty=True, e
 class Settings(BaseSettings, Config):
     model_config = ENVIRONMENT
 
-    redis_url: SecretStr | None = None
-    database_url: SecretStr | None = None
+    redis_url: SecretStr | None = Field(
+        default=None,
+        description="`redis://`, `rediss://` or `redis+sentinel://`. `serve` needs none.",
+    )
+    database_url: SecretStr | None = Field(
+        default=None,
+        description="`postgresql://…` or `sqlite:///file`, of a database for offturn alone.",
+    )
 
-    title_provider: Provider = "anthropic"
-    summary_provider: Provider = "anthropic"
-    anthropic_api_key: SecretStr | None = Field(default=None, alias="ANTHROPIC_API_KEY")
-    anthropic_base_url: str | None = Field(default=None, alias="ANTHROPIC_BASE_URL")
-    openai_base_url: str | None = None
-    openai_api_key: SecretStr | None = None
+    title_provider: Provider = Field(
+        default="anthropic", description="Or `openai`, for any server that speaks chat completions."
+    )
+    summary_provider: Provider = Field(default="anthropic", description="The same, for summaries.")
+    anthropic_api_key: SecretStr | None = Field(
+        default=None, alias="ANTHROPIC_API_KEY", description="Turns the `anthropic` provider on."
+    )
+    anthropic_base_url: str | None = Field(
+        default=None, alias="ANTHROPIC_BASE_URL", description="Another address for that provider."
+    )
+    openai_base_url: str | None = Field(
+        default=None, description="The `openai` provider's address."
+    )
+    openai_api_key: SecretStr | None = Field(default=None, description="Its key, if it needs one.")
 
-    shrinkers: str = Field(default="", description="Comma-separated `module:function`.")
-    summarisers: str = Field(default="", description="Comma-separated `name=module:object`.")
+    shrinkers: str = Field(default="", description="Your own shrinkers, as `module:function,…`.")
+    summarisers: str = Field(
+        default="", description="Your own summarisers, as `name=module:object,…`."
+    )
 
 
 class _Defaults(BaseSettings, SessionSettings):

@@ -52,6 +52,8 @@ class Source:
 
 @dataclass(frozen=True, kw_only=True)
 class Provenance:
+    """Who wrote a summary, from which messages and why, with the sizes before and after."""
+
     source: str
     """The summariser's name."""
     source_ids: list[str]
@@ -62,6 +64,8 @@ class Provenance:
 
 @dataclass(frozen=True, kw_only=True)
 class Summary:
+    """A summary's text and its provenance."""
+
     text: str
     provenance: Provenance
 
