@@ -58,8 +58,10 @@ def offturn_proxy(cluster, provider, folder):
     port = free_port()
     urls = {f"OFFTURN_PROXY_{name}_URL": provider.url for name in ("ANTHROPIC", "OPENAI")}
     command = [sys.executable, "-m", "offturn", "proxy", "--port", str(port)]
-    root = {"PYTHONPATH": str(Path(__file__).parent.parent)}
-    return process(command, cluster.environment | urls | root, folder, port)
+    others = {"PYTHONPATH": str(Path(__file__).parent.parent)}
+    # On a busy machine a missed deadline would skip the work that is to be measured.
+    others["OFFTURN_PROXY_DEADLINE_SECONDS"] = "120"
+    return process(command, cluster.environment | urls | others, folder, port)
 
 
 def headroom_proxy(python, provider, folder):
@@ -97,22 +99,31 @@ def first_byte(http, url, body):
     return 1000 * elapsed, response.headers
 
 
-def latency(http, routes, provider, cluster):
+def cpu_milliseconds(processes):
+    return 1000 * sum(sum(each.cpu_times()[:2]) for each in processes)
+
+
+def latency(http, routes, processes, provider, cluster):
     """Times each session's first call, which a proxy has never seen, and then its later turns."""
     times = {(name, kind): [] for name in routes for kind in ("first call", "later turn")}
     for number in range(-1, SESSIONS):  # The first session is short, and only warms up.
+        if number == 0:
+            cpu_before = {name: cpu_milliseconds(each) for name, each in processes.items()}
         session = AgentSession(number, tokens=TOKENS if number >= 0 else 5000)
         for turn in range(1 + TURNS):
             for name, url in routes.items():
                 provider.script = [Reply(REPLY)]
                 elapsed, headers = first_byte(http, url, session.body())
                 if name == "offturn":  # The call must not have been a quick one by fallback.
-                    stored = cluster.wire.settled(headers["x-offturn-session"])
+                    stored = cluster.wire.ok(headers["x-offturn-session"], "get", limit=1)
                     assert stored["revision"] >= 2 * turn + 2
                 if number >= 0:
                     times[name, "later turn" if turn else "first call"].append(elapsed)
                 time.sleep(0.05)  # Work that follows an answer is not charged to the next route.
             session.step([{"type": "text", "text": REPLY}])
+    for name, each in processes.items():
+        spent = (cpu_milliseconds(each) - cpu_before[name]) / (SESSIONS * (1 + TURNS))
+        print(f"  CPU for a call, {name}: {spent:.0f} ms")
     for kind in ("later turn", "first call"):
         medians = {name: statistics.median(times[name, kind]) for name in routes}
         added = [(name, each - medians["direct"]) for name, each in medians.items()][1:]
@@ -167,10 +178,13 @@ def main():
         if options.only != "memory":
             with ExitStack() as peers:
                 routes = {"direct": provider.url, "offturn": url}
+                worker = psutil.Process(cluster.workers[0].pid)
+                processes = {"our proxy": [proxy], "our worker": [worker]}
                 if options.peers:
                     peer = headroom_proxy(options.peers, provider, rig.folder)
-                    routes["Headroom"], _ = peers.enter_context(peer)
-                latency(http, routes, provider, cluster)
+                    routes["Headroom"], theirs = peers.enter_context(peer)
+                    processes["Headroom"] = [theirs]
+                latency(http, routes, processes, provider, cluster)
         if options.only != "latency":
             for per_second in (8, 1000):
                 memory(http, url, proxy, provider, per_second=per_second)

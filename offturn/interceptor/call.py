@@ -5,192 +5,156 @@ This is written once, as coroutines. Over a blocking link they never suspend.
 
 import json
 import logging
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from time import monotonic
 
 import httpx2
 
-from offturn.client import Prepared
+from offturn.interceptor.attempts import Attempt, plainer_attempt
 from offturn.interceptor.calls import InterceptorCalls
 from offturn.interceptor.connection import Connection
-from offturn.interceptor.identity import SESSION_HEADER, Identity, identify
+from offturn.interceptor.conversation import Conversation
+from offturn.interceptor.identity import SESSION_HEADER, identify
 from offturn.interceptor.listener import Listener
 from offturn.interceptor.outgoing import with_body
-from offturn.interceptor.preparation import Attempt, Preparation, plainer_than
 from offturn.interceptor.windows import window_of
 from offturn.messages import parse
 from offturn.messages.formats.http.answers import Answer
 from offturn.messages.formats.http.refusals import Refusal, read_refusal
 from offturn.messages.formats.http.requests import ModelRequest, format_of_route, read_request
-from offturn.wire.decode import encode
+from offturn.messages.parts import Format
 
 log = logging.getLogger("offturn.interceptor")
 
 
-@dataclass(kw_only=True)
-class _Recording:
-    """What is needed when the answer ends. It holds no messages, as many answers may stream."""
-
-    calls: InterceptorCalls
-    identity: Identity
-    session: str
-    is_known_chat: bool
-    """Whether the same request again is a regeneration, and not another chat that opens alike."""
-    ends_with_reply: bool
-    """Whether the model is to continue a message, which the caller will join as it sees fit."""
-    context: Prepared | None = None
+def format_of(request: httpx2.Request) -> Format | None:
+    """Says which API the request calls, or None if it is no model call."""
+    return format_of_route(request.url.path) if request.method == "POST" else None
 
 
 class ModelCall:
     """Call `prepare`, send `outgoing` for as long as `try_again`, pass on `relayed`, and `end`."""
 
-    def __init__(self, connection: Connection, request: httpx2.Request, body: bytes) -> None:
+    def __init__(
+        self, connection: Connection, format: Format, request: httpx2.Request, body: bytes
+    ) -> None:
         self._connection, self._options = connection, connection.options
-        self._request, self._body = request, body
-        self._parsed: ModelRequest | None = None
-        self._preparation: Preparation | None = None
+        self._format, self._request, self._body = format, request, body
+        self._first_deadline = self._deadline()
+        self._conversation: Conversation | None = None
         self._attempt = Attempt()
         self._refusals: set[Refusal] = set()
-        self._recording: _Recording | None = None
         self._listener: Listener | None = None
 
-    @staticmethod
-    def applies_to(request: httpx2.Request) -> bool:
-        return request.method == "POST" and format_of_route(request.url.path) is not None
+    @property
+    def size(self) -> int:
+        return len(self._body)
 
-    async def prepare(self) -> None:
-        try:
-            self._parsed = self._read()
-            if self._parsed and (calls := await self._connection.calls()):
-                await self._prepare(calls, self._parsed)
-        except Exception as error:  # No fault of ours may cost the caller its reply.
-            log.warning("Forwarding a request as it came, after %s.", type(error).__name__)
+    async def prepare(self, *, ask_service: bool = True) -> None:
+        with _never_failing("A request is forwarded as it came"):
+            if (request := self._read()) and (calls := await self._connection.calls()):
+                self._conversation = await self._find(calls, request, ask_service=ask_service)
+                if self._conversation:
+                    self._attempt = await self._conversation.attempt(request, self._first_deadline)
 
     def outgoing(self) -> httpx2.Request:
-        body = self._body
-        if self._parsed and self._attempt.history:
-            body = encode(self._parsed.with_history(self._attempt.history))
-        return with_body(self._request, body)
+        return with_body(self._request, self._attempt.body or self._body)
 
     async def try_again(self, refused: httpx2.Response) -> bool:
         """Takes a buffered refusal, and says whether there is something else to send."""
-        if self._parsed is None or self._options.proxy_shadow:
-            return False
-        try:
+        with _never_failing("A refusal is relayed"):
             error = httpx2.Response(400, headers=refused.headers, stream=refused.stream).read()
-        except httpx2.DecodingError:
-            return False
-        refusal = read_refusal(error.decode(errors="replace"))
-        if refusal in self._refusals:
-            return False
-        self._refusals.add(refusal)
-        if refusal is not Refusal.TOO_LONG:
-            attempt = plainer_than(self._attempt, refusal, self._parsed)
-        else:
-            attempt = (
-                await self._preparation.smaller_than(self._attempt) if self._preparation else None
-            )
-        self._attempt = attempt or self._attempt
-        return attempt is not None
+            refusal = read_refusal(error.decode(errors="replace"))
+            if self._options.proxy_shadow or refusal in self._refusals:
+                return False
+            self._refusals.add(refusal)
+            if attempt := await self._instead(refusal):
+                self._attempt = attempt
+                return True
+        return False
 
     def relayed(
         self, response: httpx2.Response, stream: httpx2.SyncByteStream | httpx2.AsyncByteStream
     ) -> httpx2.Response:
-        """Returns the response for the caller, and lets go of the request."""
+        """Returns the response for the caller, and lets go of the request's body."""
         headers = response.headers.copy()
-        if preparation := self._preparation:
-            headers[SESSION_HEADER] = preparation.session
-            if self._recording and response.is_success:
-                self._listener = Listener(preparation.request.format, headers)
-                if context := self._attempt.context:
-                    self._recording.context = context.model_copy(update={"messages": []})
-        self._body, self._parsed, self._preparation, self._attempt = b"", None, None, Attempt()
+        if self._conversation:
+            headers[SESSION_HEADER] = self._conversation.session
+            if response.is_success and self._conversation.is_claimed:
+                self._listener = Listener(self._format, headers)
+        self._body, self._attempt = b"", replace(self._attempt, body=None)
         return httpx2.Response(
             response.status_code, headers=headers, stream=stream, extensions=response.extensions
         )
 
     def hear(self, chunk: bytes) -> bool:
-        """Takes the next bytes of the response, and says whether they complete the answer."""
+        """Takes the next bytes of the response, and says whether there is no more to learn."""
         if self._listener is None:
             return True
         self._listener.hear(chunk)
         return self._listener.ended
 
     async def end(self) -> None:
-        """Records the answer, if there was one, and frees the session for its next request."""
-        recording, listener = self._recording, self._listener
-        self._recording = self._listener = None
-        if recording:
-            try:
-                await self._record(recording, listener.answer() if listener else Answer())
-            except Exception as error:  # The next sync brings the reply.
-                log.warning("A reply was not recorded, after %s.", type(error).__name__)
+        """Records the answer, if there was one. Only the first call does anything."""
+        conversation, listener = self._conversation, self._listener
+        self._conversation = self._listener = None
+        if conversation:
+            with _never_failing("A reply is left for the next sync"):
+                answer = listener.answer() if listener else Answer()
+                await conversation.record(answer, self._attempt.context, self._deadline())
 
     def _read(self) -> ModelRequest | None:
-        format = format_of_route(self._request.url.path)
-        if format is None or "content-encoding" in self._request.headers:
-            return None
         try:
-            return read_request(format, json.loads(self._body))
+            return read_request(self._format, json.loads(self._body))
         except ValueError:
-            return None  # The provider will say what is wrong with it.
+            return None  # It is compressed, or else the provider will say what is wrong with it.
 
-    async def _prepare(self, calls: InterceptorCalls, request: ModelRequest) -> None:
-        deadline, headers = self._deadline(), self._request.headers
+    async def _find(
+        self, calls: InterceptorCalls, request: ModelRequest, *, ask_service: bool
+    ) -> Conversation | None:
+        headers, claimed = self._request.headers, None
         history = [parse(raw, request.format) for raw in request.history]
         identity = identify(headers, history, has_tools=bool(request.tools))
-        is_aside, claimed = identity.is_aside or request.asks_for_compaction, None
-        if not is_aside:
-            window = window_of(request.model, headers.get("anthropic-beta", ""))
+        if ask_service and not (identity.is_aside or request.asks_for_compaction):
             claimed = await calls.claim(
-                identity, of_model=window, override=self._options.context_window, deadline=deadline
+                identity,
+                of_model=window_of(request.model, headers.get("anthropic-beta", "")),
+                override=self._options.context_window,
+                deadline=self._first_deadline,
             )
         session = claimed.session if claimed else calls.last_session(identity)
         if session is None:
-            return
-        is_known_chat = identity.is_named or claimed is None or claimed.continued
-        if claimed:
-            self._recording = _Recording(
-                calls=calls,
-                identity=identity,
-                session=session,
-                is_known_chat=is_known_chat,
-                ends_with_reply=history[-1].role == "assistant",
-            )
-        self._preparation = Preparation(
+            return None
+        return Conversation(
             calls=calls,
-            options=self._options,
-            request=request,
             identity=identity,
             session=session,
+            shadow=self._options.proxy_shadow,
             is_claimed=claimed is not None,
-            will_continue=is_known_chat or bool(request.tools),
+            is_known=identity.is_named or claimed is None or claimed.continued,
+            is_prefilled=history[-1].role == "assistant",
         )
-        self._attempt = await self._preparation.attempt(deadline)
 
-    async def _record(self, recording: _Recording, answer: Answer) -> None:
-        calls, identity, deadline = recording.calls, recording.identity, self._deadline()
-        reply = [] if recording.ends_with_reply else answer.messages
-        keys = identity.keys.after(list(map(parse, reply))) if reply else []
-        if recording.is_known_chat or not reply:
-            keys.append(identity.keys.request)
-        if recording.ends_with_reply and identity.keys.previous_request:
-            keys.append(identity.keys.previous_request)
-        await calls.bookmark(identity, recording.session, keys, deadline)
-        if recording.context is None:
-            return
-        if reply or answer.usage:
-            await calls.record_reply(
-                recording.session,
-                recording.context,
-                reply,
-                usage=answer.usage,
-                shadow=self._options.proxy_shadow,
-                timeout=deadline - monotonic(),
-            )
-        if read_refusal(answer.error) is Refusal.TOO_LONG and not self._options.proxy_shadow:
-            # It came after the status line, too late to try again. The next context is smaller.
-            await calls.report_too_long(recording.session, deadline)
+    async def _instead(self, refusal: Refusal) -> Attempt | None:
+        if (request := self._read()) is None:
+            return None
+        if refusal is not Refusal.TOO_LONG:
+            return plainer_attempt(self._attempt, refusal, request)
+        if self._conversation is None:
+            return None
+        smaller = await self._conversation.attempt(request, self._deadline(), too_long=True)
+        return smaller if smaller.is_rewritten and smaller.body != self._attempt.body else None
 
     def _deadline(self) -> float:
         return monotonic() + self._options.proxy_deadline_seconds
+
+
+@contextmanager
+def _never_failing(consequence: str) -> Iterator[None]:
+    """No fault of ours may cost the caller its reply. An error's message may quote the user."""
+    try:
+        yield
+    except Exception as error:
+        log.warning("%s, after %s.", consequence, type(error).__name__)

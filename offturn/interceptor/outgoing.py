@@ -6,31 +6,6 @@ import httpx2
 
 from offturn.interceptor.identity import SESSION_HEADER
 from offturn.interceptor.listener import READABLE_ENCODINGS
-from offturn.jsonio import Json
-from offturn.messages import parse
-from offturn.messages.formats.comparison import comparison_key
-from offturn.messages.formats.http.requests import ModelRequest
-
-
-def split_context(request: ModelRequest, context: list[Json]) -> tuple[list[Json], list[Json]]:
-    """Returns the caller's own messages for as long as the context agrees, and then the rest.
-
-    The caller's copies carry its cache marks, and are what the provider has cached if the request
-    before this one was forwarded untouched.
-    """
-    if request.format == "openai" and request.system.strip():
-        context = context[1:]  # The prompt comes first, and the caller's own is sent instead.
-    same = 0
-    for theirs, ours in zip(request.history, context, strict=False):
-        if theirs != ours and comparison_key(parse(theirs)) != comparison_key(parse(ours)):
-            break
-        same += 1
-    return request.history[:same], context[same:]
-
-
-def without_signed_reasoning(history: list[Json]) -> list[Json]:
-    stripped = (parse(raw).without_signed_reasoning for raw in history)
-    return [message.raw for message in stripped if message.parts or message.role != "assistant"]
 
 
 def with_body(request: httpx2.Request, body: bytes) -> httpx2.Request:

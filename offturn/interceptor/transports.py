@@ -1,17 +1,19 @@
 """The interceptor as a transport of `httpx2`, the HTTP library of the anthropic and openai SDKs."""
 
+import asyncio
 from collections.abc import AsyncIterable, AsyncIterator, Iterator
 from contextlib import aclosing
 
 import httpx2
 
 from offturn.client.link import finish
-from offturn.interceptor.call import ModelCall
+from offturn.interceptor.call import ModelCall, format_of
 from offturn.interceptor.connection import Connection
 from offturn.interceptor.options import Options
 from offturn.messages.formats.http import refusals
 
 _LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=100)
+_LARGE_BYTES, _LARGE_AT_ONCE = 64 * 1024, 8
 
 
 class Transport(httpx2.BaseTransport):
@@ -39,9 +41,9 @@ class Transport(httpx2.BaseTransport):
         self._upstream = upstream or httpx2.Client(limits=_LIMITS)
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
-        if not ModelCall.applies_to(request):
+        if (format := format_of(request)) is None:
             return self._send(request)
-        call = ModelCall(self._connection, request, request.read())
+        call = ModelCall(self._connection, format, request, request.read())
         try:
             finish(call.prepare())
             while (response := self._send(call.outgoing())).status_code in refusals.STATUSES:
@@ -79,14 +81,15 @@ class AsyncTransport(httpx2.AsyncBaseTransport):
         )
         self._connection = Connection(url, prefix, options, blocking=False)
         self._upstream = upstream or httpx2.AsyncClient(limits=_LIMITS)
+        self._room = asyncio.Semaphore(_LARGE_AT_ONCE)
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        if not ModelCall.applies_to(request):
+        if (format := format_of(request)) is None:
             return await self._send(request)
         # `aread` would keep the body on the request for as long as the answer streams.
-        call = ModelCall(self._connection, request, await _joined(request.stream))
+        call = ModelCall(self._connection, format, request, await _joined(request.stream))
         try:
-            await call.prepare()
+            await self._prepare(call)
             while (response := await self._send(call.outgoing())).status_code in refusals.STATUSES:
                 response = _buffered(response, await _joined(response.aiter_raw()))
                 if not await call.try_again(response):
@@ -99,6 +102,20 @@ class AsyncTransport(httpx2.AsyncBaseTransport):
     async def aclose(self) -> None:
         await self._upstream.aclose()
         await self._connection.close()
+
+    async def _prepare(self, call: ModelCall) -> None:
+        """Large requests take turns, since a parsed history takes several times its size."""
+        if call.size < _LARGE_BYTES:
+            return await call.prepare()
+        try:
+            async with asyncio.timeout(self._connection.options.proxy_deadline_seconds / 2):
+                await self._room.acquire()
+        except TimeoutError:
+            return await call.prepare(ask_service=False)
+        try:
+            await call.prepare()
+        finally:
+            self._room.release()
 
     async def _send(self, request: httpx2.Request) -> httpx2.Response:
         return await self._upstream.send(request, stream=True)

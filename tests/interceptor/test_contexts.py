@@ -97,7 +97,7 @@ def test_the_callers_marks_lifetimes_and_system_array_survive_a_compaction(proxi
         assert cache_marks(rig.last.history[-1]) == [HOUR]
     assert len(rig.last.history) < 19
     served = rig.client.inspect(chat.session).served
-    assert {each.epoch_reason for each in served[1:]} <= {None, "compaction"}
+    assert {each.epoch_reason for each in served} == {"first", "compaction"}
 
 
 def test_a_mark_on_a_shared_document_stays_and_none_is_added(rig):

@@ -10,7 +10,7 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
-from offturn.interceptor.call import ModelCall
+from offturn.interceptor.call import format_of
 from offturn.messages.formats.http.refusals import error_body
 from offturn.workers.http.access import Access
 from offturn.workers.proxy.settings import ProxySettings
@@ -79,7 +79,7 @@ class App:
         request = httpx2.Request(
             scope["method"], url, headers=headers, stream=upload, extensions={"timeout": _TIMEOUT}
         )
-        if ModelCall.applies_to(request):  # Other bodies pass through without being held.
+        if format_of(request):  # Other bodies pass through without being held.
             upload.limit(self._settings.proxy_body_bytes, incoming.get("content-length"))
         return request
 
