@@ -52,6 +52,9 @@ def process(command, environment, folder, port):
     finally:
         started.kill()
         started.wait()
+        for line in (folder / f"{port}.log").read_text().splitlines():
+            if "without offturn" in line or "as it came" in line:
+                print(f"  The proxy logged: {line}")
 
 
 def offturn_proxy(cluster, provider, folder):
@@ -152,7 +155,7 @@ def memory(http, url, proxy, provider, *, per_second):
     with ThreadPoolExecutor(STREAMS) as pool:
         relays, opened = [pool.submit(relay, number) for number in range(STREAMS)], 0
         while opened < STREAMS and not any(each.done() for each in relays):
-            opened += open_streams.acquire(timeout=0.01)
+            opened += open_streams.acquire(timeout=0.05)
             sizes.append(proxy.memory_info().rss)
         provider.flowing.set()
         for each in relays:

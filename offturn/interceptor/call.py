@@ -37,27 +37,22 @@ def format_of(request: httpx2.Request) -> Format | None:
 class ModelCall:
     """Call `prepare`, send `outgoing` for as long as `try_again`, pass on `relayed`, and `end`."""
 
-    def __init__(
-        self, connection: Connection, format: Format, request: httpx2.Request, body: bytes
-    ) -> None:
+    def __init__(self, connection: Connection, format: Format, request: httpx2.Request) -> None:
         self._connection, self._options = connection, connection.options
-        self._format, self._request, self._body = format, request, body
-        self._first_deadline = self._deadline()
+        self._format, self._request, self._body = format, request, b""
         self._conversation: Conversation | None = None
         self._attempt = Attempt()
         self._refusals: set[Refusal] = set()
         self._listener: Listener | None = None
 
-    @property
-    def size(self) -> int:
-        return len(self._body)
-
-    async def prepare(self, *, ask_service: bool = True) -> None:
+    async def prepare(self, body: bytes, *, ask_service: bool = True) -> None:
+        self._body, deadline = body, self._deadline()
         with _never_failing("A request is forwarded as it came"):
             if (request := self._read()) and (calls := await self._connection.calls()):
-                self._conversation = await self._find(calls, request, ask_service=ask_service)
-                if self._conversation:
-                    self._attempt = await self._conversation.attempt(request, self._first_deadline)
+                found = await self._find(calls, request, deadline if ask_service else None)
+                self._conversation = found
+                if found:
+                    self._attempt = await found.attempt(request, deadline)
 
     def outgoing(self) -> httpx2.Request:
         return with_body(self._request, self._attempt.body or self._body)
@@ -112,17 +107,18 @@ class ModelCall:
             return None  # It is compressed, or else the provider will say what is wrong with it.
 
     async def _find(
-        self, calls: InterceptorCalls, request: ModelRequest, *, ask_service: bool
+        self, calls: InterceptorCalls, request: ModelRequest, deadline: float | None
     ) -> Conversation | None:
+        """Finds the request's session. With no `deadline` it goes by this process's memory."""
         headers, claimed = self._request.headers, None
         history = [parse(raw, request.format) for raw in request.history]
         identity = identify(headers, history, has_tools=bool(request.tools))
-        if ask_service and not (identity.is_aside or request.asks_for_compaction):
+        if deadline and not (identity.is_aside or request.asks_for_compaction):
             claimed = await calls.claim(
                 identity,
                 of_model=window_of(request.model, headers.get("anthropic-beta", "")),
                 override=self._options.context_window,
-                deadline=self._first_deadline,
+                deadline=deadline,
             )
         session = claimed.session if claimed else calls.last_session(identity)
         if session is None:

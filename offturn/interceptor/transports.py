@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterable, AsyncIterator, Iterator
-from contextlib import aclosing
+from contextlib import aclosing, asynccontextmanager
 
 import httpx2
 
@@ -13,7 +13,7 @@ from offturn.interceptor.options import Options
 from offturn.messages.formats.http import refusals
 
 _LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=100)
-_LARGE_BYTES, _LARGE_AT_ONCE = 64 * 1024, 8
+_LARGE_BYTES, _LARGE_AT_ONCE = 64 * 1024, 16
 
 
 class Transport(httpx2.BaseTransport):
@@ -43,9 +43,9 @@ class Transport(httpx2.BaseTransport):
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
         if (format := format_of(request)) is None:
             return self._send(request)
-        call = ModelCall(self._connection, format, request, request.read())
+        call = ModelCall(self._connection, format, request)
         try:
-            finish(call.prepare())
+            finish(call.prepare(request.read()))
             while (response := self._send(call.outgoing())).status_code in refusals.STATUSES:
                 response = _buffered(response, b"".join(response.iter_raw()))
                 if not finish(call.try_again(response)):
@@ -86,10 +86,11 @@ class AsyncTransport(httpx2.AsyncBaseTransport):
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         if (format := format_of(request)) is None:
             return await self._send(request)
-        # `aread` would keep the body on the request for as long as the answer streams.
-        call = ModelCall(self._connection, format, request, await _joined(request.stream))
+        call = ModelCall(self._connection, format, request)
         try:
-            await self._prepare(call)
+            async with self._turn(request) as has_turn:
+                # `aread` would keep the body on the request for as long as the answer streams.
+                await call.prepare(await _joined(request.stream), ask_service=has_turn)
             while (response := await self._send(call.outgoing())).status_code in refusals.STATUSES:
                 response = _buffered(response, await _joined(response.aiter_raw()))
                 if not await call.try_again(response):
@@ -103,19 +104,23 @@ class AsyncTransport(httpx2.AsyncBaseTransport):
         await self._upstream.aclose()
         await self._connection.close()
 
-    async def _prepare(self, call: ModelCall) -> None:
-        """Large requests take turns, since a parsed history takes several times its size."""
-        if call.size < _LARGE_BYTES:
-            return await call.prepare()
+    @asynccontextmanager
+    async def _turn(self, request: httpx2.Request) -> AsyncIterator[bool]:
+        """Large requests take turns, to bound memory. Yields whether the turn came in time."""
+        length = request.headers.get("content-length", "")
+        if length.isdecimal() and int(length) < _LARGE_BYTES:
+            yield True
+            return
         try:
             async with asyncio.timeout(self._connection.options.proxy_deadline_seconds / 2):
-                await self._room.acquire()
+                has_turn: bool = await self._room.acquire()
         except TimeoutError:
-            return await call.prepare(ask_service=False)
+            has_turn = False
         try:
-            await call.prepare()
+            yield has_turn
         finally:
-            self._room.release()
+            if has_turn:
+                self._room.release()
 
     async def _send(self, request: httpx2.Request) -> httpx2.Response:
         return await self._upstream.send(request, stream=True)

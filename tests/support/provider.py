@@ -219,7 +219,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _may_go_on(self):
         """Waits while answers are held, and says whether the caller is still there."""
-        while not self.server.flowing.wait(0.05):
+        while not self.server.flowing.wait(0.05 if self.server.strict else None):
             if select.select([self.connection], [], [], 0)[0]:
                 self.received.hung_up = self.close_connection = True
                 return False

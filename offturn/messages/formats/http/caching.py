@@ -1,14 +1,14 @@
 """Puts cache marks on a context that is sent in place of a caller's history."""
 
-from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from offturn.jsonio import Json
 from offturn.messages.formats.http.requests import ModelRequest
 from offturn.messages.formats.marks import mark_messages
 
-_MARK_FIELDS = ("cache_control", "prompt_cache_breakpoint")
-_HOLDER_FIELDS = ("content", "source", "output", "tool_calls")
+_MARK_FIELDS = {"cache_control", "prompt_cache_breakpoint"}
+_HOLDER_FIELDS = {"content", "source", "output", "tool_calls"}
 _MOST_MARKS = 4
 _OUR_MARK = ("cache_control", {"type": "ephemeral"})
 
@@ -23,27 +23,27 @@ def with_cache_marks(
     since a write to the cache that nobody reads costs a quarter more.
     """
     messages, body = [*kept, *changed], request.body
-    lost, staying = list(_marks(request.history[len(kept) :])), list(_marks(kept))
+    theirs = list(map(_marks, request.history))
+    staying, lost = list(chain(*theirs[: len(kept)])), list(chain(*theirs[len(kept) :]))
     needs_ours = request.format == "anthropic" and will_continue and not staying
     # A mark on the request itself has the provider mark the end.
     if body.get("cache_control") or not (lost or needs_ours):
         return messages
-    others = list(_marks([body.get("tools"), body.get("system"), request.preamble]))
+    before = (body.get("tools"), body.get("system"), request.preamble)
+    others = [mark for each in before for mark in _marks({"content": each})]
     field, mark = lost[-1] if lost else _OUR_MARK
     most = min(2, _MOST_MARKS - len(others) - len(staying))
     marked = mark_messages(messages, field, mark, most, request.format)
     # New marks go only after the caller's last, since longer lifetimes must come first.
-    start = max((at + 1 for at, each in enumerate(kept) if any(_marks(each))), default=0)
+    start = max((at + 1 for at in range(len(kept)) if theirs[at]), default=0)
     return [*messages[:start], *marked[start:]]
 
 
-def _marks(holder: Any) -> Iterator[tuple[str, Any]]:
-    """Yields the field and the value of each mark, in the order of the prompt."""
-    if isinstance(holder, list):
-        for each in holder:
-            yield from _marks(each)
-    elif isinstance(holder, dict):
-        for name in _HOLDER_FIELDS:
-            if isinstance(inner := holder.get(name), list | dict):
-                yield from _marks(inner)
-        yield from ((name, holder[name]) for name in _MARK_FIELDS if holder.get(name))
+def _marks(holder: Json) -> list[tuple[str, Any]]:
+    """Returns the field and the value of each mark, in the order of the prompt."""
+    found: list[tuple[str, Any]] = []
+    for name in _HOLDER_FIELDS & holder.keys():
+        inner = holder[name]
+        for each in inner if isinstance(inner, list) else [inner]:
+            found += _marks(each) if isinstance(each, dict) else ()
+    return found + [(name, holder[name]) for name in _MARK_FIELDS & holder.keys() if holder[name]]
