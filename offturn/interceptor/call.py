@@ -129,7 +129,7 @@ class ModelCall:
             session=session,
             shadow=self._options.proxy_shadow,
             is_claimed=claimed is not None,
-            is_known=identity.is_named or claimed is None or claimed.continued,
+            is_known=identity.is_distinctive or claimed is None or claimed.continued,
             is_prefilled=history[-1].role == "assistant",
         )
 

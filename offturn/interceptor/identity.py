@@ -20,7 +20,7 @@ _ASKS_FOR_TITLE = re.compile(
     re.IGNORECASE,
 )
 _LONGEST_NAME = 200
-_LONGEST_SIDE_CHAT = 8
+_LONGEST_OPENING = 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +35,8 @@ class Identity:
     parent: str | None
     is_aside: bool
     """Whether the client asks about the conversation, and will not keep the question in it."""
+    is_distinctive: bool
+    """Whether it is named, or too long to be the opening of another chat."""
     keys: Keys
 
 
@@ -53,7 +55,7 @@ def identify(
         name, parent = f"{name}:{agent}", _usable(name)
 
     is_side = headers.get(_CLASS_HEADER) in _SIDE_CLASSES
-    is_short = len(said) <= _LONGEST_SIDE_CHAT
+    is_short = len(said) <= _LONGEST_OPENING
     opening = next((run.gist for run in runs if not run.is_reply), "")
     if is_short and (is_side or (not has_tools and _asks_for_title(said))):
         name, is_named = f"side-{hash_of(secret, name, opening)[:16]}", False
@@ -69,6 +71,7 @@ def identify(
         is_named=is_named,
         parent=parent,
         is_aside=is_side and not is_short,
+        is_distinctive=is_named or not is_short,
         keys=keys,
     )
 

@@ -19,7 +19,8 @@ class Options(BaseModel):
     proxy_deadline_seconds: float = Field(
         default=2.0,
         gt=0,
-        description="The longest that the proxy or a transport holds a call back for the service.",
+        description="How long the proxy or a transport waits for the service. A large request may"
+        " queue for half as long again.",
     )
     context_window: int | None = Field(
         default=None, gt=0, description="This window is used in place of each model's own."

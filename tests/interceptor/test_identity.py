@@ -162,6 +162,14 @@ def test_an_edit_rewinds_a_named_session_and_forks_any_other(rig, named):
     assert chat.session == first if named else rig.said(first) == before
 
 
+def test_a_long_history_that_is_sent_again_is_stored_once(rig):
+    chat = Chat(rig, "openai")
+    for number in range(5):
+        chat.ask(f"Question {number}").history.append({"role": "assistant", "content": "Yes."})
+    chat.ask("And now?")
+    assert chat.post().headers[SESSION] == chat.post().headers[SESSION]
+
+
 def test_a_call_that_failed_is_tried_again_in_its_session(rig):
     rig.provider.script = [Reply("Overloaded", status=529)]
     chat = Chat(rig).ask("Hi")

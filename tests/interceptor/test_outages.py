@@ -91,3 +91,18 @@ def test_a_transport_finds_a_service_that_starts_after_it(rig, stack):
     with announce(rig.address):
         chat.say("More")
     assert rig.said(chat.session) == chat.texts
+
+
+def test_a_session_is_found_though_its_last_call_was_never_recorded(rig):
+    """A proxy that dies in the middle of an answer leaves only its claim behind."""
+    chat = Chat(rig)
+    chat.say("Hi")
+    rig.provider.flowing.clear()
+    unfinished = rig.http.send(chat.ask("More").request(stream=True), stream=True)
+    rig.callback(unfinished.close)
+    chat.history.append({"role": "assistant", "content": "The part that arrived"})
+    chat.url = rig.start_proxy()
+    following = rig.http.send(chat.ask("Go on").request(stream=True), stream=True)
+    rig.callback(following.close)
+    assert following.headers[SESSION] == chat.session
+    assert rig.said(chat.session) == chat.texts
