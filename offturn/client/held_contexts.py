@@ -8,7 +8,7 @@ from offturn.client.context import Context
 from offturn.jsonio import Json
 from offturn.sized_cache import SizedCache
 
-_MAX_BYTES = 64 * 2**20
+_MAX_BYTES = 32 * 2**20
 _OVERHEAD_BYTES = 500
 
 
