@@ -59,10 +59,12 @@ class Route(BaseModel):
 
     model_config = ConfigDict(extra="allow", frozen=True)
 
-    platform: Id
-    thread_id: Id | None = None
-    chat_id: Id | None = None
-    initial_name: str | None = None
+    platform: Id = Field(description="It is `discord`, `telegram`, or a name of your own.")
+    thread_id: Id | None = Field(default=None, description="The thread or the topic to rename.")
+    chat_id: Id | None = Field(default=None, description="The Telegram chat that holds the topic.")
+    initial_name: str | None = Field(
+        default=None, description="The name that the thread began with, which may be replaced."
+    )
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -79,14 +81,18 @@ class Event(BaseModel):
     changes: ClassVar[bool] = True
     """Changes are remembered by id and take effect once. Reads are not."""
 
-    id: Id
+    id: Id = Field(description="A unique id. A change that is sent again with it applies once.")
     type: str
-    v: Literal[1] = 1
-    reply_to: Id | None = None
-    owner: Id | None = None
+    v: Literal[1] = Field(default=1, description="The version of the wire contract.")
+    reply_to: Id | None = Field(
+        default=None, description="It names the Redis list that gets the reply, if one is wanted."
+    )
+    owner: Id | None = Field(default=None, description="Whose list of sessions the event is about.")
 
 
 class SessionEvent(Event):
-    session: Id
-    parent: Id | None = None
-    route: Route | None = None
+    session: Id = Field(description="The session's id, which the gateway chooses.")
+    parent: Id | None = Field(default=None, description="The session that this one continues.")
+    route: Route | None = Field(
+        default=None, description="Where a renamer finds the session's thread."
+    )

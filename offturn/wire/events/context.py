@@ -48,7 +48,9 @@ class Compact(SessionEvent):
     """Compacts now, whatever the threshold."""
 
     type: Literal["compact"] = "compact"
-    focus: Annotated[str, Field(max_length=2000)] | None = None
+    focus: Annotated[str, Field(max_length=2000)] | None = Field(
+        default=None, description="What the summary should take most care to keep."
+    )
 
 
 class GetCosts(Event):
@@ -67,11 +69,13 @@ class GetOriginal(SessionEvent):
 
     changes = False
     type: Literal["original"] = "original"
-    ref: Id
+    ref: Id = Field(description="A message, such as `m12`, or one of its results, such as `m12.1`.")
     lines: tuple[Limit, Limit] | None = Field(
         default=None, description="The first and the last line, counted from 1."
     )
-    search: Annotated[Search, Field(min_length=1)] | None = None
+    search: Annotated[Search, Field(min_length=1)] | None = Field(
+        default=None, description="Only the lines that match this text are returned."
+    )
 
     @model_validator(mode="after")
     def _one_selection(self) -> Self:

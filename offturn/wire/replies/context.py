@@ -9,16 +9,23 @@ from offturn.wire.updates import Model
 
 class Context(Reply):
     messages: list[Json]
+    """The messages to send to the model."""
     system: str | list[Json] | None
+    """The system prompt, in a format that has a field for it. Otherwise it is null."""
     format: str
+    """The provider's format that the messages are in."""
     tokens: int
+    """An estimate of the context's size, with the system prompt and the declared tools."""
     context_id: str
+    """Send it with the reply's `usage` in the next turn, to say what the model was given."""
     epoch: int
+    """The number of its epoch. Within one, each context begins with the one before."""
     epoch_reason: str | None = None
     """Why the epoch began: `first`, `compaction`, `set_aside`, `media`, `truncated`, `restored`,
     `rewind`, `system`, `tools`, `format`, `settings`, or `repair` when a late message changed how
     earlier ones are paired."""
     revision: int
+    """The session's revision that the context was built from."""
     thinking_dropped: bool = False
     """Whether the open tool loop's thinking blocks had to go."""
     unconverted: list[str] = Field(default_factory=list)
@@ -38,16 +45,25 @@ class Compaction(Model):
     source_ids: list[str]
     """The messages that it took out, beyond those of the compaction that it builds on."""
     tokens_before: int
+    """The context's size before it."""
     tokens_after: int
+    """The context's size after it."""
     reason: str
+    """A sentence that says why it happened."""
     id: str | None = None
+    """Its name within the session, such as `c3`."""
     previous: str | None = None
     """The `id` of the compaction that it builds on."""
     model: str | None = None
+    """The model that wrote the summary, if one did."""
     model_calls: int = 0
+    """How many calls to that model it took."""
     input_tokens: int = 0
+    """How many tokens those calls read."""
     output_tokens: int = 0
+    """How many tokens those calls wrote."""
     created_at: float | None = None
+    """When it was made, in seconds since 1970."""
 
 
 class CompactionDone(Reply, Compaction):
@@ -56,42 +72,61 @@ class CompactionDone(Reply, Compaction):
 
 class CompactionRecord(Compaction):
     summary: str | None
+    """The text that stands in for the messages, or null for a trim."""
     active: bool
+    """Whether it is the newest compaction that still applies."""
 
 
 class Mark(Model):
     """How one message of a context differs from the transcript."""
 
     index: int
+    """The message's place in `messages`, from 0."""
     kind: str
-    """`shrunk`, `echo` or `summary`."""
+    """It is `shrunk` for any smaller form of a result, or `echo`, `recall` or `summary`."""
     ref: str | None = None
+    """The result or the recalled message, by the name that `original` takes."""
     tokens_before: int | None = None
+    """The result's size as it was sent."""
     tokens_after: int | None = None
+    """Its size as it is served."""
 
 
 class Serving(Model):
     """One served context's size, beside the transcript's at that moment."""
 
     context_id: str
+    """The id that the context was served with."""
     epoch: int
+    """The number of its epoch. Within one, each context begins with the one before."""
     epoch_reason: str | None = None
+    """Why that epoch began, as in the reply to `context`."""
     tokens: int
+    """The context's size."""
     raw_tokens: int
+    """The whole transcript's size."""
 
 
 class Inspection(Reply):
     messages: list[Json]
+    """The messages that the model would get next."""
     system: str | list[Json] | None
+    """The system prompt, in a format that has a field for it. Otherwise it is null."""
     format: str
+    """The provider's format that the messages are in."""
     tokens: int
+    """An estimate of the context's size, with the system prompt and the declared tools."""
     marks: list[Mark]
+    """Where those messages differ from the transcript."""
     compactions: list[CompactionRecord]
+    """The latest 100 compactions, oldest first. `export` has them all."""
     served: list[Serving]
+    """The latest 500 contexts that were served, oldest first."""
 
 
 class Original(Reply):
     content: str | list[Json] | None
+    """The content as it was sent, or the lines that were asked for."""
 
 
 class CostReport(Reply):
