@@ -37,7 +37,8 @@ class _Threads(TaskPool):  # type: ignore[misc]
 
 
 class _Channel(redis_transport.Channel):
-    from_transport_options = (*redis_transport.Channel.from_transport_options, *_CONNECTION_OPTIONS)
+    from_transport_options: Any = redis_transport.Channel.from_transport_options
+    from_transport_options += _CONNECTION_OPTIONS
 
 
 class _Transport(redis_transport.Transport):

@@ -2,7 +2,6 @@
 
 import json
 from contextlib import suppress
-from hashlib import blake2b
 from typing import NamedTuple
 
 import structlog
@@ -12,12 +11,12 @@ from offturn.jsonio import Json
 from offturn.keys import DEFAULT_LANES, lane_of
 from offturn.store import receipts
 from offturn.tasks.config import Config
+from offturn.tasks.intake import hashing
 from offturn.wire import decode
 from offturn.wire.events import DeleteAll, Event, GetCosts, SearchMessages, SessionEvent
 
 _MOST_DEATHS = 3
 _ADDRESS = ("id", "session", "reply_to")
-_canonical = json.JSONEncoder(sort_keys=True, allow_nan=False, default=dict).encode
 
 log = structlog.get_logger()
 
@@ -121,16 +120,15 @@ def fault(error: Exception, session: str | None, id: str | None) -> OffturnError
 
 def _accepted(entry: LaneEntry, event: Event, config: Config) -> ParsedEvent:
     session = key = None
-    event_hash = ""
     if isinstance(event, SessionEvent | SearchMessages | GetCosts) and event.session:
         session = event.session
         lane = lane_of(session, config.lanes)
         if entry.lane != lane and not _was_guessed(entry, session):
             raise Invalid(f"This session's events belong in lane {lane}.", lane=lane)
         if event.changes:
-            key, event_hash = receipts.key(session, event.id), _hash(event)
+            key = receipts.key(session, event.id)
     elif isinstance(event, DeleteAll):
-        key, event_hash = receipts.key("", receipts.key(event.owner, event.id)), _hash(event)
+        key = receipts.key("", receipts.key(event.owner, event.id))
     return ParsedEvent(
         entry=entry,
         event=event,
@@ -138,20 +136,10 @@ def _accepted(entry: LaneEntry, event: Event, config: Config) -> ParsedEvent:
         session=session,
         reply_to=event.reply_to,
         key=key,
-        event_hash=event_hash,
+        event_hash=hashing.event_hash(event, size=entry.size) if key else "",
     )
 
 
 def _was_guessed(entry: LaneEntry, session: str) -> bool:
     """Whether a client may have chosen this wrong lane because Redis had no lane count."""
     return entry.rescued or entry.lane == lane_of(session, DEFAULT_LANES)
-
-
-def _hash(event: Event) -> str:
-    # Fields at their defaults are left out, so that adding one to the contract changes no hash.
-    body = {name: v for name, v in event.__dict__.items() if v is not None and v is not False}
-    body.pop("reply_to", None)
-    try:
-        return blake2b(_canonical(body).encode(), digest_size=16).hexdigest()
-    except ValueError:
-        raise Invalid("The event holds a number too large for JSON.") from None

@@ -7,7 +7,7 @@ from offturn.errors import Invalid, Unavailable
 from offturn.store.database import Database
 from offturn.store.transaction import Transaction
 from offturn.tasks.config import DAY
-from offturn.tasks.intake import batches, parsing
+from offturn.tasks.intake import batches, hashing
 from offturn.tasks.jobs import sweep
 from tests.support.wire import assistant, user
 
@@ -68,8 +68,10 @@ def test_a_database_that_cannot_hold_every_script_is_refused_at_the_start(
 
 
 def test_an_event_that_crashes_the_reader_is_refused_by_itself(manual, monkeypatch):
-    wire, hash_of = manual().wire, parsing._hash
-    monkeypatch.setattr(parsing, "_hash", lambda e: 1 / 0 if e.id == "bad" else hash_of(e))
+    wire, hash_of = manual().wire, hashing.event_hash
+    monkeypatch.setattr(
+        hashing, "event_hash", lambda e, size: 1 / 0 if e.id == "bad" else hash_of(e, size=size)
+    )
     tokens = [wire.begin("s", "turn", id=id, messages=[user(id)]) for id in ("bad", "good")]
     assert wire.reply(tokens[0])["error"]["code"] == "internal"
     assert wire.reply(tokens[1])["message_ids"] == ["m1"]
