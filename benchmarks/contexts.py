@@ -11,10 +11,12 @@ from benchmarks.rig import report
 from offturn import Client
 from tests.support.wire import assistant, user
 
-STEPS = 200
+STEPS, LATER_STEPS = 200, 80
 PROBES_A_SECOND = 40
 MODEL_SECONDS = 0.1
 """A large session waits this long between steps, where a real one would call its model."""
+
+_SPAWN = multiprocessing.get_context("spawn")
 
 
 def run_steps(rig):
@@ -33,29 +35,32 @@ def run_steps(rig):
 
 
 def run_neighbours(rig):
-    """Times small sessions on one worker, while a large one talks from another process."""
+    """Times small sessions on one worker, while a large one grows and then talks on."""
     loads = [
         ("a session of 1M tokens", _million_tokens),
-        ("results of 10 MB", _huge_results),
+        ("a result of 10 MB", _huge_result),
         ("100 screenshots", _screenshots),
     ]
     for name, load in loads:
         with rig.cluster(1) as cluster, Client(cluster.url, prefix=cluster.prefix) as client:
             until = time.monotonic() + 4
-            idle = _probe(client, lambda until=until: time.monotonic() < until)
-            process = _start(load, cluster)
-            beside = _probe(client, process.is_alive)
+            idle = median(_probe(client, lambda until=until: time.monotonic() < until))
+            grown = _SPAWN.Event()
+            process = _start(load, cluster, grown)
+            growing = _probe(client, lambda p=process, e=grown: p.is_alive() and not e.is_set())
+            talking = _probe(client, process.is_alive)
             assert process.exitcode == 0
-        slowest = ("99th percentile", quantiles(beside, n=100)[-1])
-        measure = f"{len(beside):,} steps beside {name}"
-        report(measure, slowest, ("idle median", median(idle)), unit="ms", target="≤ 5")
+        for samples, measure in ((talking, f"beside {name}"), (growing, "while that arrived")):
+            slowest = "99th percentile", quantiles(samples, n=100, method="inclusive")[-1]
+            measure = f"{len(samples):,} steps {measure}"
+            report(measure, slowest, ("idle median", idle), unit="ms", target="≤ 5")
 
 
 def run_peak(rig):
     """Reports a worker's highest resident memory, and that of a new worker that takes over."""
     for name, load in (("100 screenshots of 500 KB", _screenshots), ("100 logs of 1 MB", _logs)):
         with rig.cluster(1) as cluster:
-            process = _start(load, cluster)
+            process = _start(load, cluster, _grown := _SPAWN.Event())
             process.join()
             assert process.exitcode == 0
             first = _peak(cluster.workers[0])
@@ -87,7 +92,7 @@ def _timed_step(client, session, *, due=None):
 
 
 def _probe(client, goes_on):
-    """Starts steps on a fixed schedule, so that a stall counts against every step that it delays."""
+    """Starts steps on a fixed schedule, so that a stall counts against every step in it."""
     steps, started = [], time.perf_counter()
     with ThreadPoolExecutor(32) as pool:
         while goes_on():
@@ -97,38 +102,37 @@ def _probe(client, goes_on):
     return [each.result() for each in steps]
 
 
-def _start(load, cluster):
-    process = multiprocessing.get_context("spawn").Process(
-        target=_talk, args=(load, cluster.url, cluster.prefix)
-    )
+def _start(load, cluster, grown):
+    """Runs the large session in another process, where it cannot hold up the timed calls."""
+    process = _SPAWN.Process(target=_talk, args=(load, cluster.url, cluster.prefix, grown))
     process.start()
     return process
 
 
-def _talk(load, url, prefix):
+def _talk(load, url, prefix, grown):
+    chance = random.Random(1)
+
+    def step(messages):
+        client.publish("large", messages)
+        client.context("large")
+        time.sleep(MODEL_SECONDS)
+
     with Client(url, prefix=prefix, timeout=120) as client:
-        client.configure("large", {"format": "openai"})
-        for messages in load(client, random.Random(1)):
-            client.publish("large", messages)
-            client.context("large")
-            time.sleep(MODEL_SECONDS)
+        for messages in load(client, chance):
+            step(messages)
+        grown.set()
+        for _ in range(LATER_STEPS):
+            step([workloads.answer(chance), workloads.ask(chance)])
 
 
 def _million_tokens(client, chance):
     client.configure("large", {"context_window": 2_000_000})
     workloads.fill(client, "large", 1_000_000)
-    for _ in range(80):
-        yield [workloads.ask(chance), workloads.answer(chance)]
+    yield [workloads.ask(chance)]
 
 
-def _huge_results(client, chance):
-    for number in range(2):
-        yield [
-            workloads.ask(chance),
-            *workloads.tool_exchange(number, workloads.log(chance, 10**7)),
-        ]
-        for _ in range(20):
-            yield [workloads.answer(chance), workloads.ask(chance)]
+def _huge_result(client, chance):
+    yield [workloads.ask(chance), *workloads.tool_exchange(1, workloads.log(chance, 10**7))]
 
 
 def _screenshots(client, chance):

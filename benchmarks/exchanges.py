@@ -55,11 +55,9 @@ def _ours(rig, database_url):
 
             for session, history in _histories():
                 client.publish(session, history)
-            eventually(lambda: cluster.wire.counter("events_applied") == SESSIONS, 120)
+            eventually(lambda: cluster.wire.counter("events_applied") >= SESSIONS, 120)
             print(f"  each session begins with about {client.context('s0').tokens:,} tokens")
-            return _rate(
-                exchange, lambda: (cluster.wire.counter("events_applied") - SESSIONS - 1) // 3
-            )
+            return _rate(exchange, database_url)
 
 
 def _plain(rig):
@@ -78,20 +76,20 @@ def _plain(rig):
         app.send_task("answer", [session, answer])
         return messages
 
-    def done():
-        with engine.connect() as connection:
-            stored = connection.scalar(text("SELECT count(*) FROM messages"))
-        return stored // 2 - SESSIONS * HISTORY_EXCHANGES
-
     environment = {**clean_environment(), "BASELINE_URLS": json.dumps(urls)}
     with open(rig.folder / "baseline.log", "ab") as log, replies:
         command = ["benchmarks.exchange_baseline"]
         with _process(command, env=environment, stdout=log, stderr=log):
-            return _rate(exchange, done)
+            return _rate(exchange, urls[1])
 
 
-def _rate(exchange, done):
-    """Runs two rounds to warm up, and then times the rest. `done` counts stored exchanges."""
+def _rate(exchange, database_url):
+    """Runs two rounds to warm up, and then times the rest."""
+
+    def done():
+        with exchange_baseline.engine(database_url).connect() as connection:
+            stored = connection.scalar(text("SELECT count(*) FROM messages"))
+        return stored // 2 - SESSIONS * HISTORY_EXCHANGES
 
     def talk(session, lines):
         for ask, answer in lines:

@@ -3,14 +3,18 @@
 import base64
 import json
 import random
+import re
 import struct
 import zlib
 
 from tests.support.wire import assistant, user
 
-_WORDS = """the a of to and in that it for on with as was is this order parcel invoice customer depot
-refund delivery address schedule payment account warehouse driver route morning evening because
-after before again checked arrived changed delayed confirmed missing expected second usual""".split()  # noqa: SIM905
+_WORDS = re.findall(
+    r"\w+",
+    "the a of to and in that it for on with as was is this order parcel invoice customer depot"
+    " refund delivery address schedule payment account warehouse driver route morning evening"
+    " because after before again checked arrived changed delayed confirmed missing expected usual",
+)
 _EXCHANGE_TOKENS = 280
 
 

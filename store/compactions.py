@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, func, select, true, update
+from sqlalchemy import ColumnElement, func, select, update
 
 from offturn.jsonio import Json, dumps
 from offturn.store.tables import compactions, servings
@@ -31,15 +31,10 @@ def numbered(tx: Transaction, session: str, numbers: Collection[int]) -> list[Ro
     return _load(tx, session, _c.number.in_(numbers)) if numbers else []
 
 
-def history(tx: Transaction, session: str, *, after: int = 0) -> list[Row]:
-    return _load(tx, session, _c.number > after)
-
-
-def ending_between(tx: Transaction, session: str, *, after: int, upto: int | None) -> list[Row]:
-    """Returns the compactions whose last message is after one position and up to another."""
-    # One that covers no message counts as ending at the first position.
-    later = _c.upto > after if after else true()
-    return _load(tx, session, later if upto is None else later & (_c.upto <= upto))
+def history(
+    tx: Transaction, session: str, *, after: int = 0, limit: int | None = None
+) -> list[Row]:
+    return _load(tx, session, _c.number > after, limit=limit)
 
 
 def retire(tx: Transaction, session: str, *, start: int) -> tuple[int | None, int]:
@@ -63,9 +58,11 @@ def served(tx: Transaction, session: str, *, first: int, last: int) -> list[Json
     return [json.loads(body) for body in tx.execute(query.order_by(_s.number), servings).scalars()]
 
 
-def _load(tx: Transaction, session: str, chosen: ColumnElement[bool]) -> list[Row]:
+def _load(
+    tx: Transaction, session: str, chosen: ColumnElement[bool], *, limit: int | None = None
+) -> list[Row]:
     query = select(compactions).where(_c.session == session, chosen).order_by(_c.number)
     return [
         Row(number=row.number, upto=row.upto, active=row.active, body=json.loads(row.body))
-        for row in tx.execute(query, compactions)
+        for row in tx.execute(query.limit(limit), compactions)
     ]

@@ -10,7 +10,7 @@ from offturn.tasks.context.hooks import (
     after_rewind,
     after_turn,
     check_settings,
-    compaction_records,
+    compaction_page,
     predates_delete,
 )
 from offturn.tasks.context.originals import original
@@ -30,7 +30,7 @@ __all__ = [
     "after_turn",
     "check_settings",
     "compact",
-    "compaction_records",
+    "compaction_page",
     "cost_report",
     "inspect",
     "original",

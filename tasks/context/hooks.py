@@ -96,12 +96,12 @@ def check_settings(service: Service, settings: SessionSettings) -> None:
         raise Invalid(f"settings.summariser: must be one of {', '.join(known)}")
 
 
-def compaction_records(
-    work: UnitOfWork, session: Session, *, after: int = 0, upto: int | None = None
-) -> list[Json]:
-    """Returns the compactions whose last message is after one position and up to another."""
-    rows = compactions.ending_between(work.tx, session.id, after=after, upto=upto)
-    return provenance.described(state_of(session), rows)
+def compaction_page(
+    work: UnitOfWork, session: Session, *, after: int, limit: int
+) -> tuple[list[Json], bool]:
+    """Returns the compactions after the one with this number, and whether more follow."""
+    rows = compactions.history(work.tx, session.id, after=after, limit=limit + 1)
+    return provenance.described(state_of(session), rows[:limit]), len(rows) > limit
 
 
 def _take_report(

@@ -20,6 +20,7 @@ from offturn.tasks.context import serving, windows
 from offturn.tasks.context.executor import PREPARE, Executor, fitter_for, state_of
 from offturn.tasks.jobs.attempt import Attempt, JobType
 from offturn.tasks.service import Service
+from offturn.tasks.shrink_process import shrink_apart
 from offturn.tasks.unit_of_work import UnitOfWork
 from offturn.wire.events import GetContext, Inspect
 
@@ -57,7 +58,7 @@ def _work_on_page(service: Service, session: Session, copy: Snapshot) -> _Progre
         copy = windows.refreshed(tx, session, state, copy, max_bytes=_PAGE_BYTES, at_least_one=True)
     windows.ORIGINALS.set(service.database)
     fitter = fitter_for(service, session, state, copy)
-    shrunk = prepare(copy.window, fitter.settings, fitter.shrinkers)
+    shrunk = prepare(copy.window, fitter.settings, fitter.shrinkers, shrink_with=shrink_apart)
     is_whole, fitted = copy.upto == session.last_position, None
     if is_whole and state.preparation is Preparation.FITTING:
         fitted = fitter.fit(shrunk, ready=copy.ready, serving=False)

@@ -17,6 +17,20 @@ from prometheus_client.registry import Collector
 from offturn.tasks.operations.status import Backlog, Status
 
 _BUCKETS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 30)
+_COUNTERS = {
+    "model_calls": "Calls of offturn's own models, for titles and summaries.",
+    "input_tokens": "Tokens that offturn's own models read.",
+    "output_tokens": "Tokens that offturn's own models wrote.",
+    "chat_calls": "Calls of the chat model whose usage was reported.",
+    "chat_input_tokens": "The chat model's input that did not go through its cache.",
+    "chat_cache_read_tokens": "The chat model's input that was read from its cache.",
+    "chat_cache_write_tokens": "The chat model's input that was written to its cache.",
+    "chat_output_tokens": "Tokens that the chat model wrote.",
+    "chat_billed_tokens": "The chat model's input, with each token weighted by its price.",
+    "chat_billed_tokens_without_offturn": "The same for whole histories. Less ours, the saving.",
+    "chat_cost_millionths": "The chat model's cost, in millionths of the prices' currency.",
+    "chat_cost_millionths_without_offturn": "The same for whole histories. Less ours, the saving.",
+}
 
 
 class Metrics:
@@ -64,14 +78,15 @@ class _Deployment(Collector):
         ages = {name: each.oldest_seconds for name, each in backlogs.items()}
         running = {name: each.running for name, each in status.queues.items()}
         lanes = {str(lane): each.waiting for lane, each in enumerate(status.lanes)}
-        yield _gauges("backlog", "UnitOfWork that waits.", "queue", waiting)
+        yield _gauges("backlog", "Work that waits.", "queue", waiting)
         yield _gauges("backlog_age_seconds", "How long the oldest has waited.", "queue", ages)
         yield _gauges("running_jobs", "Jobs under way.", "queue", running)
         yield _gauges("lane_length", "Events that wait in each lane.", "lane", lanes)
         paused = status.paused_providers
         yield _gauges("provider_pause_seconds", "What is left of a back-off.", "provider", paused)
         for name, count in status.counters.items():
-            yield CounterMetricFamily(f"offturn_{name}", "Counted over all workers.", count)
+            meaning = _COUNTERS.get(name, "Counted over all workers.")
+            yield CounterMetricFamily(f"offturn_{name}", meaning, count)
 
 
 def _gauge(name: str, meaning: str, value: float) -> Metric:

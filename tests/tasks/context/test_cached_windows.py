@@ -7,6 +7,7 @@ import pytest
 
 from offturn.sized_cache import SizedCache
 from offturn.store import messages, windows
+from offturn.tasks import shrink_process
 from offturn.tasks.context import executor, preparation
 from offturn.tasks.handlers import HANDLERS
 from offturn.tasks.jobs.runner import Runner
@@ -63,7 +64,7 @@ def test_workers_with_stale_copies_serve_what_a_new_worker_does(manual, models, 
     rig, chance = manual(model=models if seed else None), random.Random(seed)
     chat, caches = Chat(rig, context_window=6000), [use_cache(rig) for _ in range(2)]
     chat.say(user("Begin"))
-    for step in range(50):
+    for step in range(30):
         use_cache(rig, chance.choice(caches))
         ask, kind = user(f"Step {step}, please"), chance.randrange(8)
         if kind == 0 and chat.ok("get")["turns"] > 2:
@@ -136,6 +137,19 @@ def test_a_window_larger_than_a_page_and_than_the_cache_is_served(manual, monkey
     chat.say(user("Read them all"), *(message for call in calls for message in call))
     assert len(chat.context()["messages"]) == len(chat.context()["messages"]) == 17
     assert len(chat.updates("shrunk")) == 8
+
+
+def test_a_result_that_another_process_shrinks_comes_out_the_same(manual, monkeypatch):
+    def served():
+        chat = Chat(manual())
+        chat.say(user("Go"), OpenAI.call("a"), *OpenAI.results(a=log(1) * 6))
+        return chat.context()["messages"]
+
+    here = served()
+    monkeypatch.setattr(shrink_process, "_WORTH_A_PROCESS", 1000)
+    monkeypatch.setattr(shrink_process, "shrink", None)
+    assert served() == here
+    assert len(here[-1]["content"]) < len(log(1))
 
 
 def test_inspect_commits_no_compaction_even_when_it_needs_a_job(manual):

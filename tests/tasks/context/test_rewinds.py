@@ -103,3 +103,21 @@ def test_a_chat_is_compacted_twice_undone_across_both_and_continued(
     assert "Third summary." in chat.summary()
     prompt = prompt_of(models.requests[2])
     assert not any(gone in prompt for gone in ("First summary", "Step 3", "Step 6"))
+
+
+def test_an_export_pages_through_compactions_as_through_messages(chat):
+    chat = chat(keep_last=1)
+    chat.say(*exchanges(3))
+    for number in range(3):
+        chat.say(*exchanges(3, start=3 + 3 * number))
+        chat.compact()
+    whole = chat.ok("export")
+    assert [each["id"] for each in whole["compactions"]] == ["c1", "c2", "c3"]
+    assert len(chat.ok("export", limit=3)["compactions"]) == 3
+    pages = [chat.ok("export", limit=1)]
+    while cursor := pages[-1]["next_cursor"]:
+        pages.append(chat.ok("export", limit=1, cursor=cursor))
+    for name in ("messages", "compactions"):
+        assert max(len(page[name]) for page in pages) == 1
+        assert [each for page in pages for each in page[name]] == whole[name]
+    assert chat.refused("export", cursor="m1.cx")["code"] == "invalid"
