@@ -12,7 +12,9 @@ import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import NamedTuple
 
+import psutil
 import redis
 from sqlalchemy import make_url, text
 
@@ -23,19 +25,29 @@ from tests.support.servers import clean_environment
 from tests.support.service import Cluster
 from tests.support.waiting import eventually
 
-SESSIONS, HISTORY_EXCHANGES, ROUNDS = 200, 75, 15
+SESSIONS, HISTORY_EXCHANGES, ROUNDS = 200, 71, 15
 DELAY_SECONDS = 0.02
+
+
+class Rate(NamedTuple):
+    by_clock: float
+    by_cpu: float
+    """Exchanges for each second of CPU in the workers, Redis and PostgreSQL, not the callers."""
 
 
 def run(rig):
     near, plain = _ours(rig, rig.postgres.new_database()), _plain(rig)
-    measure = f"exchanges over {SESSIONS} sessions"
-    report(
-        measure, ("offturn", near), ("Celery and LangChain", plain), unit="a second", target="≥ 5"
-    )
+    for measure, ours, theirs in zip(
+        (f"exchanges over {SESSIONS} sessions", "the same by the service's CPU time"),
+        near,
+        plain,
+        strict=True,
+    ):
+        figures = ("offturn", ours), ("Celery and LangChain", theirs)
+        report(measure, *figures, unit="a second", target="≥ 5")
     with _far_away(rig.postgres.new_database()) as url:
         far = _ours(rig, url)
-    figures = (f"{DELAY_SECONDS * 1000:.0f} ms away", far), ("at hand", near)
+    figures = (f"{DELAY_SECONDS * 1000:.0f} ms away", far.by_clock), ("at hand", near.by_clock)
     report("with the database", *figures, unit="a second", target="≥ 0.7")
 
 
@@ -103,10 +115,16 @@ def _rate(exchange, database_url):
                 for _ in sessions
             ]
             total += rounds * SESSIONS
-            started = time.perf_counter()
+            started, spent = time.perf_counter(), _service_cpu()
             list(pool.map(talk, sessions, scripts))
             eventually(lambda total=total: done() == total, 120)
-    return ROUNDS * SESSIONS / (time.perf_counter() - started)
+    elapsed, spent = time.perf_counter() - started, _service_cpu() - spent
+    return Rate(ROUNDS * SESSIONS / elapsed, ROUNDS * SESSIONS / spent)
+
+
+def _service_cpu():
+    """Sums the CPU seconds of every process that the benchmark started, and of their children."""
+    return sum(sum(each.cpu_times()[:4]) for each in psutil.Process().children(recursive=True))
 
 
 def _histories():

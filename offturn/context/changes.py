@@ -7,7 +7,7 @@ before a backup was restored, never matches what other workers wrote in its plac
 
 from typing import NamedTuple
 
-_KEPT = 8
+_KEPT = 6
 
 
 class Change(NamedTuple):
@@ -16,11 +16,12 @@ class Change(NamedTuple):
     """The first position whose message or view may have changed. 0 stands for the whole window."""
 
 
-Changes = tuple[Change, ...]
+Changes = tuple[tuple[int, int], ...]
+"""A log, oldest first. Its changes are plain pairs, which are quicker to read and to store."""
 
 
 def logged(log: Changes, change: Change) -> Changes:
-    return (*log[1 - _KEPT :], change)
+    return (*log[1 - _KEPT :], (change.stamp, change.start))
 
 
 def first_difference(copy: Changes, stored: Changes) -> int | None:
@@ -28,5 +29,5 @@ def first_difference(copy: Changes, stored: Changes) -> int | None:
     for index in reversed(range(len(copy))):
         if copy[index] in stored:
             since = (*copy[index + 1 :], *stored[stored.index(copy[index]) + 1 :])
-            return min((each.start for each in since), default=None)
+            return min((start for _, start in since), default=None)
     return 0

@@ -5,7 +5,6 @@ follows the cache as the provider reported it, so a context that equals the tran
 nothing, and one that breaks a cache that the transcript would have kept shows a loss.
 """
 
-from dataclasses import dataclass
 from operator import add
 from typing import NamedTuple
 
@@ -47,8 +46,7 @@ class Request(NamedTuple):
     raw_tokens: int
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class ModelCall:
+class ModelCall(NamedTuple):
     usage: Usage
     request: Request | None
     """None if the call was not made from one of our contexts."""

@@ -1,8 +1,8 @@
 """What the planner can be told, and what it can ask for in return."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import Enum, auto
+from typing import NamedTuple
 
 from offturn.context.changes import Change
 from offturn.context.costs import Request, Totals
@@ -21,15 +21,13 @@ class Action(Enum):
     CANCEL_SUMMARY = auto()
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Began:
+class Began(NamedTuple):
     """The session began: for the first time, or again after a delete."""
 
     revision: int
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Appended:
+class Appended(NamedTuple):
     """Messages were stored. Every turn ends with this, even one that has no messages."""
 
     tokens: int
@@ -39,39 +37,34 @@ class Appended:
     may_shrink: bool = False
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class PromptChanged:
+class PromptChanged(NamedTuple):
     """The system prompt or the tools changed, and now come to these tokens together."""
 
     tokens: int
     tools: str | None
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class UsageReported:
+class UsageReported(NamedTuple):
     """The provider counted `tokens` in a context for which we had this estimate."""
 
     estimate: int
     tokens: int
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Refused:
+class Refused(NamedTuple):
     """The provider called a context with this estimate too long."""
 
     estimate: int
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class ModelCalled:
+class ModelCalled(NamedTuple):
     """The gateway reported a call of its chat model, which adds this to the totals."""
 
     added: Totals
     request: Request | None
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Retired:
+class Retired(NamedTuple):
     """The compactions from number `first` on covered messages that are now undone."""
 
     first: int
@@ -81,8 +74,7 @@ class Retired:
     """The number of the newest compaction that is left, or 0."""
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Rewound:
+class Rewound(NamedTuple):
     """The messages from position `change.start` on were set aside. From 0, they all were."""
 
     change: Change
@@ -91,8 +83,7 @@ class Rewound:
     """`RESTORED` says that no message was set aside, but the window grew."""
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Forked:
+class Forked(NamedTuple):
     """The session began as a copy of another. `retired` is the compactions that it did not get."""
 
     source: State
@@ -100,23 +91,20 @@ class Forked:
     change: Change
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Reconfigured:
+class Reconfigured(NamedTuple):
     """A setting that bears on contexts changed."""
 
     limit_changed: bool = False
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Shrunk:
+class Shrunk(NamedTuple):
     """New results got their views, and nothing else was looked at."""
 
     saved: int
     change: Change | None
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class WindowFitted:
+class WindowFitted(NamedTuple):
     """The window was fitted and stored, and is now under the compaction with this number."""
 
     estimate: int
@@ -130,20 +118,17 @@ class WindowFitted:
     """The tokens to wait for before the next try, if a compaction was due but freed too little."""
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class CaughtUp:
+class CaughtUp(NamedTuple):
     """`Action.FIT` has been carried out."""
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class TooHeavy:
+class TooHeavy(NamedTuple):
     """The window needs more work than intake may do."""
 
     only_to_inspect: bool = False
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Prepared:
+class Prepared(NamedTuple):
     """The preparation job ended."""
 
     is_behind: bool = False
@@ -151,8 +136,7 @@ class Prepared:
     failed: bool = False
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Served:
+class Served(NamedTuple):
     """A context was served."""
 
     revision: int
@@ -169,26 +153,22 @@ class Served:
     shows_last_user: bool
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class CompactAsked:
+class CompactAsked(NamedTuple):
     """A `compact` event has to wait for a job."""
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class SummaryBlocked:
+class SummaryBlocked(NamedTuple):
     """The summary job started, and found the window unprepared."""
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class SummaryNeedless:
+class SummaryNeedless(NamedTuple):
     """The summary job found nothing that is worth summarising in a window of this estimate."""
 
     estimate: int
     idle_for: int
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class SummaryWritten:
+class SummaryWritten(NamedTuple):
     """The summary job stored a compaction with the next number."""
 
     frees: int
@@ -197,15 +177,13 @@ class SummaryWritten:
     """Whether a digest still stands in for messages that the job did not get to."""
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class SummaryFailed:
+class SummaryFailed(NamedTuple):
     """The summary job has used up its attempts, or passed its deadline."""
 
     pause: float
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class RetryAsked:
+class RetryAsked(NamedTuple):
     """An operator asked for the failed summary to be tried again."""
 
 

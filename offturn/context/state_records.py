@@ -5,7 +5,6 @@ written by the first release, whose keys all keep their meaning. Unknown keys ar
 adding one needs no new version.
 """
 
-from offturn.context.changes import Change
 from offturn.context.costs import Request, Totals
 from offturn.context.state import (
     EpochReason,
@@ -53,7 +52,7 @@ def read_state(record: Json, *, preparing: bool, summarising: bool, compact_wait
         refused=get("refused", 0),
         format=get("shape"),
         tools=get("tools"),
-        changes=tuple(map(Change._make, get("changes", ()))),
+        changes=tuple(map(tuple, get("changes", ()))),
         compactions=get("cuts", 0),
         compaction=get("cut", 0),
         shows_last_user=get("recall", False),
@@ -99,7 +98,7 @@ def write_state(state: State) -> Json:
         "retry_at": state.retry_at,
         "servings": state.servings,
         "last": state.last_served and write_serving(state.last_served),
-        "disturbed_by": state.disturbed_by,
+        "disturbed_by": state.disturbed_by and state.disturbed_by.value,
         "first_revision": state.first_revision,
         "totals": state.totals.calls and _write_totals(state.totals),
         "request": state.last_request and _write_request(state.last_request),
@@ -130,7 +129,7 @@ def write_serving(serving: Serving) -> Json:
         "version": VERSION,
         "context_id": serving.context_id,
         "epoch": serving.epoch,
-        "reason": serving.epoch_reason,
+        "reason": serving.epoch_reason and serving.epoch_reason.value,
         "estimate": serving.estimate,
         "hash": serving.hash,
         "frame": serving.frame,

@@ -1,14 +1,12 @@
 """The sums and lists that the rules need of a whole window, kept up to date as it grows."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from offturn.context.entries import WindowEntry
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Tally:
+class Tally(NamedTuple):
     entries: Sequence[WindowEntry] = ()
     """The entries that it has counted."""
     system_tokens: int = 0
