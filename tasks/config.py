@@ -87,6 +87,12 @@ class Config(BaseModel):
         ge=1024,
         description="A batch ends once its events, or its replies, reach this size.",
     )
+    window_cache_bytes: int = Field(
+        default=96 * 2**20,
+        ge=0,
+        description="The memory in which a worker keeps the windows of recent sessions. One of"
+        " 20,000 tokens takes about half a megabyte.",
+    )
 
     lane_lease_seconds: float = Field(
         default=3,

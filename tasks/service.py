@@ -47,7 +47,7 @@ class Service:
     shrinkers: Sequence[Shrinker] = ()
     """The deployment's own, tried before those that ship."""
     summarisers: Mapping[str, Summariser] = field(default_factory=dict)
-    windows: SizedCache[Snapshot] = field(default_factory=lambda: SizedCache(96 * 2**20))
+    windows: SizedCache[Snapshot]
     """The windows of the sessions that this worker has served lately."""
     clock: Callable[[], float] = time.time
 

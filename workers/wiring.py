@@ -11,6 +11,7 @@ from redis import BlockingConnectionPool, Redis, RedisError
 from offturn.errors import Invalid, Unavailable
 from offturn.keys import Keys
 from offturn.redis_url import redis_options
+from offturn.sized_cache import SizedCache
 from offturn.store.database import Database
 from offturn.tasks.celery_app import Broker
 from offturn.tasks.cluster import Cluster
@@ -52,6 +53,7 @@ def wire(
             cluster=cluster,
             models=own_models,
             wake=wake,
+            windows=SizedCache(settings.window_cache_bytes),
             shrinkers=tuple(_plug_in(each, "SHRINKERS") for each in _listed(settings.shrinkers)),
             summarisers={
                 name.strip(): _plug_in(path, "SUMMARISERS")

@@ -1,7 +1,7 @@
 """Makes the views of new messages: shrinks their results, and truncates those that cannot fit."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from hashlib import blake2b, sha256
 from itertools import chain, islice
@@ -10,7 +10,7 @@ from offturn.context.calls import describe_call
 from offturn.context.echoes import echo, is_agreement
 from offturn.context.entries import SHORT, WindowEntry, pairing_from
 from offturn.context.retrieval import Retrieval
-from offturn.context.shrink import Shrinker, shrink
+from offturn.context.shrink import Shrinker, Shrunk, shrink
 from offturn.context.tokens.sizes import parts_tokens, text_tokens, value_tokens
 from offturn.context.truncation import Cap, truncate_arguments, truncate_result
 from offturn.context.views import Reduction, ResultView
@@ -68,7 +68,12 @@ def latest_ask(entries: Sequence[WindowEntry], settings: SessionSettings) -> str
 
 
 def prepare(
-    window: Window, settings: SessionSettings, shrinkers: Sequence[Shrinker], cap: Cap | None = None
+    window: Window,
+    settings: SessionSettings,
+    shrinkers: Sequence[Shrinker],
+    cap: Cap | None = None,
+    *,
+    shrink_with: Callable[..., Shrunk | None] = shrink,
 ) -> Window:
     """Returns the window with every view made. Entries that need no change are the same objects."""
     rules, entries = rules_of(settings, window.tools), window.entries
@@ -79,7 +84,9 @@ def prepare(
     if first is None:
         return window
     start = bisect_left(entries, first, key=lambda each: each.position)
-    return replace(window, entries=_Walk(window, settings, shrinkers, start, cap).run())
+    return replace(
+        window, entries=_Walk(window, settings, shrinkers, start, cap, shrink_with).run()
+    )
 
 
 def _ask_in(entry: WindowEntry, settings: SessionSettings) -> str:
@@ -105,9 +112,10 @@ class _Walk:
         shrinkers: Sequence[Shrinker],
         start: int,
         cap: Cap | None,
+        shrink_with: Callable[..., Shrunk | None],
     ) -> None:
         self._window, self._settings, self._shrinkers = window, settings, shrinkers
-        self._cap = cap
+        self._cap, self._shrink = cap, shrink_with
         self._rules = rules_of(settings, window.tools)
         self._retrieval = Retrieval.of(settings, window.tools)
         self._pairing, self._paired_from = pairing_from(window.entries, start)
@@ -189,7 +197,7 @@ class _Walk:
         is_exempt = call is not None and call.name in settings.exempt_tools
         if is_exempt or not settings.shrink or len(text) < SHORT:
             return None
-        shrunk = shrink(
+        shrunk = self._shrink(
             text,
             ref=ref,
             earlier=dict(reversed(list(islice(earlier, _EARLIER_OUTPUTS)))),

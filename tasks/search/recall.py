@@ -1,9 +1,9 @@
 """Finds the compacted passages that bear on an ask."""
 
 from collections.abc import Callable
-from functools import cached_property
 from itertools import takewhile
 
+from offturn.cached import cached_property
 from offturn.context.entries import WindowEntry
 from offturn.context.recall.selection import MIN_GAIN, Candidate, select
 from offturn.context.views import Recalled

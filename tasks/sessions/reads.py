@@ -25,16 +25,24 @@ def get(work: UnitOfWork, event: Get) -> Json:
 
 
 def export(work: UnitOfWork, event: Export) -> Json:
+    """Compactions are paged beside the messages. While some are left, the cursor names the last."""
     session = work.existing(event.session)
-    reply, stored = _page(work, session, event)
-    after = messages.position_of(event.cursor or "") or 0
-    upto = stored[-1].position if reply["next_cursor"] else None
+    cursor, _, last = (event.cursor or "m0.c0").partition(".c")
+    if last and not (last.isascii() and last.isdigit() and len(last) < 16):
+        raise Invalid("cursor: not the next_cursor of an export.")
+    reply, stored = _page(work, session, event.model_copy(update={"cursor": cursor}))
+    compactions: list[Json] = []
+    if last:
+        limit = min(event.limit or work.config.page_size, work.config.page_size)
+        compactions, more = context.compaction_page(work, session, after=int(last), limit=limit)
+        if more:
+            reply["next_cursor"] = f"{stored[-1].id if stored else cursor}.{compactions[-1]['id']}"
     return {
         **reply,
         "settings": session.settings,
         "defaults": work.service.defaults.model_dump(mode="json"),
         "undone": [{"id": each.id, "message": each.message} for each in stored if not each.active],
-        "compactions": context.compaction_records(work, session, after=after, upto=upto),
+        "compactions": compactions,
     }
 
 

@@ -220,6 +220,8 @@ def _run(
 
     # What start-up made is here to stay, and scanning it again and again slows intake.
     gc.freeze()
+    # Most of what a batch makes is freed when it commits, and need not be scanned before.
+    gc.set_threshold(20_000)
     # A thread back from a query waits this long for a busy one, with its rows still locked.
     sys.setswitchinterval(0.001)
     log = structlog.get_logger()
