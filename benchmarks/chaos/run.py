@@ -1,5 +1,6 @@
 """One chaos run. The seed fixes the events and the order of faults, not their exact timing."""
 
+import re
 import sys
 import tempfile
 import threading
@@ -103,7 +104,7 @@ def _start_cluster(stack, seed, redis_server, postgres, without, log):
 
 
 def _is_crash(line):
-    return any(words in line for words in ("crashed", "event failed", "context failed"))
+    return re.search(r'"event": "[^"]*(crashed|event failed|context failed)', line)
 
 
 def _listen(stack, cluster):
