@@ -1,15 +1,18 @@
-"""The client's calls, with the two that only the interceptor makes."""
+"""The client's calls, with those that only the interceptor makes."""
 
 from contextlib import suppress
+from functools import partial
 from time import monotonic
 
 from offturn.client.base_calls import new_event
 from offturn.client.calls import Calls
 from offturn.client.exchange import Exchange
+from offturn.client.outages import Prepared
 from offturn.errors import NotFound, OffturnError
 from offturn.interceptor.identity import Identity
 from offturn.interceptor.windows import window_to_set
 from offturn.jsonio import Json
+from offturn.messages.formats.http.requests import ModelRequest
 from offturn.sized_cache import SizedCache
 from offturn.wire.replies import Claimed
 
@@ -57,6 +60,32 @@ class InterceptorCalls(Calls):
             self._exchange.health.note_failure(identity.name, error)
             return None
         return claimed
+
+    async def context_of(
+        self,
+        request: ModelRequest,
+        identity: Identity,
+        session: str,
+        *,
+        too_long: bool,
+        timeout: float,
+    ) -> Prepared:
+        """Does what `context_for` does, without searching plain JSON for an SDK's objects."""
+        event = new_event(
+            "sync",
+            session,
+            messages=request.history,
+            system=request.system,
+            tools=request.tools,
+            format=request.format,
+            too_long=too_long,
+            # A reply that only the sync brings was not written after a context of the service.
+            shadow=not too_long,
+            owner=identity.owner,
+            parent=identity.parent,
+        )
+        fetch = partial(self.context, session, format=request.format)
+        return await self._preparer.prepare(event, timeout, lambda left: fetch(timeout=left))
 
     def last_session(self, identity: Identity) -> str | None:
         """Returns the session in which this process last saw the history, without asking."""

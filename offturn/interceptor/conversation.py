@@ -35,18 +35,9 @@ class Conversation:
     ) -> Attempt:
         """Syncs the history, and puts the context in its place."""
         try:
-            context = await self.calls.context_for(
-                self.session,
-                request.history,
-                system=request.system,
-                tools=request.tools,
-                format=request.format,
-                too_long=too_long,
-                # A reply that only the sync brings was not written after a context of the service.
-                shadow=not too_long,
-                owner=self.identity.owner,
-                parent=self.identity.parent,
-                timeout=deadline - monotonic() if self.is_claimed else 0,
+            timeout = deadline - monotonic() if self.is_claimed else 0
+            context = await self.calls.context_of(
+                request, self.identity, self.session, too_long=too_long, timeout=timeout
             )
         except OffturnError as error:
             log.warning("Forwarding a request of %s as it came: %s", self.session, error.message)
