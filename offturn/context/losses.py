@@ -1,0 +1,96 @@
+"""Tells what of the transcript a context lacks, and why. Only `inspect` pays for this."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from offturn.context.entries import WindowEntry
+from offturn.context.layout import Layout
+from offturn.context.rendered import Rendered
+from offturn.context.views import Reduction
+from offturn.context.window import Window
+from offturn.jsonio import Json
+from offturn.messages import parse
+from offturn.messages.arrangement import Arrangement, CallIds
+
+_REASONS = {
+    Reduction.SHRUNK: "The result is served in a shorter form.",
+    Reduction.TRUNCATED: "The result is too large for the window, so only an excerpt is served.",
+    Reduction.SET_ASIDE: "The result cost more to keep than to fetch again, so a note is served.",
+}
+_ARGUMENTS = "The arguments of a call are served in a shorter form."
+_MEDIA = "An image or a file is replaced by a note."
+_REASONING = "Its signed reasoning is not valid in this context, so it is left out."
+_ORPHAN = "The result answers no open call, and a provider would refuse it."
+_COMPACTED = "The result was compacted. Only the user's own words in this message stay."
+_UNSENDABLE = "The message is empty, or a provider would refuse it in this place."
+
+
+class _Shown(NamedTuple):
+    """What a context has of a window, by the indexes of its entries."""
+
+    messages: set[int]
+    results: set[tuple[int, int]]
+
+
+def account_for(window: Window, rendered: Rendered) -> Json:
+    """Returns the fields of an inspection that say what became of each stored message."""
+    upto = window.compaction.upto
+    summaries = {mark["index"] for mark in rendered.marks if mark["kind"] == "summary"}
+    return {
+        "message_ids": [
+            f"m{position}" if position and index not in summaries else None
+            for index, position in enumerate(rendered.positions)
+        ],
+        "compacted_upto": f"m{upto}" if upto else None,
+        "kept_ids": [entry.id for entry in window.covered],
+        "losses": list(_losses(window, rendered)),
+    }
+
+
+def _losses(window: Window, rendered: Rendered) -> Iterator[Json]:
+    shown = _shown(window, rendered)
+    served = zip(rendered.positions, map(parse, rendered.messages), strict=True)
+    with_reasoning = {position for position, message in served if message.has_signed_reasoning}
+    for index, entry in enumerate(window.entries):
+        for number, result in enumerate(entry.results):
+            if (index, number) in shown.results or result.call_id in window.compaction.open_calls:
+                yield from _reduction(entry, number)
+            else:
+                reason = _COMPACTED if window.is_pinned(entry) else _ORPHAN
+                yield _loss("dropped", entry.ref(number), reason)
+        if index not in shown.messages and not entry.results:
+            yield _loss("dropped", entry.id, _UNSENDABLE)
+            continue
+        if entry.view.arguments:
+            yield _loss("arguments", entry.id, _ARGUMENTS)
+        if entry.view.media:
+            yield _loss("media", entry.id, _MEDIA)
+        if entry.message.has_signed_reasoning and entry.position not in with_reasoning:
+            yield _loss("reasoning", entry.id, _REASONING)
+    for what, id in dict.fromkeys(rendered.losses):
+        yield _loss("unconverted", id, f"In this format, {what}.")
+
+
+def _shown(window: Window, rendered: Rendered) -> _Shown:
+    layout = Layout(window, rendered.checkpoint.format)
+    body = list(layout.body(0, ""))
+    in_front = (*layout.hoisted(), *layout.provider_summaries(), *layout.leading_ask())
+    displaced = {entry.position for entry in layout.displaced()}
+    shown = _Shown({index for index, _ in in_front}, set())
+    shown.messages.update(i for i, each in enumerate(window.covered) if each.position in displaced)
+    messages, open_calls = [message for _, message in body], window.compaction.open_calls
+    for placed in Arrangement(messages, CallIds(), open_calls=open_calls):
+        if placed.source is not None:
+            shown.messages.add(body[placed.source][0])
+        shown.results.update((body[at][0], number) for at, number in placed.results)
+    return shown
+
+
+def _reduction(entry: WindowEntry, number: int) -> Iterator[Json]:
+    if view := entry.view.results.get(number):
+        sizes = {"tokens_before": view.tokens_before, "tokens_after": view.tokens_after}
+        yield _loss(view.reduction.value, entry.ref(number), _REASONS[view.reduction]) | sizes
+
+
+def _loss(kind: str, ref: str, reason: str) -> Json:
+    return {"kind": kind, "ref": ref, "reason": reason}
