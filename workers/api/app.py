@@ -9,10 +9,11 @@ from fastapi.staticfiles import StaticFiles
 
 from offturn.client.exchange import Exchange
 from offturn.wire.decode import Limits
-from offturn.workers.api import events, operations, schemas, shown, streams
+from offturn.workers.api import events, failures, operations, reference, schemas, shown, streams
 from offturn.workers.api.guard import Guard, Rules
 from offturn.workers.api.hub import Hub
 from offturn.workers.api.metrics import Metrics
+from offturn.workers.api.monitor import Monitor
 from offturn.workers.api.responses import HANDLERS, REFUSALS
 
 _CONSOLE = Path(__file__).with_name("console")
@@ -22,7 +23,7 @@ def create_app(
     *,
     exchange: Exchange,
     hub: Hub,
-    monitor: operations.Monitor,
+    monitor: Monitor,
     metrics: Metrics,
     rules: Rules,
     limits: Limits,
@@ -31,6 +32,7 @@ def create_app(
         title="offturn",
         version=version("offturn"),
         summary="Titles, context compression and undo for chat sessions.",
+        openapi_tags=reference.TAGS,
         openapi_url="/v1/openapi.json",
         # FastAPI's own pages load their scripts from other sites.
         docs_url=None,
@@ -41,10 +43,12 @@ def create_app(
     )
     app.add_middleware(Guard, rules, metrics)
     app.include_router(events.routes(exchange, limits))
-    app.include_router(shown.routes(exchange, limits))
+    app.include_router(shown.routes(exchange, monitor, limits))
     app.include_router(streams.routes(exchange, hub, limits))
     app.include_router(operations.routes(monitor, metrics, rules))
+    app.include_router(failures.routes(monitor))
     app.include_router(schemas.routes())
+    app.mount("/console/swagger-ui", StaticFiles(packages=[reference.SWAGGER_UI]))
     app.mount("/console", StaticFiles(directory=_CONSOLE))
 
     @app.get("/", include_in_schema=False)
@@ -53,7 +57,8 @@ def create_app(
 
     @app.get("/docs", include_in_schema=False)
     async def docs() -> FileResponse:
-        return FileResponse(_CONSOLE / "docs.html")
+        policy = {"Content-Security-Policy": reference.PAGE_POLICY}
+        return FileResponse(_CONSOLE / "docs.html", headers=policy)
 
-    schemas.complete(app.openapi())  # FastAPI keeps the document that it first made.
+    reference.complete(app.openapi())  # FastAPI keeps the document that it first made.
     return app

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request, Response
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from offturn.client.exchange import Exchange, new_id
 from offturn.errors import Invalid, TooLarge
@@ -12,6 +12,7 @@ from offturn.jsonio import Json
 from offturn.wire.decode import Limits, load, parse
 from offturn.wire.events import EVENTS
 from offturn.wire.replies import REPLIES
+from offturn.workers.api.examples import EXAMPLES
 from offturn.workers.api.responses import JsonResponse
 from offturn.workers.api.schemas import request_body
 
@@ -22,8 +23,8 @@ _MODEL_SECONDS = 180.0  # What `compact` may wait for a summary.
 
 
 class Queued(BaseModel):
-    ok: Literal[True]
-    id: str
+    ok: Literal[True] = Field(description="It is true in every reply but an error.")
+    id: str = Field(description="The event's id, which a later `rejected` update would name.")
 
 
 def routes(exchange: Exchange, limits: Limits) -> APIRouter:
@@ -32,13 +33,13 @@ def routes(exchange: Exchange, limits: Limits) -> APIRouter:
         router.post(
             f"/{kind}",
             operation_id=kind,
-            summary=kind,
+            summary=(model.__doc__ or kind).partition(".")[0],  # Its first sentence.
             description=model.__doc__,
             responses={
                 200: {"model": REPLIES[kind], "description": "The reply."},
                 202: {"model": Queued, "description": "The event is in its lane."},
             },
-            openapi_extra={"requestBody": request_body(model)},
+            openapi_extra={"requestBody": request_body(model, EXAMPLES.get(kind, {}))},
         )(_endpoint(kind, exchange, limits))
 
     @router.post("/{kind}", include_in_schema=False)

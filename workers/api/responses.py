@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -37,16 +37,20 @@ _HEADERS = {
 
 
 class Unauthorized(OffturnError):
+    """The request lacks the API's token."""
+
     code = "unauthorized"
 
 
 class Forbidden(OffturnError):
+    """The request came from another site's page, or names a host that is not allowed."""
+
     code = "forbidden"
 
 
 class Refusal(BaseModel):
-    ok: Literal[False]
-    error: ErrorInfo
+    ok: Literal[False] = Field(description="It is false in every error.")
+    error: ErrorInfo = Field(description="The cause. Some codes add fields, such as `event_id`.")
 
 
 # Given a model, FastAPI would list a refusal under the media type of the route's success.
@@ -58,7 +62,7 @@ REFUSALS: dict[int | str, dict[str, Any]] = {
 
 
 class JsonResponse(Response):
-    """Unlike Starlette's, it can write a lone surrogate."""
+    """Writes JSON. Unlike Starlette's class, it can write a lone surrogate."""
 
     media_type = "application/json"
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from functools import cache
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Path
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
@@ -22,40 +22,36 @@ def routes() -> APIRouter:
     router = APIRouter(tags=["Contract"])
 
     @router.get("/v1/schemas/{name}.json", operation_id="schema", openapi_extra={"security": []})
-    async def schema(name: Name) -> Json:
-        """A JSON Schema of the wire contract. Its `$defs` has one under each type's name."""
+    async def schema(name: Annotated[Name, Path(description="What it describes.")]) -> Json:
+        """Gives a JSON Schema of the wire contract. `#/$defs/TYPE` is that of one type."""
         return {"$schema": "https://json-schema.org/draft/2020-12/schema", **_schema(name)}
 
     return router
 
 
-def request_body(model: type[Event]) -> Json:
-    """An event as HTTP takes it: the route gives the type, and `id` is filled in if absent."""
+def request_body(model: type[Event], example: Json) -> Json:
+    """Describes an event as HTTP takes it: the route gives the type, and `id` is optional."""
     schema = standalone(model)
     del schema["properties"]["reply_to"]
     schema["required"].remove("id")
     _as_read(schema)
     schema["properties"]["id"]["description"] = "Give your own to make sending it again safe."
-    content = {"application/json": {"schema": schema}}
+    content = {"application/json": {"schema": schema, "example": example}}
     return {"required": bool(schema["required"]), "content": content}
-
-
-def complete(document: Json) -> None:
-    """Adds to the OpenAPI document what no route declares."""
-    document["components"]["schemas"]["Refusal"] = standalone(Refusal)
-    document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-    document["security"] = [{"token": []}, {}]
 
 
 def _as_read(event: Json) -> None:
     """Adds what the service knows and the event's model does not."""
+    event["properties"]["type"]["description"] = "The kind of event."
     _allow_null(event)
     if "settings" in event["properties"]:
         settings = standalone(SessionSettings)
         for setting in settings["properties"].values():
             setting.pop("default", None)  # Each deployment has its own.
         _allow_null(settings)
-        event["properties"]["settings"] = settings | {"additionalProperties": False}
+        description = event["properties"]["settings"]["description"]
+        closed = {"additionalProperties": False, "description": description}
+        event["properties"]["settings"] = settings | closed
 
 
 def _allow_null(schema: Json) -> None:
@@ -67,6 +63,7 @@ def _allow_null(schema: Json) -> None:
 
 
 def standalone(model: type[BaseModel]) -> Any:
+    """Returns the model's schema with those that it refers to written out in place."""
     schema = model.model_json_schema()
     return _inlined(schema, schema.pop("$defs", {}))
 
@@ -77,7 +74,8 @@ def _inlined(node: Any, nested: Json) -> Any:
     if not isinstance(node, dict):
         return node
     if "$ref" in node:
-        return _inlined(nested[node["$ref"].removeprefix("#/$defs/")], nested)
+        beside = {key: value for key, value in node.items() if key != "$ref"}
+        return _inlined(nested[node["$ref"].removeprefix("#/$defs/")] | beside, nested)
     return {key: _inlined(value, nested) for key, value in node.items()}
 
 

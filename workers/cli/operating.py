@@ -1,5 +1,6 @@
 """The operator's commands. They read Redis and SQL directly, so they work with no worker."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated
@@ -41,22 +42,46 @@ def retry(
 ) -> None:
     """Try failed jobs or refused events again."""
     from offturn.store import jobs
-    from offturn.tasks.operations.manual_retry import retry_event, retry_job
+    from offturn.tasks.operations import manual_retry
 
     if not ids and not all_jobs:
         raise Invalid("Give ids from `offturn status`, or --all-jobs.")
-    chosen = list(ids or ())
+    chosen, outcomes, events = list(ids or ()), {}, []
     with _service() as service:
         if all_jobs:
             with service.database.read() as tx:
                 chosen += [each.id for each in jobs.failed(tx, limit=jobs.count_failed(tx))]
         chosen = list(dict.fromkeys(chosen))
         for id in chosen:
-            (retry_event if ":" in id else retry_job)(service, id)
+            if _is_event(id):
+                manual_retry.retry_event(service, id)
+                events.append(id)
+            else:
+                outcomes[id] = manual_retry.retry_job(service, id)
     if as_json:
-        say_json({"retried": chosen})
-    else:
-        say(f"Handed {len(chosen):,} to the workers again.")
+        say_json({"retried": chosen, "outcomes": outcomes})
+        return
+    for id in events:
+        say(f"{id}: {manual_retry.EVENT_SENT}")
+    if outcomes or not events:
+        say(manual_retry.in_sentences(Counter(outcomes.values())))
+
+
+def dismiss(
+    ids: Annotated[list[str], typer.Argument(help="Failed jobs or refused events, from `status`.")],
+) -> None:
+    """Take failed jobs or refused events off the list, without trying them again."""
+    from offturn.tasks.operations.failures import dismiss_event, dismiss_job
+
+    with _service() as service:
+        for id in dict.fromkeys(ids):
+            (dismiss_event if _is_event(id) else dismiss_job)(service, id)
+            say(f"Dismissed {id}.")
+
+
+def _is_event(id: str) -> bool:
+    """A refused event is named by its lane and its entry, with a colon between them."""
+    return ":" in id
 
 
 @contextmanager
@@ -103,7 +128,8 @@ def _show(found: "Status") -> None:
         events = ((e.id, e.session, e.error["message"], e.preview) for e in found.refused_events)
         say_table(("Id", "Session", "Cause", "Begins"), events)
     if found.failed_jobs or found.refused_events:
-        say("\nThe newest are listed. `offturn retry ID` tries one again.")
+        say("\nThe newest are listed, and the console has them all.")
+        say("`offturn retry ID` tries one again, and `offturn dismiss ID` drops it.")
 
 
-COMMANDS = (status, retry)
+COMMANDS = (status, retry, dismiss)

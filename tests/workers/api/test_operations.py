@@ -57,6 +57,8 @@ def test_an_empty_database_is_unavailable_until_a_worker_migrates_it(
     behind.wire = Wire(redis_server.url, settings.prefix)
     http = serve(behind)
     assert refusal(http.get("/v1/status")) == (503, "unavailable")
+    said = http.get("/v1/status").json()["error"]["message"]
+    assert said.endswith("start a worker, which creates its tables.")
     assert http.get("/healthz").status_code == 503
     assert http.metric("offturn_healthy") == 0
     behind.service.database.migrate()
@@ -81,3 +83,23 @@ def test_a_failed_job_and_a_refused_event_can_be_retried(stack, serve, manual):
     behind.run_jobs()
     assert behind.wire.ok("s", "get")["title"] == "Oslo trip"
     assert "Astray" in behind.wire.ok("t", "get")["title"]
+
+
+def test_failures_are_paged_read_whole_and_dismissed(stack, serve, manual):
+    model = stack.enter_context(ModelServer(lambda body: Answer(status=400)))
+    behind = manual(model=model, job_attempts=1)
+    http = serve(behind)
+    for session in "abc":
+        behind.wire.send(session, "turn", messages=[user(f"Plan a trip to {session}")])
+    behind.wire.send("a", "turn", messages=[user("x" * 500), "the fault"])
+    behind.run_jobs()
+    first = http.get("/v1/failed-jobs", params={"limit": 2}).json()
+    (last,) = http.get("/v1/failed-jobs", params={"cursor": first["next_cursor"]}).json()["items"]
+    assert http.client.delete(f"/v1/failed-jobs/{last['id']}").json() == {"ok": True}
+    assert http.get("/v1/failed-jobs").json()["items"] == first["items"]
+    assert http.post("/v1/retry-failed-jobs").json()["outcomes"] == {"started": 2}
+
+    (event,) = http.get("/v1/refused-events").json()["items"]
+    assert "the fault" in http.get(f"/v1/refused-events/{event['id']}").json()["body"]
+    assert http.client.delete(f"/v1/refused-events/{event['id']}").status_code == 200
+    assert refusal(http.get(f"/v1/refused-events/{event['id']}")) == (404, "not_found")
