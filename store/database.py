@@ -171,7 +171,6 @@ class Database:
         if state == _NO_TABLE or str(error).startswith("no such table"):
             return Unavailable(
                 f"The database at {self} is not set up: start a worker, which creates its tables."
-                f" ({_first_line(error)})"
             )
         if state.startswith(_OUTAGE) or type(error) in _SQLITE_OUTAGE:
             return self._unavailable(error)

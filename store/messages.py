@@ -129,12 +129,26 @@ def named(tx: Transaction, session: str, message_id: str) -> list[Stored]:
 
 
 def page(
-    tx: Transaction, session: str, *, after: int, limit: int, max_bytes: int, undone_too: bool
+    tx: Transaction,
+    session: str,
+    *,
+    after: int,
+    before: int | None = None,
+    limit: int,
+    max_bytes: int,
+    undone_too: bool,
 ) -> tuple[list[Stored], bool]:
-    """Returns a page with at least one message if any is left, and whether more follow."""
+    """Returns a page with at least one message if any is left, and whether there are more.
+
+    With `before`, the page has the last of the messages between the two positions.
+    """
     chosen = [_m.position > after, *([] if undone_too else [_ACTIVE])]
     query = select(_m.position, _m.size).where(_m.session == session, *chosen)
-    sizes = tx.execute(query.order_by(_m.position).limit(limit + 1), messages).all()
+    if before is None:
+        query = query.order_by(_m.position)
+    else:
+        query = query.where(_m.position < before).order_by(_m.position.desc())
+    sizes = tx.execute(query.limit(limit + 1), messages).all()
     taken = total = 0
     for _, size in sizes[:limit]:
         total += size
@@ -143,7 +157,8 @@ def page(
         taken += 1
     if not taken:
         return [], False
-    return _load(tx, session, *chosen, _m.position <= sizes[taken - 1][0]), taken < len(sizes)
+    first, last = sorted((sizes[0][0], sizes[taken - 1][0]))
+    return _load(tx, session, *chosen, _m.position.between(first, last)), taken < len(sizes)
 
 
 def _positions(tx: Transaction, session: str, *chosen: ColumnElement[bool]) -> Sequence[int]:

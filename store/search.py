@@ -90,7 +90,8 @@ class Match(NamedTuple):
 def hashed(session: Session, terms: Iterable[str]) -> str:
     """Returns a passage's terms as the index stores them."""
     # No term is empty, so the empty one can mark every passage of the session.
-    return " ".join([*_hashes(_scope(session), terms), *_hashes(session.id, [""])])
+    scope = _scope(session.id, session.owner)
+    return " ".join([*_hashes(scope, terms), *_hashes(session.id, [""])])
 
 
 def progress(tx: Transaction, session: str) -> Progress:
@@ -136,8 +137,10 @@ def behind_between(tx: Transaction, since: float, until: float, *, limit: int) -
     return {row.id: row.updated_at for row in rows}
 
 
-def passage_count(tx: Transaction, *, owner: str) -> int:
-    query = select(func.sum(_done.passages)).where(_done.owner == owner)
+def passage_count(tx: Transaction, *, owner: str | None) -> int:
+    """Counts an owner's passages, or with None all that there are."""
+    query = select(func.sum(_done.passages))
+    query = query if owner is None else query.where(_done.owner == owner)
     return int(tx.execute(query, search_progress).scalar() or 0)
 
 
@@ -147,13 +150,24 @@ def matches_in_session(
     """Returns the matches of each term."""
     (marker,) = _hashes(session.id, [""])
     both = " & " if tx.is_postgres else " AND "
-    found = _matches(tx, [each + both + marker for each in _hashes(_scope(session), terms)])
+    hashes = _hashes(_scope(session.id, session.owner), terms)
+    found = _matches(tx, [each + both + marker for each in hashes])
     return [[each for each in matches if each.session == session.id] for matches in found]
 
 
 def matches_of_owner(tx: Transaction, owner: str, terms: Sequence[str]) -> list[list[Match]]:
     """Returns the matches of each term. A session among them may since have changed owners."""
     return _matches(tx, _hashes(f"owner:{owner}", terms))
+
+
+def matches_of_latest(tx: Transaction, terms: Sequence[str], *, limit: int) -> list[list[Match]]:
+    """Returns the matches of each term in the scopes of so many of the latest sessions."""
+    query = select(_s.id, _s.owner).where(_s.live == true()).order_by(_s.updated_at.desc())
+    scopes = {_scope(id, owner) for id, owner in tx.execute(query.limit(limit))}
+    if not scopes:
+        return [[] for _ in terms]
+    by_term = zip(*(_hashes(scope, terms) for scope in scopes), strict=True)
+    return _matches(tx, [(" | " if tx.is_postgres else " OR ").join(each) for each in by_term])
 
 
 def spans(tx: Transaction, session: str, numbers: Collection[int]) -> dict[int, Span]:
@@ -177,8 +191,8 @@ def _matches(tx: Transaction, queries: Sequence[str]) -> list[list[Match]]:
     return found
 
 
-def _scope(session: Session) -> str:
-    return f"session:{session.id}" if session.owner is None else f"owner:{session.owner}"
+def _scope(session: str, owner: str | None) -> str:
+    return f"session:{session}" if owner is None else f"owner:{owner}"
 
 
 def _hashes(scope: str, terms: Iterable[str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import bindparam, delete, func, select, true, tuple_, update
+from sqlalchemy import bindparam, delete, func, or_, select, true, tuple_, update
 
 from offturn.jsonio import Json
 from offturn.store import receipts, tables
@@ -52,15 +52,17 @@ def page(
     *,
     owner: str | None,
     words: list[str],
+    in_ids: bool = False,
     before: tuple[float, str] | None,
     limit: int,
 ) -> list[Session]:
-    """Returns live sessions, latest activity first, whose title keys hold all the words."""
+    """Returns live sessions, latest activity first, that have each word in the title or the id."""
     tx.save(tx.sessions.values())
     # A deleted session has no owner.
     query = select(sessions).where(_s.live == true() if owner is None else _s.owner == owner)
     for word in words:
-        query = query.where(_s.title_key.contains(word, autoescape=True))
+        places = [_s.title_key, *([func.lower(_s.id)] if in_ids else [])]
+        query = query.where(or_(*(each.contains(word, autoescape=True) for each in places)))
     if before is not None:
         query = query.where(tuple_(_s.updated_at, _s.id) < before)
     query = query.order_by(_s.updated_at.desc(), _s.id.desc()).limit(limit)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from offturn.context import happenings as told
 from offturn.context.fingerprints import fingerprint, messages_held
 from offturn.context.fitter import Fitted
+from offturn.context.losses import account_for
 from offturn.context.snapshot import Snapshot
 from offturn.context.state import Serving
 from offturn.context.state_records import read_serving, write_serving
@@ -41,7 +42,7 @@ def answer(context: Executor, copy: Snapshot, event: GetContext | Inspect) -> Js
     fitter = replace(fitter, idle_seconds=context.state.idle_seconds(at), volatile=volatile)
     recall = recall_for(context.work, context.session, copy.window, served_upto=fitter.served_upto)
     fitted = fitter.fit(copy.window, ready=copy.ready, serving=True, recall=recall)
-    if fitted.refusal:
+    if fitted.refusal and not (isinstance(event, Inspect) and event.allow_unfit):
         raise fitted.refusal
     rendered = fitted.rendered
     reply = {
@@ -51,7 +52,8 @@ def answer(context: Executor, copy: Snapshot, event: GetContext | Inspect) -> Js
         "tokens": fitted.tokens,
     }
     if isinstance(event, Inspect):
-        return {**reply, "marks": rendered.marks, **_history(context)}
+        reply |= {"marks": rendered.marks, "refusal": fitted.refusal and fitted.refusal.to_wire()}
+        return {**reply, **account_for(fitted.window, rendered), **_history(context)}
     context.keep(copy, fitted)
     serving = _record_serving(context, fitted, at)
     if context.session.syncing:

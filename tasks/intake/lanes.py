@@ -10,8 +10,9 @@ import json
 import time
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Annotated, Any
 
+from pydantic import Field
 from redis import Redis
 
 from offturn.errors import Invalid
@@ -28,10 +29,9 @@ _RESCUE_PAUSE_SECONDS = 0.02
 
 @dataclass(frozen=True, kw_only=True)
 class WorkerInfo:
-    name: str
-    concurrency: int
-    models: list[str]
-    """The queues for which it has a model."""
+    name: Annotated[str, Field(description="A name that no other worker has.")]
+    concurrency: Annotated[int, Field(description="How many model calls it makes at once.")]
+    models: Annotated[list[str], Field(description="The queues for which it has a model.")]
 
 
 def live_workers(redis: Redis, keys: Keys) -> list[WorkerInfo]:

@@ -17,20 +17,20 @@ _PREVIEW_BYTES = 200
 
 
 class FailedJob(BaseModel):
-    id: str
-    session: str
-    kind: str
-    error: Json
-    created_at: float
+    id: str = Field(description="The name by which to retry or dismiss it.")
+    session: str = Field(description="The session that it worked for.")
+    kind: str = Field(description="The kind of job.")
+    error: Json = Field(description="The `code` and the `message` of the cause.")
+    created_at: float = Field(description="When it failed, in seconds since 1970.")
 
 
 class RefusedEvent(BaseModel):
-    id: str
-    session: str | None
-    error: Json
+    id: str = Field(description="The name by which to read, retry or dismiss it.")
+    session: str | None = Field(description="The session that it names, if one could be read.")
+    error: Json = Field(description="The `code` and the `message` of the cause.")
     preview: str = Field(description="The event's first 200 bytes.")
-    size: int
-    created_at: float
+    size: int = Field(description="Its length in bytes.")
+    created_at: float = Field(description="When it was refused, in seconds since 1970.")
 
 
 class WholeEvent(RefusedEvent):
@@ -43,8 +43,8 @@ Item = TypeVar("Item", FailedJob, RefusedEvent)
 
 class Page(BaseModel, Generic[Item]):
     items: list[Item] = Field(description="The newest come first.")
-    total: int
-    next_cursor: str | None
+    total: int = Field(description="How many there are on all pages.")
+    next_cursor: str | None = Field(description="Send it as `cursor` for the next page, if any.")
 
 
 def failed_jobs(

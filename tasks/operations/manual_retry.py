@@ -20,6 +20,8 @@ from offturn.tasks.operations.failures import NO_SUCH_EVENT, NO_SUCH_JOB
 from offturn.tasks.service import Queue, Service
 from offturn.tasks.unit_of_work import UnitOfWork, transact
 
+EVENT_SENT = "The event was sent again. If it is refused again, it returns to the list."
+
 
 class Retry(StrEnum):
     """What came of retrying a failed job. It stays on the list only for `no_model`."""
@@ -77,6 +79,18 @@ def retry_all_jobs(service: Service) -> Counter[Retry]:
         with suppress(NotFound, Unreadable):  # Someone else was first, or it needs a repair.
             outcomes[retry_job(service, failure.id)] += 1
     return outcomes
+
+
+def in_sentences(outcomes: Counter[Retry]) -> str:
+    """Says what came of retrying several jobs."""
+    labels = {
+        Retry.STARTED: "Started again",
+        Retry.QUEUED: "Waiting for a worker to start",
+        Retry.NOT_WANTED: "Cleared as no longer needed",
+        Retry.NO_MODEL: "Left on the list for want of a model",
+    }
+    said = [f"{label}: {outcomes[each]:,}." for each, label in labels.items() if outcomes[each]]
+    return " ".join(said) or "No job was retried."
 
 
 def retry_event(service: Service, id: str) -> None:

@@ -28,37 +28,37 @@ return found
 
 
 class Backlog(BaseModel):
-    waiting: int = 0
-    oldest_seconds: float = 0
+    waiting: int = Field(default=0, description="How many are waiting.")
+    oldest_seconds: float = Field(default=0, description="How long the oldest has waited.")
 
 
 class QueueStatus(Backlog):
-    running: int = 0
+    running: int = Field(default=0, description="How many jobs are running.")
 
 
 class Status(BaseModel):
-    healthy: bool
+    healthy: bool = Field(description="Whether a worker runs, and no work has waited too long.")
     problems: list[str] = Field(description="Why the service is not healthy.")
     warnings: list[str] = Field(
         description="What needs a look though no restart would cure it: a provider that fails, or"
         " workers whose models, settings or clocks differ."
     )
-    workers: list[WorkerInfo]
-    events: Backlog
-    lanes: list[Backlog]
-    queues: dict[str, QueueStatus]
-    outbox: Backlog
+    workers: list[WorkerInfo] = Field(description="The workers that are running.")
+    events: Backlog = Field(description="The events in all lanes.")
+    lanes: list[Backlog] = Field(description="The events in each lane.")
+    queues: dict[str, QueueStatus] = Field(description="The jobs that are due, by queue.")
+    outbox: Backlog = Field(description="The updates that are overdue for publishing.")
     paused_providers: dict[str, float] = Field(
         description="The seconds until each provider that workers back off from is tried again."
     )
     provider_errors: dict[str, str] = Field(
         description="The last error of each provider that has not answered since."
     )
-    failed_job_count: int
-    failed_jobs: list[FailedJob]
-    refused_event_count: int
-    refused_events: list[RefusedEvent]
-    counters: dict[str, int]
+    failed_job_count: int = Field(description="How many jobs are on the list of failures.")
+    failed_jobs: list[FailedJob] = Field(description="The newest 20 of them.")
+    refused_event_count: int = Field(description="How many refused events are kept.")
+    refused_events: list[RefusedEvent] = Field(description="The newest 20 of them.")
+    counters: dict[str, int] = Field(description="Totals over all workers, by name.")
 
 
 def status(service: Service) -> Status:

@@ -24,6 +24,7 @@ STEP_CHARACTERS = 128 * 1024
 """How much text one transaction indexes, so that it holds up other work only briefly."""
 STEP_SESSIONS = 32
 
+_RECENT_SECONDS = 60
 _PAGE_MESSAGES = 200
 _PAGE_BYTES = 64 * 1024
 _MOST_PARALLEL_RESULTS = 64
@@ -47,6 +48,13 @@ def catch_up_owner(work: UnitOfWork, owner: str) -> str | None:
     if catch_up(work, ids) and len(ids) < STEP_SESSIONS:
         return None
     return next(iter(search.behind(work.tx, owner=owner, limit=1)), None)
+
+
+def catch_up_recent(work: UnitOfWork) -> None:
+    """Takes one step for the sessions that were active too recently for the chore."""
+    work.tx.save(work.tx.sessions.values())
+    since = work.now - _RECENT_SECONDS
+    catch_up(work, search.behind_between(work.tx, since, work.now, limit=STEP_SESSIONS))
 
 
 def _catch_up(tx: Transaction, session: Session, characters: int) -> int:

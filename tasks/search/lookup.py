@@ -15,6 +15,9 @@ from offturn.tasks.search.documents import documents
 from offturn.tasks.search.ranking import PassageId
 from offturn.tasks.search.terms import tag
 
+_LATEST_SESSIONS = 1000
+_TERMS_FOR_ALL = 8
+
 
 @dataclass(frozen=True)
 class Scored:
@@ -46,6 +49,12 @@ def in_session(
 def of_owner(tx: Transaction, owner: str, terms: Sequence[str]) -> Scored:
     passages = search.passage_count(tx, owner=owner)
     return _score(partial(search.matches_of_owner, tx, owner), terms, passages)
+
+
+def of_all_owners(tx: Transaction, terms: Sequence[str]) -> Scored:
+    """Each owner's terms are looked up apart, so both the owners and the terms are bounded."""
+    look_up = partial(search.matches_of_latest, tx, limit=_LATEST_SESSIONS)
+    return _score(look_up, terms[:_TERMS_FOR_ALL], search.passage_count(tx, owner=None))
 
 
 def load(tx: Transaction, session: str, numbers: Iterable[int]) -> dict[int, Loaded]:

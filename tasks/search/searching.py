@@ -30,8 +30,10 @@ def search(work: UnitOfWork, event: SearchMessages) -> Json | None:
             raise NotFound("This owner has no such session.")
         kind = INDEX_SESSION
         behind = None if indexing.catch_up(work, [event.session]) else event.session
+    elif event.owner is None:
+        indexing.catch_up_recent(work)
+        return _answer(work, event)
     else:
-        assert event.owner is not None
         kind, behind = INDEX_OWNER, indexing.catch_up_owner(work, event.owner)
     if behind is None:
         return _answer(work, event)
@@ -55,11 +57,12 @@ def _answer(work: UnitOfWork, event: SearchMessages) -> Json:
     terms = terms or query_terms(event.query, ignoring=frozenset())
     if event.session is not None:
         scored = lookup.in_session(work.tx, work.session(event.session), terms)
+    elif event.owner is None:
+        scored = lookup.of_all_owners(work.tx, terms)
     else:
-        assert event.owner is not None
         scored = lookup.of_owner(work.tx, event.owner, terms)
     ranked = (scored.matches[id] for id in ranking.best_first(scored.scores, among=scored.matches))
-    if event.session is None:
+    if event.session is None and event.owner is not None:
         ranked = (each for each in ranked if owner_of(each.session) == event.owner)
     return {"hits": _hits(work.tx, ranked, min(event.limit or _DEFAULT_HITS, _MOST_HITS))}
 

@@ -7,10 +7,12 @@ from pydantic import FiniteFloat, TypeAdapter
 
 from offturn.errors import Gap, Invalid
 from offturn.jsonio import Json, dumps
+from offturn.messages.turns import pick_turn
 from offturn.store import messages, prompts, sessions, updates
 from offturn.store.messages import Stored
 from offturn.store.session import Session
 from offturn.tasks import context
+from offturn.tasks.context.executor import state_of
 from offturn.tasks.sessions import transcript
 from offturn.tasks.titles import naming
 from offturn.tasks.unit_of_work import UnitOfWork
@@ -39,7 +41,6 @@ def export(work: UnitOfWork, event: Export) -> Json:
             reply["next_cursor"] = f"{stored[-1].id if stored else cursor}.{compactions[-1]['id']}"
     return {
         **reply,
-        "settings": session.settings,
         "defaults": work.service.defaults.model_dump(mode="json"),
         "undone": [{"id": each.id, "message": each.message} for each in stored if not each.active],
         "compactions": compactions,
@@ -71,7 +72,14 @@ def list_sessions(work: UnitOfWork, event: ListSessions) -> Json:
     except ValueError:
         raise Invalid("cursor: not the next_cursor of a list.") from None
     words = naming.key(event.search or "").split()
-    found = sessions.page(work.tx, owner=event.owner, words=words, before=before, limit=limit + 1)
+    found = sessions.page(
+        work.tx,
+        owner=event.owner,
+        words=words,
+        in_ids=event.search_ids,
+        before=before,
+        limit=limit + 1,
+    )
     cursor = None
     if len(found) > limit:
         last = found[limit - 1]
@@ -83,12 +91,16 @@ def _page(work: UnitOfWork, session: Session, event: Get | Export) -> tuple[Json
     after = messages.position_of(event.cursor) if event.cursor else 0
     if after is None:
         raise Invalid("cursor: not the next_cursor of a page of messages.")
+    backwards, before = isinstance(event, Get) and event.backwards, None
+    if backwards:
+        after, before = 0, after or session.last_position + 1
     if isinstance(event, Get):
-        after = max(after, transcript.first_position(session) - 1)
+        after = max(after, _first_position(work, session, event.turn) - 1)
     stored, more = messages.page(
         work.tx,
         session.id,
         after=after,
+        before=before,
         limit=min(event.limit or work.config.page_size, work.config.page_size),
         max_bytes=work.config.page_bytes,
         undone_too=isinstance(event, Export),
@@ -99,11 +111,19 @@ def _page(work: UnitOfWork, session: Session, event: Get | Export) -> tuple[Json
         "system": prompts.system(work.tx, session),
         "messages": [each.message for each in stored if each.active],
         "message_ids": [each.id for each in stored if each.active],
-        "next_cursor": stored[-1].id if more else None,
+        "next_cursor": stored[0 if backwards else -1].id if more else None,
         "pending": len(session.jobs),
+        "settings": session.settings,
+        "contexts_served": state_of(session).servings,
         "usage": {**spend, "root": sessions.root_usage(work.tx, session)},
     }
     return reply, stored
+
+
+def _first_position(work: UnitOfWork, session: Session, turn: int | None) -> int:
+    if turn is None:
+        return transcript.first_position(session)
+    return messages.asks_of_turn(work.tx, session.id, pick_turn(turn, session.turns))[0].position
 
 
 def _info(session: Session) -> Json:

@@ -32,7 +32,8 @@ def test_calls_and_results_read_the_same(format):
     assert (asking.role, asking.format, answering.format) == ("assistant", format, format)
     assert answering.has_results
     assert answering.without_results is None
-    assert shown_parts(answering) == [{"kind": "result", "name": "", "text": "found"}]
+    shown = {"kind": "result", "name": "", "text": "found", "call_id": "a", "failed": False}
+    assert shown_parts(answering) == [shown]
 
 
 @each_format

@@ -13,7 +13,7 @@ from offturn.workers.api.app import create_app
 from offturn.workers.api.guard import Rules
 from offturn.workers.api.hub import Hub
 from offturn.workers.api.metrics import Metrics
-from offturn.workers.api.operations import Monitor
+from offturn.workers.api.monitor import Monitor
 from offturn.workers.api.settings import ApiSettings
 from offturn.workers.http.server import Server, is_local, open_socket
 

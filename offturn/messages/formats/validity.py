@@ -12,10 +12,17 @@ MESSAGE_SCHEMA: Json = {
     "input item of OpenAI's Responses API.",
     "anyOf": [{"required": ["role"]}, {"required": ["type"]}],
     "properties": {
-        "role": {"enum": list(ROLES)},
-        "type": {"type": ["string", "null"]},
-        "content": {"type": ["string", "array", "null"], "items": {"type": "object"}},
-        "meta": {"type": ["object", "null"]},
+        "role": {"enum": list(ROLES), "description": "Who wrote it."},
+        "type": {"type": ["string", "null"], "description": "The kind of a Responses item."},
+        "content": {
+            "type": ["string", "array", "null"],
+            "items": {"type": "object"},
+            "description": "Its text, or its blocks as the provider takes them.",
+        },
+        "meta": {
+            "type": ["object", "null"],
+            "description": "The gateway's notes, such as `id` and `author`. No model gets them.",
+        },
     },
 }
 

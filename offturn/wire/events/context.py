@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import (
     Field,
+    StrictBool,
     model_validator,
 )
 
@@ -42,6 +43,10 @@ class Inspect(SessionEvent):
     type: Literal["inspect"] = "inspect"
     format: Format | None = Field(default=None, description=_FORMAT)
     at: Timestamp | None = Field(default=None, description=_AT)
+    allow_unfit: StrictBool = Field(
+        default=False,
+        description="A context that cannot fit is shown with its `refusal`, instead of refused.",
+    )
 
 
 class Compact(SessionEvent):

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, StrictBool, model_validator
 
 from offturn.wire.events.base import Event, Id, Limit
 
@@ -25,9 +25,14 @@ class SearchMessages(Event):
     limit: Limit | None = Field(
         default=None, description="The most hits to return. The default is 10, and the cap is 100."
     )
+    all_owners: StrictBool = Field(
+        default=False,
+        description="For operators: with no `session` or `owner`, it searches the 1,000 latest"
+        " sessions and all others of their owners, as far as they have been indexed.",
+    )
 
     @model_validator(mode="after")
     def _has_scope(self) -> Self:
-        if self.session is None and self.owner is None:
+        if self.session is None and self.owner is None and not self.all_owners:
             raise ValueError("a search needs a session or an owner")
         return self

@@ -180,6 +180,14 @@ class Get(SessionEvent):
     type: Literal["get"] = "get"
     cursor: Id | None = Field(default=None, description=_CURSOR)
     limit: Limit | None = Field(default=None, description=_LIMIT)
+    backwards: StrictBool = Field(
+        default=False,
+        description="Pages go from the end to the start. Within one, messages keep their order.",
+    )
+    turn: Annotated[StrictInt, BeforeValidator(whole_number)] | None = Field(
+        default=None,
+        description="Messages before this user turn are left out. It is counted as in `rewind`.",
+    )
 
 
 class Export(SessionEvent):
@@ -227,5 +235,8 @@ class ListSessions(Event):
     changes = False
     type: Literal["list"] = "list"
     search: Search | None = Field(default=None, description="The words that a title must hold.")
+    search_ids: StrictBool = Field(
+        default=False, description="A word of `search` may be in the session's id instead."
+    )
     cursor: str | None = Field(default=None, description=_CURSOR)
     limit: Limit | None = Field(default=None, description=_LIMIT)

@@ -4,7 +4,7 @@ from pydantic import Field
 
 from offturn.jsonio import Json
 from offturn.wire.replies.base import Reply
-from offturn.wire.updates import Model
+from offturn.wire.updates import ErrorInfo, Model
 
 
 class Context(Reply):
@@ -92,6 +92,22 @@ class Mark(Model):
     """Its size as it is served."""
 
 
+class Loss(Model):
+    """Something in a stored message that the model does not get as it was sent."""
+
+    ref: str
+    """The message or the result, by the name that `original` takes."""
+    kind: str
+    """A result is `shrunk`, `truncated` or `set_aside`. A result or a message is `dropped`. A
+    message loses `arguments`, `media` or `reasoning`, or has something that stays `unconverted`."""
+    reason: str
+    """A sentence that says what was lost, and why."""
+    tokens_before: int | None = None
+    """A smaller result's size as it was sent."""
+    tokens_after: int | None = None
+    """Its size as it is served."""
+
+
 class Serving(Model):
     """One served context's size, beside the transcript's at that moment."""
 
@@ -122,6 +138,16 @@ class Inspection(Reply):
     """The latest 100 compactions, oldest first. `export` has them all."""
     served: list[Serving]
     """The latest 500 contexts that were served, oldest first."""
+    message_ids: list[str | None] = Field(default_factory=list)
+    """For each of `messages`, the newest stored message in it. It is null for offturn's own."""
+    compacted_upto: str | None = None
+    """The messages up to the one with this id are compacted, except for `kept_ids`."""
+    kept_ids: list[str] = Field(default_factory=list)
+    """The messages that a compaction covers, and that the model still gets."""
+    losses: list[Loss] = Field(default_factory=list)
+    """All else that the model does not get as it was sent."""
+    refusal: ErrorInfo | None = None
+    """With `allow_unfit`, the error that `context` would give."""
 
 
 class Original(Reply):

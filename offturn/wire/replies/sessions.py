@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from pydantic import Field
+
 from offturn.jsonio import Json
 from offturn.wire.replies.base import Reply
 from offturn.wire.replies.context import CompactionRecord
@@ -130,11 +132,13 @@ class SessionPage(Reply, SessionInfo):
     """How many of the session's jobs are unfinished."""
     usage: Usage
     """What offturn spent and saved on the session."""
+    settings: Json = Field(default_factory=dict)
+    """The session's own overrides."""
+    contexts_served: int = 0
+    """How many contexts it has been served."""
 
 
 class ExportPage(SessionPage):
-    settings: Json
-    """The session's own overrides."""
     defaults: Json
     """The deployment's settings, which apply where the session has none of its own."""
     undone: list[Json]
