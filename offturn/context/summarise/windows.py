@@ -98,10 +98,10 @@ def readable(entry: WindowEntry) -> Message:
 def _unnoted(window: Window, compaction: Compaction) -> list[WindowEntry]:
     """Returns the messages that the compaction covers and that have no notes yet.
 
-    An ask that stays beside the summary is noted too once work on it is compacted, so that the
+    An ask that stays behind the summary is noted too once work on it is compacted, so that the
     model reads the ask before that work.
     """
-    noted = {note.position for note in window.compaction.notes.kept}
+    noted = {compaction.leading_ask, *(note.position for note in window.compaction.notes.kept)}
     covered = (each for each in window.entries if each.position <= compaction.upto)
     entries = [each for each in covered if not each.is_system and each.position not in noted]
     while entries and entries[-1].position in compaction.pinned and not entries[-1].results:

@@ -16,7 +16,7 @@ def work(chat, steps):
 
 def test_an_open_task_comes_before_its_work_and_the_ledger_stays_exact(chat):
     chat = chat(context_window=2000)
-    chat.say(user(ASK))
+    chat.say(*exchanges(1), user(ASK))
     work(chat, 90)
     summary, context = chat.summary(), chat.context()
     assert len(chat.updates("compacted")) > 2
@@ -63,3 +63,13 @@ def test_an_errors_text_is_rejected_and_a_digest_serves(chat_with_model, models)
     assert chat.compact()["source"] == "digest"
     assert chat.updates("failed")[0]["error"]["code"] == "summary_rejected"
     assert "wheelchair" in chat.summary()
+
+
+def test_the_opening_ask_stands_once_and_is_noted_when_another_takes_its_place(chat):
+    chat = chat(context_window=2000, recall=False)
+    chat.say(user(ASK))
+    work(chat, 30)
+    assert str(chat.context()["messages"]).count(ASK) == 1
+    chat.say(assistant("Ported."), user("Now the lexer."))
+    work(chat, 30)
+    assert chat.summary().splitlines()[1] == f"[m1] user: {ASK}"
