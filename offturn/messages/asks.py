@@ -11,17 +11,17 @@ _IDE_REQUEST = "## My request for Codex:"
 
 
 def ask_of(message: Message | Json, settings: TitleSettings) -> str | None:
-    """The ask, or None for another role, a tool result, machine text or a message with no words."""
+    """Returns the ask, or None for another role, a tool result, machine text or no words at all."""
     words, _ = _read(parse(message), settings)
     if words and _IDE_REQUEST in words:
-        words = _peel([words.rpartition(_IDE_REQUEST)[2]], settings)
+        words = _persons_words([words.rpartition(_IDE_REQUEST)[2]], settings)
     if words and "<" in words:
         words = MENTION.sub("", words)
     return (words or "").strip() or None
 
 
 def is_from_person(message: Message | Json, settings: TitleSettings) -> bool:
-    """Also true of an image alone, and of a bare mention, which have no ask."""
+    """Whether a person sent it. An image alone or a bare mention is a person's, but has no ask."""
     words, own = _read(parse(message), settings)
     if words is not None:
         return True
@@ -31,7 +31,7 @@ def is_from_person(message: Message | Json, settings: TitleSettings) -> bool:
 
 
 def _read(message: Message, settings: TitleSettings) -> tuple[str | None, Message | None]:
-    """The person's words, and the message that is left when a summary is taken out."""
+    """Returns the person's words, and the message that is left when a summary is taken out."""
     if message.role != "user":
         return None, None
     own_texts = message.texts
@@ -39,8 +39,8 @@ def _read(message: Message, settings: TitleSettings) -> tuple[str | None, Messag
         if (carrier := split_carrier(message)) is None:
             return None, None
         message, own_texts = carrier.ask, carrier.ask.texts
-    return _peel(own_texts, settings), message
+    return _persons_words(own_texts, settings), message
 
 
-def _peel(own_texts: list[str], settings: TitleSettings) -> str | None:
-    return scaffolding(settings.wrapper_tags, settings.machine_prefixes).peel(own_texts)
+def _persons_words(own_texts: list[str], settings: TitleSettings) -> str | None:
+    return scaffolding(settings.wrapper_tags, settings.machine_prefixes).persons_words(own_texts)

@@ -16,6 +16,8 @@ _OPENER = re.compile(rf"[\s\ufeff]*+({'|'.join(map(re.escape, SUMMARY_OPENERS))}
 
 @dataclass(frozen=True)
 class Carrier:
+    """The two halves of a message that carries both a gateway's summary and a person's ask."""
+
     ask: Message
     summary: Message
 
@@ -50,7 +52,7 @@ def split_carrier(message: Message) -> Carrier | None:
     as_string = isinstance(message.raw_content, str)
     return Carrier(
         ask=message.with_content(_joined(ask) if as_string else ask),
-        # Without `meta`: the platform's message id belongs to the ask.
+        # The summary gets no `meta`, because the platform's message id belongs to the ask.
         summary=new_message("user", _joined(summary) if as_string else summary),
     )
 
@@ -74,11 +76,12 @@ def _split(
             # The block's other fields go to one half only: a request may hold few cache marks.
             first = part.plain(head + marker if keep else head.rstrip("\r\n"))
             second = part.with_text(tail.lstrip("\r\n"))
-            return _filled([*parts[:index], first]), _filled([second, *parts[index + 1 :]]), True
+            before, after = [*parts[:index], first], [second, *parts[index + 1 :]]
+            return _without_blank_text(before), _without_blank_text(after), True
     return parts, [], False
 
 
-def _filled(parts: list[Part]) -> list[Part]:
+def _without_blank_text(parts: list[Part]) -> list[Part]:
     return [p for p in parts if not isinstance(p, Text) or p.text.strip().strip("\ufeff")]
 
 

@@ -25,6 +25,8 @@ class Place:
 
 @dataclass(frozen=True)
 class UndoneTurn:
+    """What undoing a turn gives back to the client."""
+
     text: str
     content: Any
     """The ask as it was sent. Several asks give their strings joined, or all their blocks."""
@@ -33,6 +35,7 @@ class UndoneTurn:
 
 
 def advance(place: Place, message: Message | Json, settings: TitleSettings) -> Place:
+    """Returns the place after this message. One author's asks in a row belong to one turn."""
     message = parse(message)
     # Cutting at tool results would leave their calls unanswered, even if a person wrote there too.
     if message.role == "assistant" or message.has_results:
@@ -55,7 +58,7 @@ def turn_starts(messages: Iterable[Json], settings: TitleSettings) -> list[int]:
 
 
 def pick_turn(requested: int, turns: int) -> int:
-    """Counts from 0 at the oldest. A negative number counts back, and stops at the oldest."""
+    """Returns the turn meant, from 0 at the oldest. A negative one counts back, at most to 0."""
     if turns == 0:
         raise NothingToUndo("The session has no user turn.")
     if requested >= turns:

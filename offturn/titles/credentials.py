@@ -48,7 +48,7 @@ _WORD = re.compile(r"[A-Za-z][a-z]*(?:[-'][a-z]+)*|[A-Z]+")
 
 
 def redact(text: str) -> str:
-    """Callers bound the text, and cut it afterwards: half a key no longer looks like one."""
+    """Hides credentials. Shorten a text after this, since half a key no longer looks like one."""
     lower = text.lower()
     if "-----begin" in lower:
         text = _PRIVATE_KEY.sub(REDACTED, text)
@@ -62,6 +62,7 @@ def redact(text: str) -> str:
 
 
 def redacted_head(text: str, limit: int) -> str:
+    """Returns the start of the text with credentials hidden, even one that the cut would split."""
     # The margin is longer than any shape needs to be recognised.
     window = redact(text[: limit + 300])
     if len(text) > limit + 300:

@@ -24,7 +24,7 @@ _INLINE_MARKUP = re.compile(
 _ONLY_TAGS = re.compile(r"(?:</?[\w!?][^<>]*> ?)+")
 _ELEMENT = re.compile(r"<([\w-]+)>(.+?)(?:</\1>)?")
 _URL = re.compile(r"https?://(?:www\.)?")
-# Not re.VERBOSE, because the spaces count. Only the line breaks are taken out.
+# The spaces in this pattern count, so it cannot use re.VERBOSE. Its line breaks are taken out.
 _CODE = re.compile(
     r"""(?:import [\w.{*"'(]+(?:$|[,;]| as | from |.*[;'"]$)|from [\w.]+ import |package [\w.]+;?$
     |\#(?:include|define|pragma|if|endif|!)|//|/\*|<[?!/]
@@ -42,12 +42,15 @@ _CODE = re.compile(
 _SENTENCE = re.compile(r"(?: [^\W\d_]{2,}){6}|\?$|[\u3040-\u9fff]{8}")
 _COMMENT = re.compile(r"\s(?://|#|%)")
 _IMPORT = re.compile(r"import |from |using |package |#include|#!|#pragma|<[?!]|@")
-_POINTS_ON = re.compile(r" (?:this|these|it):", re.IGNORECASE)
+_POINTS_AHEAD = re.compile(r" (?:this|these|it):", re.IGNORECASE)
+_NAMES_DATA = re.compile(r" (?:info|metadata|context)(?: \([^()]*\))?:$", re.IGNORECASE)
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u9fff]")
 _LETTERS = re.compile(r"[^\W\d_]{2}")
 
 
 class Worth(IntEnum):
+    """How good a title a line would make. The first line of the highest worth is chosen."""
+
     NOTHING = 0
     GREETING = 1
     LABEL = 2
@@ -58,7 +61,7 @@ class Worth(IntEnum):
 
 
 def judged_lines(ask: str) -> Iterator[tuple[Worth, str]]:
-    """Each line without its markup or credentials. Of a long ask, the head and the last line."""
+    """Yields lines without markup or credentials: of a long ask, the first ones and the last."""
     previous, after_code = "", False
     for raw, fenced in _lines(ask):
         if not (line := clean_title(raw)):
@@ -67,14 +70,14 @@ def judged_lines(ask: str) -> Iterator[tuple[Worth, str]]:
         previous, line = line[-40:], redact(f"{previous}\n{line}").rpartition("\n")[2]
         if fenced or _is_code(line) or (after_code and raw.startswith((" ", "\t", "#", "%"))):
             after_code = not fenced
-            telling = _LETTERS.search(line.replace(REDACTED, "")) and not _IMPORT.match(line)
-            yield Worth.CODE if telling else Worth.LABEL, line
+            has_words = _LETTERS.search(line.replace(REDACTED, "")) and not _IMPORT.match(line)
+            yield Worth.CODE if has_words else Worth.LABEL, line
         else:
             yield _judge(line)
 
 
 def _lines(ask: str) -> Iterator[tuple[str, bool]]:
-    """Of a fenced block only the first lines are given, so what follows it is always reached."""
+    """Yields each line and whether it is fenced. A long fenced block gives only its first lines."""
     at = 0
     for _ in range(_MOST_LINES):
         if not (found := _LINE.search(ask, at)):
@@ -132,7 +135,8 @@ def _worth(line: str, *, heading: bool) -> Worth:
     if words == 1 and short and (heading or "/" in line or not _LETTERS.search(line)):
         return Worth.LABEL
     if line.endswith((":", "：")):
-        label = words <= 2 and short and not _POINTS_ON.search(line)
+        names_data = words <= 4 and _NAMES_DATA.search(line)
+        label = ((words <= 2 and short) or names_data) and not _POINTS_AHEAD.search(line)
         return Worth.FILLER if label or introduces_subject(line) else Worth.PROSE
     if words <= 4 and is_filler(line):
         return Worth.LABEL

@@ -9,6 +9,7 @@ import regex
 from offturn.prompt import Prompt
 from offturn.titles.credentials import REDACTED, redact
 from offturn.titles.prompts import EXAMPLE_SUBJECT
+from offturn.titles.refusals import is_refusal
 from offturn.titles.settings import TitleSettings
 from offturn.titles.text import clean_title, shorten
 
@@ -17,10 +18,17 @@ _MOST_WORDS = 12
 _ANSWER_CHARS = 20_000
 _TITLE_CHARS = 1000
 
-_REASONING_TAG = "think|thinking|reasoning|thought|reflection"
-_REASONING = re.compile(rf"<({_REASONING_TAG})>.*?(?:</\1>|\Z)", re.DOTALL | re.IGNORECASE)
-# Some chat templates put the opening tag in the prompt.
-_REASONING_END = re.compile(rf"</(?:{_REASONING_TAG})>", re.IGNORECASE)
+# Models mark their reasoning in many ways: <think>, [THINK], ◁think▷, <|begin_of_thought|>.
+_REASONING_NAME = r"(?:\w{1,16}:)?(?:think(?:ing)?|thoughts?|reasoning|reflection)"
+_REASONING_START = re.compile(
+    rf"[<\[◁]\|?(?:(?:begin|start)_(?:of_)?)?{_REASONING_NAME}\|?[>\]▷]", re.I
+)
+_REASONING_END = re.compile(
+    rf"[<\[◁]\|?(?:/|end_(?:of_)?){_REASONING_NAME}\|?[>\]▷]|<\|channel\|>final<\|message\|>", re.I
+)
+_CONTROL_TOKEN = re.compile(
+    rf"{_REASONING_START.pattern}|{_REASONING_END.pattern}|<\|\w+\|>|\[/\w+\]", re.IGNORECASE
+)
 _FENCED = re.compile(r"```(?:json|text)?[ \t]*\r?\n(.*?)```", re.DOTALL | re.IGNORECASE)
 _TITLE_VALUE = re.compile(r'"title"\s*:\s*("(?:[^"\\]|\\.)*+")', re.IGNORECASE)
 _BROKEN = re.compile(r'\{|\[\s*(?:["{\[\]\d]|$)|```|.*"title"\s*:', re.IGNORECASE)
@@ -46,12 +54,12 @@ _REPLY = re.compile(
 )
 _STATEMENT = re.compile(r"(?:The|There|This|That|An?) .*\b(?:is|are|was|were|means)\b.*[.!]")
 _TWO_SENTENCES = re.compile(r"[a-z]{5}[.!] [A-Z]\w* |[。！]\w")
-# Signs of an answer, unless the ask has them too: a result, a blank to fill in, and "Your".
-_MARKS = re.compile(r" (?:is|equals|=) (-?\d+)|\[[A-Z][a-z]+(?: [A-Za-z]+)+\]|^Your ")
-_DANGLING = re.compile(r" (?:a|an|the|and|or|of|in|on|at|to|for|from|with|by)$")
+# A result, a blank to fill in and "Your" show an answer, unless the ask has them too.
+_SIGNS_OF_ANSWER = re.compile(r" (?:is|equals|=) (-?\d+)|\[[A-Z][a-z]+(?: [A-Za-z]+)+\]|^Your ")
+_DANGLING_WORD = re.compile(r" (?:a|an|the|and|or|of|in|on|at|to|for|from|with|by)$")
 _PLACEHOLDERS = {"title", "untitled", "string", "null", "none", "n a", "new chat", "chat title"}
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+")
-# Scripts without spaces, by how many characters make a word.
+# These scripts have no spaces, so each is given with how many characters count as a word.
 _UNSPACED = (
     (regex.compile(r"\p{Han}"), 2),
     (regex.compile(r"[\p{Hiragana}\p{Katakana}ー]"), 4),
@@ -60,7 +68,7 @@ _UNSPACED = (
 
 
 def parse_title(answer: str, settings: TitleSettings, *, prompt: Prompt) -> str | None:
-    """The title, fit to store, or None if the answer is not one."""
+    """Returns the title, fit to store, or None if the answer is not one."""
     style = settings.title_style
     answer = answer[:_ANSWER_CHARS].lstrip("\ufeff")
     found = _only_title(answer) if style == "task" else _find_title(answer)
@@ -72,10 +80,14 @@ def parse_title(answer: str, settings: TitleSettings, *, prompt: Prompt) -> str 
     title = redact(_unwrap(written))
     if _is_reply(title, written, prompt) or _is_empty(title) or _is_copied(title, prompt):
         return None
+    if any(token[0] not in prompt.user for token in _CONTROL_TOKEN.finditer(title)):
+        return None
+    if is_refusal(title, prompt.user, translated=settings.title_language is not None):
+        return None
     if style == "descriptive" and _word_count(title) > _MOST_WORDS:
         return None
     cut = shorten(title, _LENGTHS[style])
-    return title if cut == title else _DANGLING.sub("", cut)
+    return title if cut == title else _DANGLING_WORD.sub("", cut)
 
 
 def _load(text: str) -> object:
@@ -93,7 +105,7 @@ def _only_title(answer: str) -> object:
 def _find_title(answer: str) -> object:
     if isinstance(fields := _load(answer), dict) and "title" in fields:
         return fields["title"]
-    answer = _REASONING_END.split(_REASONING.sub("", answer))[-1].strip()
+    answer = _without_reasoning(answer).strip()
     if value := _TITLE_VALUE.search(answer):
         return _load(value[1])
     if fenced := _FENCED.match(answer):
@@ -106,7 +118,16 @@ def _find_title(answer: str) -> object:
     return lines[0]
 
 
+def _without_reasoning(answer: str) -> str:
+    """Keeps the last text outside reasoning. Some chat templates put its start in the prompt."""
+    *earlier, last = _REASONING_END.split(answer)
+    before = _REASONING_START.split(earlier[0]) if earlier else []
+    kept = _REASONING_START.split(last)[0]
+    return before[0] if len(before) > 1 and not kept.strip() else kept
+
+
 def _unwrap(title: str) -> str:
+    """Removes a "Title:" prefix, enclosing quotes and end punctuation."""
     previous = None
     while title != previous:
         previous = title
@@ -133,7 +154,8 @@ def _is_reply(title: str, written: str, prompt: Prompt) -> bool:
     if _REPLY.match(title) or _STATEMENT.fullmatch(written) or _TWO_SENTENCES.search(title):
         return True
     asked = prompt.user.casefold()
-    return any(mark[mark.lastindex or 0].casefold() not in asked for mark in _MARKS.finditer(title))
+    signs = (sign[sign.lastindex or 0] for sign in _SIGNS_OF_ANSWER.finditer(title))
+    return any(sign.casefold() not in asked for sign in signs)
 
 
 def _is_empty(title: str) -> bool:
@@ -142,7 +164,7 @@ def _is_empty(title: str) -> bool:
 
 
 def _is_copied(title: str, prompt: Prompt) -> bool:
-    """Small models repeat the example or the instructions, whole or in part."""
+    """Whether it repeats the prompt's example or instructions, as small models do."""
     words, asked = _words(title), _words(prompt.user)
     if EXAMPLE_SUBJECT in words:
         return EXAMPLE_SUBJECT not in asked

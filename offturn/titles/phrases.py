@@ -54,6 +54,7 @@ _LEAD_IN = re.compile(
 
 
 def is_filler(text: str) -> bool:
+    """Whether every word is one that any ask might hold, as in "I have a question"."""
     words = _WORD.findall(text.lower())
     return bool(words) and _FILLER.issuperset(words)
 
@@ -72,7 +73,7 @@ def introduces_subject(line: str) -> bool:
 
 
 def to_the_point(line: str) -> str:
-    """The line from where its subject starts, or "" if it has none."""
+    """Returns the line from where its subject starts, or "" if it has none."""
     rest = without_greeting(line)
     while rest:
         end = _SENTENCE_END.search(rest)

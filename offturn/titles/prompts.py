@@ -9,6 +9,7 @@ from offturn.messages import Message, parse
 from offturn.messages.asks import ask_of
 from offturn.prompt import Prompt
 from offturn.titles.credentials import redacted_head
+from offturn.titles.openings import words_first
 from offturn.titles.settings import TitleSettings
 from offturn.titles.text import clean_title, visible
 
@@ -42,14 +43,14 @@ _OF_CHAT = "Write a title for this chat, favouring the user's latest request."
 
 
 def title_input(ask: str) -> str:
-    """All of an ask that a title prompt can use, without credentials and fit to store as text."""
-    return redacted_head(visible(ask[: 2 * _INPUT_CHARS]), _INPUT_CHARS).strip()
+    """Returns as much of an ask as a prompt can use, without credentials and fit to store."""
+    return redacted_head(visible(words_first(ask)[: 2 * _INPUT_CHARS]), _INPUT_CHARS).strip()
 
 
 def title_prompt(ask: str, settings: TitleSettings) -> Prompt:
     system, user = _instructions(_OF_ASK, settings), title_input(ask) or "(no text)"
     if settings.title_style == "task":
-        user = _within(user, _room(system))
+        user = _first_bytes(user, _bytes_left(system))
     return Prompt(system=system, user=user, max_tokens=_ANSWER_TOKENS, schema=_SCHEMA)
 
 
@@ -58,7 +59,7 @@ def is_substantive(message: Json, settings: TitleSettings) -> bool:
 
 
 def suggestion_prompt(messages: Sequence[Json], settings: TitleSettings) -> Prompt | None:
-    """`messages` are in order, and of any kind. None if nobody said anything in them."""
+    """Builds a prompt from the latest asks and replies, or returns None if there are none."""
     roles: list[str] = []
     texts: list[str] = []
     for message in map(parse, reversed(messages)):
@@ -70,11 +71,11 @@ def suggestion_prompt(messages: Sequence[Json], settings: TitleSettings) -> Prom
     if not texts:
         return None
     system = _instructions(_OF_CHAT, settings)
-    room = _room(system) if settings.title_style == "task" else _PROMPT_BYTES
+    room = _bytes_left(system) if settings.title_style == "task" else _PROMPT_BYTES
     room -= sum(len(f"<{role}></{role}>\n") for role in roles)
     latest_ask = max((i for i, role in enumerate(roles) if role == "user"), default=None)
     shares = [_LATEST_ASK_SHARES if i == latest_ask else 1 for i in range(len(roles))]
-    lines = zip(roles, _share(texts, shares, room), strict=True)
+    lines = zip(roles, _cut_to_shares(texts, shares, room), strict=True)
     user = "\n".join(f"<{role}>{text}</{role}>" for role, text in lines)
     return Prompt(system=system, user=user, max_tokens=_ANSWER_TOKENS, schema=_SCHEMA)
 
@@ -95,19 +96,19 @@ def _said(message: Message, settings: TitleSettings) -> str:
     return title_input("\n".join(message.answer_texts).lstrip())
 
 
-def _room(system: str) -> int:
+def _bytes_left(system: str) -> int:
     return _PROMPT_BYTES - len(f"{system}\n\n".encode())
 
 
-def _within(text: str, size: int) -> str:
+def _first_bytes(text: str, size: int) -> str:
     return text.encode()[:size].decode(errors="ignore")
 
 
-def _share(texts: list[str], shares: list[int], room: int) -> list[str]:
-    """Serves the smallest needs first, so what a short text leaves goes to the long ones."""
+def _cut_to_shares(texts: list[str], shares: list[int], room: int) -> list[str]:
+    """Cuts each text to its share of the bytes. What a short text leaves goes to the long ones."""
     kept, shares_left = list(texts), sum(shares)
     for i in sorted(range(len(texts)), key=lambda i: len(texts[i].encode()) / shares[i]):
-        kept[i] = _SPLIT_ENTITY.sub("", _within(texts[i], room * shares[i] // shares_left))
+        kept[i] = _SPLIT_ENTITY.sub("", _first_bytes(texts[i], room * shares[i] // shares_left))
         room -= len(kept[i].encode())
         shares_left -= shares[i]
     return kept

@@ -10,25 +10,50 @@ Thinking = Literal["disabled", "adaptive", "between_tools", "default"]
 class TitleSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    titling: bool = Field(default=True, description="Give automatic titles.")
-    title_upgrade: bool = Field(default=True, description="Let a model improve the derived title.")
-    title_style: Literal["descriptive", "task"] = "descriptive"
-    title_model: str = Field(default="claude-haiku-5-5", min_length=1, max_length=256)
-    title_thinking: Thinking = Field(
-        default="disabled", description="The thinking type to send; `default` sends none."
+    titling: bool = Field(default=True, description="Whether sessions get automatic titles.")
+    title_upgrade: bool = Field(
+        default=True, description="Whether a model improves the title that a rule derived."
     )
-    title_timeout: float = Field(default=15, gt=0, le=600, description="Seconds for one call.")
+    title_style: Literal["descriptive", "task"] = Field(
+        default="descriptive",
+        description="A `descriptive` title names the goal in 3 to 7 words, and a `task` title is"
+        " a command of up to 4 words and 36 characters.",
+    )
+    title_model: str = Field(
+        default="claude-haiku-5-5",
+        min_length=1,
+        max_length=256,
+        description="The provider's name for the model that writes titles.",
+    )
+    title_thinking: Thinking = Field(
+        default="disabled",
+        description="The thinking type that title calls send. With `default` they send none.",
+    )
+    title_timeout: float = Field(
+        default=15,
+        gt=0,
+        le=600,
+        description="How many seconds one call to the title model may take.",
+    )
     title_language: str | None = Field(
-        default=None, min_length=1, max_length=64, description="Default: the user's language."
+        default=None,
+        min_length=1,
+        max_length=64,
+        description="The language of a model's titles, such as `German`. Unset, it is the user's.",
     )
     runtime: str | None = Field(
         default=None,
         max_length=256,
-        description="The gateway's current model. Changing it cancels a pending upgrade.",
+        description="The model that the gateway runs now. Changing it cancels a pending upgrade,"
+        " so that a local server does not reload a model that it has just evicted.",
     )
     wrapper_tags: tuple[str, ...] = Field(
-        default=(), max_length=64, description="More tags that wrap machine text before an ask."
+        default=(),
+        max_length=64,
+        description="Elements with these tags are machine text when they come before an ask.",
     )
     machine_prefixes: tuple[str, ...] = Field(
-        default=(), max_length=64, description="More openings that mark a message as a machine's."
+        default=(),
+        max_length=64,
+        description="A user message that starts with one of these is a machine's, and no ask.",
     )

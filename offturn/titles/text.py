@@ -6,7 +6,7 @@ import regex
 
 MAX_TITLE = 100
 
-# Not U+200C and U+200D: Persian spelling and emoji sequences need the joiners.
+# U+200C and U+200D stay, because Persian spelling and emoji sequences need these joiners.
 _INVISIBLE = re.compile(
     r"\x1b\[[0-9;]{0,32}[A-Za-z]|[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u061c\u200b\u200e\u200f"
     r"\u202a-\u202e\u2060-\u206f\ufeff\ufff9-\ufffc\ud800-\udfff]"
@@ -22,7 +22,7 @@ def visible(text: str) -> str:
 
 
 def clean_title(text: str) -> str:
-    """The title as it is stored: one line, and empty if nothing in it can be seen."""
+    """Returns the title as it is stored: one line, and empty if nothing in it can be seen."""
     title = " ".join(visible(text).split())
     return title if title.strip(" \u200c\u200d") else ""
 
@@ -33,7 +33,7 @@ def numbered(title: str, n: int) -> str:
 
 
 def head(text: str, limit: int) -> str:
-    """At most `limit` characters, ending between graphemes unless the first is itself too long."""
+    """Keeps at most `limit` characters, and splits no grapheme unless the first is too long."""
     if len(text) <= limit or max(text[limit - 1 : limit + 1]) < _FIRST_COMBINING:
         return text[:limit]
     last = _GRAPHEME.findall(text[: limit + 1])[-1]

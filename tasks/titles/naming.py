@@ -24,7 +24,7 @@ def _is_taken(work: UnitOfWork, session: Session, owner: str | None, title: str)
 
 
 def is_anothers(work: UnitOfWork, session: Session, owner: str | None, title: str) -> bool:
-    """Taken, and not the session's own: a rename on the platform can give a title to two."""
+    """Whether only another session has the title. A rename on the platform can give it to two."""
     own = owner is not None and session.title_claim == _claim(owner, title)
     return not own and _is_taken(work, session, owner, title)
 
@@ -77,6 +77,7 @@ def announce(work: UnitOfWork, session: Session) -> None:
 
 
 def _claim(owner: str, title: str) -> str:
+    """Returns the value that the unique index holds for this owner and title."""
     return f"{len(owner)}:{owner}:{key(title)}"
 
 
@@ -85,6 +86,7 @@ def _suffix(session: Session) -> str:
 
 
 def _place(work: UnitOfWork, session: Session, title: str | None, owner: str | None) -> None:
+    """Gives the session this title and owner, and numbers an automatic title that is taken."""
     automatic = session.title_source != "user"
     if title and owner and automatic and session.title_stem == _claim(owner, title):
         session.title = numbered(title, session.title_number)  # The same words keep their number.
@@ -105,5 +107,5 @@ def _place(work: UnitOfWork, session: Session, title: str | None, owner: str | N
     session.title, session.title_key = title, title and key(title)
     session.title_claim = _claim(owner, title) if title and owner else None
     if frees_a_title:
-        # At once, or a session that takes the old title later in the batch might be written first.
+        # Save now, or a session that takes the old title later in the batch might be written first.
         work.tx.save([session])

@@ -12,12 +12,13 @@ from offturn.tasks.jobs.attempt import Attempt, JobType
 from offturn.tasks.service import Queue
 from offturn.tasks.titles import automatic
 from offturn.tasks.unit_of_work import UnitOfWork
-from offturn.titles.derive import derive_title, is_greeting
+from offturn.titles.derive import derive_title
+from offturn.titles.openings import gives_stand_in
 from offturn.titles.prompts import SUGGESTION_MESSAGES, is_substantive, suggestion_prompt
 from offturn.wire.events import SuggestTitle
 
 SUGGEST = "suggestion"
-_LOOK_BACK = 2000
+_MOST_MESSAGES_READ = 2000
 
 
 def suggest(work: UnitOfWork, event: SuggestTitle) -> Json | None:
@@ -62,7 +63,7 @@ def _publish(work: UnitOfWork, session: Session, title: str | None, cause: str) 
 
 def _newest_first(work: UnitOfWork, session: Session) -> Iterator[Json]:
     stored = messages.backwards(work.tx, session.id, before=session.last_position + 1)
-    return (each.message for each in islice(stored, _LOOK_BACK))
+    return (each.message for each in islice(stored, _MOST_MESSAGES_READ))
 
 
 def _substantive(work: UnitOfWork, session: Session) -> list[Json]:
@@ -72,13 +73,14 @@ def _substantive(work: UnitOfWork, session: Session) -> list[Json]:
 
 
 def _derived(work: UnitOfWork, session: Session) -> str | None:
-    settings, greeting = work.settings(session), None
+    """Derives a title from the latest real ask, or else from the latest greeting or command."""
+    settings, stand_in = work.settings(session), None
     for message in _newest_first(work, session):
         if (ask := ask_of(message, settings)) is not None:
-            if not is_greeting(ask):
+            if not gives_stand_in(ask):
                 return derive_title(ask)
-            greeting = greeting or ask
-    return greeting and derive_title(greeting)
+            stand_in = stand_in or ask
+    return stand_in and derive_title(stand_in)
 
 
 JOB_TYPE = JobType(name=SUGGEST, run=run, give_up=_give_up)

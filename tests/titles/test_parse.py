@@ -29,6 +29,12 @@ def parse(answer, style="descriptive", ask="Can I deduct a home office?"):
         "```\nTax question\n```",
         "<think>hm</think>Tax question",
         '<THINKING>{"title": "Draft"}</THINKING>{"title": "Tax question"}',
+        "[THINK]They ask\nabout tax.[/THINK]Tax question",
+        "◁think▷hm◁/think▷Tax question",
+        "<seed:think>hm</seed:think>Tax question",
+        "<|begin_of_thought|>hm<|end_of_thought|>\nTax question",
+        "<|channel|>analysis<|message|>hm<|end|><|channel|>final<|message|>Tax question",
+        "Tax question\n<reflection>It is short.</reflection>",
         "hm, so\n</think>\nTax question",
         "# Title: “Tax question.”",
         "**Title:** `Tax question`!",
@@ -67,6 +73,7 @@ def test_a_good_title_survives_unchanged(title):
     [
         *('{"title": "Tune Red', "{", '{"name":"x"}', '{"title": null}', '{"title": ["a"]}', "[]"),
         *("", "<think>hm", titled(" ... "), titled("Title"), "```python\nprint(1)\n```"),
+        *("[THINK]They ask about tax", titled("[THINK]Tax[/THINK]"), "[PLAN]hm[/PLAN]Tax question"),
         "I'm sorry, but I can't help with that.",
         titled("I cannot assist with that request"),
         "Sure, here is how",
@@ -96,6 +103,7 @@ def test_anything_else_is_rejected(answer):
 def test_a_title_may_be_what_the_ask_is_really_about():
     example = EXAMPLES["descriptive"]
     assert parse(titled(example), ask="My kumquat has outgrown its pot") == example
+    assert parse(titled("Hide <think> tags"), ask="Strip <think> in replies") == "Hide <think> tags"
     assert parse(titled("I Will Survive"), ask='Chords for "I will survive"') == "I Will Survive"
 
 
