@@ -10,6 +10,7 @@ from typing import Self
 from offturn.jsonio import Json
 from offturn.store import records, tables
 from offturn.store.records import Unreadable, checked, optional, required
+from offturn.store.titling import Titling
 
 _STATE_VERSION = 1
 _COLUMNS = [column.name for column in tables.sessions.columns if column.name != "state"]
@@ -136,7 +137,7 @@ class Session:
     asker: str | None = None
     jobs: dict[str, PendingJob] = field(default_factory=dict)
     """The pending job of each kind."""
-    titling: Json = field(default_factory=dict)
+    titling: Titling = field(default_factory=Titling)
     context: Json = field(default_factory=dict)
 
     @property
@@ -195,7 +196,7 @@ class Session:
             kind: PendingJob.from_json(checked(job, dict))
             for kind, job in optional(state, "jobs", dict, {}).items()
         }
-        self.titling = optional(state, "titling", dict, {})
+        self.titling = Titling.from_json(optional(state, "titling", dict, {}))
         self.context = optional(state, "context", dict, {})
 
     def _state(self) -> Json:
@@ -214,7 +215,7 @@ class Session:
             "turn": self.turn,
             "asker": self.asker,
             "jobs": {kind: job.to_json() for kind, job in self.jobs.items()},
-            "titling": self.titling,
+            "titling": self.titling.to_json(),
             "context": self.context,
         }
         return {key: value for key, value in state.items() if value is not None}

@@ -44,7 +44,7 @@ def _last_copied(work: UnitOfWork, source: Session, message_id: str | None) -> i
 
 def _copy_title(work: UnitOfWork, source: Session, session: Session) -> None:
     if source.title:
-        session.titling = dict(source.titling)
+        session.titling = source.titling
         naming.set_title(work, session, naming.unnumbered(source), source.title_source)
         # If the title came from an ask that was not copied, the fork's next ask replaces it.
         automatic.after_rewind(work, session, session.turns, retry=False)
