@@ -10,6 +10,9 @@ from offturn.sized_cache import SizedCache
 
 _MAX_BYTES = 32 * 2**20
 _OVERHEAD_BYTES = 500
+# Contexts full of media have room of their own, so that one of them does not push out all the rest.
+_HUGE_BYTES = 8 * 2**20
+_MAX_HUGE_BYTES = 64 * 2**20
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,11 +27,12 @@ class _Held:
 class HeldContexts:
     def __init__(self) -> None:
         self._cache: SizedCache[_Held] = SizedCache(_MAX_BYTES)
+        self._huge: SizedCache[_Held] = SizedCache(_MAX_HUGE_BYTES)
 
     async def fetch(self, event: Json, ask: Callable[[Json], Awaitable[Json]]) -> Context:
         """Asks a `context` event, and returns the whole context however little was sent."""
         session = str(event.get("session"))
-        held = self._cache.get(session)
+        held = self._cache.get(session) or self._huge.get(session)
         reply = await ask({**event, "holds": held.fingerprint} if held else event)
         context = Context.model_validate(reply)
         if context.fingerprint is None:
@@ -44,4 +48,6 @@ class HeldContexts:
 
     def _hold(self, session: str, held: _Held) -> None:
         size = _OVERHEAD_BYTES + len(held.system) + sum(map(len, held.messages))
-        self._cache.put(session, held, size=size)
+        here, other = (self._huge, self._cache) if size > _HUGE_BYTES else (self._cache, self._huge)
+        other.discard(session)
+        here.put(session, held, size=size)
