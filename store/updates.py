@@ -12,6 +12,7 @@ from offturn.store.tables import outbox, updates
 from offturn.store.transaction import Transaction
 
 _u, _o = updates.c, outbox.c
+_LARGEST_STORED_REPLY = 4 * 2**20
 
 
 class Update(NamedTuple):
@@ -60,7 +61,9 @@ def post(tx: Transaction, batch: OutboxBatch, *, due_at: float) -> None:
     spans: dict[str, list[int]] = {}
     for each in batch.updates:
         spans.setdefault(each.session, [each.seq - 1, 0])[1] += 1
-    body = dumps({"updates": spans, "replies": batch.replies})
+    # Storing a huge context takes several copies of it in memory. Its caller can ask again.
+    replies = [each for each in batch.replies if len(each[1]) <= _LARGEST_STORED_REPLY]
+    body = dumps({"updates": spans, "replies": replies})
     tx.add(outbox, {"id": batch.id, "body": body, "due_at": due_at})
 
 

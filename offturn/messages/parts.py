@@ -49,11 +49,18 @@ class Media:
     raw: Json
     format: Format | None
     media_type: str = ""
-    data: str = ""
+    encoded: str = ""
+    """The string that holds `data`, from `data_start` on."""
     url: str = ""
     filename: str = ""
     low_detail: bool = False
     """Whether the sender asked for a small, cheap rendition of an image."""
+    data_start: int = 0
+
+    @property
+    def data(self) -> str:
+        """It is cut out of a data URL on each use, since keeping it would double the memory."""
+        return self.encoded[self.data_start :]
 
 
 @dataclass(frozen=True, slots=True)

@@ -110,14 +110,14 @@ class Relay:
     ) -> None:
         """Deletes the lane entries just applied, publishes and answers, in one step."""
         keys = self._keys
-        sections: list[Sequence[tuple[str | int, ...]]] = [
+        sections: list[Sequence[tuple[str | int | memoryview, ...]]] = [
             [(keys.lane(lane), id) for lane, ids in (applied or {}).items() for id in ids],
             [
                 (*self._names(session), seq, kind, body)
                 for session, seq, kind, body in (batch.updates if batch else ())
             ],
             [
-                (keys.reply(token), reply, self._reply_seconds)
+                (keys.reply(token), _uncopied(reply), self._reply_seconds)
                 for token, reply in (*(batch.replies if batch else ()), *replies)
             ],
             list((counts or {}).items()),
@@ -174,9 +174,14 @@ class Relay:
         names = keys.channel(session), keys.deleted(session), keys.published_seq(session)
         return *names, index_tag(session)
 
-    def _run(self, sections: Sequence[Sequence[tuple[str | int, ...]]]) -> None:
+    def _run(self, sections: Sequence[Sequence[tuple[str | int | memoryview, ...]]]) -> None:
         keys = self._keys
         names = [keys.updates, keys.update_index, keys.counters, keys.trimmed, keys.publications]
         arguments = chain.from_iterable(chain([len(rows)], *rows) for rows in sections)
         count = self._send(names, [self._publications, self._seq_seconds, *arguments])
         self._publications = max(self._publications, count)
+
+
+def _uncopied(reply: str) -> str | memoryview:
+    """The driver copies a string three times as it packs it, and sends a memoryview as it is."""
+    return memoryview(reply.encode()) if len(reply) > 2**20 else reply

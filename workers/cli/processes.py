@@ -218,6 +218,9 @@ def _run(
 
     import structlog
 
+    from offturn.workers import allocator
+
+    allocator.return_large_blocks()
     # What start-up made is here to stay, and scanning it again and again slows intake.
     gc.freeze()
     # Most of what a batch makes is freed when it commits, and need not be scanned before.

@@ -76,13 +76,14 @@ def media_at(
 ) -> Media:
     """Reads media that is given as a link, as a data URL or as bare base64."""
     url, media_type, data = string(url), "", ""
+    start = 0
     if url.startswith("data:"):
-        header, _, data = url.partition(",")
-        url, media_type = "", header[5:].partition(";")[0].lower()
+        start = url.find(",") + 1 or len(url)
+        url, data, media_type = "", url, url[5:start].rstrip(",").partition(";")[0].lower()
     elif ":" not in url[:16]:
         url, data = "", url
     kind = media_kind(media_type, kind)
-    return Media(kind, raw, format, media_type, data, url, string(filename), detail == "low")
+    return Media(kind, raw, format, media_type, data, url, string(filename), detail == "low", start)
 
 
 def url_of(media: Media) -> str:
