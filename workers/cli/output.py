@@ -1,4 +1,4 @@
-"""What the commands print. Users' text is never markup and never reaches a terminal as a code."""
+"""Prints for the commands. Users' text is never read as markup or as a terminal's codes."""
 
 import json
 import re
@@ -10,26 +10,26 @@ import typer
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
-_WHOLE_NAME = 40
+_LONGEST_UNWRAPPED_NAME = 40
 # Control characters but tab and newline, bidirectional overrides, and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def inert(text: str) -> str:
-    """The text with whatever a terminal would act on spelled out."""
+def escaped(text: str) -> str:
+    """Spells out the characters that a terminal would act on."""
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def one_line(text: str) -> str:
-    return inert(" ".join(text.split()))
+    return escaped(" ".join(text.split()))
 
 
 def say(text: str = "") -> None:
-    _write(sys.stdout, inert(text))
+    _write(sys.stdout, escaped(text))
 
 
 def note(text: str) -> None:
-    """A remark for the person, kept out of what a pipe receives."""
+    """Prints a remark to standard error, so that a pipe does not receive it."""
     _write(sys.stderr, one_line(text))
 
 
@@ -50,7 +50,9 @@ def say_table(headings: Iterable[str], rows: Iterable[Sequence[str | int | None]
             table.add_column(heading, justify="right", no_wrap=True)
         else:
             # The first column names the row, and a name split over two lines cannot be copied.
-            whole = column == 0 and all(len(_cell(row[0])) <= _WHOLE_NAME for row in cells)
+            whole = column == 0 and all(
+                len(_cell(row[0])) <= _LONGEST_UNWRAPPED_NAME for row in cells
+            )
             table.add_column(heading, overflow="fold", no_wrap=whole)
     for row in cells:
         table.add_row(*(Text(_encodable(sys.stdout, _cell(value))) for value in row))

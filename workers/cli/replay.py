@@ -1,16 +1,20 @@
-"""`offturn replay`."""
+"""The `offturn replay` command."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from offturn.errors import Invalid
 
 
 def replay(
     files: Annotated[
         list[Path],
         typer.Argument(
-            help="JSON Lines of conversations, one conversation, or a list of messages.",
+            help="Claude Code or Codex sessions; ChatGPT, Open WebUI or LibreChat exports;"
+            " ShareGPT; or messages as a provider's API takes them.",
             metavar="FILE...",
             show_default=False,
         ),
@@ -18,21 +22,37 @@ def replay(
     window: Annotated[
         int | None, typer.Option(min=1, help="The context window, in tokens.")
     ] = None,
+    retrieval: Annotated[
+        bool | None,
+        typer.Option(
+            help="Play as if the model had offturn's tools to fetch originals, or as if it had"
+            " none, as behind the proxy. Fetches are not charged for.",
+            show_default=False,
+        ),
+    ] = None,
     as_json: Annotated[
-        bool, typer.Option("--json", help="Print one update a line in place of the table.")
+        bool, typer.Option("--json", help="Print one update a line in place of the tables.")
     ] = False,
 ) -> None:
-    """Play saved conversations through the service, turn by turn, as a gateway would.
+    """Play saved conversations through the service, and estimate what it would have saved.
 
     It uses the workers at OFFTURN_REDIS_URL, or else runs a temporary service of its own.
     """
     from offturn.workers.replay.transcripts import read
 
-    conversations = [conversation for path in files for conversation in read(path)]
+    readings = [read(path) for path in files]
 
+    # These are slow to import, and a bad file should be reported at once.
+    from offturn.workers.replay.report import note_skipped
     from offturn.workers.replay.run import run
 
-    if not run(conversations, window=window, as_json=as_json):
+    note_skipped(sum((each.skipped for each in readings), Counter()))
+    conversations = [conversation for each in readings for conversation in each.conversations]
+    if not conversations:
+        raise Invalid("There are no messages to play.")
+    chosen = {"context_window": window, "retrieval": retrieval}
+    overrides = {name: value for name, value in chosen.items() if value is not None}
+    if not run(conversations, overrides=overrides, as_json=as_json):
         raise typer.Exit(1)
 
 

@@ -67,6 +67,17 @@ def context(
     (say_json if as_json else views.show_context)(seen)
 
 
+def costs(
+    session: Annotated[str | None, typer.Argument(help="Default: every session.")] = None,
+    owner: Annotated[str | None, typer.Option(help="Only this owner's sessions.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print what the model calls cost, and an estimate of what offturn saved."""
+    with _connect() as client:
+        report = _fields(client.costs(session, owner=owner))
+    (say_json if as_json else views.show_costs)(report)
+
+
 def rename(
     session: Session,
     title: Annotated[str, typer.Argument(help='The new title, or "" to clear it.')],
@@ -166,7 +177,7 @@ def watch(
                 (say_json if as_json else views.show_update)(update)
 
 
-COMMANDS = (sessions, show, context, rename, undo, export, delete, watch)
+COMMANDS = (sessions, show, context, costs, rename, undo, export, delete, watch)
 
 
 def _connect() -> "offturn.Client":
@@ -188,7 +199,7 @@ def _all_pages(read: Callable[..., "SessionPage"], session: str) -> Json:
 
 
 def _choices(option: str, given: list[str] | None, known: list[str]) -> list[str] | None:
-    """A mistyped filter would otherwise wait in silence for ever."""
+    """Checks a filter's values, since a mistyped one would match nothing and never say so."""
     names = [name.strip().lower() for value in given or () for name in value.split(",")]
     if set(names) - set(known):
         raise Invalid(f"{option} takes {', '.join(known)}.")

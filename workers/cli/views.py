@@ -1,4 +1,4 @@
-"""Sessions, contexts and updates as a person reads them."""
+"""Prints sessions, contexts and updates for a person to read."""
 
 import json
 from collections import defaultdict
@@ -16,7 +16,7 @@ def show_list(sessions: list[Json]) -> None:
         (
             (
                 *(info[name] for name in ("session", "title", "title_source", "turns")),
-                _moment(info["updated_at"]),
+                _local_time(info["updated_at"]),
             )
             for info in sessions
         ),
@@ -29,7 +29,7 @@ def show_session(session: Json) -> None:
     facts = [
         counted(session["turns"], "turn"),
         f"revision {session['revision']}",
-        f"last active {_moment(session['updated_at'])}",
+        f"last active {_local_time(session['updated_at'])}",
         counted(usage["model_calls"], "model call"),
         f"{counted(usage['tokens_saved'], 'token')} saved",
     ]
@@ -54,6 +54,30 @@ def show_context(context: Json) -> None:
         _show_message(" ".join([message.role, *marks[index]]), message)
 
 
+def show_costs(costs: Json) -> None:
+    input = [costs[f"{kind}_tokens"] for kind in ("input", "cache_read", "cache_write")]
+    say(
+        f"Chat model: {counted(costs['calls'], 'call')}, {counted(sum(input), 'token')} in"
+        f" ({input[1]:,} read from the cache, {input[2]:,} written to it),"
+        f" {costs['output_tokens']:,} out{_money('cost', costs['cost'])}"
+    )
+    say(
+        f"Titles and summaries: {counted(costs['own_calls'], 'call')},"
+        f" {counted(costs['own_input_tokens'], 'token')} in,"
+        f" {costs['own_output_tokens']:,} out{_money('cost', costs['own_cost'])}"
+    )
+    if (share := costs["input_share_saved"]) is None:
+        say("No saving can be estimated until turns report the provider's usage.")
+    else:
+        say(f"Estimated saving: {share:.0%} of the input bill{_money('net', costs['saving'])}")
+    if shadow := costs["shadow_calls"]:
+        say(f"That includes what {counted(shadow, 'call')} in shadow mode would have saved.")
+
+
+def _money(label: str, amount: float | None) -> str:
+    return "" if amount is None else f"; {label} {amount:,.2f}"
+
+
 def show_update(update: Json) -> None:
     rest = [
         f"{name}={json.dumps(value, ensure_ascii=False)}"
@@ -63,7 +87,7 @@ def show_update(update: Json) -> None:
     say(one_line(" ".join([update["session"], f"#{update['seq']}", update["type"], *rest])))
 
 
-def _moment(timestamp: float) -> str:
+def _local_time(timestamp: float) -> str:
     return f"{datetime.fromtimestamp(timestamp):%Y-%m-%d %H:%M}"
 
 
@@ -95,4 +119,4 @@ def _part(part: ShownPart, message: Message) -> str:
         case "result":
             return part["text"] if message.role == "tool" else f"[tool result]\n{part['text']}"
         case _:
-            return f"[{part['name'] or part['kind']}]"
+            return f"[{part['name'] or part['kind']}] {part['text']}".rstrip()

@@ -6,33 +6,45 @@ import time
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import accumulate, groupby, pairwise
 
 from offturn import AsyncClient
 from offturn.backoff import Backoff
-from offturn.errors import CannotFit, Invalid, NotFound, OffturnError, TooLarge
+from offturn.context.costs import Totals
+from offturn.context.settings import ContextSettings
+from offturn.errors import CannotFit, Invalid, NotFound, TooLarge
 from offturn.jsonio import Json
 from offturn.messages import parse
 from offturn.messages.pairing import same_reply
-from offturn.wire.replies import SessionPage
-from offturn.workers.replay.transcripts import Conversation
+from offturn.wire.replies import Context, CostReport, SessionPage
+from offturn.workers.replay.bill import Bill
+from offturn.workers.replay.conversation import Conversation
 
-_AT_ONCE = 24
-_SETTLE_SECONDS = 60.0
+_CONVERSATIONS_AT_ONCE = 24
+_JOB_WAIT_SECONDS = 60.0
+# An inspection lists only a session's last 500 contexts.
+_CALLS_BETWEEN_INSPECTIONS = 400
 
 
 @dataclass
 class Outcome:
+    """What happened to one conversation."""
+
     name: str
     session: str
+    settings: ContextSettings = field(default_factory=ContextSettings)
     title: str | None = None
     title_source: str | None = None
     tokens_before: int | None = None
     tokens_after: int | None = None
+    estimate: Totals = field(default_factory=Totals)
+    """What the calls of the chat model would have cost."""
+    costs: CostReport | None = None
+    """The service's own report, which has the calls that it made for titles and summaries."""
     updates: list[Json] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     """Why part of the conversation could not be played."""
-    pending: int = 0
+    unfinished_jobs: int = 0
 
     def of_type(self, type: str) -> list[Json]:
         return [update for update in self.updates if update["type"] == type]
@@ -50,9 +62,10 @@ async def play_all(
     client: AsyncClient,
     conversations: Sequence[Conversation],
     *,
-    window: int | None,
+    settings: Json,
     done: Callable[[Outcome], None],
 ) -> list[Outcome]:
+    """Plays each conversation in a new session that has these settings."""
     run = uuid.uuid4().hex[:8]
     outcomes = [
         Outcome(each.name, f"replay-{run}-{number}-{re.sub(r'[^A-Za-z0-9]+', '-', each.name[:60])}")
@@ -60,66 +73,80 @@ async def play_all(
     ]
     waiting = zip(conversations, outcomes, strict=True)
 
-    async def take_turns() -> None:
+    async def play_waiting() -> None:
         for conversation, outcome in waiting:
-            await _play(client, conversation, outcome, window)
+            applied = (await client.configure(outcome.session, settings)).settings
+            names = applied.keys() & ContextSettings.model_fields.keys()
+            outcome.settings = ContextSettings(**{name: applied[name] for name in names})
+            try:
+                await _play(client, conversation, outcome)
+            except (Invalid, TooLarge, NotFound) as error:
+                outcome.errors.append(error.message)
             done(outcome)
 
     try:
         async with asyncio.TaskGroup() as players:
-            for _ in range(_AT_ONCE):
-                players.create_task(take_turns())
+            for _ in range(_CONVERSATIONS_AT_ONCE):
+                players.create_task(play_waiting())
     except ExceptionGroup as failures:
         raise failures.exceptions[0] from None
     return outcomes
 
 
-async def _play(
-    client: AsyncClient, conversation: Conversation, outcome: Outcome, window: int | None
-) -> None:
-    session = outcome.session
-    if window is not None:
-        await client.configure(session, {"context_window": window})
-    try:
-        system = conversation.system
-        for messages in _between_model_calls(conversation.messages):
-            await client.publish(session, messages, system=system)
+async def _play(client: AsyncClient, conversation: Conversation, outcome: Outcome) -> None:
+    session, messages, system = outcome.session, conversation.messages, conversation.system
+    bill, times = Bill(outcome.settings), _filled_in(conversation.times)
+    context, at = None, time.time()
+    for start, end in pairwise([0, *_reply_starts(messages), len(messages)]):
+        if context:  # These messages begin with the model's reply to it.
+            bill.add_call(context, at)
+        if len(bill.uncounted) == _CALLS_BETWEEN_INSPECTIONS:
+            bill.count(await client.inspect(session))
+        for at, indexes in groupby(range(start, end), times.__getitem__):
+            await client.publish(session, [messages[i] for i in indexes], system=system, at=at)
             system = None
-            fits = await _serve(client, outcome)
-        state, waited = await _settle(client, session)
-        if waited:  # A summary may have arrived since the last context.
-            fits = await _serve(client, outcome)
-        outcome.title, outcome.title_source = state.title, state.title_source
-        outcome.pending = state.pending
-        if fits and (served := (await client.inspect(session)).served):
-            outcome.tokens_before, outcome.tokens_after = served[-1].raw_tokens, served[-1].tokens
-        await _collect_updates(client, outcome)
-    except (Invalid, TooLarge, NotFound) as error:
-        _record(outcome, error)
+        context = await _context(client, outcome, at)
+    state, waited = await _wait_for_jobs(client, session)
+    if waited:  # A summary may have arrived since the last context.
+        context = await _context(client, outcome, at)
+    outcome.title, outcome.title_source = state.title, state.title_source
+    outcome.unfinished_jobs = state.pending
+    await _collect_updates(client, outcome)
+    if context:
+        bill.count(inspection := await client.inspect(session))
+        last = inspection.served[-1]
+        outcome.tokens_before, outcome.tokens_after = last.raw_tokens, last.tokens
+    if not outcome.errors:  # The bill for a part of a conversation would mislead.
+        outcome.estimate = bill.totals
+    outcome.costs = await client.costs(session)
 
 
-def _between_model_calls(messages: list[Json]) -> list[list[Json]]:
-    """The messages, cut before each answer: there a gateway would need a context."""
-    cuts = [
-        at
-        for at, (earlier, message) in enumerate(pairwise(map(parse, messages)), 1)
+def _filled_in(times: Sequence[float | None]) -> list[float]:
+    """Gives every message a time, never earlier than that of the message before it."""
+    first = next(filter(None, times), time.time())
+    return list(accumulate((each or first for each in times), max))
+
+
+def _reply_starts(messages: list[Json]) -> list[int]:
+    """Returns the index at which each reply begins. A gateway would need a context there."""
+    return [
+        index
+        for index, (earlier, message) in enumerate(pairwise(map(parse, messages)), 1)
         if message.role == "assistant" and not same_reply(earlier, message)
     ]
-    return [messages[a:b] for a, b in zip([0, *cuts], [*cuts, len(messages)], strict=True)]
 
 
-async def _serve(client: AsyncClient, outcome: Outcome) -> bool:
+async def _context(client: AsyncClient, outcome: Outcome, at: float) -> Context | None:
     try:
-        await client.context(outcome.session)
+        return await client.context(outcome.session, at=at)
     except CannotFit as error:
-        _record(outcome, error)
-        return False
-    return True
+        outcome.errors.append(error.message)
+        return None
 
 
-async def _settle(client: AsyncClient, session: str) -> tuple[SessionPage, bool]:
-    """The session once its jobs have ended or time is up, and whether that took any waiting."""
-    deadline, waits = time.monotonic() + _SETTLE_SECONDS, 0
+async def _wait_for_jobs(client: AsyncClient, session: str) -> tuple[SessionPage, bool]:
+    """Returns the session once its jobs have ended or time is up, and whether we had to wait."""
+    deadline, waits = time.monotonic() + _JOB_WAIT_SECONDS, 0
     while (state := await client.get(session, limit=1)).pending and time.monotonic() < deadline:
         waits += 1
         await asyncio.sleep(Backoff(first=0.05, longest=1).after(waits))
@@ -134,7 +161,3 @@ async def _collect_updates(client: AsyncClient, outcome: Outcome) -> None:
         if not page.updates or (seq := page.updates[-1]["seq"]) >= page.seq:
             break
     outcome.errors += [update["error"]["message"] for update in outcome.of_type("rejected")]
-
-
-def _record(outcome: Outcome, error: OffturnError) -> None:
-    outcome.errors.append(error.message)

@@ -1,7 +1,6 @@
-"""One replay from start to end: finding a service, showing progress, and reporting."""
+"""Runs one replay from start to end: it finds a service, shows progress, and reports."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -11,43 +10,36 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 
 from offturn import AsyncClient, Client
 from offturn.errors import NoReply, Unavailable
+from offturn.jsonio import Json
 from offturn.keys import Keys
 from offturn.tasks.intake.lanes import live_workers
 from offturn.tasks.service import Queue
-from offturn.workers.cli.output import counted, note, say, say_json, say_table
+from offturn.workers.cli.output import counted, note, say_json
 from offturn.workers.embedded import embedded
 from offturn.workers.logs import configure_logging
+from offturn.workers.replay import report
+from offturn.workers.replay.conversation import Conversation
 from offturn.workers.replay.player import Outcome, play_all
-from offturn.workers.replay.transcripts import Conversation
 from offturn.workers.settings import Settings, load
 
 _ANSWER_SECONDS = 10
-_MOST_NOTES = 10
-_COLUMNS = {
-    "Conversation": "name",
-    "Title": "title",
-    "Source": "title_source",
-    "Tokens\nbefore": "tokens_before",
-    "Tokens\nafter": "tokens_after",
-    "Compactions": "compactions",
-    "Echoes": "echoes",
-}
 _WITHOUT_MODEL = {
     Queue.TITLES: "titles stay derived",
     Queue.SUMMARIES: "summaries are digests",
 }
 
 
-def run(conversations: Sequence[Conversation], *, window: int | None, as_json: bool) -> bool:
-    """Replays and reports, and says whether everything could be played."""
+def run(conversations: Sequence[Conversation], *, overrides: Json, as_json: bool) -> bool:
+    """Plays the conversations and prints the report. Returns whether all could be played."""
     configure_logging(level="error")
     settings = load(Settings)
     with _service(settings) as url:
         _introduce(url, settings, len(conversations))
-        outcomes = asyncio.run(_play(url, settings.prefix, conversations, window, as_json))
+        outcomes = asyncio.run(_play(url, settings.prefix, conversations, overrides, as_json))
     if not as_json:
-        _tabulate(outcomes)
-    _report_trouble(outcomes)
+        report.show_outcomes(outcomes)
+        report.show_bill(conversations, outcomes)
+    report.note_problems(outcomes)
     return not any(outcome.errors for outcome in outcomes)
 
 
@@ -62,6 +54,7 @@ def _service(settings: Settings) -> Iterator[str]:
 
 
 def _introduce(url: str, settings: Settings, count: int) -> None:
+    """Checks that a worker answers, and says who will do the work and with which models."""
     with Client(url, prefix=settings.prefix, timeout=_ANSWER_SECONDS) as client:
         try:
             client.sessions(limit=1)
@@ -81,7 +74,7 @@ def _introduce(url: str, settings: Settings, count: int) -> None:
 
 
 async def _play(
-    url: str, prefix: str, conversations: Sequence[Conversation], window: int | None, as_json: bool
+    url: str, prefix: str, conversations: Sequence[Conversation], overrides: Json, as_json: bool
 ) -> list[Outcome]:
     console = Console(stderr=True)
     columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
@@ -99,30 +92,4 @@ async def _play(
                 say_json(update)
 
         async with AsyncClient(url, prefix=prefix, timeout=120) as client:
-            return await play_all(client, conversations, window=window, done=done)
-
-
-def _tabulate(outcomes: Sequence[Outcome]) -> None:
-    say_table(_COLUMNS, ([getattr(each, name) for name in _COLUMNS.values()] for each in outcomes))
-    before = sum(each.tokens_before or 0 for each in outcomes)
-    after = sum(each.tokens_after or 0 for each in outcomes)
-    compactions = counted(sum(each.compactions for each in outcomes), "compaction")
-    echoes = counted(sum(each.echoes for each in outcomes), "echo", "echoes")
-    say(f"\nIn all: {counted(before, 'token')} before, {after:,} after, {compactions}, {echoes}.")
-
-
-def _report_trouble(outcomes: Sequence[Outcome]) -> None:
-    refused = [outcome for outcome in outcomes if outcome.errors]
-    for outcome in refused[:_MOST_NOTES]:
-        note(f"{outcome.name}: {outcome.errors[0]}")
-    if len(refused) > _MOST_NOTES:
-        note(f"{counted(len(refused) - _MOST_NOTES, 'more conversation')} had errors.")
-    failures = Counter(
-        (update["job"], update["error"]["message"])
-        for outcome in outcomes
-        for update in outcome.of_type("failed")
-    )
-    for (job, cause), times in failures.most_common(_MOST_NOTES):
-        note(f"A {job} job failed {counted(times, 'time')}: {cause}")
-    if pending := sum(outcome.pending for outcome in outcomes):
-        note(f"Stopped waiting for {counted(pending, 'unfinished job')}.")
+            return await play_all(client, conversations, settings=overrides, done=done)

@@ -1,115 +1,75 @@
-"""Reads saved conversations."""
+"""Reads a file of saved conversations, with the reader for the program that wrote it."""
 
-import json
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NoReturn
+from types import ModuleType
+from typing import Any
 
 from offturn.errors import Invalid
-from offturn.jsonio import Json
-from offturn.messages import check_content, check_message
+from offturn.workers.replay.conversation import Reading
+from offturn.workers.replay.files import Record, records_of_each_file
+from offturn.workers.replay.readers import (
+    chatgpt,
+    claude_code,
+    codex,
+    librechat,
+    open_webui,
+    plain,
+    sharegpt,
+)
 
-# Files joined with `cat` have a byte-order mark wherever one of them began.
-_BETWEEN = re.compile(r"[\s\ufeff]*")
-_FORMS = 'a conversation is an object with "messages", or a list of messages'
+_LOG_READERS = (claude_code, codex)
+"""These read a whole file, whose lines are the events of a session."""
+_EXPORT_READERS = (chatgpt, open_webui, librechat, sharegpt)
+"""These read one record, which is a whole conversation."""
 
 
-@dataclass(frozen=True)
-class Conversation:
-    name: str
-    messages: list[Json]
-    system: str | list[Json] | None = None
-
-
-def read(path: Path) -> list[Conversation]:
-    """The file's JSON values: each a conversation or a list of them, or else each a message."""
-    values = list(_values(path))
-    if values and all(_is_message(value) for _, value in values):
-        messages = [_message(value, f"{path}:{line}") for line, value in values]
-        return [Conversation(path.stem, messages)]
-    records: list[tuple[str, str, Any]] = []
-    for line, value in values:
-        if isinstance(value, list) and any(map(_holds_messages, value)):
-            records += [
-                (f"{path}:{line}: conversation {number}", str(number), record)
-                for number, record in enumerate(value, 1)
-            ]
-        else:
-            records.append((f"{path}:{line}", str(line), value))
-    if not records:
+def read(path: Path) -> Reading:
+    """Reads a file, or raises `Invalid` with the place and the cause."""
+    reading = Reading()
+    for records in records_of_each_file(path):
+        _read_records(records, path.stem, reading)
+    if not reading.conversations and not reading.skipped:
         raise Invalid(f"{path}: the file is empty.")
+    return reading
+
+
+def _read_records(records: list[Record], name: str, reading: Reading) -> None:
+    lines = records
+    if len(records) == 1 and isinstance(records[0].value, list):  # `jq -s` makes this of a log.
+        lines = _elements(records[0], "entry")
+    objects = [line.value for line in lines if isinstance(line.value, dict)]
+    for reader in _LOG_READERS:
+        if any(map(reader.recognises, objects)):
+            reader.read(lines, name, reading)
+            return
+    if records and all(plain.is_message(record.value) for record in records):
+        reading.conversations.append(plain.read_lines(records, name))
+        return
+    conversations = [each for record in records for each in _conversations_in(record)]
+    for record in conversations:
+        default_name = name if len(conversations) == 1 else f"{name}:{record.number}"
+        reader = _export_reader(record.value) or plain
+        reader.read(record, default_name, reading)
+
+
+def _conversations_in(record: Record) -> list[Record]:
+    """A list is several conversations, unless it is the messages of one."""
+    if not isinstance(record.value, list) or not any(map(_is_conversation, record.value)):
+        return [record]
+    return _elements(record, "conversation")
+
+
+def _elements(record: Record, noun: str) -> list[Record]:
     return [
-        _conversation(record, place, path.stem if len(records) == 1 else f"{path.stem}:{number}")
-        for place, number, record in records
+        Record(value, f"{record.place}: {noun} {number}", number)
+        for number, value in enumerate(record.value, 1)
     ]
 
 
-def _values(path: Path) -> Iterator[tuple[int, Any]]:
-    """Each top-level JSON value, with the line on which it starts."""
-    try:
-        text = path.read_text(encoding="utf-8")
-    except OSError as error:
-        raise Invalid(f"{path}: {error.strerror}.") from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise Invalid(f"{path}:{line}: not UTF-8 text; save the file as UTF-8.") from None
-    decoder = json.JSONDecoder(parse_constant=_refuse_constant)
-    line, start, end = 1, 0, 0
-    while (between := _BETWEEN.match(text, end)) and between.end() < len(text):
-        line += text.count("\n", start, between.end())
-        start = between.end()
-        try:
-            value, end = decoder.raw_decode(text, start)
-        except ValueError as error:
-            raise Invalid(f"{path}:{line}: not valid JSON: {error}.") from None
-        except RecursionError:
-            raise Invalid(f"{path}:{line}: the JSON is nested too deeply.") from None
-        yield line, value
+def _is_conversation(value: Any) -> bool:
+    return plain.is_conversation(value) or _export_reader(value) is not None
 
 
-def _refuse_constant(name: str) -> NoReturn:
-    raise ValueError(f"{name} is not a JSON number")
-
-
-def _is_message(value: Any) -> bool:
-    return isinstance(value, dict) and "role" in value and "messages" not in value
-
-
-def _holds_messages(value: Any) -> bool:
-    return isinstance(value, list) or (
-        isinstance(value, dict) and "messages" in value and "role" not in value
-    )
-
-
-def _conversation(record: Any, place: str, default_name: str) -> Conversation:
-    fields = {"messages": record} if isinstance(record, list) else record
-    if not isinstance(fields, dict) or not isinstance(fields.get("messages"), list):
-        raise Invalid(f"{place}: no list of messages; {_FORMS}.")
-    try:
-        system = check_content(fields.get("system"))
-    except ValueError as error:
-        raise Invalid(f"{place}: system: {error}.") from None
-    messages = [
-        _message(message, f"{place}: message {number}")
-        for number, message in enumerate(fields["messages"], 1)
-    ]
-    names = [fields.get("id"), fields.get("session"), default_name]
-    name = next(str(name) for name in names if isinstance(name, str | int) and name != "")
-    return Conversation(name, messages, system)
-
-
-def _message(message: Any, place: str) -> Json:
-    if not isinstance(message, dict):
-        raise Invalid(f"{place}: a message must be an object with a role.")
-    if isinstance(message.get("role"), str):
-        message["role"] = message["role"].strip().lower()
-    try:
-        check_message(message)
-    except ValueError as error:
-        raise Invalid(f"{place}: {error}.") from None
-    # Text under another name would otherwise replay as an empty message, without a word.
-    if "content" not in message and message.get("role", "assistant") != "assistant":
-        raise Invalid(f'{place}: the message has no "content".')
-    return message
+def _export_reader(value: Any) -> ModuleType | None:
+    readers = _EXPORT_READERS if isinstance(value, dict) else ()
+    return next((reader for reader in readers if reader.recognises(value)), None)

@@ -8,14 +8,17 @@ from pathlib import Path
 
 import pytest
 
-from offturn.workers.replay import run
+from offturn.context.tokens.sizes import message_tokens
+from offturn.workers.replay import player, run
 from tests.support.model_server import ModelServer
 from tests.support.servers import clean_environment
 from tests.support.service import new_prefix
+from tests.support.validator import check_accepted
 from tests.support.wire import assistant, user
 
 DEMO = Path(__file__).parents[3] / "examples/demo.jsonl"
 DEMO_WINDOW = 1500
+SAMPLES = Path(__file__).parent / "samples"
 
 
 @pytest.fixture(autouse=True)
@@ -83,6 +86,77 @@ def test_a_conversation_that_fails_is_named_and_the_rest_are_played(offturn, run
     assert re.findall(r"(?m)^([\w-]+): ", ran.err) == ["too-large", "too-long"]
     assert re.search(r"too-long +Proofread my essay", ran.out)
     assert re.search(r"chat +Fix DNS +derived +\d+ +\d+ +0 +0", ran.out)
+
+
+def test_other_programs_files_are_played_and_no_usage_is_reported(offturn, running, use):
+    service = running(real_redis=True)
+    use(service.url, service.prefix)
+    ran = offturn("replay", *sorted(SAMPLES.iterdir()), "--json")
+    assert (ran.code, "lines of subagents (1)" in ran.err) == (0, True)
+    sessions = {json.loads(line)["session"] for line in ran.out.splitlines()}
+    assert len(sessions) == 9
+    for session in sessions:
+        check_accepted(service.wire.ok(session, "context"))
+        assert service.wire.ok(session, "costs")["calls"] == 0
+
+
+def bill(ran, name):
+    """Returns a row's calls, its bills without and with offturn, and the percentage saved."""
+    row = re.search(rf"(?m)^{name} +(\d+) +([\d,]+) +([\d,]+) +(-?\d+)%", ran.out)
+    return [int(cell.replace(",", "")) for cell in row.groups()]
+
+
+def test_the_bill_follows_the_cache_which_recorded_times_let_expire(
+    offturn, running, use, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(player, "_CALLS_BETWEEN_INSPECTIONS", 1)
+    service = running(real_redis=True)
+    use(service.url, service.prefix)
+    messages = [user("word " * 2000), assistant("Yes."), user("Sure?"), assistant("Yes.")]
+    path = tmp_path / "chats.json"
+    pauses = {"warm": 60, "cold": 600}
+    chats = [
+        {"id": name, "messages": messages, "at": [1e9, 1e9, 1e9 + pause, 1e9 + pause]}
+        for name, pause in pauses.items()
+    ]
+    path.write_text(json.dumps(chats))
+    ran = offturn("replay", path)
+    size = message_tokens(messages[0])
+    for name, price in (("warm", 1.25 + 0.1), ("cold", 1.25 + 1.25)):
+        calls, without, with_us, saved = bill(ran, name)
+        assert (calls, without, saved) == (2, with_us, 0)
+        assert with_us == pytest.approx(size * price, rel=0.02)
+
+
+def test_retrieval_sets_old_output_aside_and_says_that_fetches_are_free(
+    offturn, running, use, tmp_path
+):
+    service = running(real_redis=True)
+    use(service.url, service.prefix)
+    messages = [user("Review these files.")]
+    for number in range(30):
+        call = {"type": "function_call", "call_id": f"c{number}", "name": "read"}
+        output = {"type": "function_call_output", "call_id": f"c{number}"}
+        messages.append(call | {"arguments": json.dumps({"path": f"{number}.txt"})})
+        messages.append(output | {"output": " ".join(f"{number}x{n}" for n in range(400))})
+    path = tmp_path / "agent.json"
+    path.write_text(json.dumps({"messages": messages, "at": [1e9 + 600 * n for n in range(61)]}))
+    assert bill(offturn("replay", path, "--no-retrieval"), "agent")[3] == 0
+    ran = offturn("replay", path, "--retrieval")
+    assert bill(ran, "agent")[3] > 10
+    assert "fetching of originals" in " ".join(ran.out.split())
+
+    session = offturn("sessions", "--json").json["sessions"][0]["session"]
+    shown = offturn("context", session).out
+    assert re.search(r"\ntool \[\w+ m3 \d+ -> \d+ tokens\]\n  \[Set aside", shown)
+    assert '  [calls read] {"path": "0.txt"}\n' in offturn("show", session).out
+
+
+def test_a_compaction_that_breaks_the_cache_shows_as_a_loss(offturn, running, use):
+    service = running(real_redis=True)
+    use(service.url, service.prefix)
+    _, without, with_us, saved = bill(offturn("replay", DEMO, "--window", 1500), "database-move")
+    assert (with_us > without, saved < 0) == (True, True)
 
 
 def test_it_says_when_no_worker_answers(offturn, redis_server, use, chat, monkeypatch):

@@ -64,9 +64,32 @@ def test_tool_traffic_is_readable_in_both_shapes(offturn, service, session):
         assert f"  {line}\n" in shown
 
 
+def test_a_context_marks_the_summary_and_recalled_messages(offturn, service, session):
+    chat = [user("My locker code is PX991."), assistant("Noted.")]
+    for number in range(40):
+        chat += [user(f"Tell me of day {number}. " * 20), assistant("It was sunny. " * 20)]
+    service.wire.ok(session, "configure", settings={"context_window": 4000})
+    service.wire.ok(session, "turn", messages=[*chat, user("Which locker has PX991?")])
+    shown = offturn("context", session).out
+    assert "\nuser [summary]\n" in shown
+    assert "[recall m6]" in shown
+    assert "\n  m6 assistant: Noted.\n" in shown
+
+
+def test_costs_come_from_the_usage_that_turns_report(offturn, service, session):
+    assert "No saving can be estimated" in offturn("costs", session).out
+    service.wire.ok(session, "context")
+    usage = {"input_tokens": 10, "cache_read_input_tokens": 1000, "output_tokens": 5}
+    service.wire.ok(session, "turn", messages=[assistant("Enjoy.")], usage=usage)
+    shown = offturn("costs", "--owner", session).out
+    assert shown.startswith("Chat model: 1 call, 1,010 tokens in (1,000 read from the cache")
+    assert shown.endswith("Estimated saving: 0% of the input bill\n")
+    assert offturn("costs", session, "--json").json["output_tokens"] == 5
+
+
 def test_rename_sets_and_clears(offturn, session):
     assert offturn("rename", session, "Norway").out == "Renamed to: Norway\n"
-    assert offturn("rename", session, "", "--json").json == {"title": None}
+    assert offturn("rename", session, "", "--json").json["title"] is None
 
 
 def test_an_export_holds_undone_messages_and_replay_reads_it(offturn, session, tmp_path):
@@ -76,7 +99,7 @@ def test_an_export_holds_undone_messages_and_replay_reads_it(offturn, session, t
     assert exported.json["compactions"] == []
     path = tmp_path / "export.json"
     path.write_text(exported.out + offturn("export", session, "--json").out)
-    found = [(each.name, each.system, each.messages) for each in read(path)]
+    found = [(each.name, each.system, each.messages) for each in read(path).conversations]
     assert found == [(session, "Be brief.", CHAT[:2])] * 2
 
 

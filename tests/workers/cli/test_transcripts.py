@@ -17,7 +17,7 @@ def saved(tmp_path):
     def saved(content):
         path = tmp_path / "chat.json"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read(path)
+        return read(path).conversations
 
     return saved
 
