@@ -15,6 +15,7 @@ FIELDS = re.compile(
 ALLOWED = (
     "offturn/messages/formats/",
     "tasks/providers/",  # Our own model calls.
+    "workers/replay/readers/",  # Other programs' files.
 )
 
 
