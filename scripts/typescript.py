@@ -58,7 +58,7 @@ def interface(name: str, schemas: Mapping[str, Json], *, is_sent: bool) -> str:
 
 
 def source() -> str:
-    bodies = {kind: request_body(model)["content"] for kind, model in EVENTS.items()}
+    bodies = {kind: request_body(model, {})["content"] for kind, model in EVENTS.items()}
     events = {kind: body["application/json"]["schema"] for kind, body in bodies.items()}
     updates = {kind: standalone(model) for kind, model in UPDATES.items()}
     for schema in events.values():

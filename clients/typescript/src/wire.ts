@@ -5,13 +5,21 @@ export interface Events {
   turn: {
     /** Give your own to make sending it again safe. */
     id?: string | number | null;
+    /** Whose list of sessions the event is about. */
     owner?: string | number | null;
+    /** The session's id, which the gateway chooses. */
     session: string | number;
+    /** The session that this one continues. */
     parent?: string | number | null;
+    /** Where a renamer finds the session's thread. */
     route?: {
+      /** It is `discord`, `telegram`, or a name of your own. */
       platform: string | number;
+      /** The thread or the topic to rename. */
       thread_id?: string | number | null;
+      /** The Telegram chat that holds the topic. */
       chat_id?: string | number | null;
+      /** The name that the thread began with, which may be replaced. */
       initial_name?: string | null;
     } | null;
     /** The system prompt. It stays on the session. */
@@ -41,13 +49,21 @@ export interface Events {
   sync: {
     /** Give your own to make sending it again safe. */
     id?: string | number | null;
+    /** Whose list of sessions the event is about. */
     owner?: string | number | null;
+    /** The session's id, which the gateway chooses. */
     session: string | number;
+    /** The session that this one continues. */
     parent?: string | number | null;
+    /** Where a renamer finds the session's thread. */
     route?: {
+      /** It is `discord`, `telegram`, or a name of your own. */
       platform: string | number;
+      /** The thread or the topic to rename. */
       thread_id?: string | number | null;
+      /** The Telegram chat that holds the topic. */
       chat_id?: string | number | null;
+      /** The name that the thread began with, which may be replaced. */
       initial_name?: string | null;
     } | null;
     /** The system prompt. It stays on the session. */
@@ -75,16 +91,24 @@ export interface Events {
   configure: {
     /** Give your own to make sending it again safe. */
     id?: string | number | null;
+    /** Whose list of sessions the event is about. */
     owner?: string | number | null;
+    /** The session's id, which the gateway chooses. */
     session: string | number;
+    /** The session that this one continues. */
     parent?: string | number | null;
+    /** Where a renamer finds the session's thread. */
     route?: {
+      /** It is `discord`, `telegram`, or a name of your own. */
       platform: string | number;
+      /** The thread or the topic to rename. */
       thread_id?: string | number | null;
+      /** The Telegram chat that holds the topic. */
       chat_id?: string | number | null;
+      /** The name that the thread began with, which may be replaced. */
       initial_name?: string | null;
     } | null;
-    /** Each field takes its default from the `OFFTURN_` variable of the same name. */
+    /** The settings to change, by name. */
     settings: {
       /** Contexts are served in this provider's format. By default it is that of the session's messages. */
       format?: "openai" | "anthropic" | "responses" | null;
@@ -152,23 +176,25 @@ export interface Events {
       echo_max_characters?: number | null;
       /** An echo may make shrunk output larger than its original if this is true. */
       echo_may_grow?: boolean | null;
-      /** Give automatic titles. */
+      /** Whether sessions get automatic titles. */
       titling?: boolean | null;
-      /** Let a model improve the derived title. */
+      /** Whether a model improves the title that a rule derived. */
       title_upgrade?: boolean | null;
+      /** A `descriptive` title names the goal in 3 to 7 words, and a `task` title is a command of up to 4 words and 36 characters. */
       title_style?: "descriptive" | "task" | null;
+      /** The provider's name for the model that writes titles. */
       title_model?: string | null;
-      /** The thinking type to send; `default` sends none. */
+      /** The thinking type that title calls send. With `default` they send none. */
       title_thinking?: "disabled" | "adaptive" | "between_tools" | "default" | null;
-      /** Seconds for one call. */
+      /** How many seconds one call to the title model may take. */
       title_timeout?: number | null;
-      /** Default: the user's language. */
+      /** The language of a model's titles, such as `German`. Unset, it is the user's. */
       title_language?: string | null;
-      /** The gateway's current model. Changing it cancels a pending upgrade. */
+      /** The model that the gateway runs now. Changing it cancels a pending upgrade, so that a local server does not reload a model that it has just evicted. */
       runtime?: string | null;
-      /** More tags that wrap machine text before an ask. */
+      /** Elements with these tags are machine text when they come before an ask. */
       wrapper_tags?: Array<string> | null;
-      /** More openings that mark a message as a machine's. */
+      /** A user message that starts with one of these is a machine's, and no ask. */
       machine_prefixes?: Array<string> | null;
     };
   };
@@ -176,13 +202,21 @@ export interface Events {
   rename: {
     /** Give your own to make sending it again safe. */
     id?: string | number | null;
+    /** Whose list of sessions the event is about. */
     owner?: string | number | null;
+    /** The session's id, which the gateway chooses. */
     session: string | number;
+    /** The session that this one continues. */
     parent?: string | number | null;
+    /** Where a renamer finds the session's thread. */
     route?: {
+      /** It is `discord`, `telegram`, or a name of your own. */
       platform: string | number;
+      /** The thread or the topic to rename. */
       thread_id?: string | number | null;
+      /** The Telegram chat that holds the topic. */
       chat_id?: string | number | null;
+      /** The name that the thread began with, which may be replaced. */
       initial_name?: string | null;
     } | null;
     /** The new title. An empty one clears it. */
@@ -196,13 +230,21 @@ export interface Events {
   suggest_title: {
     /** Give your own to make sending it again safe. */
     id?: string | number | null;
+    /** Whose list of sessions the event is about. */
     owner?: string | number | null;
+    /** The session's id, which the gateway chooses. */
     session: string | number;
+    /** The session that this one continues. */
     parent?: string | number | null;
+    /** Where a renamer finds the session's thread. */
     route?: {
+      /** It is `discord`, `telegram`, or a name of your own. */
       platform: string | number;
+      /** The thread or the topic to rename. */
       thread_id?: string | number | null;
+      /** The Telegram chat that holds the topic. */
       chat_id?: string | number | null;
+      /** The name that the thread began with, which may be replaced. */
       initial_name?: string | null;
     } | null;
   };
@@ -210,13 +252,21 @@ export interface Events {
   context: {
     /** Give your own to make sending it again safe. */
     id?: string | number | null;
+    /** Whose list of sessions the event is about. */
     owner?: string | number | null;
+    /** The session's id, which the gateway chooses. */
     session: string | number;
+    /** The session that this one continues. */
     parent?: string | number | null;
+    /** Where a renamer finds the session's thread. */
     route?: {
+      /** It is `discord`, `telegram`, or a name of your own. */
       platform: string | number;
+      /** The thread or the topic to rename. */
       thread_id?: string | number | null;
+      /** The Telegram chat that holds the topic. */
       chat_id?: string | number | null;
+      /** The name that the thread began with, which may be replaced. */
       initial_name?: string | null;
     } | null;
     /** The provider's format to answer in. By default, the session's. */
@@ -232,46 +282,73 @@ export interface Events {
   inspect: {
     /** Give your own to make sending it again safe. */
     id?: string | number | null;
+    /** Whose list of sessions the event is about. */
     owner?: string | number | null;
+    /** The session's id, which the gateway chooses. */
     session: string | number;
+    /** The session that this one continues. */
     parent?: string | number | null;
+    /** Where a renamer finds the session's thread. */
     route?: {
+      /** It is `discord`, `telegram`, or a name of your own. */
       platform: string | number;
+      /** The thread or the topic to rename. */
       thread_id?: string | number | null;
+      /** The Telegram chat that holds the topic. */
       chat_id?: string | number | null;
+      /** The name that the thread began with, which may be replaced. */
       initial_name?: string | null;
     } | null;
     /** The provider's format to answer in. By default, the session's. */
     format?: "openai" | "anthropic" | "responses" | null;
     /** When the model is to be called, in seconds since 1970; by default, now. It tells whether the provider's cache is still warm. */
     at?: number | null;
+    /** A context that cannot fit is shown with its `refusal`, instead of refused. */
+    allow_unfit?: boolean | null;
   };
   /** Compacts now, whatever the threshold. */
   compact: {
     /** Give your own to make sending it again safe. */
     id?: string | number | null;
+    /** Whose list of sessions the event is about. */
     owner?: string | number | null;
+    /** The session's id, which the gateway chooses. */
     session: string | number;
+    /** The session that this one continues. */
     parent?: string | number | null;
+    /** Where a renamer finds the session's thread. */
     route?: {
+      /** It is `discord`, `telegram`, or a name of your own. */
       platform: string | number;
+      /** The thread or the topic to rename. */
       thread_id?: string | number | null;
+      /** The Telegram chat that holds the topic. */
       chat_id?: string | number | null;
+      /** The name that the thread began with, which may be replaced. */
       initial_name?: string | null;
     } | null;
+    /** What the summary should take most care to keep. */
     focus?: string | null;
   };
   /** Undoes a user turn and everything after it. */
   rewind: {
     /** Give your own to make sending it again safe. */
     id?: string | number | null;
+    /** Whose list of sessions the event is about. */
     owner?: string | number | null;
+    /** The session's id, which the gateway chooses. */
     session: string | number;
+    /** The session that this one continues. */
     parent?: string | number | null;
+    /** Where a renamer finds the session's thread. */
     route?: {
+      /** It is `discord`, `telegram`, or a name of your own. */
       platform: string | number;
+      /** The thread or the topic to rename. */
       thread_id?: string | number | null;
+      /** The Telegram chat that holds the topic. */
       chat_id?: string | number | null;
+      /** The name that the thread began with, which may be replaced. */
       initial_name?: string | null;
     } | null;
     /** The user turn, counted from 0 or back from -1. Default: the last one. */
@@ -295,13 +372,21 @@ export interface Events {
   claim: {
     /** Give your own to make sending it again safe. */
     id?: string | number | null;
+    /** Whose list of sessions the event is about. */
     owner?: string | number | null;
+    /** The session's id, which the gateway chooses. */
     session: string | number;
+    /** The session that this one continues. */
     parent?: string | number | null;
+    /** Where a renamer finds the session's thread. */
     route?: {
+      /** It is `discord`, `telegram`, or a name of your own. */
       platform: string | number;
+      /** The thread or the topic to rename. */
       thread_id?: string | number | null;
+      /** The Telegram chat that holds the topic. */
       chat_id?: string | number | null;
+      /** The name that the thread began with, which may be replaced. */
       initial_name?: string | null;
     } | null;
     /** This becomes the session's only open bookmark. */
@@ -317,13 +402,21 @@ export interface Events {
   bookmark: {
     /** Give your own to make sending it again safe. */
     id?: string | number | null;
+    /** Whose list of sessions the event is about. */
     owner?: string | number | null;
+    /** The session's id, which the gateway chooses. */
     session: string | number;
+    /** The session that this one continues. */
     parent?: string | number | null;
+    /** Where a renamer finds the session's thread. */
     route?: {
+      /** It is `discord`, `telegram`, or a name of your own. */
       platform: string | number;
+      /** The thread or the topic to rename. */
       thread_id?: string | number | null;
+      /** The Telegram chat that holds the topic. */
       chat_id?: string | number | null;
+      /** The name that the thread began with, which may be replaced. */
       initial_name?: string | null;
     } | null;
     /** The session that the claim gave. */
@@ -335,13 +428,21 @@ export interface Events {
   note_rename: {
     /** Give your own to make sending it again safe. */
     id?: string | number | null;
+    /** Whose list of sessions the event is about. */
     owner?: string | number | null;
+    /** The session's id, which the gateway chooses. */
     session: string | number;
+    /** The session that this one continues. */
     parent?: string | number | null;
+    /** Where a renamer finds the session's thread. */
     route?: {
+      /** It is `discord`, `telegram`, or a name of your own. */
       platform: string | number;
+      /** The thread or the topic to rename. */
       thread_id?: string | number | null;
+      /** The Telegram chat that holds the topic. */
       chat_id?: string | number | null;
+      /** The name that the thread began with, which may be replaced. */
       initial_name?: string | null;
     } | null;
     /** The thread and a hash of its name. `get` and `list` return it. */
@@ -351,13 +452,21 @@ export interface Events {
   fork: {
     /** Give your own to make sending it again safe. */
     id?: string | number | null;
+    /** Whose list of sessions the event is about. */
     owner?: string | number | null;
+    /** The session's id, which the gateway chooses. */
     session: string | number;
+    /** The session that this one continues. */
     parent?: string | number | null;
+    /** Where a renamer finds the session's thread. */
     route?: {
+      /** It is `discord`, `telegram`, or a name of your own. */
       platform: string | number;
+      /** The thread or the topic to rename. */
       thread_id?: string | number | null;
+      /** The Telegram chat that holds the topic. */
       chat_id?: string | number | null;
+      /** The name that the thread began with, which may be replaced. */
       initial_name?: string | null;
     } | null;
     /** The session to copy. It becomes the `parent` by default. */
@@ -376,6 +485,7 @@ export interface Events {
   costs: {
     /** Give your own to make sending it again safe. */
     id?: string | number | null;
+    /** Whose list of sessions the event is about. */
     owner?: string | number | null;
     /** The session to report on. */
     session?: string | number | null;
@@ -384,49 +494,79 @@ export interface Events {
   original: {
     /** Give your own to make sending it again safe. */
     id?: string | number | null;
+    /** Whose list of sessions the event is about. */
     owner?: string | number | null;
+    /** The session's id, which the gateway chooses. */
     session: string | number;
+    /** The session that this one continues. */
     parent?: string | number | null;
+    /** Where a renamer finds the session's thread. */
     route?: {
+      /** It is `discord`, `telegram`, or a name of your own. */
       platform: string | number;
+      /** The thread or the topic to rename. */
       thread_id?: string | number | null;
+      /** The Telegram chat that holds the topic. */
       chat_id?: string | number | null;
+      /** The name that the thread began with, which may be replaced. */
       initial_name?: string | null;
     } | null;
+    /** A message, such as `m12`, or one of its results, such as `m12.1`. */
     ref: string | number;
     /** The first and the last line, counted from 1. */
     lines?: [number, number] | null;
+    /** Only the lines that match this text are returned. */
     search?: string | null;
   };
   /** Reads the session and a page of its active messages. */
   get: {
     /** Give your own to make sending it again safe. */
     id?: string | number | null;
+    /** Whose list of sessions the event is about. */
     owner?: string | number | null;
+    /** The session's id, which the gateway chooses. */
     session: string | number;
+    /** The session that this one continues. */
     parent?: string | number | null;
+    /** Where a renamer finds the session's thread. */
     route?: {
+      /** It is `discord`, `telegram`, or a name of your own. */
       platform: string | number;
+      /** The thread or the topic to rename. */
       thread_id?: string | number | null;
+      /** The Telegram chat that holds the topic. */
       chat_id?: string | number | null;
+      /** The name that the thread began with, which may be replaced. */
       initial_name?: string | null;
     } | null;
     /** The `next_cursor` of the previous page. */
     cursor?: string | number | null;
     /** The most entries that the page may have. */
     limit?: number | null;
+    /** Pages go from the end to the start. Within one, messages keep their order. */
+    backwards?: boolean | null;
+    /** Messages before this user turn are left out. It is counted as in `rewind`. */
+    turn?: number | null;
   };
   /** Reads a page of everything stored, with undone messages and provenance. */
   export: {
     /** Give your own to make sending it again safe. */
     id?: string | number | null;
+    /** Whose list of sessions the event is about. */
     owner?: string | number | null;
+    /** The session's id, which the gateway chooses. */
     session: string | number;
+    /** The session that this one continues. */
     parent?: string | number | null;
+    /** Where a renamer finds the session's thread. */
     route?: {
+      /** It is `discord`, `telegram`, or a name of your own. */
       platform: string | number;
+      /** The thread or the topic to rename. */
       thread_id?: string | number | null;
+      /** The Telegram chat that holds the topic. */
       chat_id?: string | number | null;
+      /** The name that the thread began with, which may be replaced. */
       initial_name?: string | null;
     } | null;
     /** The `next_cursor` of the previous page. */
@@ -438,13 +578,21 @@ export interface Events {
   updates: {
     /** Give your own to make sending it again safe. */
     id?: string | number | null;
+    /** Whose list of sessions the event is about. */
     owner?: string | number | null;
+    /** The session's id, which the gateway chooses. */
     session: string | number;
+    /** The session that this one continues. */
     parent?: string | number | null;
+    /** Where a renamer finds the session's thread. */
     route?: {
+      /** It is `discord`, `telegram`, or a name of your own. */
       platform: string | number;
+      /** The thread or the topic to rename. */
       thread_id?: string | number | null;
+      /** The Telegram chat that holds the topic. */
       chat_id?: string | number | null;
+      /** The name that the thread began with, which may be replaced. */
       initial_name?: string | null;
     } | null;
     /** The page starts after the update with this `seq`. */
@@ -454,13 +602,21 @@ export interface Events {
   delete: {
     /** Give your own to make sending it again safe. */
     id?: string | number | null;
+    /** Whose list of sessions the event is about. */
     owner?: string | number | null;
+    /** The session's id, which the gateway chooses. */
     session: string | number;
+    /** The session that this one continues. */
     parent?: string | number | null;
+    /** Where a renamer finds the session's thread. */
     route?: {
+      /** It is `discord`, `telegram`, or a name of your own. */
       platform: string | number;
+      /** The thread or the topic to rename. */
       thread_id?: string | number | null;
+      /** The Telegram chat that holds the topic. */
       chat_id?: string | number | null;
+      /** The name that the thread began with, which may be replaced. */
       initial_name?: string | null;
     } | null;
   };
@@ -468,9 +624,12 @@ export interface Events {
   list: {
     /** Give your own to make sending it again safe. */
     id?: string | number | null;
+    /** Whose list of sessions the event is about. */
     owner?: string | number | null;
     /** The words that a title must hold. */
     search?: string | null;
+    /** A word of `search` may be in the session's id instead. */
+    search_ids?: boolean | null;
     /** The `next_cursor` of the previous page. */
     cursor?: string | null;
     /** The most entries that the page may have. */
@@ -480,6 +639,7 @@ export interface Events {
   search: {
     /** Give your own to make sending it again safe. */
     id?: string | number | null;
+    /** Whose list of sessions the event is about. */
     owner?: string | number | null;
     /** The session to search. If `owner` is given too, it must be that owner's. */
     session?: string | number | null;
@@ -487,11 +647,14 @@ export interface Events {
     query: string;
     /** The most hits to return. The default is 10, and the cap is 100. */
     limit?: number | null;
+    /** For operators: with no `session` or `owner`, it searches the 1,000 latest sessions and all others of their owners, as far as they have been indexed. */
+    all_owners?: boolean | null;
   };
 }
 
 export interface Replies {
   turn: {
+    /** It is true in every reply that is no error. */
     ok?: boolean;
     /** Whether an event with this id had been applied before, so that this one changed nothing. */
     repeat?: boolean;
@@ -501,6 +664,7 @@ export interface Replies {
     message_ids: Array<string>;
   };
   sync: {
+    /** It is true in every reply that is no error. */
     ok?: boolean;
     /** Whether an event with this id had been applied before, so that this one changed nothing. */
     repeat?: boolean;
@@ -516,6 +680,7 @@ export interface Replies {
     history_id: string | null;
   };
   configure: {
+    /** It is true in every reply that is no error. */
     ok?: boolean;
     /** Whether an event with this id had been applied before, so that this one changed nothing. */
     repeat?: boolean;
@@ -523,6 +688,7 @@ export interface Replies {
     settings: Record<string, unknown>;
   };
   rename: {
+    /** It is true in every reply that is no error. */
     ok?: boolean;
     /** Whether an event with this id had been applied before, so that this one changed nothing. */
     repeat?: boolean;
@@ -530,6 +696,7 @@ export interface Replies {
     title: string | null;
   };
   suggest_title: {
+    /** It is true in every reply that is no error. */
     ok?: boolean;
     /** Whether an event with this id had been applied before, so that this one changed nothing. */
     repeat?: boolean;
@@ -537,17 +704,25 @@ export interface Replies {
     title: string | null;
   };
   context: {
+    /** It is true in every reply that is no error. */
     ok?: boolean;
     /** Whether an event with this id had been applied before, so that this one changed nothing. */
     repeat?: boolean;
+    /** The messages to send to the model. */
     messages: Array<Record<string, unknown>>;
+    /** The system prompt, in a format that has a field for it. Otherwise it is null. */
     system: string | Array<Record<string, unknown>> | null;
+    /** The provider's format that the messages are in. */
     format: string;
+    /** An estimate of the context's size, with the system prompt and the declared tools. */
     tokens: number;
+    /** Send it with the reply's `usage` in the next turn, to say what the model was given. */
     context_id: string;
+    /** The number of its epoch. Within one, each context begins with the one before. */
     epoch: number;
     /** Why the epoch began: `first`, `compaction`, `set_aside`, `media`, `truncated`, `restored`, `rewind`, `system`, `tools`, `format`, `settings`, or `repair` when a late message changed how earlier ones are paired. */
     epoch_reason?: string | null;
+    /** The session's revision that the context was built from. */
     revision: number;
     /** Whether the open tool loop's thinking blocks had to go. */
     thinking_dropped?: boolean;
@@ -559,69 +734,134 @@ export interface Replies {
     omitted?: number;
   };
   inspect: {
+    /** It is true in every reply that is no error. */
     ok?: boolean;
     /** Whether an event with this id had been applied before, so that this one changed nothing. */
     repeat?: boolean;
+    /** The messages that the model would get next. */
     messages: Array<Record<string, unknown>>;
+    /** The system prompt, in a format that has a field for it. Otherwise it is null. */
     system: string | Array<Record<string, unknown>> | null;
+    /** The provider's format that the messages are in. */
     format: string;
+    /** An estimate of the context's size, with the system prompt and the declared tools. */
     tokens: number;
+    /** Where those messages differ from the transcript. */
     marks: Array<{
+      /** The message's place in `messages`, from 0. */
       index: number;
-      /** `shrunk`, `echo` or `summary`. */
+      /** It is `shrunk` for any smaller form of a result, or `echo`, `recall` or `summary`. */
       kind: string;
+      /** The result or the recalled message, by the name that `original` takes. */
       ref?: string | null;
+      /** The result's size as it was sent. */
       tokens_before?: number | null;
+      /** Its size as it is served. */
       tokens_after?: number | null;
     }>;
+    /** The latest 100 compactions, oldest first. `export` has them all. */
     compactions: Array<{
       /** `digest`, `llm`, `trim` or another summariser's name; null if there was nothing to cut. */
       source: string | null;
       /** The messages that it took out, beyond those of the compaction that it builds on. */
       source_ids: Array<string>;
+      /** The context's size before it. */
       tokens_before: number;
+      /** The context's size after it. */
       tokens_after: number;
+      /** A sentence that says why it happened. */
       reason: string;
+      /** Its name within the session, such as `c3`. */
       id?: string | null;
       /** The `id` of the compaction that it builds on. */
       previous?: string | null;
+      /** The model that wrote the summary, if one did. */
       model?: string | null;
+      /** How many calls to that model it took. */
       model_calls?: number;
+      /** How many tokens those calls read. */
       input_tokens?: number;
+      /** How many tokens those calls wrote. */
       output_tokens?: number;
+      /** When it was made, in seconds since 1970. */
       created_at?: number | null;
+      /** The text that stands in for the messages, or null for a trim. */
       summary: string | null;
+      /** Whether it is the newest compaction that still applies. */
       active: boolean;
     }>;
+    /** The latest 500 contexts that were served, oldest first. */
     served: Array<{
+      /** The id that the context was served with. */
       context_id: string;
+      /** The number of its epoch. Within one, each context begins with the one before. */
       epoch: number;
+      /** Why that epoch began, as in the reply to `context`. */
       epoch_reason?: string | null;
+      /** The context's size. */
       tokens: number;
+      /** The whole transcript's size. */
       raw_tokens: number;
     }>;
+    /** For each of `messages`, the newest stored message in it. It is null for offturn's own. */
+    message_ids?: Array<string | null>;
+    /** The messages up to the one with this id are compacted, except for `kept_ids`. */
+    compacted_upto?: string | null;
+    /** The messages that a compaction covers, and that the model still gets. */
+    kept_ids?: Array<string>;
+    /** All else that the model does not get as it was sent. */
+    losses?: Array<{
+      /** The message or the result, by the name that `original` takes. */
+      ref: string;
+      /** A result is `shrunk`, `truncated` or `set_aside`. A result or a message is `dropped`. A message loses `arguments`, `media` or `reasoning`, or has something that stays `unconverted`. */
+      kind: string;
+      /** A sentence that says what was lost, and why. */
+      reason: string;
+      /** A smaller result's size as it was sent. */
+      tokens_before?: number | null;
+      /** Its size as it is served. */
+      tokens_after?: number | null;
+    }>;
+    /** With `allow_unfit`, the error that `context` would give. */
+    refusal?: {
+      /** A fixed word for the kind of error, for a program to act on. */
+      code: string;
+      /** A sentence about the cause, for a person to read. */
+      message: string;
+    } | null;
   };
   compact: {
     /** `digest`, `llm`, `trim` or another summariser's name; null if there was nothing to cut. */
     source: string | null;
     /** The messages that it took out, beyond those of the compaction that it builds on. */
     source_ids: Array<string>;
+    /** The context's size before it. */
     tokens_before: number;
+    /** The context's size after it. */
     tokens_after: number;
+    /** A sentence that says why it happened. */
     reason: string;
+    /** Its name within the session, such as `c3`. */
     id?: string | null;
     /** The `id` of the compaction that it builds on. */
     previous?: string | null;
+    /** The model that wrote the summary, if one did. */
     model?: string | null;
+    /** How many calls to that model it took. */
     model_calls?: number;
+    /** How many tokens those calls read. */
     input_tokens?: number;
+    /** How many tokens those calls wrote. */
     output_tokens?: number;
+    /** When it was made, in seconds since 1970. */
     created_at?: number | null;
+    /** It is true in every reply that is no error. */
     ok?: boolean;
     /** Whether an event with this id had been applied before, so that this one changed nothing. */
     repeat?: boolean;
   };
   rewind: {
+    /** It is true in every reply that is no error. */
     ok?: boolean;
     /** Whether an event with this id had been applied before, so that this one changed nothing. */
     repeat?: boolean;
@@ -640,6 +880,7 @@ export interface Replies {
   };
   /** What the calls of the chat model cost, and what offturn saved. A saving can be negative. */
   costs: {
+    /** It is true in every reply that is no error. */
     ok?: boolean;
     /** Whether an event with this id had been applied before, so that this one changed nothing. */
     repeat?: boolean;
@@ -675,12 +916,15 @@ export interface Replies {
     saving: number | null;
   };
   original: {
+    /** It is true in every reply that is no error. */
     ok?: boolean;
     /** Whether an event with this id had been applied before, so that this one changed nothing. */
     repeat?: boolean;
+    /** The content as it was sent, or the lines that were asked for. */
     content: string | Array<Record<string, unknown>> | null;
   };
   claim: {
+    /** It is true in every reply that is no error. */
     ok?: boolean;
     /** Whether an event with this id had been applied before, so that this one changed nothing. */
     repeat?: boolean;
@@ -696,16 +940,19 @@ export interface Replies {
     default_window: number;
   };
   bookmark: {
+    /** It is true in every reply that is no error. */
     ok?: boolean;
     /** Whether an event with this id had been applied before, so that this one changed nothing. */
     repeat?: boolean;
   };
   note_rename: {
+    /** It is true in every reply that is no error. */
     ok?: boolean;
     /** Whether an event with this id had been applied before, so that this one changed nothing. */
     repeat?: boolean;
   };
   search: {
+    /** It is true in every reply that is no error. */
     ok?: boolean;
     /** Whether an event with this id had been applied before, so that this one changed nothing. */
     repeat?: boolean;
@@ -752,6 +999,7 @@ export interface Replies {
     updated_at: number;
     /** What a renamer last sent with `note_rename`. */
     rename_note?: string | null;
+    /** It is true in every reply that is no error. */
     ok?: boolean;
     /** Whether an event with this id had been applied before, so that this one changed nothing. */
     repeat?: boolean;
@@ -765,6 +1013,7 @@ export interface Replies {
     next_cursor: string | null;
     /** How many of the session's jobs are unfinished. */
     pending: number;
+    /** What offturn spent and saved on the session. */
     usage: {
       /** How many calls offturn made to its own model. */
       model_calls: number;
@@ -774,6 +1023,7 @@ export interface Replies {
       output_tokens: number;
       /** The transcript's size less the context's, summed over the contexts served. */
       tokens_saved: number;
+      /** The total over every session that descends from the root of the `parent` chain. */
       root: {
         /** How many calls offturn made to its own model. */
         model_calls: number;
@@ -787,6 +1037,10 @@ export interface Replies {
         session: string;
       };
     };
+    /** The session's own overrides. */
+    settings?: Record<string, unknown>;
+    /** How many contexts it has been served. */
+    contexts_served?: number;
   };
   export: {
     /** The session's id. */
@@ -815,6 +1069,7 @@ export interface Replies {
     updated_at: number;
     /** What a renamer last sent with `note_rename`. */
     rename_note?: string | null;
+    /** It is true in every reply that is no error. */
     ok?: boolean;
     /** Whether an event with this id had been applied before, so that this one changed nothing. */
     repeat?: boolean;
@@ -828,6 +1083,7 @@ export interface Replies {
     next_cursor: string | null;
     /** How many of the session's jobs are unfinished. */
     pending: number;
+    /** What offturn spent and saved on the session. */
     usage: {
       /** How many calls offturn made to its own model. */
       model_calls: number;
@@ -837,6 +1093,7 @@ export interface Replies {
       output_tokens: number;
       /** The transcript's size less the context's, summed over the contexts served. */
       tokens_saved: number;
+      /** The total over every session that descends from the root of the `parent` chain. */
       root: {
         /** How many calls offturn made to its own model. */
         model_calls: number;
@@ -851,7 +1108,9 @@ export interface Replies {
       };
     };
     /** The session's own overrides. */
-    settings: Record<string, unknown>;
+    settings?: Record<string, unknown>;
+    /** How many contexts it has been served. */
+    contexts_served?: number;
     /** The deployment's settings, which apply where the session has none of its own. */
     defaults: Record<string, unknown>;
     /** Messages that a rewind, a sync or `replace` set aside, each as `{"id", "message"}`. */
@@ -862,22 +1121,34 @@ export interface Replies {
       source: string | null;
       /** The messages that it took out, beyond those of the compaction that it builds on. */
       source_ids: Array<string>;
+      /** The context's size before it. */
       tokens_before: number;
+      /** The context's size after it. */
       tokens_after: number;
+      /** A sentence that says why it happened. */
       reason: string;
+      /** Its name within the session, such as `c3`. */
       id?: string | null;
       /** The `id` of the compaction that it builds on. */
       previous?: string | null;
+      /** The model that wrote the summary, if one did. */
       model?: string | null;
+      /** How many calls to that model it took. */
       model_calls?: number;
+      /** How many tokens those calls read. */
       input_tokens?: number;
+      /** How many tokens those calls wrote. */
       output_tokens?: number;
+      /** When it was made, in seconds since 1970. */
       created_at?: number | null;
+      /** The text that stands in for the messages, or null for a trim. */
       summary: string | null;
+      /** Whether it is the newest compaction that still applies. */
       active: boolean;
     }>;
   };
   updates: {
+    /** It is true in every reply that is no error. */
     ok?: boolean;
     /** Whether an event with this id had been applied before, so that this one changed nothing. */
     repeat?: boolean;
@@ -887,6 +1158,7 @@ export interface Replies {
     seq: number;
   };
   fork: {
+    /** It is true in every reply that is no error. */
     ok?: boolean;
     /** Whether an event with this id had been applied before, so that this one changed nothing. */
     repeat?: boolean;
@@ -896,11 +1168,13 @@ export interface Replies {
     message_ids: Array<string>;
   };
   delete: {
+    /** It is true in every reply that is no error. */
     ok?: boolean;
     /** Whether an event with this id had been applied before, so that this one changed nothing. */
     repeat?: boolean;
   };
   delete_all: {
+    /** It is true in every reply that is no error. */
     ok?: boolean;
     /** Whether an event with this id had been applied before, so that this one changed nothing. */
     repeat?: boolean;
@@ -910,6 +1184,7 @@ export interface Replies {
     more: boolean;
   };
   list: {
+    /** It is true in every reply that is no error. */
     ok?: boolean;
     /** Whether an event with this id had been applied before, so that this one changed nothing. */
     repeat?: boolean;
@@ -948,95 +1223,158 @@ export interface Replies {
 }
 
 export interface Updates {
+  /** The title was set or cleared. It is sent again when the session's route changes. */
   title: {
     type: "title";
+    /** The session that it is about. */
     session: string;
+    /** Its number within the session, from 1. Updates can repeat or come late, so go by this. */
     seq: number;
+    /** Where a renamer finds the session's thread, if it has one. */
     route?: Record<string, unknown> | null;
+    /** The new title, or null if it was cleared. */
     title: string | null;
-    /** `derived`, `llm` or `user`; null when the title was cleared. */
+    /** Who made the title: `derived`, `llm` or `user`. It is null if the title was cleared. */
     source: string | null;
+    /** It is `platform` if a person set the name there. */
     origin?: string | null;
   };
+  /** A model began or finished work on the title. */
   "title.pending": {
     type: "title.pending";
+    /** The session that it is about. */
     session: string;
+    /** Its number within the session, from 1. Updates can repeat or come late, so go by this. */
     seq: number;
+    /** Where a renamer finds the session's thread, if it has one. */
     route?: Record<string, unknown> | null;
+    /** Whether it is still at work, for showing a spinner. */
     pending: boolean;
   };
+  /** A `suggest_title` event has its answer. */
   "title.suggested": {
     type: "title.suggested";
+    /** The session that it is about. */
     session: string;
+    /** Its number within the session, from 1. Updates can repeat or come late, so go by this. */
     seq: number;
+    /** Where a renamer finds the session's thread, if it has one. */
     route?: Record<string, unknown> | null;
+    /** The suggestion, or null if there is nothing to title yet. */
     title: string | null;
+    /** The id of the event that asked for it. */
     cause: string;
   };
+  /** A tool result was rewritten in fewer tokens. */
   shrunk: {
     type: "shrunk";
+    /** The session that it is about. */
     session: string;
+    /** Its number within the session, from 1. Updates can repeat or come late, so go by this. */
     seq: number;
+    /** Where a renamer finds the session's thread, if it has one. */
     route?: Record<string, unknown> | null;
+    /** The name by which `original` fetches the whole result. */
     ref: string;
+    /** The result's size as it was sent. */
     tokens_before: number;
+    /** Its size as it is served. */
     tokens_after: number;
+    /** Whether a reminder of the ask follows it. */
     echo: boolean;
   };
+  /** The older messages of the context were replaced by a summary, or trimmed. */
   compacted: {
     type: "compacted";
+    /** The session that it is about. */
     session: string;
+    /** Its number within the session, from 1. Updates can repeat or come late, so go by this. */
     seq: number;
+    /** Where a renamer finds the session's thread, if it has one. */
     route?: Record<string, unknown> | null;
-    /** `digest`, `llm`, `trim`, or the name of another summariser. */
+    /** What made it: `digest`, `llm`, `trim`, or the name of another summariser. */
     source: string;
+    /** The messages that it took out, beyond those of the compaction that it builds on. */
     source_ids: Array<string>;
+    /** The context's size before it. */
     tokens_before: number;
+    /** The context's size after it. */
     tokens_after: number;
+    /** A sentence that says why it happened. */
     reason: string;
   };
+  /** The end of the transcript was undone. */
   rewound: {
     type: "rewound";
+    /** The session that it is about. */
     session: string;
+    /** Its number within the session, from 1. Updates can repeat or come late, so go by this. */
     seq: number;
+    /** Where a renamer finds the session's thread, if it has one. */
     route?: Record<string, unknown> | null;
+    /** How many user turns were undone whole. */
     turns_undone: number;
+    /** The session's revision afterwards. */
     revision: number;
   };
+  /** An attempt at a background job failed. */
   failed: {
     type: "failed";
+    /** The session that it is about. */
     session: string;
+    /** Its number within the session, from 1. Updates can repeat or come late, so go by this. */
     seq: number;
+    /** Where a renamer finds the session's thread, if it has one. */
     route?: Record<string, unknown> | null;
+    /** The kind of job. */
     job: string;
+    /** The cause, such as a provider's error or a missed deadline. */
     error: {
+      /** A fixed word for the kind of error, for a program to act on. */
       code: string;
+      /** A sentence about the cause, for a person to read. */
       message: string;
     };
+    /** Whether another attempt follows by itself. */
     will_retry: boolean;
   };
+  /** An event was refused. None is sent for a well-formed read that got the error as its reply. */
   rejected: {
     type: "rejected";
+    /** The session that it is about. */
     session: string;
+    /** Its number within the session, from 1. Updates can repeat or come late, so go by this. */
     seq: number;
+    /** Where a renamer finds the session's thread, if it has one. */
     route?: Record<string, unknown> | null;
+    /** The id of that event, or null if it had none that could be read. */
     cause: string | null;
+    /** Why it was refused. */
     error: {
+      /** A fixed word for the kind of error, for a program to act on. */
       code: string;
+      /** A sentence about the cause, for a person to read. */
       message: string;
     };
   };
+  /** The session was deleted. */
   deleted: {
     type: "deleted";
+    /** The session that it is about. */
     session: string;
+    /** Its number within the session, from 1. Updates can repeat or come late, so go by this. */
     seq: number;
+    /** Where a renamer finds the session's thread, if it has one. */
     route?: Record<string, unknown> | null;
   };
   /** Stands where an update was before its session was deleted, so that `seq` has no gap. */
   erased: {
     type: "erased";
+    /** The session that it is about. */
     session: string;
+    /** Its number within the session, from 1. Updates can repeat or come late, so go by this. */
     seq: number;
+    /** Where a renamer finds the session's thread, if it has one. */
     route?: Record<string, unknown> | null;
   };
 }
