@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 
 from offturn.cached import cached_property
 from offturn.jsonio import Json
-from offturn.messages.caching import kept
 from offturn.messages.formats import FORMATS, marks, openai_chat, reading
 from offturn.messages.parts import (
     Call,
@@ -39,7 +38,7 @@ class Message:
     declared_format: Format | None = None
     """The format that its sender named, if any."""
 
-    @kept
+    @cached_property
     def role(self) -> Role:
         """Who it is from. A developer counts as `system`, and an item by who wrote it.
 
@@ -58,7 +57,7 @@ class Message:
         is_bare = len(raw) - ("meta" in raw) == 2 and isinstance(raw.get("content"), str)
         return is_bare and raw.get("role") in ("user", "assistant")
 
-    @kept
+    @cached_property
     def format(self) -> Format | None:
         """The format that it is written in, or None if it is plain enough for more than one."""
         return reading.read_format(self.raw, self.parts) or self.declared_format
@@ -74,7 +73,7 @@ class Message:
         name = self.raw.get("name")
         return name if name and isinstance(name, str) else self.meta("author")
 
-    @kept
+    @cached_property
     def content(self) -> tuple[Part, ...]:
         """The parts that are blocks of its content, and not fields or the message as a whole."""
         return reading.read_own_content(self.raw)
@@ -84,7 +83,7 @@ class Message:
         """Its content as it was sent, for handing back to a caller."""
         return self.raw.get("content")
 
-    @kept
+    @cached_property
     def parts(self) -> tuple[Part, ...]:
         return reading.read_parts(self.raw, self.content)
 
@@ -106,13 +105,13 @@ class Message:
         texts = (part for part in self.content if isinstance(part, Text))
         return [part.text for part in texts if not reading.is_commentary(self.raw, part.raw)]
 
-    @kept
+    @cached_property
     def calls(self) -> tuple[Call, ...]:
         if self.role != "assistant":
             return ()
         return tuple([part for part in self.parts if isinstance(part, Call)])
 
-    @kept
+    @cached_property
     def results(self) -> tuple[Result, ...]:
         if self.role not in ("user", "tool"):
             return ()
@@ -126,21 +125,21 @@ class Message:
             return bool(self.results)
         return role == "tool"
 
-    @kept
+    @cached_property
     def media(self) -> tuple[Media, ...]:
         """Its media in order, including what is inside its results."""
         return tuple([part for part in nested(self.parts) if isinstance(part, Media)])
 
-    @kept
+    @cached_property
     def has_signed_reasoning(self) -> bool:
         return any(isinstance(part, Reasoning) and part.signed for part in self.parts)
 
-    @kept
+    @cached_property
     def compactions(self) -> tuple[Opaque, ...]:
         """The parts in which the provider has summarised what came before."""
         return tuple([p for p in self.parts if isinstance(p, Opaque) and p.is_compaction])
 
-    @kept
+    @cached_property
     def unmarked(self) -> "Message":
         """The message without `meta` and cache marks, which make no difference to a model."""
         return self.with_raw(marks.unmarked(self.raw))
@@ -211,13 +210,13 @@ class Message:
             return self.with_content(f"{self.raw_content}\n\n{text}")
         return self.with_content([*self.content, _text(text, self.format, self.role)])
 
-    @kept
+    @cached_property
     def without_signed_reasoning(self) -> "Message":
         """The message without the reasoning that a change to earlier messages makes invalid."""
         signed = (part for part in self.parts if isinstance(part, Reasoning) and part.signed)
         return self.with_parts_changed((part, None) for part in signed)
 
-    @kept
+    @cached_property
     def without_results(self) -> "Message | None":
         """What the message says beside its results, or None if that is nothing."""
         if not self.results:
