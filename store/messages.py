@@ -83,8 +83,8 @@ def copy(tx: Transaction, source: str, target: str, *, upto: int, offset: int) -
     tx.execute(insert(messages).from_select(list(_m), rows), messages)
 
 
-def deactivate(tx: Transaction, session: str, *, start: int) -> None:
-    chosen = (_m.session == session, _m.position >= start, _ACTIVE)
+def deactivate(tx: Transaction, session: str, *, first: int, last: int) -> None:
+    chosen = (_m.session == session, _m.position.between(first, last), _ACTIVE)
     tx.execute(update(messages).where(*chosen).values(active=False), messages)
 
 

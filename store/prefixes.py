@@ -7,7 +7,7 @@ because an undo takes only the end of a transcript and a position is never used 
 
 from collections.abc import Collection, Iterable
 
-from sqlalchemy import bindparam, insert, literal, select
+from sqlalchemy import bindparam, delete, insert, literal, select
 
 from offturn.store.tables import prefixes
 from offturn.store.transaction import Transaction
@@ -31,6 +31,11 @@ def find(tx: Transaction, session: str, keys: Collection[str]) -> dict[str, int]
 def put(tx: Transaction, session: str, positions: Iterable[tuple[str, int]]) -> None:
     for key, position in positions:
         tx.put(prefixes, {"session": session, "key": key, "position": position})
+
+
+def remove(tx: Transaction, session: str, *, start: int) -> None:
+    """Removes the keys of the messages from position `start` on."""
+    tx.execute(delete(prefixes).where(_p.session == session, _p.position >= start), prefixes)
 
 
 def copy(tx: Transaction, source: str, target: str, *, upto: int, offset: int) -> None:

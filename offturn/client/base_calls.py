@@ -20,9 +20,7 @@ class BaseCalls:
 
     def __init__(self, exchange: Exchange) -> None:
         self._exchange = exchange
-        self._contexts = HeldContexts()
-        self._syncer = Syncer(exchange)
-        self._preparer = Preparer(exchange, self._syncer)
+        self._forget_all()
 
     async def send(self, event: Mapping[str, Any], *, timeout: float | None = None) -> None:
         """Publishes any event of the wire contract without waiting. A missing `id` is filled in."""
@@ -31,6 +29,16 @@ class BaseCalls:
     async def ask(self, event: Mapping[str, Any], *, timeout: float | None = None) -> Json:
         """Publishes any event of the wire contract and returns its reply, or raises its error."""
         return await self._exchange.ask(event, timeout)
+
+    def _forget_all(self) -> None:
+        """Starts afresh the client's memory of histories and contexts."""
+        self._contexts = HeldContexts()
+        self._syncer = Syncer(self._exchange)
+        self._preparer = Preparer(self._exchange, self._syncer)
+
+    def _forget(self, session: Id) -> None:
+        for memory in (self._contexts, self._syncer, self._preparer):
+            memory.forget(session)
 
     async def _ask(
         self,

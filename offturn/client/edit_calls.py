@@ -97,6 +97,7 @@ class EditCalls(BaseCalls):
 
     async def delete_all(self, *, owner: Id, timeout: float | None = None) -> int:
         """Deletes every session of an owner, and returns how many there were."""
+        self._forget_all()  # The client does not know which of its sessions are this owner's.
         deadline, deleted = self._exchange.deadline(timeout), 0
         while True:
             left = deadline - time.monotonic()
@@ -109,6 +110,5 @@ class EditCalls(BaseCalls):
         self, session: Id, *, event_id: Id | None = None, timeout: float | None = None
     ) -> None:
         """Removes the session's text for good."""
-        self._syncer.forget(session)
-        self._preparer.forget(session)
+        self._forget(session)
         await self._ask(replies.Reply, "delete", session, timeout, id=event_id)

@@ -46,6 +46,9 @@ class HeldContexts:
         whole = {"messages": messages + context.messages, "system": pickle.loads(held.system)}
         return context.model_copy(update={**whole, "omitted": 0})
 
+    def forget(self, session: str | int) -> None:
+        self._cache.discard(str(session))
+
     def _hold(self, session: str, held: _Held) -> None:
         size = _OVERHEAD_BYTES + len(held.system) + sum(map(len, held.messages))
         here, other = (self._huge, self._cache) if size > _HUGE_BYTES else (self._cache, self._huge)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from offturn.client.exchange import Exchange, Request, checked_id
-from offturn.errors import Conflict, Invalid
+from offturn.errors import Conflict, Invalid, TooLarge
 from offturn.jsonio import Json
 from offturn.messages import check_message, parse
 from offturn.messages.formats.comparison import comparison_key
@@ -20,7 +20,9 @@ from offturn.wire.replies import Synced
 _MEMORY_BYTES = 8 * 2**20
 _CHECKPOINTS = 8
 """How many earlier syncs are remembered, so that an edit near the end is cheap too."""
+_CHECKPOINT_BYTES = 300
 _PROMPTS = ("system", "tools")
+_ABOUT_A_CALL = ("usage", "too_long")
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +40,9 @@ class Outline:
     @property
     def size(self) -> int:
         return 2 * self.exact.itemsize * len(self)
+
+    def first(self, count: int) -> "Outline":
+        return Outline(self.exact[:count], self.meanings[:count])
 
     def begins_with(self, other: "Outline", count: int) -> bool:
         """Says whether the two histories agree on their first `count` messages."""
@@ -82,41 +87,56 @@ class Syncer:
         last, checkpoints = self._last(event)
         checkpoints = [each for each in checkpoints if outline.begins_with(last, each.length)]
         prompts = tuple(_exact({name: event.get(name)}) for name in _PROMPTS)
-        sent = event
+        sent, known = event, 0
         # With the caller's own id, a repeat must have the same body as the first event.
         if checkpoints and "id" not in event:
             base = checkpoints[-1]
             same = [name for at, name in enumerate(_PROMPTS) if prompts[at] == base.prompts[at]]
             sent = {name: value for name, value in event.items() if name not in same}
-            sent |= {"after": base.history_id, "messages": event["messages"][base.length :]}
-        request = await self._exchange.begin(sent, deadline)
+            known = base.length
+            sent |= {"after": base.history_id, "messages": event["messages"][known:]}
+        try:
+            request = await self._exchange.begin(sent, deadline)
+        except TooLarge:
+            half = (known + len(outline)) // 2
+            if "id" in event or half == known:
+                raise
+            if not (await self._send_first(half, event, outline, deadline)).history_id:
+                raise
+            return await self.begin(event, outline, deadline)
         return PendingSync(
             event=event, outline=outline, prompts=prompts, checkpoints=checkpoints, request=request
         )
 
     async def finish(self, pending: PendingSync) -> Synced:
         """Waits for the reply. If the service's history was not as believed, it sends it all."""
-        exchange, earlier = self._exchange, pending.checkpoints
         try:
-            reply = await exchange.collect(pending.request)
+            reply = await self._exchange.collect(pending.request)
         except Conflict:
             if "after" not in pending.request.fields:
                 raise
-            earlier = []
             self.forget(pending.event["session"])
-            whole = await exchange.begin(pending.event, pending.request.deadline)
-            reply = await exchange.collect(whole)
+            whole = await self.begin(pending.event, pending.outline, pending.request.deadline)
+            return await self.finish(whole)
         synced, outline = Synced.model_validate(reply), pending.outline
         if synced.history_id:
-            checkpoints = [each for each in earlier if each.length < len(outline)]
+            checkpoints = [each for each in pending.checkpoints if each.length < len(outline)]
             checkpoints.append(_Checkpoint(len(outline), synced.history_id, pending.prompts))
             remembered = outline, checkpoints[-_CHECKPOINTS:]
-            size = outline.size + 300 * _CHECKPOINTS
+            size = outline.size + _CHECKPOINT_BYTES * _CHECKPOINTS
             self._synced.put(checked_id("session", pending.event["session"]), remembered, size=size)
         return synced
 
     def forget(self, session: str | int) -> None:
         self._synced.discard(checked_id("session", session))
+
+    async def _send_first(
+        self, count: int, event: Json, outline: Outline, deadline: float
+    ) -> Synced:
+        """Syncs the first messages of a history that is too large for one event."""
+        part = {name: value for name, value in event.items() if name not in _ABOUT_A_CALL}
+        part |= {"messages": event["messages"][:count], "incomplete": True}
+        return await self.finish(await self.begin(part, outline.first(count), deadline))
 
     def _last(self, event: Json) -> tuple[Outline, Sequence[_Checkpoint]]:
         found = self._synced.get(checked_id("session", event.get("session")))

@@ -9,6 +9,12 @@ from offturn.wire.events import EVENTS, Event, SessionEvent
 
 _DESTRUCTIVE = ("rewind", "sync", "fork", "delete", "delete_all")
 _FIELDS = {name for model in EVENTS.values() for name in model.model_fields}
+_MISTAKEN_FOR = {
+    "rewind": {"turnindex": "turn", "turnnumber": "turn"},
+    "sync": {"historyid": "after"},
+    "delete_all": {"session": "the event delete", "sessionids": "the event delete"},
+}
+"""Names that a sender may well guess, though they are not spelt like what is meant."""
 _LONGEST_NAME = 40
 _LIKENESS = 0.8
 _LIKENESS_OF_COMMON = 0.88
@@ -21,6 +27,7 @@ def check_spelling(model: type[Event], fields: Json) -> None:
         return
     absent = {_plain(name): name for name in model.model_fields if name not in fields}
     common = [key for key, name in absent.items() if name in SessionEvent.model_fields]
+    absent |= {k: v for k, v in _MISTAKEN_FOR.get(fields["type"], {}).items() if v not in fields}
     own = [key for key in absent if key not in common]
     for name in fields:
         if name in _FIELDS or len(name) > _LONGEST_NAME:

@@ -79,6 +79,12 @@ def after_rewind(work: UnitOfWork, session: Session, start: int, kept: Sequence[
     _rewind(Executor(work, session), start=start)
 
 
+def after_prompt_dropped(work: UnitOfWork, session: Session, position: int) -> None:
+    """The system message at this position was set aside. No summary covers one, so they stay."""
+    rewound = told.Rewound(change=new_change(position), retired=None, reason=EpochReason.REWIND)
+    Executor(work, session).tell(rewound)
+
+
 def after_configure(work: UnitOfWork, session: Session, before: SessionSettings) -> None:
     settings = work.settings(session)
     changed = (getattr(settings, x) != getattr(before, x) for x in ContextSettings.model_fields)

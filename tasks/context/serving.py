@@ -6,6 +6,7 @@ from offturn.context import happenings as told
 from offturn.context.fingerprints import fingerprint, messages_held
 from offturn.context.fitter import Fitted
 from offturn.context.losses import account_for
+from offturn.context.rendered import Rendered
 from offturn.context.snapshot import Snapshot
 from offturn.context.state import Serving
 from offturn.context.state_records import read_serving, write_serving
@@ -57,8 +58,7 @@ def answer(context: Executor, copy: Snapshot, event: GetContext | Inspect) -> Js
     context.keep(copy, fitted)
     serving = _record_serving(context, fitted, at)
     if context.session.syncing:
-        shown = rendered.messages, rendered.positions
-        prefixes.note_served(context.work, context.session, *shown, serving.epoch)
+        prefixes.note_served(context.work, context.session, rendered, serving.epoch)
     if held := messages_held(rendered, event.holds):
         reply |= {"messages": rendered.messages[held:], "system": None, "omitted": held}
     return {
@@ -73,12 +73,11 @@ def answer(context: Executor, copy: Snapshot, event: GetContext | Inspect) -> Js
     }
 
 
-def peek(work: UnitOfWork, session: Session, format: Format | None) -> tuple[list[Json], list[int]]:
-    """Returns the messages of the context as it stands, and the position that each stands for."""
+def peek(work: UnitOfWork, session: Session, format: Format | None) -> Rendered:
+    """Returns the context as it stands, without serving it."""
     context = Executor(work, session)
     copy = context.load()
-    rendered = context.fitter(copy, format).measure(copy.window).rendered
-    return rendered.messages, rendered.positions
+    return context.fitter(copy, format).measure(copy.window).rendered
 
 
 def _record_serving(context: Executor, fitted: Fitted, at: float) -> Serving:

@@ -1,7 +1,6 @@
 """The events that add messages: `turn` with the new ones, and `sync` with a whole history."""
 
 from collections.abc import Sequence
-from typing import cast
 
 from offturn.errors import Conflict, Invalid, NotFound
 from offturn.jsonio import Json
@@ -9,23 +8,17 @@ from offturn.store import prompts
 from offturn.store.messages import Stored
 from offturn.store.session import Session
 from offturn.tasks import context
-from offturn.tasks.context.executor import state_of
-from offturn.tasks.context.serving import peek
-from offturn.tasks.sessions import lifecycle, prefixes, rewind, transcript
+from offturn.tasks.sessions import lifecycle, matching, prefixes, rewind, transcript
 from offturn.tasks.titles import automatic, suggestions
 from offturn.tasks.unit_of_work import UnitOfWork
-from offturn.wire.events import Format, Sync, Turn
+from offturn.wire.events import Sync, Turn
 
 _PROMPT_HASH_LENGTH = 12
-_DELETED = "The session was deleted after the context named by context_id was served."
 
 
 def turn(work: UnitOfWork, event: Turn) -> Json:
     session = work.session(event.session)
-    if context.predates_delete(session, event.context_id):
-        if event.reply_to:
-            raise NotFound(_DELETED)
-        # A refusal that nobody waits for is kept whole, and this text was meant to be gone.
+    if _is_late(session, event):
         return {"revision": session.revision, "message_ids": []}
     if event.expect_revision not in (None, session.revision):
         raise Conflict(
@@ -41,25 +34,22 @@ def turn(work: UnitOfWork, event: Turn) -> Json:
 def sync(work: UnitOfWork, event: Sync) -> Json:
     session = work.session(event.session)
     as_turn = Turn.model_construct(**{**event.__dict__, "type": "turn"})
-    if context.predates_delete(session, event.context_id):
-        if event.reply_to:
-            raise NotFound(_DELETED)
-        return {
-            "revision": session.revision,
-            "kept": 0,
-            "undone": 0,
-            "added": 0,
-            "history_id": None,
-        }
-    after = "" if event.after is None else _key_in(session, event.after, event)
-    found = _match(work, session, as_turn, after=after)
+    if _is_late(session, as_turn):
+        nothing = {"kept": 0, "undone": 0, "added": 0, "history_id": None}
+        return {"revision": session.revision, **nothing}
+    if event.after is None:
+        after, as_turn = "", matching.with_prompt_lifted(work, session, as_turn)
+    else:
+        after = _key_in(session, event.after, event)
+    found = matching.match(work, session, as_turn.messages, event.format, after=after)
     lifecycle.open_session(work, event)
     undone, revision = 0, session.revision
-    if found.position < transcript.last_position(session):
+    rest_may_follow = event.incomplete and not found.new
+    if found.position < transcript.last_position(session) and not rest_may_follow:
         start = transcript.position_after(session, found.position)
         undone = rewind.undo_from(work, session, start).messages
     kept = transcript.length(session)
-    stored = _append(work, session, as_turn, found.new, counted=session.revision != revision)
+    stored = _append(work, session, as_turn, found.new, revised=session.revision != revision)
     prefixes.note_stored(work, session, found, stored)
     return {
         "revision": session.revision,
@@ -72,7 +62,7 @@ def sync(work: UnitOfWork, event: Sync) -> Json:
 
 def _replace(work: UnitOfWork, session: Session, event: Turn) -> Json:
     """Works like `sync`, but keeps the title and announces no rewind."""
-    found = _match(work, session, event)
+    found = matching.match(work, session, event.messages, event.format)
     found = prefixes.with_meta_as_sent(work, session, event.messages, found)
     lifecycle.open_session(work, event)
     undoes = found.position < transcript.last_position(session)
@@ -85,20 +75,20 @@ def _replace(work: UnitOfWork, session: Session, event: Turn) -> Json:
         if found.position:
             context.after_rewind(work, session, start, [])
     replaced = undoes and not found.position
-    stored = _append(work, session, event, found.new, counted=undoes, replaced=replaced)
+    stored = _append(work, session, event, found.new, revised=undoes, replaced=replaced)
     prefixes.note_stored(work, session, found, stored)
     return transcript.with_message_ids(session, {"revision": session.revision})
 
 
-def _match(work: UnitOfWork, session: Session, event: Turn, *, after: str = "") -> prefixes.Match:
-    found = prefixes.match(work, session, event.messages, after=after)
-    differs = found.new and found.position < transcript.last_position(session)
-    # Contexts are not recorded until a session is first synced, and this may be one of them.
-    if differs and not session.syncing and (served := state_of(session).last_served):
-        shown, positions = peek(work, session, event.format or cast(Format, served.format))
-        prefixes.note_served(work, session, shown, positions, epoch=0)
-        return prefixes.match(work, session, event.messages)
-    return found
+def _is_late(session: Session, event: Turn) -> bool:
+    """Says whether the event answers a context from before a delete, and so is to be dropped.
+
+    It is refused if its sender waits. Any other refusal would be stored, with text that must go.
+    """
+    is_late = context.predates_delete(session, event.context_id)
+    if is_late and event.reply_to:
+        raise NotFound("The session was deleted after the context named by context_id was served.")
+    return is_late
 
 
 def _append(
@@ -107,15 +97,15 @@ def _append(
     event: Turn,
     new: Sequence[Json],
     *,
-    counted: bool = False,
+    revised: bool = False,
     replaced: bool = False,
 ) -> list[Stored]:
-    """Stores the messages and prompts. `counted` says that the event has raised the revision."""
+    """Stores the messages and prompts. `revised` says that the event has raised the revision."""
     system = session.system
     prompts.replace(work.tx, session, system=event.system, tools=event.tools)
     system_changed = session.system != system
     stored = transcript.append(work, session, new, at=work.now if event.at is None else event.at)
-    if (stored or system_changed) and not counted:
+    if (stored or system_changed) and not revised:
         session.revision += 1
     automatic.after_turn(work, session, stored)
     context.after_turn(

@@ -11,14 +11,15 @@ from dataclasses import dataclass, replace
 from hashlib import blake2b
 from itertools import accumulate
 
+from offturn.context.rendered import Rendered
 from offturn.errors import Conflict
 from offturn.jsonio import Json
 from offturn.messages import parse
 from offturn.messages.formats.comparison import comparison_key
 from offturn.store import messages, prefixes
-from offturn.store.records import optional
 from offturn.store.session import Session
 from offturn.tasks.sessions import transcript
+from offturn.tasks.sessions.sync_state import SyncState
 from offturn.tasks.unit_of_work import UnitOfWork
 
 _RECENT = 64
@@ -38,41 +39,9 @@ class Match:
     """The key of the whole history."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Hashed:
-    """How much of the last served context has been hashed. Only synced sessions have one."""
-
-    epoch: int = 0
-    count: int = 0
-    key: str = ""
-    upto: int = 0
-    prompt_key: str = ""
-    """The key of the session's `system`, if that context had it as its first message."""
-
-    @classmethod
-    def of(cls, session: Session) -> "_Hashed":
-        stored = session.syncing
-        return cls(
-            epoch=optional(stored, "epoch", int, 0),
-            count=optional(stored, "count", int, 0),
-            key=optional(stored, "key", str, ""),
-            upto=optional(stored, "upto", int, 0),
-            prompt_key=optional(stored, "prompt", str, ""),
-        )
-
-    def save(self, session: Session) -> None:
-        session.syncing = {
-            "epoch": self.epoch,
-            "count": self.count,
-            "key": self.key,
-            "upto": self.upto,
-            "prompt": self.prompt_key,
-        }
-
-
 def match(work: UnitOfWork, session: Session, history: Sequence[Json], *, after: str = "") -> Match:
     """Compares a history with the transcript. It continues the history whose key is `after`."""
-    if not after and history and _is_served_prompt(session, history[0]):
+    if not after and history and is_served_prompt(session, history[0]):
         history = history[1:]
     keys = _running_keys(after, history)
     count, position = _longest_known(work, session, keys)
@@ -112,27 +81,37 @@ def note_stored(
     """Records where the new messages of a history were stored."""
     positions = [each.position for each in stored]
     prefixes.put(work.tx, session.id, zip(found.new_keys, positions, strict=True))
-    _Hashed.of(session).save(session)
+    SyncState.of(session).save(session)
 
 
-def note_served(
-    work: UnitOfWork, session: Session, served: Sequence[Json], positions: Sequence[int], epoch: int
-) -> None:
+def note_served(work: UnitOfWork, session: Session, served: Rendered, epoch: int | None) -> None:
     """Records what a context stands for, in case a caller hands it back as its history.
 
-    Each position is that of the newest stored message that the served one shows or summarises, or
-    0 for a message of ours. Within an epoch a context only grows, so only its new part is hashed.
+    Within an epoch a context only grows, so only its new part is hashed.
     """
-    done = _Hashed.of(session)
-    if done.epoch != epoch or not 0 < done.count < len(served):
-        done = _start_of(served, positions, epoch)
-    keys = _running_keys(done.key, served[done.count :])
-    upto = list(accumulate(positions[done.count :], max, initial=done.upto))
-    known = zip(keys[1:], upto[1:], strict=True)
+    done = SyncState.of(session)
+    if done.epoch != epoch or not 0 < done.hashed < len(served.messages):
+        done = _before_context(done, served, epoch or 0)
+    keys = _running_keys(done.key, served.messages[done.hashed :])
+    # A served message has the position of the newest one that it shows, or 0 if we placed it.
+    upto = list(accumulate(served.positions[done.hashed :], max, initial=done.upto))
+    if len(upto) > 1 and not served.positions[-1]:
+        upto[-1] = transcript.last_position(session)
+    # What we put before a summary could as well be the start of a real chat, so it gets no key.
+    summary = next((mark["index"] for mark in served.marks if mark["kind"] == "summary"), 0)
+    first = 1 + max(0, summary - done.hashed)
+    known = zip(keys[first:], upto[first:], strict=True)
     prefixes.put(work.tx, session.id, [(key, position) for key, position in known if position])
     # The last message may hold text for this call alone, so the next context hashes it again.
     more = max(0, len(keys) - 2)
-    replace(done, count=done.count + more, key=keys[more], upto=upto[more]).save(session)
+    replace(done, hashed=done.hashed + more, key=keys[more], upto=upto[more]).save(session)
+
+
+def start_again(work: UnitOfWork, session: Session, history: Sequence[Json], position: int) -> None:
+    """Forgets every key, and records that this history stands for the messages up to a position."""
+    prefixes.remove(work.tx, session.id, start=0)
+    prefixes.put(work.tx, session.id, [(_running_keys("", history)[-1], position)])
+    SyncState().save(session)
 
 
 def copy_to_fork(
@@ -140,20 +119,22 @@ def copy_to_fork(
 ) -> None:
     if source.syncing:
         prefixes.copy(work.tx, source.id, session.id, upto=upto, offset=offset)
-        _Hashed(prompt_key=_Hashed.of(source).prompt_key).save(session)
+        SyncState.of(source).without_context().save(session)
 
 
-def _start_of(served: Sequence[Json], positions: Sequence[int], epoch: int) -> _Hashed:
+def is_served_prompt(session: Session, message: Json) -> bool:
+    """Says whether the message is the session's `system`, as the last context had it."""
+    return parse(message).is_system and SyncState.of(session).prompt_key == _next_key("", message)
+
+
+def _before_context(state: SyncState, served: Rendered, epoch: int) -> SyncState:
     """Leaves the session's `system` out of the keys, as callers may hand it back or not."""
-    if not served or positions[0] or not parse(served[0]).is_system:
-        return _Hashed(epoch=epoch)
-    prompt, *following = (_next_key("", each) for each in served[:2])
+    state = replace(state.without_context(), epoch=epoch, prompt_key="")
+    if not served.messages or served.positions[0] or not parse(served.messages[0]).is_system:
+        return state
+    prompt, *following = (_next_key("", each) for each in served.messages[:2])
     # If the history itself starts with the same message, that one must not be taken for ours.
-    return _Hashed(epoch=epoch, count=1, prompt_key="" if prompt in following else prompt)
-
-
-def _is_served_prompt(session: Session, message: Json) -> bool:
-    return parse(message).is_system and _Hashed.of(session).prompt_key == _next_key("", message)
+    return replace(state, hashed=1, prompt_key="" if prompt in following else prompt)
 
 
 def _running_keys(start: str, history: Sequence[Json]) -> list[str]:

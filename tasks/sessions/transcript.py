@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from offturn.jsonio import Json
 from offturn.messages.turns import Place, advance
-from offturn.store import messages
+from offturn.store import messages, prefixes
 from offturn.store.messages import Stored
 from offturn.store.session import Session
 from offturn.tasks.replies import MessageIds
@@ -32,10 +32,19 @@ def append(
 
 def cut(work: UnitOfWork, session: Session, start: int) -> int:
     """Makes the messages from position `start` on inactive, and returns how many they were."""
-    before = length(session)
-    messages.deactivate(work.tx, session.id, start=max(start, first_position(session)))
+    before, first = length(session), max(start, first_position(session))
+    messages.deactivate(work.tx, session.id, first=first, last=session.last_position)
+    if session.syncing:
+        prefixes.remove(work.tx, session.id, start=start)
     _keep_upto(work, session, start - 1)
     return before - length(session)
+
+
+def drop_first(work: UnitOfWork, session: Session) -> None:
+    """Makes the first message inactive. Others must follow it."""
+    (first, last), *later = session.spans
+    messages.deactivate(work.tx, session.id, first=first, last=first)
+    session.spans = [[first + 1, last], *later] if first < last else later
 
 
 def copy(work: UnitOfWork, source: Session, session: Session, *, upto: int) -> None:

@@ -1,7 +1,13 @@
 """Promise: the client sends only what is new in a history, and the store still ends up right."""
 
-import pytest
+import gc
 
+import pytest
+from anthropic.types import TextBlock, ToolUseBlock
+from openai.types.chat import ChatCompletionMessage
+from openai.types.responses import ResponseFunctionToolCall, ResponseOutputMessage
+
+import offturn
 from offturn import errors
 from tests.support.wire import assistant, user
 
@@ -61,3 +67,63 @@ def test_a_fork_is_synced_cheaply_and_deleted_with_its_owners_other_sessions(cli
     assert client.sync(f"{session}-2", [*history[:2], user("Other")]).kept == 2
     assert client.delete_all(owner=session) == 2
     assert client.sessions(owner=session).sessions == []
+
+
+def test_a_history_too_large_for_one_event_is_sent_in_parts(connect, running, session):
+    service = running(real_redis=True, max_event_bytes=5000)
+    history = [(user, assistant)[n % 2](f"{n} " * 300) for n in range(30)]
+    first, restarted = (connect(service.url, prefix=service.prefix) for _ in range(2))
+    first.sync(session, history[:-1], system="Be brief.")
+    synced = restarted.sync(session, history, system="Be brief.")
+    assert (synced.kept + synced.added, synced.undone) == (30, 0)
+    stored = service.wire.ok(session, "export")
+    assert (stored["messages"], stored["undone"]) == (history, [])
+
+    history[20] = user("Edited")
+    first.sync(session, history[:25])
+    assert first.get(session).messages == history[:25]
+    with pytest.raises(errors.TooLarge):
+        first.sync(session, [*history[:25], user("x" * 6000)])
+
+
+@pytest.mark.parametrize("everything", [False, True])
+def test_the_client_keeps_no_deleted_text(service, session, everything):
+    with offturn.Client(service.url, prefix=service.prefix) as client:
+        client.context_for(session, [user("zanzibar")], owner=session, timeout=30)
+        assert holds(client, b"zanzibar")
+        client.delete_all(owner=session) if everything else client.delete(session)
+        assert not holds(client, b"zanzibar")
+
+
+def holds(client, text):
+    """Says whether any bytes that the client refers to contain the text."""
+    seen, waiting = set(), [client]
+    while waiting:
+        each = waiting.pop()
+        if isinstance(each, bytes) and text in each:
+            return True
+        is_ours = type(each).__module__.startswith("offturn")
+        if id(each) not in seen and (is_ours or isinstance(each, dict | list | tuple)):
+            seen.add(id(each))
+            waiting += gc.get_referents(each)
+    return False
+
+
+def test_replies_that_went_through_model_dump_are_the_same_messages(client, session):
+    function = {"name": "weather", "arguments": "{}"}
+    call = {"id": "c1", "type": "function", "function": function}
+    text = {"type": "output_text", "text": "Rain", "annotations": []}
+    item = {"type": "message", "id": "msg_1", "status": "completed", "content": [text]}
+    blocks = [
+        TextBlock(type="text", text="Looking"),
+        ToolUseBlock(type="tool_use", id="t1", name="weather", input={"day": None}),
+    ]
+    replies = [
+        ChatCompletionMessage(role="assistant", tool_calls=[call]),
+        ResponseFunctionToolCall(type="function_call", call_id="c2", **function),
+        ResponseOutputMessage(role="assistant", **item),
+    ]
+    client.turn(session, [user("Weather?"), *replies, assistant(blocks)])
+    dumped = [*(x.model_dump() for x in replies), assistant([x.model_dump() for x in blocks])]
+    synced = client.sync(session, [user("Weather?"), *dumped])
+    assert (synced.kept, synced.undone, synced.added) == (5, 0, 0)

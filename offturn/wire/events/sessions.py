@@ -95,6 +95,11 @@ class Sync(_Messages):
         description="The `history_id` of an earlier sync, which `messages` continue. If the session"
         " no longer has that history, the answer is `conflict`: send the whole history then.",
     )
+    incomplete: StrictBool = Field(
+        default=False,
+        description="The history is too large for one event, and later syncs continue it. Stored"
+        " messages that follow this part are not undone.",
+    )
 
 
 class Configure(SessionEvent):

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from tests.support.wire import assistant, user
 from tests.tasks.context.chat import Anthropic, OpenAI, prose, records
+from tests.tasks.sessions.shapes import Responses
 
 SETTINGS = {"context_window": 3000, "titling": False, "retrieval": True}
 STEPS = st.lists(
@@ -107,7 +108,7 @@ def test_a_caller_that_syncs_is_served_as_one_that_appends(manual):
     worker, compacted = manual(), []
 
     @examples
-    @given(STEPS, st.sampled_from([OpenAI, Anthropic]))
+    @given(STEPS, st.sampled_from([OpenAI, Anthropic, Responses]))
     def check(steps, shape):
         expected = play(Appender(worker, shape), shape, steps)
         for kind in (Syncer, Replacer, HandsBack):
@@ -118,7 +119,7 @@ def test_a_caller_that_syncs_is_served_as_one_that_appends(manual):
     assert compacted
 
 
-@pytest.mark.parametrize("shape", [OpenAI, Anthropic])
+@pytest.mark.parametrize("shape", [OpenAI, Anthropic, Responses])
 def test_the_first_sync_of_a_session_may_already_be_a_context(manual, shape):
     caller = Appender(manual(), shape)
     play(caller, shape, ["tool", "talk"] * 5)
