@@ -34,7 +34,7 @@ class BaseCalls:
         """Starts afresh the client's memory of histories and contexts."""
         self._contexts = HeldContexts()
         self._syncer = Syncer(self._exchange)
-        self._preparer = Preparer(self._exchange, self._syncer)
+        self._preparer = Preparer(self._exchange, self._syncer, self._contexts)
 
     def _forget(self, session: Id) -> None:
         for memory in (self._contexts, self._syncer, self._preparer):

@@ -5,7 +5,6 @@ its waits (for a free connection, to connect, to send, to read) to the time that
 """
 
 import queue
-import socket
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -47,32 +46,27 @@ class _TimedQueue(queue.LifoQueue[Any]):
 @cache
 def _timed(connection_class: Any) -> type:
     class TimedConnection(connection_class):  # type: ignore[misc]
-        socket_timeout: float | None
-        socket_connect_timeout: float | None
-        _timed_socket: socket.socket | None = None
+        def __init__(self, **options: Any) -> None:
+            super().__init__(**options)
+            self._usual_timeouts = options["socket_connect_timeout"], options["socket_timeout"]
 
-        # This is the method that each of the driver's own connection classes implements. It is the
-        # only way to the socket that all of its versions have.
-        def _connect(self) -> socket.socket:
-            usual = self.socket_connect_timeout, self.socket_timeout
-            self.socket_connect_timeout, self.socket_timeout = map(_shortened, usual)
-            try:
-                opened: socket.socket = super()._connect()
-            finally:
-                self.socket_connect_timeout, self.socket_timeout = usual
-            self._timed_socket = opened
-            return opened
+        def connect(self) -> None:
+            self._limit_waits()
+            super().connect()
 
         def send_packed_command(self, *args: Any, **options: Any) -> Any:
-            self._limit_wait()
+            self._limit_waits()
             return super().send_packed_command(*args, **options)
 
         def read_response(self, *args: Any, **options: Any) -> Any:
-            self._limit_wait()
+            self._limit_waits()
             return super().read_response(*args, **options)
 
-        def _limit_wait(self) -> None:
-            if self._timed_socket is not None and self._timed_socket.fileno() >= 0:
-                self._timed_socket.settimeout(_shortened(self.socket_timeout))
+        def _limit_waits(self) -> None:
+            self.socket_connect_timeout, self.socket_timeout = map(_shortened, self._usual_timeouts)
+            if hasattr(self, "update_current_socket_timeout"):
+                self.update_current_socket_timeout(self.socket_timeout)
+            elif self._sock:  # Before version 7 the driver has no public way to an open socket.
+                self._sock.settimeout(self.socket_timeout)
 
     return TimedConnection

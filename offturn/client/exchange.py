@@ -8,8 +8,10 @@ import uuid
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any
 
+from offturn.backoff import Backoff
 from offturn.client.health import Health
 from offturn.client.link import BLOCK, Link
 from offturn.errors import Invalid, NoReply, OffturnError, Overloaded, Unavailable
@@ -24,7 +26,7 @@ _EVENT_BYTES = Limits().event_bytes
 _LENIENT = Limits(depth=10_000, id_length=_EVENT_BYTES, messages=_EVENT_BYTES)
 # These have no session to choose their lane, so their own id does.
 _SESSIONLESS = [type for type, model in EVENTS.items() if not issubclass(model, SessionEvent)]
-_RESEND_PAUSE = 0.1
+_RETRY = Backoff(first=0.02, longest=0.25)
 _PATIENCE = 1.0
 """For how many seconds a publish that finds no Redis is repeated."""
 
@@ -109,6 +111,7 @@ class Exchange:
     async def collect(self, request: Request) -> Json:
         """Waits for the reply to an event from `begin`, and returns it or raises its error."""
         raw, key = None, self.link.keys.reply(request.fields["reply_to"])
+        failures = 0
         while raw is None and request.time_left > 0:
             self._check_open(request)
             try:
@@ -116,10 +119,12 @@ class Exchange:
             except Unavailable as error:
                 if request.time_left <= 0:
                     break
-                if request.time_left < 2 * _RESEND_PAUSE:
+                failures += 1
+                pause = _RETRY.after(failures)
+                if request.time_left < 2 * pause:
                     raise Unavailable(error.message, event_id=request.id) from None
                 # The event or its reply may be lost. A repeat gets the first answer.
-                await self.link.sleep(_RESEND_PAUSE)
+                await self.link.sleep(pause)
                 await self._publish(request, repeat=True)
         if raw is None:
             raise NoReply(
@@ -133,22 +138,22 @@ class Exchange:
         return reply
 
     async def _publish(self, request: Request, *, repeat: bool = False) -> None:
-        fields, pause = request.fields, 0.0
+        fields = request.fields
         has_no_session = fields.get("type") in _SESSIONLESS and fields.get("session") is None
         name = "id" if has_no_session else "session"
         spread = zlib.crc32(checked_id(name, fields.get(name)).encode())
         give_up = request.deadline if repeat else min(request.deadline, request.started + _PATIENCE)
-        while True:
+        for failures in count(1):
             self._check_open(request)
             try:
                 outcome, number = await self._offer(spread, request)
                 break
             except Unavailable as error:
+                pause = _RETRY.after(failures)
                 # A connection that broke is tried once more, however long it took to tell.
-                if time.monotonic() + 2 * pause >= (give_up if pause else request.deadline):
+                if time.monotonic() + 2 * pause >= (give_up if failures > 1 else request.deadline):
                     raise Unavailable(error.message, event_id=request.id) from None
             await self.link.sleep(pause)
-            pause = min(2 * pause + 0.02, 0.25)
         if outcome == b"too_large":
             Limits(event_bytes=number).check_size(len(request.body))
         # A full lane may well hold the first copy of a repeat, whose reply is still to come.

@@ -3,12 +3,13 @@
 import logging
 from collections.abc import Awaitable, Callable
 
+from offturn.backoff import Backoff
 from offturn.client.link import Background, Link
 from offturn.errors import NoReply, OffturnError, Overloaded, Unavailable
 from offturn.jsonio import Json
 
 _PROBE_SECONDS = 10.0
-_PROBE_PAUSE = 0.25
+_BETWEEN_PROBES = Backoff(first=0.1, longest=1)
 _BEYOND_ANY_SEQ = 2**53 - 1
 
 log = logging.getLogger("offturn.client")
@@ -35,11 +36,13 @@ class Health:
     async def _wait_for_service(self, session: str) -> None:
         """Sends a small read down the session's lane until a worker answers it."""
         read = {"type": "updates", "session": session, "after_seq": _BEYOND_ANY_SEQ}
+        failures = 0
         while not self._link.closed:
             try:
                 await self._ask(read, _PROBE_SECONDS)
             except (Unavailable, NoReply, Overloaded):
-                await self._link.sleep(_PROBE_PAUSE)
+                failures += 1
+                await self._link.sleep(_BETWEEN_PROBES.jittered(failures))
                 continue
             except OffturnError:
                 pass  # Even a refusal shows that a worker is there.

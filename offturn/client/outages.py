@@ -8,10 +8,11 @@ from typing import Literal
 
 from offturn.client.context import Context
 from offturn.client.exchange import Exchange, checked_id
+from offturn.client.held_contexts import FrozenContext, HeldContexts
 from offturn.client.syncing import Outline, Syncer
 from offturn.errors import CannotFit, Invalid, NoReply, OffturnError, Unavailable
 from offturn.jsonio import Json
-from offturn.messages import new_message, parse
+from offturn.messages import Message, new_message, parse
 from offturn.sized_cache import SizedCache
 
 DEADLINE_SECONDS = 2.0
@@ -34,15 +35,22 @@ class Prepared(Context):
 class _LastContext:
     outline: Outline
     """The history that it was served for."""
-    pickled: bytes
-    """The system prompt that was given, and the context. No caller can change these bytes."""
+    system: bytes
+    """The system prompt that was last given, pickled. It stays if a call leaves it out."""
+    context: FrozenContext
+    fields: Json
+    """What the service said about the context, such as its format and epoch."""
+
+    @property
+    def size(self) -> int:
+        return self.outline.size + len(self.system) + self.context.size + _ENTRY_BYTES
 
 
 class Preparer:
     """Syncs and fetches a context within a deadline, and falls back when that fails."""
 
-    def __init__(self, exchange: Exchange, syncer: Syncer) -> None:
-        self._exchange, self._syncer = exchange, syncer
+    def __init__(self, exchange: Exchange, syncer: Syncer, contexts: HeldContexts) -> None:
+        self._exchange, self._syncer, self._contexts = exchange, syncer, contexts
         self._last: SizedCache[_LastContext] = SizedCache(_MEMORY_BYTES)
         self._doubts: SizedCache[Json] = SizedCache(_MEMORY_BYTES // 16)
         """Fields for each session's next sync, which say that the model did not get the service's
@@ -69,9 +77,13 @@ class Preparer:
                 maybe_served = isinstance(error, NoReply)
                 self._exchange.health.note_failure(session, error)
         if served:
-            pickled = pickle.dumps((event.get("system"), served.__dict__))
-            remembered = _LastContext(outline=outline, pickled=pickled)
-            self._last.put(session, remembered, size=len(pickled) + outline.size + _ENTRY_BYTES)
+            last = _LastContext(
+                outline=outline,
+                system=pickle.dumps(event.get("system", _system_of(last))),
+                context=self._contexts.frozen(session, served),
+                fields=served.model_dump(exclude={"system", "messages", "fingerprint"}),
+            )
+            self._last.put(session, last, size=last.size)
             self._doubts.discard(session)
             return Prepared.model_construct(**served.__dict__)
         prepared = _without_service(event, outline, last)
@@ -107,25 +119,40 @@ class Preparer:
 
 
 def _without_service(event: Json, outline: Outline, last: _LastContext | None) -> Prepared:
-    system, format, new = event.get("system"), event.get("format"), event["messages"]
-    fields: Json = {"messages": [], "system": None, "epoch": 0, "source": "history"}
-    system_then = None
-    if last:
-        system_then, context = pickle.loads(last.pickled)
-        system = system_then if system is None else system
-        same_format = format in (None, context["format"])
-        if same_format and outline.begins_with(last.outline, len(last.outline)):
-            fields, new = context | {"source": "last_context"}, new[len(last.outline) :]
-    added = [parse(message).unmarked for message in new]
-    formats = (message.format for message in added)
-    format = format or fields.get("format") or next(filter(None, formats), "openai")
-    if system is not None and (fields["source"] == "history" or system != system_then):
-        prompt = new_message("system", system).unmarked
-        if format == "openai":  # This format has the system prompt as its first message.
-            had_prompt = fields["source"] == "last_context" and bool(system_then)
-            fields["messages"][: int(had_prompt)] = [prompt.raw] if system else []
-        else:
-            fields["system"] = prompt.raw_content or None
+    """Returns the last context plus what is new if the history continues it, else the history."""
+    system, format = event.get("system"), event.get("format")
+    earlier_system = _system_of(last)
+    if last and _continues(last, outline, format):
+        fields = {**last.fields, **last.context.thawed(), "source": "last_context"}
+        added = _unmarked(event["messages"][len(last.outline) :])
+        if system not in (None, earlier_system):
+            _put_system(fields, system, replacing=bool(earlier_system))
+    else:
+        added = _unmarked(event["messages"])
+        format = format or next(filter(None, (message.format for message in added)), "openai")
+        fields = {"messages": [], "system": None, "format": format, "epoch": 0, "source": "history"}
+        _put_system(fields, earlier_system if system is None else system, replacing=False)
     fields["messages"] += [message.raw for message in added]
-    fields |= {"format": format, "context_id": None, "tokens": 0, "revision": 0}
+    fields |= {"context_id": None, "tokens": 0, "revision": 0}
     return Prepared.model_construct(**fields)
+
+
+def _system_of(last: _LastContext | None) -> str | list[Json] | None:
+    return pickle.loads(last.system) if last else None
+
+
+def _continues(last: _LastContext, outline: Outline, format: str | None) -> bool:
+    same_format = format in (None, last.fields["format"])
+    return same_format and outline.begins_with(last.outline, len(last.outline))
+
+
+def _unmarked(messages: list[Json]) -> list[Message]:
+    return [parse(message).unmarked for message in messages]
+
+
+def _put_system(context: Json, system: str | list[Json] | None, *, replacing: bool) -> None:
+    prompt = new_message("system", system).unmarked if system else None
+    if context["format"] == "openai":  # This format has the system prompt as its first message.
+        context["messages"][: int(replacing)] = [prompt.raw] if prompt else []
+    else:
+        context["system"] = prompt.raw_content if prompt else None

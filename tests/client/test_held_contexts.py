@@ -1,5 +1,10 @@
 """A client that holds the last context is sent only the rest, and its caller cannot tell."""
 
+import gc
+
+import pytest
+
+import offturn
 from tests.support.wire import assistant, user
 from tests.tasks.context.chat import exchanges
 
@@ -51,3 +56,29 @@ def test_changing_a_context_does_not_change_the_next_one(client, session):
         assert context.messages == [ask]
         context.messages[0]["content"][0]["text"] = "Changed"
         context.messages.append(assistant("Added"))
+
+
+@pytest.mark.parametrize("everything", [False, True])
+@pytest.mark.parametrize("padding", [0, 9 * 2**20])
+def test_a_context_is_held_once_and_not_after_a_delete(service, session, everything, padding):
+    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + "A" * padding}}
+    history = [user([{"type": "text", "text": "zanzibar"}, image])]
+    with offturn.Client(service.url, prefix=service.prefix) as client:
+        for _ in range(2):
+            client.context_for(session, history, owner=session, timeout=30)
+            assert copies(client, b"zanzibar") == 1
+            history += [assistant("Yes"), user("More")]
+        client.delete_all(owner=session) if everything else client.delete(session)
+        assert copies(client, b"zanzibar") == 0
+
+
+def copies(client, text):
+    """Counts the bytes objects that the client refers to and that contain the text."""
+    seen, waiting = {}, [client]
+    while waiting:
+        each = waiting.pop()
+        is_ours = type(each).__module__.startswith("offturn")
+        if id(each) not in seen and (is_ours or isinstance(each, bytes | dict | list | tuple)):
+            seen[id(each)] = each
+            waiting += gc.get_referents(each)
+    return sum(isinstance(each, bytes) and text in each for each in seen.values())

@@ -81,6 +81,14 @@ def test_an_edited_history_never_gets_the_context_of_the_old_one(client, session
     assert client.get(session).messages[-1] == user("Three")
 
 
+def test_a_prompt_that_was_given_once_still_applies_in_an_outage(client, session):
+    served(client, session, [user("One")], system="Be brief.")
+    served(client, session, [user("One")])
+    assert client.context_for(session, [user("Two")], timeout=0).messages == [SYSTEM, user("Two")]
+    changed = client.context_for(session, [user("One")], system="Be kind.", timeout=0)
+    assert changed.messages == [SYSTEM | {"content": "Be kind."}, user("One")]
+
+
 def test_a_deleted_session_leaves_no_context_behind(client, session):
     served(client, session, [user("One")])
     assert client.context_for(session, [user("One")], timeout=0).source == "last_context"

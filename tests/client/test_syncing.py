@@ -1,13 +1,10 @@
 """Promise: the client sends only what is new in a history, and the store still ends up right."""
 
-import gc
-
 import pytest
 from anthropic.types import TextBlock, ToolUseBlock
 from openai.types.chat import ChatCompletionMessage
 from openai.types.responses import ResponseFunctionToolCall, ResponseOutputMessage
 
-import offturn
 from offturn import errors
 from tests.support.wire import assistant, user
 
@@ -84,29 +81,6 @@ def test_a_history_too_large_for_one_event_is_sent_in_parts(connect, running, se
     assert first.get(session).messages == history[:25]
     with pytest.raises(errors.TooLarge):
         first.sync(session, [*history[:25], user("x" * 6000)])
-
-
-@pytest.mark.parametrize("everything", [False, True])
-def test_the_client_keeps_no_deleted_text(service, session, everything):
-    with offturn.Client(service.url, prefix=service.prefix) as client:
-        client.context_for(session, [user("zanzibar")], owner=session, timeout=30)
-        assert holds(client, b"zanzibar")
-        client.delete_all(owner=session) if everything else client.delete(session)
-        assert not holds(client, b"zanzibar")
-
-
-def holds(client, text):
-    """Says whether any bytes that the client refers to contain the text."""
-    seen, waiting = set(), [client]
-    while waiting:
-        each = waiting.pop()
-        if isinstance(each, bytes) and text in each:
-            return True
-        is_ours = type(each).__module__.startswith("offturn")
-        if id(each) not in seen and (is_ours or isinstance(each, dict | list | tuple)):
-            seen.add(id(each))
-            waiting += gc.get_referents(each)
-    return False
 
 
 def test_replies_that_went_through_model_dump_are_the_same_messages(client, session):

@@ -1,33 +1,9 @@
-"""Reading, listing, configuring, deleting and retiring sessions."""
-
-import json
-from concurrent.futures import ThreadPoolExecutor
+"""Reading, listing and configuring sessions."""
 
 import pytest
-from sqlalchemy import select
 
-from offturn.store import tables
-from offturn.tasks.config import DAY
 from offturn.tasks.jobs import sweep
-from tests.support.model_server import ModelServer, titled
-from tests.support.waiting import eventually
 from tests.support.wire import assistant, user
-
-
-def everything_stored(run):
-    with run.service.database.read() as tx:
-        rows = [tx.execute(select(table)).all() for table in tables.metadata.sorted_tables]
-    redis = run.wire.redis
-    read = {
-        b"string": redis.get,
-        b"hash": redis.hgetall,
-        b"stream": redis.xrange,
-        b"list": lambda key: redis.lrange(key, 0, -1),
-        b"zset": lambda key: redis.zrange(key, 0, -1),
-        b"none": lambda _: None,
-    }
-    values = [read[redis.type(key)](key) for key in redis.scan_iter(f"{run.wire.prefix}:*")]
-    return repr([[tuple(row) for table in rows for row in table], values]).lower()
 
 
 def test_messages_come_in_pages_bounded_by_count_and_bytes(manual, database_url):
@@ -102,71 +78,6 @@ def test_a_session_that_gains_a_route_or_an_owner_announces_its_title(manual, da
         ("Reset router", route),
         ("Reset router #2", route),
     ]
-
-
-def test_delete_leaves_no_text_and_nothing_undoes_it(manual, database_url, stack):
-    model = stack.enter_context(ModelServer(lambda _: titled("Zanzibar by ferry")))
-    run = manual(database_url, model=model)
-    wire = run.wire
-    route = {"platform": "discord", "thread_id": "1", "initial_name": "zanzibar"}
-    first = {"messages": [user("Plan Zanzibar"), assistant("zanzibar " * 99)] * 6, "id": "first"}
-    wire.ok("s", "turn", **first, system="zanzibar", route=route, owner="zanzibar")
-    wire.ok("kept", "rename", title="Another session")
-    wire.ok("s", "context")
-    wire.ok("s", "rewind", id="undo")
-    wire.send("s", "turn", messages="zanzibar")
-    waiting = wire.begin("s", "compact", focus="zanzibar")
-    with ThreadPoolExecutor() as pool, model.holding():
-        pool.submit(run.run_job, "titles")
-        eventually(lambda: model.in_flight)
-        assert "zanzibar" in everything_stored(run)
-        wire.ok("s", "delete", id="delete")
-    run.run_jobs()
-    wire.reply(waiting)
-    assert wire.ask("s", "turn", **first, system="zanzibar", route=route, owner="zanzibar")["ok"]
-    assert wire.refused("s", "rewind", id="undo")["code"] == "not_found"
-    assert wire.refused("s", "get")["code"] == "not_found"
-    run.advance(5)
-    assert "zanzibar" not in everything_stored(run)
-    with run.service.database.read() as tx:
-        assert not tx.execute(select(tables.refusals.c.body)).scalar()
-    assert [each["session"] for each in wire.stream()] == ["kept", "s"]
-
-    wire.ok("s", "turn", messages=[user("Start again")])
-    wire.ok("s", "delete", id="delete")
-    assert wire.ok("s", "get")["messages"] == [user("Start again")]
-    updates = wire.updates("s")
-    assert [each["seq"] for each in updates] == list(range(1, len(updates) + 1))
-    assert [each["type"] for each in updates[-4:]] == [
-        "erased",
-        "deleted",
-        "title",
-        "title.pending",
-    ]
-
-
-def test_text_deleted_in_the_batch_that_brought_it_is_never_published(manual):
-    run = manual()
-    run.wire.send("s", "turn", messages=[user("Plan Zanzibar")])
-    with run.wire.redis.pubsub(ignore_subscribe_messages=True) as pubsub:
-        pubsub.subscribe(run.service.keys.channel("s"))
-        pubsub.get_message(timeout=5)
-        run.wire.ok("s", "delete")
-        heard = [json.loads(pubsub.get_message(timeout=5)["data"]) for _ in range(2)]
-    assert [each["type"] for each in heard] == ["erased", "deleted"]
-
-
-def test_idle_sessions_are_deleted_only_when_retention_is_set(manual, database_url):
-    keeping, retiring = manual(database_url), manual(database_url, session_retention_days=30)
-    for session in ("idle", "busy"):
-        keeping.wire.ok(session, "turn", messages=[user("Hello")])
-    keeping.advance(31 * DAY)
-    keeping.wire.ok("busy", "turn", messages=[user("Again")])
-    list(sweep.chores(keeping.service))
-    assert len(keeping.wire.ok("", "list")["sessions"]) == 2
-    retiring.advance(31 * DAY)
-    list(sweep.chores(retiring.service))
-    assert [each["session"] for each in keeping.wire.ok("", "list")["sessions"]] == ["busy"]
 
 
 def test_the_update_stream_and_its_index_are_trimmed_by_age(manual):

@@ -122,7 +122,8 @@ def test_a_prompt_that_changes_as_the_first_message_undoes_nothing(manual, first
         before, context = context, gateway.context()
         assert context == [prompt, *before[1:], *new]
     assert gateway.stored() == originals
-    assert compactions and gateway.ok("export")["compactions"] == compactions
+    assert compactions
+    assert gateway.ok("export")["compactions"] == compactions
     assert not gateway.worker.wire.updates(gateway.session, "rewound")
 
 
