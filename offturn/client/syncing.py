@@ -82,26 +82,25 @@ class Syncer:
             meanings.append(known[quick] if quick in known else _meaning(index, message))
         return Outline(exact, meanings)
 
+    async def sync(self, event: Json, outline: Outline, deadline: float) -> Synced:
+        return await self.finish(await self.begin(event, outline, deadline))
+
     async def begin(self, event: Json, outline: Outline, deadline: float) -> PendingSync:
         """Publishes a sync event, without whatever the service is believed to have."""
         last, checkpoints = self._last(event)
         checkpoints = [each for each in checkpoints if outline.begins_with(last, each.length)]
         prompts = tuple(_exact({name: event.get(name)}) for name in _PROMPTS)
-        sent, known = event, 0
+        sent = event
         # With the caller's own id, a repeat must have the same body as the first event.
         if checkpoints and "id" not in event:
             base = checkpoints[-1]
             same = [name for at, name in enumerate(_PROMPTS) if prompts[at] == base.prompts[at]]
             sent = {name: value for name, value in event.items() if name not in same}
-            known = base.length
-            sent |= {"after": base.history_id, "messages": event["messages"][known:]}
+            sent |= {"after": base.history_id, "messages": event["messages"][base.length :]}
         try:
             request = await self._exchange.begin(sent, deadline)
         except TooLarge:
-            half = (known + len(outline)) // 2
-            if "id" in event or half == known:
-                raise
-            if not (await self._send_first(half, event, outline, deadline)).history_id:
+            if not await self._sync_half(event, outline, sent, deadline):
                 raise
             return await self.begin(event, outline, deadline)
         return PendingSync(
@@ -110,33 +109,37 @@ class Syncer:
 
     async def finish(self, pending: PendingSync) -> Synced:
         """Waits for the reply. If the service's history was not as believed, it sends it all."""
+        event, outline, request = pending.event, pending.outline, pending.request
         try:
-            reply = await self._exchange.collect(pending.request)
+            synced = Synced.model_validate(await self._exchange.collect(request))
         except Conflict:
-            if "after" not in pending.request.fields:
+            if "after" not in request.fields:
                 raise
-            self.forget(pending.event["session"])
-            whole = await self.begin(pending.event, pending.outline, pending.request.deadline)
-            return await self.finish(whole)
-        synced, outline = Synced.model_validate(reply), pending.outline
+            self.forget(event["session"])
+            return await self.sync(event, outline, request.deadline)
+        except TooLarge:  # Only the service knows how many messages an event may have.
+            if not await self._sync_half(event, outline, request.fields, request.deadline):
+                raise
+            return await self.sync(event, outline, request.deadline)
         if synced.history_id:
             checkpoints = [each for each in pending.checkpoints if each.length < len(outline)]
             checkpoints.append(_Checkpoint(len(outline), synced.history_id, pending.prompts))
             remembered = outline, checkpoints[-_CHECKPOINTS:]
             size = outline.size + _CHECKPOINT_BYTES * _CHECKPOINTS
-            self._synced.put(checked_id("session", pending.event["session"]), remembered, size=size)
+            self._synced.put(checked_id("session", event["session"]), remembered, size=size)
         return synced
 
     def forget(self, session: str | int) -> None:
         self._synced.discard(checked_id("session", session))
 
-    async def _send_first(
-        self, count: int, event: Json, outline: Outline, deadline: float
-    ) -> Synced:
-        """Syncs the first messages of a history that is too large for one event."""
+    async def _sync_half(self, event: Json, outline: Outline, sent: Json, deadline: float) -> bool:
+        """Syncs the first half of what was too large, and says whether the rest can follow."""
+        count = len(outline) - len(sent["messages"]) // 2
+        if "id" in event or count == len(outline):
+            return False
         part = {name: value for name, value in event.items() if name not in _ABOUT_A_CALL}
         part |= {"messages": event["messages"][:count], "incomplete": True}
-        return await self.finish(await self.begin(part, outline.first(count), deadline))
+        return (await self.sync(part, outline.first(count), deadline)).history_id is not None
 
     def _last(self, event: Json) -> tuple[Outline, Sequence[_Checkpoint]]:
         found = self._synced.get(checked_id("session", event.get("session")))

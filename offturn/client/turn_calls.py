@@ -105,8 +105,7 @@ class TurnCalls(BaseCalls):
         fields |= {"context_id": context_id, "format": format, "at": at, "too_long": too_long}
         fields |= {"shadow": shadow, **session_fields(owner, parent, route)}
         event = new_event("sync", session, id=event_id, **fields)
-        pending = await self._syncer.begin(event, self._syncer.outline(event), deadline)
-        return await self._syncer.finish(pending)
+        return await self._syncer.sync(event, self._syncer.outline(event), deadline)
 
     async def record_reply(
         self,

@@ -66,8 +66,9 @@ def test_a_fork_is_synced_cheaply_and_deleted_with_its_owners_other_sessions(cli
     assert client.sessions(owner=session).sessions == []
 
 
-def test_a_history_too_large_for_one_event_is_sent_in_parts(connect, running, session):
-    service = running(real_redis=True, max_event_bytes=5000)
+@pytest.mark.parametrize("limit", [{"max_event_bytes": 5000}, {"max_turn_messages": 4}])
+def test_a_history_too_large_for_one_event_is_sent_in_parts(connect, running, session, limit):
+    service = running(real_redis=True, **limit)
     history = [(user, assistant)[n % 2](f"{n} " * 300) for n in range(30)]
     first, restarted = (connect(service.url, prefix=service.prefix) for _ in range(2))
     first.sync(session, history[:-1], system="Be brief.")
@@ -80,7 +81,7 @@ def test_a_history_too_large_for_one_event_is_sent_in_parts(connect, running, se
     first.sync(session, history[:25])
     assert first.get(session).messages == history[:25]
     with pytest.raises(errors.TooLarge):
-        first.sync(session, [*history[:25], user("x" * 6000)])
+        first.sync(session, [*history[:25], user("x" * 2**24)])
 
 
 def test_replies_that_went_through_model_dump_are_the_same_messages(client, session):

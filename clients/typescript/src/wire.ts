@@ -86,6 +86,8 @@ export interface Events {
     messages: Array<unknown>;
     /** The `history_id` of an earlier sync, which `messages` continue. If the session no longer has that history, the answer is `conflict`: send the whole history then. */
     after?: string | number | null;
+    /** The history is too large for one event, and later syncs continue it. Stored messages that follow this part are not undone. */
+    incomplete?: boolean | null;
   };
   /** Overrides settings for the session. `null` returns one to its default. */
   configure: {

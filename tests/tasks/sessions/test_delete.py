@@ -64,7 +64,7 @@ def test_a_session_that_has_used_every_table_leaves_no_text(manual, database_url
     # A new table fails here until this test fills it, and then below until a delete empties it.
     assert tables_with_rows(run) == {each.name for each in tables_of_sessions()}
 
-    wire.ok("s" if how == "delete" else "", how, owner="o")
+    wire.ok("s" if how == "delete" else None, how, owner="o")
     assert tables_with_rows(run) == {"costs", "refusals", "updates"}
     run.advance(5)
     run.wire.redis.delete(*run.wire.redis.keys(run.service.keys.reply("*")))
