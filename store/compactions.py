@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, func, select, update
 
 from offturn.jsonio import Json, dumps
+from offturn.store import records
 from offturn.store.tables import compactions, servings
 from offturn.store.transaction import Transaction
 
@@ -50,7 +51,8 @@ def retire(tx: Transaction, session: str, *, start: int) -> tuple[int | None, in
 
 
 def put_serving(tx: Transaction, session: str, number: int, body: Json, *, now: float) -> None:
-    tx.put(servings, {"session": session, "number": number, "body": dumps(body), "created_at": now})
+    row = {"session": session, "number": number, "body": records.dump(body), "created_at": now}
+    tx.put(servings, row)
 
 
 def served(tx: Transaction, session: str, *, first: int, last: int) -> list[Json]:

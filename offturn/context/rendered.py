@@ -5,7 +5,6 @@ last hash is among its own, which decides both the epoch and whose reasoning is 
 """
 
 from collections.abc import Sequence
-from copy import copy
 from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import Any
@@ -60,7 +59,7 @@ class Draft:
 
     def copy(self) -> "Draft":
         draft = Draft(
-            **{name: copy(value) for name, value in vars(self).items() if name != "chain"}
+            **{k: v.copy() if type(v) in (list, set) else v for k, v in vars(self).items()}
         )
         draft.call_ids, draft.chain = CallIds(dict(self.call_ids.used)), self.chain.copy()
         return draft
