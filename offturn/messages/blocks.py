@@ -24,7 +24,7 @@ _ASK_WORDS = frozenset(
 _LABELLED_BLOCK = re.compile(
     # "Sender (untrusted metadata):", and then a fenced block or a paragraph.
     r"[^\n()]{1,60}\((?=[^\n()]{0,40}(?:untrusted|metadata))[^\n()]{1,60}\):[^\S\n]*+\n"
-    r"(?:\s*+```.*?\n```|.*?(?=\n[^\S\n]*+\n|\Z))"
+    r"(?:\s*+```.*?\n```|(?!\s*+```).*?(?=\n[^\S\n]*+\n|\Z))"
     # "# AGENTS.md instructions for /srv/shop", and then the file in an element.
     r"|# [\w.]{1,40}\.md instructions(?: for [^\n]++)?\s++<(\w{1,40})>.*?</\1>"
     # Claude Code's caveat, which older versions send with no tag around it.
@@ -40,7 +40,7 @@ _SEARCHED_CHARACTERS = 1000
 
 @dataclass(frozen=True)
 class Element:
-    """An element that is closed, and that no sentence continues on the same line."""
+    """An element whose closing tag begins or ends a line, so that it is no part of a sentence."""
 
     name: str
     has_attributes: bool
@@ -80,7 +80,8 @@ def element_at(text: str, at: int) -> Element | None:
         depth += text.count(f"<{name}>", at, found) + text.count(f"<{name} ", at, found) - 1
         at = found + len(closing)
         if depth == 0:
-            return Element(name, bool(opening[2]), at) if _BLOCK_END.match(text, at) else None
+            is_block = text[found - 1] == "\n" or _BLOCK_END.match(text, at)
+            return Element(name, bool(opening[2]), at) if is_block else None
     return None
 
 

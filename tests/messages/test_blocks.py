@@ -61,6 +61,7 @@ def test_a_programs_block_starts_no_turn_and_joins_no_retried_text(block):
         "<line_item><sku>7</sku></line_item>\nIs this XML valid?",
         "<environment_context> is what I see in the log. Why?",
         'Response (from staging):\n```json\n{"ok": false}\n```\nWhy?',
+        "Sender (untrusted metadata):\n```json\n{\n\nWhy is this block cut off?",
         "Caveat: I am new to this. How do I start?",
         "[System: Windows 11] My Wi-Fi drops",
         "[She opens the door]",
