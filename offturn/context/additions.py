@@ -21,7 +21,10 @@ def with_volatile(window: Window, text: str, *, served_upto: int) -> Window:
         if entry.position <= max(served_upto, window.compaction.upto):
             break
         if (entry.user_content or entry.results) and _takes_text(window, index):
-            return window.with_entries([entry.with_view(replace(entry.view, volatile=note))])
+            noted = entry.with_view(replace(entry.view, volatile=note))
+            # A result that can only be a screenshot has no place for text.
+            if noted.served != entry.served:
+                return window.with_entries([noted])
     return window
 
 

@@ -7,6 +7,8 @@ from offturn.context.settings import ContextSettings
 from offturn.context.tokens.sizes import Meter, message_tokens, tools_tokens
 from offturn.context.window import Window
 from offturn.errors import CannotFit
+from offturn.messages import Format, Message
+from offturn.messages.formats.conversion import convert
 
 # These are shares of the room for history. A compaction breaks the cache, so it cuts deeply.
 TAIL = 0.1
@@ -44,13 +46,19 @@ class Budget:
 
     @classmethod
     def of(
-        cls, window: Window, settings: ContextSettings, meter: Meter, refused: int = 0
+        cls,
+        window: Window,
+        settings: ContextSettings,
+        meter: Meter,
+        refused: int = 0,
+        format: Format | None = None,
     ) -> "Budget":
+        """Returns the budget for a context in this format, which decides what an image costs."""
         prompt, user = system_message(window), window.latest_user
         system = message_tokens(prompt) if prompt else 0
         system += window.tally.system_tokens
         tools = tools_tokens(window.tools)
-        latest_user = message_tokens(user.user_content) if user and user.user_content else 0
+        latest_user = _served_tokens(user.user_content, format) if user and user.user_content else 0
         if system + tools + latest_user > meter.capacity(settings.limit):
             meter = meter.hopeful()
         return cls(
@@ -124,3 +132,8 @@ class Budget:
         return CannotFit(
             f"A context may have {settings.limit:,} tokens, and must hold more. Tokens in {named}."
         )
+
+
+def _served_tokens(message: Message, format: Format | None) -> int:
+    served = convert(message, format).messages if format else (message,)
+    return sum(map(message_tokens, served))

@@ -57,6 +57,7 @@ _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _READING = frozenset({"read", "view", "open", "cat"})
 _WRITING = frozenset({"write", "create", "save"})
 _EDITING = frozenset({"edit", "replace", "insert", "append", "patch", "update"})
+_ASKING = re.compile(r"(?i)ask_?(?:user|human|follow)|user_?input")
 
 _PATCHED = re.compile(r"^\*\*\* (Add File|Update File|Delete File|Move to): (.+?)\r?$", re.M)
 _PRINTERS = frozenset({"cat", "nl", "bat", "less", "more", "get-content"})
@@ -78,6 +79,11 @@ def describe_call(tool: str, arguments: Mapping[str, Any]) -> CallInfo:
     changes = tuple(each for text in patches for each in _patched(text))
     words = _words(tool)
     return CallInfo(tool, changes=changes, only_reads="file" in words and _is_reading(words))
+
+
+def asks_person(tool: str) -> bool:
+    """Whether a tool of this name puts a question to the person, and returns their answer."""
+    return bool(_ASKING.search(tool))
 
 
 def _words(name: str) -> set[str]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from offturn.context.budget import WORTHWHILE, Budget
-from offturn.context.echoes import gist
+from offturn.context.echoes import UNKNOWN_ASK, gist
 from offturn.context.entries import WindowEntry, served
 from offturn.context.preparation import latest_ask
 from offturn.context.tokens.sizes import text_tokens
@@ -96,7 +96,7 @@ def trimmed(
         pinned=pinned,
         leading_ask=first_ask if first_ask in pinned else 0,
         last_user=max([before.last_user, *users]),
-        ask=(gist(ask, _ASK_CHARACTERS) or "…") if ask else before.ask,
+        ask=(gist(ask, _ASK_CHARACTERS) or UNKNOWN_ASK) if ask else before.ask,
         open_calls=open_calls[-_OPEN_CALLS:],
         raw_tokens=before.raw_tokens + sum(each.tokens + each.saved_tokens for each in new),
         served_tokens=before.served_tokens + sum(each.tokens for each in new),

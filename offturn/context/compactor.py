@@ -66,7 +66,7 @@ class Compactor:
     def measure(self, window: Window, cap: Cap | None = None) -> Fitted:
         """Makes the views that are missing, and renders the window."""
         window = prepare(window, self.settings, self.shrinkers, cap)
-        room = Budget.of(window, self.settings, self.meter, self.refused)
+        room = Budget.of(window, self.settings, self.meter, self.refused, self.format)
         rendered = render(window, self.format, self.earlier)
         return Fitted(
             window=window, rendered=rendered, budget=room, refusal=room.refusal(self.settings)
@@ -172,9 +172,9 @@ class Compactor:
                 after = self._squeezed(after)
             if not after.is_over:
                 return self._recorded(now, after, reason)
-        # The budget counts messages as they were sent, and another format may charge more.
+        # The budget leaves out the few tokens that frame a request, and the lines that we add.
         sizes = f"may have {self.settings.limit:,} tokens, and must hold {after.tokens:,}"
-        return replace(now, refusal=CannotFit(f"A context in this format {sizes}."))
+        return replace(now, refusal=CannotFit(f"A context {sizes}."))
 
     def _served(self, now: Fitted) -> list[View]:
         return [each.view for each in now.window.entries if each.position <= self.served_upto]

@@ -6,7 +6,12 @@ and reaches back past it only if every word of it is known to agree.
 
 import re
 
+from offturn.context.calls import asks_person
 from offturn.context.tokens.sizes import text_tokens
+from offturn.messages import Message
+
+UNKNOWN_ASK = "…"
+"""Takes the place of the ask when the person may have changed it in a way that we cannot quote."""
 
 _READ_CHARACTERS = 20_000
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
@@ -30,6 +35,25 @@ _AGREEMENT = re.compile(rf"(?<![^\W{_UNSPACED}])(?:{_AGREES}){_ENDS_A_WORD}")
 _THANKS = re.compile(
     r"(?:thanks|thank you)(?: so much| very much| a lot)?(?: for [^,.!?]*)?(?:[,.!]+\s*|\Z)"
 )
+
+# Agents report in such words that the person refused a call, or wrote while the agent worked.
+_STEPPED_IN = re.compile(
+    r"user (?:doesn't want|did not allow|denied|rejected|declined|cancell?ed|sent (?:a|the) )"
+    r"|(?:rejected|denied|declined|aborted|cancell?ed|interrupted) by (?:the )?user"
+)
+_NOTICE_CHARACTERS = 200
+
+
+def puts_ask_in_doubt(message: Message) -> bool:
+    """Whether the person has a say here other than in a message of their own.
+
+    They may answer a tool's question, refuse a call, or be quoted in an agent's notice.
+    """
+    if message.role == "assistant":
+        return any(asks_person(call.name) for call in message.calls)
+    texts = [*message.texts, *(result.text for result in message.results)]
+    notices = [text.rpartition("<system-reminder>")[2] for text in texts]
+    return any(_STEPPED_IN.search(text[:_NOTICE_CHARACTERS].lower()) for text in texts + notices)
 
 
 def is_agreement(message: str) -> bool:
@@ -56,6 +80,11 @@ def gist(ask: str, characters: int) -> str:
     for index in wanted:
         if len(_joined(sentences, [*kept, index])) <= characters:
             kept.append(index)
+    # A closing line is often only about manner, as in "Keep it short", after the request itself.
+    for index in reversed(range(len(sentences) - 1) if kept and not questions else ()):
+        if index in kept or len(_joined(sentences, [*kept, index])) > characters:
+            break
+        kept.append(index)
     first = sentences[next(iter(wanted))]
     return _joined(sentences, kept) if kept else first[: characters - 1].rstrip() + "…"
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from offturn.cached import cached_property
+from offturn.context.echoes import puts_ask_in_doubt
 from offturn.context.summarise.summariser import ref_of
 from offturn.context.tokens.sizes import message_tokens
 from offturn.context.views import Reduction, View
@@ -112,6 +113,10 @@ class WindowEntry:
         if self.message.role != "user" or self.served is None:
             return None
         return self.served.without_results
+
+    @cached_property
+    def puts_ask_in_doubt(self) -> bool:
+        return puts_ask_in_doubt(self.message)
 
     @cached_property
     def is_system(self) -> bool:

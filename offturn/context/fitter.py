@@ -78,7 +78,7 @@ class Fitter(Compactor):
 
     def _within_media_bounds(self, now: Fitted) -> Fitted:
         load = Load(now.rendered.size, now.rendered.images)
-        limit = Load.limit(self.settings, now.rendered.format)
+        limit = Load.limit(self.settings, now.window, now.rendered)
         bounded = bound_media(now.window, self.settings, load, limit)
         return now if bounded is now.window else self.measure(bounded)
 

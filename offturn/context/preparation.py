@@ -7,7 +7,7 @@ from hashlib import blake2b, sha256
 from itertools import chain, islice
 
 from offturn.context.calls import describe_call
-from offturn.context.echoes import echo, is_agreement
+from offturn.context.echoes import UNKNOWN_ASK, echo, is_agreement
 from offturn.context.entries import SHORT, WindowEntry, pairing_from
 from offturn.context.retrieval import Retrieval
 from offturn.context.shrink import Shrinker, Shrunk, shrink
@@ -91,11 +91,12 @@ def prepare(
 
 def _ask_in(entry: WindowEntry, settings: SessionSettings) -> str:
     """Returns what the person said, or "" if the ask before this entry still stands."""
-    if not entry.user_content:
-        return ""
-    if ask := ask_of(entry.message, settings):
-        return "" if is_agreement(ask) else ask
-    return "…" if is_from_person(entry.message, settings) else ""  # Such as an image alone.
+    if entry.user_content:
+        if (ask := ask_of(entry.message, settings)) and not is_agreement(ask):
+            return ask
+        if not ask and is_from_person(entry.message, settings):
+            return UNKNOWN_ASK  # Such as an image alone.
+    return UNKNOWN_ASK if entry.puts_ask_in_doubt else ""
 
 
 def _checksum(text: str) -> str:
@@ -147,7 +148,9 @@ class _Walk:
         results = self._results(entry, original, dict(view.results), is_new, cap)
         arguments = dict(view.arguments)
         for number, call in enumerate(original.calls):
-            if cap and value_tokens(arguments.get(number, call.arguments)) > cap.above:
+            if not cap or call.has_fixed_arguments:
+                continue
+            if value_tokens(arguments.get(number, call.arguments)) > cap.above:
                 arguments[number] = truncate_arguments(call, entry.id, cap.to, self._retrieval)
         view = replace(view, results=results, arguments=arguments)
         if is_new or view.reduces:

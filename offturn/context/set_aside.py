@@ -19,6 +19,7 @@ from offturn.context.tokens.sizes import parts_tokens, shorten, text_tokens
 from offturn.context.views import Reduction, ResultView
 from offturn.context.window import Window
 from offturn.messages import Media, Result
+from offturn.messages.parts import readable
 from offturn.settings import SessionSettings
 
 SHORT_SESSION_TOKENS = 16_000
@@ -103,10 +104,11 @@ def _with_notes(parts: Sequence[Stale], retrieval: Retrieval, rules: str) -> Win
 
 def _described(result: Result, stale: Stale) -> str:
     """Says how large the result was and, unless a later call replaces it, how a run ended."""
-    if stale.is_superseded:
+    if stale.is_outdated:
         return "Set aside as outdated"
     media = [part.kind for part in result.parts if isinstance(part, Media)]
-    facts = [_size(result.text)] if result.text else []
+    words = readable(part for part in result.parts if not isinstance(part, Media))
+    facts = [_size(words)] if words else []
     facts += [counted(media.count(kind), kind) for kind in dict.fromkeys(media)]
     is_run = bool(stale.call.command) and not stale.call.only_reads
     if is_run and (command_failed(result) or counts_tests(result.text)):

@@ -9,9 +9,10 @@ from collections.abc import Callable, Iterator
 from math import inf
 from typing import Any, NamedTuple
 
-from offturn.context.calls import CallInfo, describe_call
+from offturn.context.calls import CallInfo, asks_person, describe_call
 from offturn.context.entries import WindowEntry, pairing_from
 from offturn.context.settings import ContextSettings
+from offturn.context.summarise.outcomes import has_failed
 from offturn.context.tokens.sizes import parts_tokens, value_tokens
 from offturn.context.views import Reduction
 from offturn.context.window import Window
@@ -34,8 +35,6 @@ _EXAMPLE_TOKENS = 500
 
 # Agents read their standing instructions from these files, and would not know to fetch them again.
 _holds_instructions = re.compile(r"(?i)(?:^|[/\\])(?:agents|claude|gemini|skill)\.md$").search
-# What such a tool returns is a person's words or an instruction, and not data.
-_speaks_for_person = re.compile(r"(?i)ask_?(?:user|human|follow)|user_?input|^skill$").search
 
 
 class Stale(NamedTuple):
@@ -47,7 +46,8 @@ class Stale(NamedTuple):
     tokens: int
     steps: float
     """For how many steps it has been stale."""
-    is_superseded: bool
+    is_outdated: bool
+    """Whether a later text of its file, or a later run of its command, takes its place."""
     is_result: bool = False
 
 
@@ -138,6 +138,8 @@ class _Later:
         """The next whole text of each file, whether it was read or written."""
         self._touched: dict[str, int] = {}
         self._read: set[str] = set()
+        self._written: set[tuple[str, str]] = set()
+        """The calls that wrote a whole file, and did not fail."""
         self._tools: set[str] = set()
         self._pointed_to: set[str] = set()
 
@@ -154,12 +156,15 @@ class _Later:
                 steps = min(steps, self._touched.get(read.path, self.age) - _WORKING_STEPS)
             if superseded is None and _holds_instructions(read.path):
                 steps = -1
-        if _speaks_for_person(info.tool):
+        # What these tools return is a person's words or an instruction, and not data.
+        if asks_person(info.tool) or info.tool.lower() == "skill":
             steps = -1
         is_large = tokens >= SMALLEST_TOKENS or bool(view and view.points_to)
         is_gone = view is not None and view.reduction is Reduction.SET_ASIDE
         if steps >= 0 and is_large and not is_gone and entry.ref(number) not in self._pointed_to:
-            yield Stale(entry, number, info, tokens, steps, superseded is not None, is_result=True)
+            # Any other repeated call may be a poll or the next page, which adds to what came before.
+            is_outdated = superseded is not None and bool(info.command or _paths(info))
+            yield Stale(entry, number, info, tokens, steps, is_outdated, is_result=True)
         elif view:
             self._pointed_to.update(view.points_to)
         if not entry.results[number].failed:
@@ -167,6 +172,8 @@ class _Later:
             self._read.update(read.path for read in info.reads)
             if info.only_reads and len(info.reads) == 1 and not info.reads[0].part:
                 self._shown[info.reads[0].path] = _Text(self.age, whole_tokens)
+        if any(each.whole for each in info.changes) and not has_failed(entry.results[number]):
+            self._written.add(call.identity)
         for path in _paths(info):
             self._touched.setdefault(path, self.age)
 
@@ -174,12 +181,12 @@ class _Later:
         info, tokens = call.info, _calls(entry.reduced)[number].long_tokens
         is_example = info.tool not in self._tools and tokens <= _EXAMPLE_TOKENS
         self._tools.add(info.tool)
-        if tokens and not is_example:
+        if tokens and not (is_example or entry.message.calls[number].has_fixed_arguments):
             superseded = self._replaced(info, tokens)
             if (steps := self._overdue(tokens, superseded)) >= 0:
                 yield Stale(entry, number, info, tokens, steps, superseded is not None)
         for change in info.changes:
-            if change.whole and call.long_tokens:
+            if change.whole and call.long_tokens and call.identity in self._written:
                 self._shown[change.path] = _Text(self.age, inf)
 
     def _replaced(self, info: CallInfo, tokens: int) -> int | None:

@@ -11,7 +11,7 @@ from offturn.context.tokens.sizes import parts_tokens, text_tokens, value_tokens
 from offturn.context.views import Reduction, ResultView
 from offturn.context.window import Window
 from offturn.jsonio import Json
-from offturn.messages import Call, Result
+from offturn.messages import Call, Opaque, Result, Text
 
 SMALLEST_CAP = 40
 
@@ -34,15 +34,16 @@ def truncate_result(
     """Returns an excerpt of the result, with room left for an echo if the size allows one."""
     # The shrunk form says more in the same room, and is kept for a tighter cap later.
     shrunk = "" if view is None else view.text if view.shows_all else view.shrunk
-    text = shrunk or result.text
-    if result.has_media:
-        text += "\n" + retrieval.note("Media left out", ref)
+    # Search results and text documents are blocks of their own, and have words worth keeping.
+    others = [part for part in result.parts if not isinstance(part, Text)]
+    words = [part.text for part in others if isinstance(part, Opaque) and part.text]
+    notes = [retrieval.note("Media left out", ref)] if len(words) < len(others) else []
     short = excerpt(
-        text,
+        "\n".join(filter(None, (shrunk or result.text, *words, *notes))),
         ref=ref,
         max_tokens=tokens - _ECHO_TOKENS if tokens > 4 * _ECHO_TOKENS else tokens,
         ask=ask,
-        is_original=not shrunk,
+        is_original=not (shrunk or words),
         retrieval_tool=retrieval.tool,
     )
     return ResultView(text=short, reduction=Reduction.TRUNCATED, shrunk=shrunk)
@@ -79,7 +80,7 @@ def reducible(window: Window) -> list[int]:
     sizes = []
     for message in served(each for each in window.entries if not window.is_pinned(each)):
         sizes += [parts_tokens(result.parts) for result in message.results]
-        sizes += [value_tokens(call.arguments) for call in message.calls]
+        sizes += [value_tokens(c.arguments) for c in message.calls if not c.has_fixed_arguments]
     return sizes
 
 

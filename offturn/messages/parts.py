@@ -77,6 +77,8 @@ class Call:
     """Whether running code made the call, so that the model never reads the result."""
     in_background: bool = False
     """Whether the conversation may go on before the result comes."""
+    has_fixed_arguments: bool = False
+    """Whether the provider defines and checks its arguments, so that we cannot shorten them."""
 
     def parsed(self) -> Json:
         """Returns the arguments as an object. Anything else is kept under `raw_arguments`."""

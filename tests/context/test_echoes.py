@@ -76,3 +76,8 @@ def test_of_a_long_ask_the_request_is_repeated_and_not_its_preamble():
     assert echoed(f"{preamble}Delete the stale branches.") == "… Delete the stale branches."
     asked = echoed(f"{preamble}Can you fix the sort order? Be thorough and {prose(40)}.")
     assert asked == "… Can you fix the sort order? …"
+
+
+def test_a_closing_remark_does_not_crowd_out_the_request_before_it():
+    ask = f"You are careful. We {prose(60)}. Rename the table orders_old. Keep it short."
+    assert echoed(ask) == "You are careful. … Rename the table orders_old. Keep it short."

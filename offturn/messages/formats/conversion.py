@@ -108,8 +108,7 @@ _CONVERTERS = {format: cached_on_message(partial(_convert, format)) for format i
 def _suits(message: Message, format: Format) -> bool:
     raw = message.raw
     if message.format == format == "responses" and "role" not in raw:
-        parts = message.results[0].parts if message.results else ()
-        return not isinstance(raw.get("output"), list) or all(_fits(p, format) for p in parts)
+        return all(_fits(result, format) for result in message.results)
     if not raw.keys().isdisjoint(_FOREIGN_FIELDS[format]):
         return False
     if format == "anthropic" and raw.get("role") == "developer":

@@ -98,8 +98,16 @@ def read_item(item: Json, read_content: ReadContent) -> Part:
         return _read_result(item, call_id or string(item.get("id")), read_content)
     if kind.endswith("_call") and call_id:
         name = string(item.get("name")) or kind.removesuffix("_call")
-        from_code, in_background = made_by_code(item), bool(item.get("async"))
-        return Call(call_id, name, _arguments(item), item, "responses", from_code, in_background)
+        return Call(
+            call_id,
+            name,
+            _arguments(item),
+            item,
+            "responses",
+            from_code=made_by_code(item),
+            in_background=bool(item.get("async")),
+            has_fixed_arguments=kind not in ("function_call", "custom_tool_call"),
+        )
     return opaque(item, "responses", closes=string(item.get("approval_request_id")))
 
 
@@ -112,14 +120,23 @@ def _arguments(item: Json) -> Any:
 def _read_result(item: Json, call_id: str, read_content: ReadContent) -> Result:
     kind, output, exact = item["type"], item.get("output"), made_by_code(item)
     if kind == "shell_call_output" and isinstance(output, list):
-        streams = (mapping(chunk).get(name) for chunk in output for name in ("stdout", "stderr"))
-        output = "\n".join(filter(None, map(string, streams)))
+        output = "\n".join(filter(None, (_shell_text(mapping(chunk)) for chunk in output)))
     elif kind == "computer_call_output" and mapping(output).get("type") == "computer_screenshot":
         output = [output]
     elif kind not in (*CONTENT_OUTPUTS, *TEXT_OUTPUTS):
         output, exact = json_text(without(item, *_ENVELOPE)), True
     failed = item.get("status") == "failed"
     return Result(call_id, read_content(output), output, item, "responses", failed, exact=exact)
+
+
+def _shell_text(chunk: Json) -> str:
+    """Returns what one command printed and, unless it succeeded, how it ended."""
+    outcome = mapping(chunk.get("outcome"))
+    ending = f"[Exit code {code}]" if (code := outcome.get("exit_code")) else ""
+    if outcome.get("type") == "timeout":
+        ending = "[Timed out]"
+    printed = (string(chunk.get(name)) for name in ("stdout", "stderr"))
+    return "\n".join(filter(None, (*printed, ending)))
 
 
 def text_block(text: str, role: str) -> Json:
