@@ -162,7 +162,7 @@ class _Later:
         is_large = tokens >= SMALLEST_TOKENS or bool(view and view.points_to)
         is_gone = view is not None and view.reduction is Reduction.SET_ASIDE
         if steps >= 0 and is_large and not is_gone and entry.ref(number) not in self._pointed_to:
-            # Any other repeated call may be a poll or the next page, which adds to what came before.
+            # Any other repeated call may be a poll or the next page, which adds to the last.
             is_outdated = superseded is not None and bool(info.command or _paths(info))
             yield Stale(entry, number, info, tokens, steps, is_outdated, is_result=True)
         elif view:
