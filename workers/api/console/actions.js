@@ -1,66 +1,69 @@
-// The dialogs of one session: rename, suggest, undo, and the originals behind a mark.
+// The dialogs that change a session: rename, suggest and undo. Each names the session that it is for.
 
-import { ask, show } from "./api.js";
-import { counted, dialog, el, number, put, toast } from "./dom.js";
-import { card, content } from "./messages.js";
+import { ask } from "./api.js";
+import { dialog } from "./dialogs.js";
+import { copyButton, el, put, spinner } from "./dom.js";
+import { card, withCalls } from "./messages.js";
+import { counted } from "./wording.js";
 
-const ORIGINAL_CHARACTERS = 50_000;
+const QUOTED_MESSAGES = 20;
 
-export function rename({ session, title }, { suggest, onDone }) {
+const naming = ({ session, title }) => el("p.faint", {}, title && [el("bdi", {}, title), " · "], el("bdi", {}, session));
+
+export function rename(info, { suggest, onDone }) {
+  const { session, title } = info;
   const input = el("input", { value: title, dir: "auto", "aria-label": "Title" });
   const hint = el("p.faint", {}, "An empty title clears it.");
   async function onSubmit() {
-    await ask("rename", { session, title: input.value });
+    await ask("rename", { session, title: input.value, if_exists: true });
     onDone();
   }
-  dialog({ title: "Rename the session", action: "Save", onSubmit }, input, hint);
+  dialog({ title: "Rename the session", action: "Save", onSubmit }, naming(info), input, hint);
   input.select();
   if (!suggest) return;
   const untouched = input.value;
-  put(hint, el("span.spinner"), " Asking for a suggestion");
+  put(hint, spinner(), " Asking for a suggestion");
   ask("suggest_title", { session }).then(
     (reply) => {
-      const typed = input.value !== untouched;
-      if (reply.title && !typed) input.value = reply.title;
+      if (reply.title && input.value === untouched) input.value = reply.title;
       put(hint, reply.title ? `Suggested: ${reply.title}` : "There is nothing to title yet.");
     },
     (error) => put(hint, error.message),
   );
 }
 
-export function undo({ session, revision }, { onDone }) {
-  async function onSubmit() {
-    // With the revision, a turn that arrives meanwhile is not undone unseen.
-    const undone = await ask("rewind", { session, expect_revision: revision });
-    toast(`Undid ${counted(undone.messages_undone, "message")}: ${undone.text.slice(0, 200)}`);
-    onDone();
+export function undo(info, { onDone }) {
+  const { session } = info;
+  const quote = el("div", {}, spinner());
+  /** The revision that the quote is from. With it, no turn is undone unseen. */
+  let revision = null;
+
+  async function quoteLastTurn() {
+    const page = await ask("get", { session, turn: -1, limit: QUOTED_MESSAGES });
+    const more = page.next_cursor && el("p.faint", {}, "More messages follow, and they go too.");
+    put(quote, withCalls(page.messages).map((message) => card(message)), more);
+    revision = page.revision;
   }
-  const warning = "The last ask and all after it leave the transcript. Only an export still has them.";
-  dialog({ title: "Undo the last turn?", action: "Undo", onSubmit }, el("p", {}, warning));
+
+  async function onSubmit() {
+    if (revision === null) throw new Error("There is no turn here to undo.");
+    try {
+      const undone = await ask("rewind", { session, expect_revision: revision });
+      if (node.open) showUndone(info, undone);
+      onDone();
+    } catch (error) {
+      if (error.code !== "conflict") throw error;
+      await quoteLastTurn();
+      throw new Error("The session changed, so nothing was undone. This is its last turn now: press Undo to take it back.");
+    }
+  }
+
+  const warning = el("p", {}, "These messages leave the transcript. Only an export still has them.");
+  const node = dialog({ title: "Undo the last turn?", action: "Undo", onSubmit, wide: true }, naming(info), warning, quote);
+  quoteLastTurn().catch((error) => put(quote, el("p.fault", {}, error.message)));
 }
 
-export function showOriginal(session, ref) {
-  const body = el("div.message", {}, el("span.spinner"));
-  dialog({ title: `The original of ${ref}`, wide: true }, body);
-  show("original", { session, ref }).then(
-    (reply) => put(body, content(reply.content, { isResult: true, length: ORIGINAL_CHARACTERS })),
-    (error) => put(body, el("p.fault", {}, error.message)),
-  );
-}
-
-/** The compactions behind a summary, each with the messages that it took out. */
-export function showSummarised(session, compactions, transcript) {
-  const original = (id) =>
-    transcript.has(id)
-      ? card(transcript.get(id), { labels: el("span.faint", {}, id) })
-      : el("button.more", { type: "button", onclick: () => showOriginal(session, id) }, `Open ${id}`);
-  dialog(
-    { title: "What the summary stands for", wide: true },
-    compactions.map((each) => {
-      const by = each.model ? `${each.source} (${each.model})` : each.source;
-      const sizes = `${number(each.tokens_before)} → ${number(each.tokens_after)} tokens`;
-      const taken = counted(each.source_ids.length, "message");
-      return [el("p", {}, el("b", {}, `${taken}, by ${by}: ${sizes}. `), each.reason), each.source_ids.map(original)];
-    }),
-  );
+function showUndone(info, { text, messages_undone }) {
+  const box = el("textarea", { readonly: true, rows: 8, "aria-label": "The ask" }, text);
+  dialog({ title: `Undid ${counted(messages_undone, "message")}`, wide: true, extra: copyButton(text) }, naming(info), box);
 }

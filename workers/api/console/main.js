@@ -1,61 +1,65 @@
 // Chooses the view from the address, and keeps what is shown current.
 
-import { follow } from "./api.js";
-import { el, put } from "./dom.js";
+import { link, place } from "./address.js";
+import { closeDialogs } from "./dialogs.js";
+import { put } from "./dom.js";
+import { healthBar } from "./health.js";
+import { listenToKeys } from "./keys.js";
 import { sessionList } from "./list.js";
+import { coalesced } from "./pacing.js";
 import { sessionView } from "./session.js";
 import { statusView } from "./status.js";
+import { follow } from "./updates.js";
+import { welcomeView } from "./welcome.js";
 
 // A turn or a served context publishes no update, so the page also looks at intervals.
-const POLL_MILLISECONDS = 3000;
+const POLL_MILLISECONDS = 2500;
 
-const list = sessionList();
-const status = statusView();
-let view = null;
+const main = document.querySelector("main");
+const statusLink = document.querySelector("#health");
+const health = healthBar();
+const list = sessionList({ onFilter: () => (statusLink.href = link({ status: "" })) });
+let view = {};
 
-const welcome = el(
-  "div.welcome",
-  {},
-  el("h1", {}, "Pick a session"),
-  el("p", {}, "You will see its transcript beside the context that the model gets. To start one:"),
-  el(
-    "pre",
-    {},
-    `curl ${new URL("v1/events/turn", location.href)} --json \\\n`,
-    `  '{"session": "demo", "messages": [{"role": "user", "content": "Plan a trip to Oslo"}]}'`,
-  ),
-);
-
-function route() {
-  const place = new URLSearchParams(location.hash.slice(1));
-  const session = place.get("session");
-  view = session ? sessionView(session) : null;
-  list.select(session);
-  put(document.querySelector("main"), view?.node ?? (place.has("status") ? status.node : welcome));
-  view?.refresh();
-}
-
-function refresh() {
+const refresh = coalesced(async () => {
   if (document.hidden) return;
   // The status goes first, or it would count this page's own reads as backlog.
-  status.refresh();
-  setTimeout(() => [list, view].forEach((part) => part?.refresh()), 150);
+  const report = await health.look();
+  view.showHealth?.(report);
+  // Reads would only wait in their lanes, and hold the browser's few connections.
+  if (report.isDown) return;
+  list.refresh();
+  view.refresh?.();
+});
+
+function route() {
+  const { session, status } = place();
+  closeDialogs();
+  if (!session || session !== view.session) {
+    view.leave?.();
+    view = session ? sessionView(session) : status == null ? welcomeView() : statusView(refresh);
+    put(main, view.node);
+    view.refresh?.();
+    if (view.showHealth) refresh();
+  }
+  view.followAddress?.();
+  list.followAddress();
 }
 
 addEventListener("hashchange", route);
+listenToKeys();
 route();
 refresh();
 setInterval(refresh, POLL_MILLISECONDS);
 follow({
   onUpdate(update) {
     list.notice(update);
-    if (update.session === view?.session) view.refresh();
-    if (update.type === "failed") status.refresh();
+    if (update.session === view.session) view.refresh();
+    if (update.type === "failed") refresh();
   },
   onLive(live) {
-    const light = document.querySelector("#live");
-    light.textContent = live ? "Live" : "Reconnecting";
-    light.dataset.state = live ? "good" : "bad";
-    if (live) refresh();
+    health.setStreaming(live);
+    list.forgetPending();
+    refresh();
   },
 });

@@ -1,39 +1,74 @@
-// Messages as text. Nothing that one names, such as an image, is loaded.
+// Shows messages as text. Nothing that one names, such as an image, is loaded.
 
-import { el, number, put } from "./dom.js";
+import { button, el, put, tag } from "./dom.js";
+import { firstMatch, highlighted } from "./highlight.js";
+import { number, shortened } from "./wording.js";
 
-const PREVIEW_CHARACTERS = 300;
-const PREVIEW_LINES = 5;
+const PREVIEW = { characters: 400, lines: 6 };
 const ECHO = "\n\n[Recall: ";
 
-/** A message's card. `labels` go beside its role, and `kind` colours it. */
-export function card({ role, parts }, { labels = [], kind, echoed } = {}) {
+/** Returns the messages with each result given the call that it answers, if that is among them. */
+export function withCalls(messages) {
+  const calls = new Map();
+  function paired(part) {
+    if (part.kind === "call") calls.set(part.call_id, `${part.name}(${shortened(part.text, 80)})`);
+    return part.kind === "result" ? { ...part, call: calls.get(part.call_id) } : part;
+  }
+  return messages.map((message) => ({ ...message, parts: message.parts.map(paired) }));
+}
+
+export const textOf = (message) => message.parts.map((part) => part.text).join("\n");
+
+/** Makes a message's card. `labels` go beside its role, `notes` under that, and `kind` colours it. */
+export function card({ role, author, parts }, { id, kind, labels, notes = [], ...options } = {}) {
   return el(
     "article.message",
-    { "data-role": role, "data-kind": kind },
-    el("header", {}, el("b", {}, role), labels),
-    content(parts, { echoed }),
+    { "data-role": role, "data-kind": kind, "data-id": id },
+    el("header", {}, el("b", {}, role), author && el("bdi", {}, author), labels),
+    notes.map((note) => el("p.note", {}, note)),
+    content(parts, options),
   );
 }
 
+/** Shows parts. Options: the `query` to mark, a `preview` size, and whether one is `echoed`. */
 export function content(parts, options = {}) {
-  return parts.map((part) => {
-    if (part.kind === "text") return text(part.text, options);
-    if (part.kind === "result") return text(part.text, { ...options, isResult: true });
-    if (part.kind === "call") return text(`${part.name}(${part.text})`, { isResult: true });
-    return el("p.faint", {}, `[${part.name || part.kind}]`);
-  });
+  const isEmpty = parts.every((part) => part.kind === "text" && !part.text.trim());
+  return isEmpty ? el("p.faint", {}, "This message is empty.") : parts.map((each) => shownPart(each, options));
 }
 
-function text(whole, { isResult, echoed, length = PREVIEW_CHARACTERS }) {
-  const echoAt = echoed ? whole.lastIndexOf(ECHO) : -1;
-  const body = echoAt < 0 ? whole : whole.slice(0, echoAt);
-  const lines = length > PREVIEW_CHARACTERS ? undefined : PREVIEW_LINES;
-  const preview = body.slice(0, length).split("\n", lines).join("\n");
-  const node = el(isResult ? "pre" : "p", { dir: "auto" }, body);
-  if (preview.length < body.trimEnd().length) {
-    const label = `all ${number(body.length)} characters`;
-    put(node, preview, "… ", el("button.link", { type: "button", onclick: () => put(node, body) }, label));
+function shownPart({ kind, name, text, call, call_id, failed }, options) {
+  const labelled = (label, body) => el("div.part", { "data-part": kind, "data-failed": failed }, el("small", {}, label), body);
+  const callId = el("span.call-id", {}, call_id);
+  switch (kind) {
+    case "text":
+      return folded("p", text, options);
+    case "call":
+      return labelled(["calls ", el("code", {}, name), callId], folded("pre", text, options));
+    case "result": {
+      const label = [failed && tag("error"), call ? ["result of ", el("code", {}, call)] : "result", callId];
+      const echoAt = options.echoed ? text.lastIndexOf(ECHO) : -1;
+      if (echoAt < 0) return labelled(label, folded("pre", text, options));
+      return labelled(label, [folded("pre", text.slice(0, echoAt), options), el("p.echo", {}, text.slice(echoAt).trim())]);
+    }
+    case "reasoning":
+      return labelled(text ? "thinking" : "thinking, which only the provider can read", folded("p", text, options));
+    default:
+      return labelled(name.replaceAll("_", " ") || kind, folded("p", text, options));
   }
-  return [node, echoAt >= 0 && el("p.echo", { dir: "auto" }, whole.slice(echoAt).trim())];
+}
+
+/** Shows the start of a long text, or the part that a search has found, with a button for the rest. */
+function folded(name, text, { query, preview = PREVIEW }) {
+  if (!text) return null;
+  const match = firstMatch(text, query);
+  const beginning = (from) => text.slice(from, from + preview.characters).split("\n", preview.lines).join("\n");
+  const isInView = match < 0 || match + query.length <= beginning(0).length;
+  const start = isInView ? 0 : Math.max(match - 80, text.lastIndexOf("\n", match) + 1);
+  const shown = beginning(start);
+  const node = el(name, {}, start > 0 && "…", highlighted(shown, query));
+  if (shown.length < text.trimEnd().length) {
+    const unfold = () => put(node, highlighted(text, query));
+    node.append("… ", button(`all ${number(text.length)} characters`, unfold, "button.link"));
+  }
+  return node;
 }

@@ -1,139 +1,153 @@
 // One session: its transcript beside the context that the model gets.
 
-import { rename, showOriginal, showSummarised, undo } from "./actions.js";
-import { coalesced, show } from "./api.js";
-import { counted, el, figure, number, put, reconcile, tag } from "./dom.js";
-import { card } from "./messages.js";
+import { rename, undo } from "./actions.js";
+import { link, place, remember } from "./address.js";
+import { ask } from "./api.js";
+import { contextColumn } from "./context.js";
+import { button, el, figure, put, reconcile, tag } from "./dom.js";
+import { fatesOf, messageOf } from "./fates.js";
+import { finder } from "./finder.js";
+import { showCompactions, showOriginal } from "./originals.js";
+import { coalesced } from "./pacing.js";
 import { tokenPlot } from "./plot.js";
-
-const PAGE = 500;
+import { receipt } from "./receipt.js";
+import { transcriptColumn } from "./transcript.js";
 
 export function sessionView(session) {
-  let info, chain, stored, seen;
-  let pages = 1;
+  const leaving = new AbortController();
+  const read = (type, fields) => ask(type, { session, ...fields }, leaving.signal);
+  let info = null;
+  let inspection = {};
+  let fates = fatesOf({});
+  /** What the session was like when it was last inspected. */
+  let inspected = null;
+  /** The message that the address names, until it has been shown. */
+  let wanted = null;
+  let query = "";
 
   const refresh = coalesced(async () => {
     try {
-      // A look at one message tells whether the rest, which may be megabytes, has changed.
-      const { revision, seq, pending, usage } = await show("get", { session, limit: 1 });
-      const state = JSON.stringify([revision, seq, pending, usage, pages]);
-      if (state !== seen) await load();
-      seen = state;
+      await load();
       put(fault);
+      if (wanted) await reveal(wanted);
     } catch (error) {
-      put(fault, error.message);
+      if (leaving.signal.aborted) return;
+      onError(error);
       if (error.code === "not_found") put(node, fault);
-      seen = null;
     }
   });
 
-  const heading = el("div.heading");
-  const fault = el("p.fault", { role: "alert" });
-  const figures = el("div.figures");
-  const plot = tokenPlot();
-  const more = el("button.more", { onclick: () => (pages++, refresh()) }, "Later messages");
-  const transcript = column("Transcript", more);
-  const context = column("Context");
-  const button = (label, act, options) =>
-    el("button", { onclick: () => act(info, { ...options, onDone: refresh }) }, label);
-  const buttons = [button("Rename", rename), button("Suggest", rename, { suggest: true }), button("Undo", undo)];
+  const fault = el("p.fault.box", { role: "alert" });
+  const refusal = el("p.fault.box", { role: "alert" });
+  const onError = (error) => put(fault, error.message);
+  const [heading, figures, plot, costs] = [el("div.heading"), el("div.figures"), tokenPlot(), receipt()];
+  const onSource = (ref) => reveal(ref).catch(onError);
+  const transcript = transcriptColumn({ get: (fields) => read("get", fields), onFate: explain, onError });
+  const context = contextColumn({ onMark: explain, onSource });
+  const find = finder({ search: (fields) => read("search", fields), context, onQuery, onHit: onSource });
+  const action = (label, open, options) => button(label, () => open(info, { ...options, onDone: refresh }));
+  const actions = [action("Rename", rename), action("Suggest", rename, { suggest: true }), action("Undo", undo)];
   const parts = [
-    el("header", {}, heading, buttons),
+    el("header", {}, heading, el("div.actions", {}, actions)),
     fault,
-    el("div.overview", {}, figures, plot.node),
+    refusal,
+    el("div.overview", {}, figures, plot.node, costs.node),
+    find.input,
+    find.results,
     el("div.columns", {}, transcript.node, context.node),
   ];
   const node = el("section.session", {}, fault);
+  document.title = `${session} · offturn`;
 
   async function load() {
-    // A context can fail by itself, as when it cannot fit, and the transcript is then most wanted.
-    const inspecting = show("inspect", { session }).catch((error) => ({ error }));
-    const found = new Map();
-    let page;
-    for (let count = 0; count < pages && (!count || page.next_cursor); count++) {
-      page = await show("get", { session, limit: PAGE, cursor: page?.next_cursor });
-      page.message_ids.forEach((id, index) => found.set(id, page.messages[index]));
-    }
-    const inspected = await inspecting;
-    [info, stored, chain] = [page, found, activeChain(inspected.compactions ?? [])];
+    // A look at one message tells whether the context, which may be megabytes, can have changed.
+    info = await read("get", { limit: 1 });
     if (!heading.isConnected) put(node, parts);
-    drawOverview(inspected);
-    drawTranscript(inspected.marks ?? []);
-    drawContext(inspected);
-    if (inspected.error) throw inspected.error;
+    drawHeading();
+    await transcript.follow(info);
+    costs.show(await read("costs"));
+    const { revision, seq, pending, settings, contexts_served, updated_at } = info;
+    const state = JSON.stringify([revision, seq, pending, settings, contexts_served, updated_at]);
+    if (state === inspected) return;
+    try {
+      drawInspection(await read("inspect", { allow_unfit: true }));
+      inspected = state;
+    } catch (error) {
+      drawInspection({});
+      throw new Error(`The context is unknown, so no loss is marked. ${error.message}`);
+    }
   }
 
-  function drawOverview({ tokens, served = [] }) {
-    const owner = info.owner && ` · owner ${info.owner}`;
-    put(
-      heading,
-      el("h1", { dir: "auto" }, info.title ?? "Untitled"),
-      el("small", {}, info.title_source && tag(info.title_source), el("bdi", {}, session), owner),
+  function drawHeading() {
+    const { title, title_source: source, owner, parent } = info;
+    document.title = `${title ?? session} · offturn`;
+    const related = (label, name, href) => name && el("span", {}, `${label} `, el("a", { href }, el("bdi", {}, name)));
+    reconcile(heading, [[title, source, owner, parent]], () =>
+      el(
+        "div",
+        {},
+        el("h1", {}, el("bdi", {}, title ?? "Untitled")),
+        el(
+          "small",
+          {},
+          source && tag(source),
+          el("bdi", {}, session),
+          related("owner", owner, link({ session, owner, search: null })),
+          related("parent", parent, link({ session: parent })),
+        ),
+      ),
     );
+  }
+
+  function drawInspection(found) {
+    [inspection, fates] = [found, fatesOf(found)];
+    // Compactions are numbered from 1, and only the latest are listed.
+    const compactions = found.compactions && Number(found.compactions.at(-1)?.id.slice(1) ?? 0);
+    put(refusal, found.refusal && `This session cannot fit. ${found.refusal.message}`);
     put(
       figures,
-      figure(tokens, "token in context", "tokens in context"),
+      figure(found.tokens, "token in context", "tokens in context"),
       figure(info.usage.tokens_saved, "token saved", "tokens saved"),
-      figure(chain.length, "compaction"),
-      figure(info.usage.model_calls, "model call"),
+      figure(compactions, "compaction"),
+      figure(info.contexts_served, "context served", "contexts served"),
     );
-    plot.show(served);
+    plot.show(found.served);
+    transcript.mark({ fates });
+    context.show(found);
+    find.show(found.format && !found.refusal ? fates : null);
   }
 
-  function drawTranscript(marks) {
-    const fates = new Map(marks.filter((mark) => mark.ref).map((mark) => [mark.ref.split(".")[0], "shrunk"]));
-    for (const { source, source_ids } of chain) {
-      for (const id of source_ids) fates.set(id, source === "trim" ? "trimmed" : "summarised");
+  function explain(mark) {
+    if (mark.isCompacted || mark.kind === "summary") {
+      showCompactions(inspection, { only: mark.compaction, reason: mark.reason, onSource });
+    } else {
+      showOriginal(session, mark, query);
     }
-    const items = [...stored].map(([id, message]) => ({ id, message, fate: fates.get(id) }));
-    more.hidden = !info.next_cursor;
-    transcript.show(`as sent · ${counted(info.turns, "turn")}`, info.system, items, ({ id, message, fate }) =>
-      card(message, { kind: fate, labels: [id && el("span.faint", {}, id), fate && tag(fate)] }),
-    );
   }
 
-  function drawContext({ messages = [], marks = [], system, format }) {
-    const marked = Map.groupBy(marks, (mark) => mark.index);
-    const items = messages.map((message, index) => ({ index, message, marks: marked.get(index) }));
-    const note = format ? `what the model gets next · ${format} format` : "cannot be built";
-    context.show(note, system, items, ({ message, marks = [] }) =>
-      card(message, {
-        kind: marks[0]?.kind,
-        labels: marks.map(markButton),
-        echoed: marks.some((mark) => mark.kind === "echo"),
-      }),
-    );
+  function onQuery(words) {
+    if (words === query) return;
+    query = words;
+    transcript.mark({ query });
+    context.mark(query);
+    followAddress();
   }
 
-  function markButton({ kind, ref, tokens_before: before, tokens_after: after }) {
-    const onclick = () => (kind === "summary" ? showSummarised(session, chain, stored) : showOriginal(session, ref));
-    const sizes = before != null && ` ${number(before)} → ${number(after)}`;
-    return el("button.tag", { "data-kind": kind, title: "Show the original", onclick }, kind, sizes);
+  /** Scrolls both columns to a message, and makes the address a link to it. */
+  async function reveal(ref) {
+    const id = messageOf(ref);
+    wanted = null;
+    remember({ at: ref });
+    context.reveal(id, { isSummarised: fates(id)[0]?.kind === "summarised" });
+    await transcript.reveal(id);
   }
 
-  return { session, node, refresh };
-}
+  function followAddress() {
+    find.followAddress();
+    const { at } = place();
+    wanted = /^m\d+(\.\d+)?$/.test(at) && !leaving.signal.aborted ? at : null;
+    if (wanted && inspected) onSource(wanted);
+  }
 
-function column(title, footer) {
-  const note = el("span.faint");
-  const cards = el("div");
-  const scroller = el("div.scroll", { tabindex: 0 }, cards, footer);
-  return {
-    node: el("section.column", { "aria-label": title }, el("header", {}, el("h2", {}, title), note), scroller),
-    show(text, system, items, build) {
-      const { scrollTop, clientHeight, scrollHeight } = scroller;
-      const following = scrollTop > 0 && scrollTop + clientHeight > scrollHeight - 8;
-      note.textContent = text;
-      reconcile(cards, [...(system ? [{ message: system }] : []), ...items], build);
-      if (following && (footer?.hidden ?? true)) scroller.scrollTop = scroller.scrollHeight;
-    },
-  };
-}
-
-/** The compactions that shape the context now, oldest first. */
-function activeChain(compactions) {
-  const byId = new Map(compactions.map((each) => [each.id, each]));
-  const chain = new Set(compactions.filter((each) => each.active));
-  for (const each of chain) if (byId.has(each.previous)) chain.add(byId.get(each.previous));
-  return compactions.filter((each) => chain.has(each));
+  return { session, node, refresh, followAddress, leave: () => leaving.abort() };
 }

@@ -1,95 +1,46 @@
-// The backlog, workers and failures, and their summary in the top bar.
+// The status page: the backlog, the workers, and what has failed.
 
-import { coalesced, post, read } from "./api.js";
-import { ago, counted, duration, el, figure, number, reconcile, table, toast } from "./dom.js";
-import { sessionLink } from "./list.js";
+import { el, figure, put, table } from "./dom.js";
+import { failedJobs, refusedEvents } from "./failures.js";
+import { backlogs, waiting } from "./health.js";
+import { duration, number } from "./wording.js";
 
-export function statusView() {
-  const light = document.querySelector("#health");
-  const node = el("section.page.status");
+export function statusView(onChange) {
+  document.title = "Status · offturn";
+  const verdict = el("h1", {}, "Status");
+  const cause = el("p.faint");
+  const [totals, tables] = [el("div.figures"), el("div.tables")];
+  const [jobs, events] = [failedJobs(onChange), refusedEvents(onChange)];
+  const details = el("div", { hidden: true }, totals, tables, jobs.node, events.node);
 
-  const refresh = coalesced(async () => {
-    try {
-      draw(await read("v1/status"));
-    } catch (error) {
-      light.textContent = "No status";
-      delete light.dataset.state;
-      show([[verdict, { title: "No status", problems: [error.message] }]]);
-    }
-  });
-
-  function draw(status) {
-    const lines = { events: status.events, ...status.queues, outbox: status.outbox };
-    const waiting = Object.values(lines).reduce((sum, line) => sum + line.waiting, 0);
-    const failed = status.failed_job_count;
-    const summary = [counted(status.workers.length, "worker"), `${number(waiting)} waiting`];
-    light.textContent = [...summary, ...(failed ? [counted(failed, "failed job")] : [])].join(" · ");
-    light.dataset.state = status.healthy ? (failed ? "warn" : "good") : "bad";
-    const pauses = Object.entries(status.paused_providers).map(
-      ([provider, seconds]) => `Calls to ${provider} pause for ${duration(seconds)}.`,
+  function showHealth({ status, problems, warnings, cause: whyNone }) {
+    put(verdict, problems.length ? "Unhealthy" : !status ? "No status" : warnings.length ? "Needs a look" : "Healthy");
+    put(cause, whyNone);
+    details.hidden = !status;
+    if (!status) return;
+    put(
+      totals,
+      figure(status.workers.length, "worker"),
+      figure(waiting(status), "waiting", "waiting"),
+      figure(status.failed_job_count, "failed job"),
+      figure(status.refused_event_count, "refused event"),
     );
-    const dated = (failures) => failures.map((each) => ({ ...each, when: ago(each.created_at) }));
-    show([
-      [verdict, { title: status.healthy ? "Healthy" : "Unhealthy", problems: [...status.problems, ...pauses] }],
-      [totals, { workers: status.workers.length, waiting, failed, refused: status.refused_event_count }],
-      [backlog, lines],
-      [failedJobs, dated(status.failed_jobs)],
-      [refusedEvents, dated(status.refused_events)],
-      [workers, status.workers],
-    ]);
+    put(tables, backlogTable(status), workerTable(status.workers));
+    jobs.notice(status.failed_job_count, status.failed_jobs);
+    events.notice(status.refused_event_count, status.refused_events);
   }
 
-  const show = (parts) =>
-    reconcile(node, parts.map(([build, data], index) => ({ index, build, data })), ({ build, data }) => build(data));
-
-  const failedJobs = (jobs) =>
-    listing("Failed jobs", ["Job", "Session", "Error", "When", ""], jobs.map((job) => [job.kind, ...failure("failed-jobs", job)]));
-
-  const refusedEvents = (events) =>
-    listing(
-      "Refused events",
-      ["Event", "Session", "Error", "When", ""],
-      events.map((event) => [el("code", {}, event.preview), ...failure("refused-events", event)]),
-    );
-
-  function failure(collection, { id, session, error, when }) {
-    async function onclick() {
-      try {
-        const { restarted } = await post(`v1/${collection}/${encodeURIComponent(id)}/retry`);
-        toast(restarted ? "It has started again." : "Its session no longer needs it, so it was cleared.");
-      } catch (error) {
-        toast(error.message);
-      }
-      refresh();
-    }
-    const link = session && el("a", { href: sessionLink(session) }, session);
-    return [link, `${error.code}: ${error.message}`, when, el("button", { onclick }, "Retry")];
-  }
-
-  return { node, refresh };
+  return { node: el("section.status", {}, verdict, cause, details), showHealth };
 }
 
 const listing = (title, headings, rows) =>
   el("section", { "aria-label": title }, el("h2", {}, title), rows.length ? table(headings, rows) : el("p.faint", {}, "None."));
 
-const verdict = ({ title, problems }) =>
-  el("header", {}, el("h1", {}, title), problems.map((text) => el("p.fault", {}, text)));
-
-const totals = ({ workers, waiting, failed, refused }) =>
-  el(
-    "div.figures",
-    {},
-    figure(workers, "worker"),
-    figure(waiting, "waiting", "waiting"),
-    figure(failed, "failed job"),
-    figure(refused, "refused event"),
-  );
-
-const backlog = (lines) =>
+const backlogTable = (status) =>
   listing(
     "Backlog",
     ["Queue", "Waiting", "Oldest", "Running"],
-    Object.entries(lines).map(([name, { waiting, oldest_seconds, running }]) => [
+    Object.entries(backlogs(status)).map(([name, { waiting, oldest_seconds, running }]) => [
       name,
       number(waiting),
       waiting ? duration(oldest_seconds) : "–",
@@ -97,9 +48,9 @@ const backlog = (lines) =>
     ]),
   );
 
-const workers = (running) =>
+const workerTable = (workers) =>
   listing(
     "Workers",
     ["Name", "Model slots", "Has a model for"],
-    running.map(({ name, concurrency, models }) => [name, concurrency, models.join(", ") || "nothing"]),
+    workers.map(({ name, concurrency, models }) => [name, concurrency, models.join(", ") || "nothing"]),
   );

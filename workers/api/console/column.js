@@ -1,0 +1,38 @@
+// A scrolling column of cards, which keeps the reader's place as cards come and go.
+
+import { button, el, put, reconcile } from "./dom.js";
+
+export function column(title, { onEarlier, onLater }) {
+  const note = el("span.faint");
+  const cards = el("div");
+  const earlier = button("Earlier messages", onEarlier, "button.more");
+  const later = button("Later messages", onLater, "button.more");
+  const scroller = el("div.scroll", { tabindex: 0 }, earlier, cards, later);
+  const toEnd = () => (scroller.scrollTop = scroller.scrollHeight);
+  const top = (node) => node.getBoundingClientRect().top - scroller.getBoundingClientRect().top;
+  earlier.hidden = later.hidden = true;
+
+  return {
+    node: el("section.column", { "aria-label": title }, el("header", {}, el("h2", {}, title), note), scroller),
+    toEnd,
+    describe: (text) => put(note, text),
+
+    /** Shows the items. A column that was at its end stays there, unless a page is being turned. */
+    show(items, build, { hasEarlier, hasLater, isPaging }) {
+      const wasAtEnd = later.hidden && scroller.scrollTop + scroller.clientHeight > scroller.scrollHeight - 8;
+      const anchor = [...cards.children].find((each) => top(each) + each.offsetHeight > 0);
+      const anchorTop = anchor && top(anchor);
+      reconcile(cards, items, build);
+      [earlier.hidden, later.hidden] = [!hasEarlier, !hasLater];
+      if (wasAtEnd && !isPaging) toEnd();
+      else if (anchor?.isConnected) scroller.scrollTop += top(anchor) - anchorTop;
+    },
+
+    /** Scrolls to a card, given by its place among the items, and outlines it. */
+    reveal(index) {
+      const target = cards.children[index];
+      for (const each of cards.children) each.classList.toggle("revealed", each === target);
+      if (target) scroller.scrollTop += top(target) - 24;
+    },
+  };
+}

@@ -1,0 +1,85 @@
+// The context that the model gets next, with a mark wherever it differs from the transcript.
+
+import { column } from "./column.js";
+import { button } from "./dom.js";
+import { fateTag, messageOf } from "./fates.js";
+import { phrase } from "./highlight.js";
+import { card, textOf, withCalls } from "./messages.js";
+
+const PAGE = 100;
+
+/** `onMark` is called with a mark that was pressed, and `onSource` with the id of a stored message. */
+export function contextColumn({ onMark, onSource }) {
+  const view = column("Context", { onEarlier: () => ((shownCount += PAGE), draw({ isPaging: true })) });
+  let items = [];
+  let shownCount = PAGE;
+  let query = "";
+
+  const firstShown = () => Math.max(0, items.length - shownCount);
+
+  function draw(options) {
+    const shown = items.slice(firstShown()).map((item) => ({ ...item, query }));
+    view.show(shown, messageCard, { hasEarlier: firstShown() > 0, ...options });
+  }
+
+  const messageCard = ({ message, id, marks, query }) =>
+    card(message, {
+      id,
+      kind: marks[0]?.kind,
+      labels: [id && button(id, () => onSource(id), "button.link"), marks.map((mark) => fateTag(mark, () => onMark(mark)))],
+      echoed: marks.some((mark) => mark.kind === "echo"),
+      query,
+    });
+
+  function revealAt(index) {
+    if (index >= 0) shownCount = Math.max(shownCount, items.length - index);
+    draw({ isPaging: true });
+    view.reveal(index < 0 ? -1 : index - firstShown());
+  }
+
+  return {
+    node: view.node,
+    revealAt,
+
+    show(inspection) {
+      const { format, refusal } = inspection;
+      items = format ? itemsOf(inspection) : [];
+      view.describe(!format ? "unknown" : refusal ? "too large, so the model gets nothing" : `what the model gets next · ${format} format`);
+      draw();
+    },
+
+    mark(text) {
+      query = text;
+      draw();
+    },
+
+    /** Lists the places of the messages that hold these exact words. */
+    holding(words) {
+      const pattern = phrase(words);
+      return items.flatMap((item, index) => (pattern.test(textOf(item.message)) ? [index] : []));
+    },
+
+    /** Shows what the model gets of a stored message: itself, a quotation of it, or the summary. */
+    reveal(id, { isSummarised }) {
+      const tests = [
+        (item) => item.id === id,
+        (item) => item.marks.some((mark) => mark.ref && messageOf(mark.ref) === id),
+        (item) => isSummarised && item.marks.some((mark) => mark.kind === "summary"),
+      ];
+      revealAt(tests.map((test) => items.findIndex(test)).find((index) => index >= 0) ?? -1);
+    },
+  };
+}
+
+function itemsOf({ system, messages, message_ids, marks, losses }) {
+  const marksAt = Map.groupBy(marks, (mark) => mark.index);
+  const lost = Map.groupBy(losses, (loss) => messageOf(loss.ref));
+  const items = withCalls(messages).map((message, index) => {
+    const [id, own] = [message_ids[index], marksAt.get(index) ?? []];
+    // A mark calls every smaller result "shrunk", and its loss says more.
+    const sources = new Set([id, ...own.filter((mark) => mark.kind === "shrunk").map((mark) => messageOf(mark.ref))]);
+    const others = own.filter((mark) => mark.kind !== "shrunk");
+    return { index, message, id, marks: [...[...sources].flatMap((each) => lost.get(each) ?? []), ...others] };
+  });
+  return system ? [{ message: system, marks: [] }, ...items] : items;
+}

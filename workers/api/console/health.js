@@ -1,0 +1,67 @@
+// The lights in the top bar, and the warnings under it, which every page shows.
+
+import { call } from "./api.js";
+import { el, reconcile } from "./dom.js";
+import { counted, duration, number } from "./wording.js";
+
+const PATIENCE = { seconds: 5 };
+
+export const backlogs = (status) => ({ events: status.events, ...status.queues, outbox: status.outbox });
+
+export const waiting = (status) => Object.values(backlogs(status)).reduce((sum, each) => sum + each.waiting, 0);
+
+export function healthBar() {
+  const [live, light, banner] = ["#live", "#health", "#warnings"].map((id) => document.querySelector(id));
+  let report = null;
+  let streaming = null;
+
+  function draw() {
+    if (!report) return;
+    const { status, problems, warnings, isDown } = report;
+    const isCutOff = isDown || status?.workers.length === 0;
+    if (isCutOff) setLight(live, "Not live", "bad");
+    else if (streaming != null) setLight(live, streaming ? "Live" : "Reconnecting", streaming ? "good" : "warn");
+    const needsLook = warnings.length || status?.failed_job_count;
+    setLight(light, status ? summary(status) : "No status", problems.length ? "bad" : needsLook ? "warn" : "good");
+    const lines = [...problems.map((text) => ["bad", text]), ...warnings.map((text) => ["warn", text])];
+    reconcile(banner, lines, ([state, text]) => el("p", { "data-state": state }, text));
+  }
+
+  return {
+    /** Asks how the service is, shows the answer and returns it. */
+    async look() {
+      report = await fetchReport();
+      draw();
+      return report;
+    },
+    setStreaming(value) {
+      streaming = value;
+      draw();
+    },
+  };
+}
+
+async function fetchReport() {
+  try {
+    const status = await call("v1/status", PATIENCE);
+    const pauses = Object.entries(status.paused_providers).map(
+      ([provider, seconds]) => `Calls to ${provider} pause for ${duration(Math.ceil(seconds))}.`,
+    );
+    return { status, problems: status.problems, warnings: [...status.warnings, ...pauses] };
+  } catch (error) {
+    // An API with no database of its own has no status to give, though all may be well.
+    const health = error.code && (await call("healthz", { ...PATIENCE, accept: [503] }).catch(() => null));
+    const problems = health?.problems ?? [error.message];
+    return { cause: error.message, problems, warnings: [], isDown: problems.length > 0 };
+  }
+}
+
+function summary(status) {
+  const failed = status.failed_job_count && counted(status.failed_job_count, "failed job");
+  return [counted(status.workers.length, "worker"), `${number(waiting(status))} waiting`, failed].filter(Boolean).join(" · ");
+}
+
+function setLight(node, text, state) {
+  if (node.textContent !== text) node.textContent = text;
+  node.dataset.state = state;
+}

@@ -1,0 +1,105 @@
+// The messages as they were sent. It opens at its end, and keeps the pages that it has fetched.
+
+import { column } from "./column.js";
+import { el } from "./dom.js";
+import { fateTag, positionOf } from "./fates.js";
+import { card, withCalls } from "./messages.js";
+import { inOrder } from "./pacing.js";
+import { counted } from "./wording.js";
+
+const PAGE = 100;
+
+/** `get` fetches a page. `onFate` is called with a fate whose tag was pressed. */
+export function transcriptColumn({ get, onFate, onError }) {
+  const queue = inOrder();
+  const view = column("Transcript", {
+    onEarlier: () => queue(fetchEarlier).catch(onError),
+    onLater: () => queue(fetchLater).catch(onError),
+  });
+  let held = [];
+  let hasEarlier = false;
+  let hasLater = false;
+  let system = null;
+  let revision = null;
+  let marking = { fates: () => [], query: "" };
+
+  const entries = (page) => page.messages.map((message, index) => ({ ...message, id: page.message_ids[index] }));
+  const prompt = () => (system && !hasEarlier ? [system] : []);
+
+  /** Replaces what is held with the page that ends before a cursor, or with the last page. */
+  async function open(cursor) {
+    const page = await get({ backwards: true, cursor, limit: PAGE });
+    [held, hasEarlier, hasLater] = [entries(page), Boolean(page.next_cursor), Boolean(cursor)];
+  }
+
+  async function fetchEarlier() {
+    const page = await get({ backwards: true, cursor: held[0].id, limit: PAGE });
+    [held, hasEarlier] = [[...entries(page), ...held], Boolean(page.next_cursor)];
+    draw({ isPaging: true });
+  }
+
+  async function fetchLater() {
+    const page = await get({ cursor: held.at(-1)?.id, limit: PAGE });
+    [held, hasLater] = [[...held, ...entries(page)], Boolean(page.next_cursor)];
+    draw({ isPaging: true });
+  }
+
+  /** An undo always takes the end of a transcript. So if the last held message stands, all do. */
+  async function catchUp() {
+    const last = held.at(-1)?.id;
+    const page = last && (await get({ cursor: `m${positionOf(last) - 1}`, limit: hasLater ? 1 : PAGE }));
+    if (last && page.message_ids[0] === last) {
+      [held, hasLater] = [[...held, ...entries(page).slice(1)], Boolean(page.next_cursor)];
+      draw();
+    } else {
+      await open();
+      draw();
+      view.toEnd();
+    }
+  }
+
+  function draw(options) {
+    const { fates, query } = marking;
+    const items = withCalls([...prompt(), ...held]).map((message) => ({ message, query, fates: message.id ? fates(message.id) : [] }));
+    view.show(items, messageCard, { hasEarlier, hasLater, ...options });
+  }
+
+  const messageCard = ({ message, fates, query }) =>
+    card(message, {
+      id: message.id,
+      kind: fates[0]?.kind,
+      labels: [el("span.faint", {}, message.id), fates.map((fate) => fateTag(fate, () => onFate(fate)))],
+      // A summary stands for many messages in a row, whose tags say enough.
+      notes: [...new Set(fates.filter((fate) => !fate.isCompacted).map((fate) => fate.reason))],
+      query,
+    });
+
+  return {
+    node: view.node,
+
+    /** Brings it up to date with the session that `info` describes. */
+    follow: (info) =>
+      queue(async () => {
+        system = info.system;
+        view.describe(`as sent · ${counted(info.turns, "turn")}`);
+        if (info.revision !== revision) await catchUp();
+        revision = info.revision;
+      }),
+
+    mark(changes) {
+      marking = { ...marking, ...changes };
+      draw();
+    },
+
+    /** Shows a message, fetching the pages around it if they are not held. */
+    reveal: (id) =>
+      queue(async () => {
+        if (!held.some((each) => each.id === id)) {
+          await open(`m${positionOf(id) + 1}`);
+          await fetchLater();
+        }
+        const index = held.findIndex((each) => each.id === id);
+        view.reveal(index < 0 ? -1 : index + prompt().length);
+      }),
+  };
+}
