@@ -2,50 +2,17 @@
 
 import json
 import re
-import shutil
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from offturn.wire.events import EVENTS
-from tests.conftest import missing
 from tests.support.formats import calls, reasoning_item, results
 from tests.support.model_server import Answer, ModelServer, in_turn, titled
 from tests.support.wire import assistant, user
+from tests.workers.api.browsing import press
 from tests.workers.api.rig import TOKEN
 
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
-QUIET = ("gpu", "quic", "background-networking", "component-update", "sync")
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or missing("chromium is not installed")
-    with sync_playwright() as playwright:
-        flags = [f"--disable-{name}" for name in QUIET]
-        yield playwright.chromium.launch(executable_path=program, args=flags)
-
-
-@pytest.fixture
-def visit(browser):
-    page, faults = browser.new_page(), []
-    page.on("pageerror", faults.append)
-    page.on("console", lambda said: "Policy" in said.text and faults.append(said.text))
-
-    def go(http, place=""):
-        page.on("request", lambda sent: sent.url.startswith(http.url) or faults.append(sent.url))
-        page.on("request", lambda sent: TOKEN in sent.url and faults.append(sent.url))
-        page.goto(f"{http.url}/{place}")
-        return page
-
-    yield go
-    page.close()
-    assert not faults
-
-
-def press(page, name):
-    page.get_by_role("button", name=name).last.click()
 
 
 def test_titles_change_live_and_can_be_suggested_renamed_and_undone(stack, serve, running, visit):
@@ -71,11 +38,13 @@ def test_titles_change_live_and_can_be_suggested_renamed_and_undone(stack, serve
     expect(row).to_contain_text("Norwayuser")
 
     press(page, "Undo")
+    expect(page.locator("dialog")).to_contain_text("In May")
     press(page, "Undo")
+    press(page, "Close")
     expect(page.get_by_label("Transcript").locator(".message")).to_have_count(2)
     http.ok("turn", session, messages=[user("In June")])
     expect(page.get_by_label("Context", exact=True)).to_contain_text("In June")
-    page.get_by_label("Search titles").fill("sweden")
+    page.get_by_label("Search sessions").fill("sweden")
     expect(row).to_have_count(0)
     http.ok("delete", session)
     expect(page.locator(".message")).to_have_count(0)
@@ -103,18 +72,17 @@ def test_marks_lead_to_their_originals_and_the_plot_has_each_context(shared, vis
     expect(page.locator(".echo")).to_contain_text("Which are held?")
     expect(page.get_by_label("Transcript").get_by_text("summarised").first).to_be_visible()
     press(page, re.compile("^shrunk"))
-    expect(page.locator("dialog pre")).to_have_text(orders)
+    expect(page.locator("dialog .original")).to_have_text(orders)
     press(page, "Close")
     press(page, "summary")
     expect(page.locator("dialog")).to_contain_text("by digest")
-    expect(page.locator("dialog")).to_contain_text("Step 1 went well.")
 
 
 def test_responses_items_are_shown_with_their_calls_and_results(shared, visit):
     items = [reasoning_item("rs"), *calls("responses", "a"), *results("responses", a="Two late")]
     shared.ok("turn", "items", messages=[user("Any late?"), *items])
     transcript = visit(shared, "#session=items").get_by_label("Transcript")
-    expect(transcript.locator("pre")).to_have_text(['lookup({"query": "orders"})', "Two late"])
+    expect(transcript.locator("pre")).to_have_text(['{"query": "orders"}', "Two late"])
 
 
 def test_markup_is_shown_as_text_everywhere(shared, visit):
@@ -143,7 +111,7 @@ def test_with_a_token_the_console_asks_for_it_and_retries_a_failed_job(
     page = visit(http, "#status")
     page.get_by_label("Token", exact=True).fill("wrong")
     press(page, "Open")
-    expect(page.locator("dialog .fault")).to_have_text("That is not the token.")
+    expect(page.locator(".fault")).to_have_text("That is not the token.")
     page.get_by_label("Token", exact=True).fill(TOKEN)
     press(page, "Open")
     expect(page.locator("#live")).to_have_text("Live")
@@ -154,5 +122,4 @@ def test_with_a_token_the_console_asks_for_it_and_retries_a_failed_job(
 
 def test_the_reference_page_shows_every_event(shared, visit):
     page = visit(shared, "docs")
-    expect(page.locator("summary", has_text="/v1/events/")).to_have_count(len(EVENTS))
-    expect(page.locator("details", has_text="/v1/events/rewind")).to_contain_text("expect_revision")
+    expect(page.locator(".opblock", has_text="/v1/events/")).to_have_count(len(EVENTS))

@@ -24,16 +24,19 @@ def test_every_event_is_answered_and_all_fit_the_published_schemas(shared):
     )
     fields = {
         "turn": {"messages": CHAT, "route": {"platform": "discord", "thread_id": 7}},
+        "sync": {"messages": [*CHAT, assistant("Fine.")]},
+        "fork": {"session": "branch", "source": "all"},
         "configure": {"settings": {"keep_last": 2}},
         "rename": {"title": "Oslo"},
         "note_rename": {"note": "7 abc"},
         "original": {"ref": "m1"},
         "search": {"query": "Oslo"},
+        "delete_all": {"session": None, "owner": "nobody"},
         "claim": {"key": "0" * 32},
         "bookmark": {"claimed": "all", "keys": ["0" * 32]},
     }
     published = []
-    for kind in EVENTS:
+    for kind in sorted(EVENTS, key=lambda kind: kind == "delete"):
         event = {"id": kind, "type": kind, "session": "all", **fields.get(kind, {})}
         validator_for(events).validate(event)
         reply = shared.post(f"/v1/events/{kind}", json=event).json()
@@ -173,4 +176,4 @@ def test_a_request_that_outlasts_a_shutdown_is_told_to_try_again(serve, manual, 
 
 def test_the_schemas_explain_fields_whose_name_is_not_enough(shared):
     replies = shared.get("/v1/schemas/reply.json").json()["$defs"]
-    assert "`shrunk`, `echo` or `summary`" in replies["Mark"]["properties"]["kind"]["description"]
+    assert "`echo`, `recall` or `summary`" in replies["Mark"]["properties"]["kind"]["description"]
