@@ -28,7 +28,7 @@ def main(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Titles, context compression and undo for chat sessions, off the turn's critical path."""
+    """Contexts that fit and cost less, memory, titles and undo for chat sessions."""
 
 
 def run() -> None:

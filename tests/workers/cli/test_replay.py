@@ -17,7 +17,7 @@ from tests.support.validator import check_accepted
 from tests.support.wire import assistant, user
 
 DEMO = Path(__file__).parents[3] / "examples/demo.jsonl"
-DEMO_WINDOW = 1500
+DEMO_WINDOW = 1800
 SAMPLES = Path(__file__).parent / "samples"
 
 
@@ -155,7 +155,7 @@ def test_retrieval_sets_old_output_aside_and_says_that_fetches_are_free(
 def test_a_compaction_that_breaks_the_cache_shows_as_a_loss(offturn, running, use):
     service = running(real_redis=True)
     use(service.url, service.prefix)
-    _, without, with_us, saved = bill(offturn("replay", DEMO, "--window", 1500), "database-move")
+    _, without, with_us, saved = bill(offturn("replay", DEMO, "--window", DEMO_WINDOW), "database-move")
     assert (with_us > without, saved < 0) == (True, True)
 
 
