@@ -19,7 +19,8 @@ class OffturnError(Exception):
         self.details = details
 
     def __init_subclass__(cls) -> None:
-        OffturnError._by_code.setdefault(cls.code, cls)
+        if "code" in vars(cls):  # A class that only inherits its code does not stand for it.
+            OffturnError._by_code.setdefault(cls.code, cls)
 
     def to_wire(self) -> Json:
         return {"code": self.code, "message": self.message, **self.details}

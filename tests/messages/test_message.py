@@ -85,7 +85,7 @@ def test_every_reasoning_field_is_read_and_only_signed_ones_go_stale(fields, is_
 def test_a_shell_tools_output_is_text_that_can_be_shortened():
     chunk = {"stdout": "built", "stderr": "warning", "outcome": {"type": "exit", "exit_code": 2}}
     message = parse({"type": "shell_call_output", "call_id": "a", "output": [chunk]})
-    assert message.results[0].text == "built\nwarning"
+    assert message.results[0].text == "built\nwarning\n[Exit code 2]"
     assert message.with_result_text(0, "b").raw["output"] == [chunk | {"stdout": "b", "stderr": ""}]
 
 

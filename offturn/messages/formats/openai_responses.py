@@ -164,6 +164,8 @@ def change_result(result: Result, content: str | Sequence[Part]) -> Json:
     if kind == "shell_call_output":
         last = mapping(item["output"][-1]) if item["output"] else {}
         return {**item, "output": [{**last, "stdout": text, "stderr": ""}]}
+    if kind == "apply_patch_call_output" and not text and not item.get("output"):
+        return item  # Its output is optional.
     return {**item, "output": text} if kind in (*CONTENT_OUTPUTS, *TEXT_OUTPUTS) else item
 
 

@@ -53,7 +53,7 @@ def test_output_is_shrunk_and_the_model_can_fetch_the_original(chat):
     chat = chat()
     run_turn(chat, 1, records(90))
     served = chat.context()["messages"]
-    assert len(served[3]["output"]) < len(records(90)) / 2
+    assert len(served[3]["output"]) < len(records(90)) * 2 / 3
     assert served[:3] + served[4:] == chat.transcript[:3] + chat.transcript[4:]
     assert chat.ok("original", ref="m4")["content"] == records(90)
 

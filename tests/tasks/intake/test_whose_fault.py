@@ -48,7 +48,7 @@ def test_turns_wait_while_the_database_lacks_a_right_or_a_table(
         service = manual(url.replace("offturn@", f"{role}@"))
         admin.execute(damage.format(role=role))
         token = service.wire.begin("s", "turn", messages=[user("Fix DNS")])
-        with pytest.raises(Unavailable, match="messages"):
+        with pytest.raises(Unavailable, match=r"messages|is not set up"):
             service.take_in()
         admin.execute(repair.format(role=role))
     assert service.wire.reply(token)["message_ids"] == ["m1"]

@@ -132,7 +132,8 @@ def test_a_revoked_token_stops_the_renamer_and_loses_no_title(rig):
     error = copy.ended.result(20)
     assert isinstance(error, Invalid)
     assert f"OFFTURN_{rig.platform.upper()}_TOKEN" in error.message
-    assert [call.status for call in rig.server.calls] == [200, 401]
+    # The title may be claimed once more before the first refusal has stopped the renamer.
+    assert [call.status for call in rig.server.calls] in ([200, 401], [200, 401, 401])
     rig.start()
     rig.named(thread, "Kept")
 
