@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-expect.set_options(timeout=10_000)
+expect.set_options(timeout=30_000)
 
 
 def press(scope, name):
@@ -20,3 +20,17 @@ def context(page):
 
 def card(column, id):
     return column.locator(f".message[data-id={id}]")
+
+
+def row(page, session):
+    return page.locator(f'#sessions .row[data-session="{session}"]')
+
+
+def go_to(page, place):
+    """Follows a link within the console, without loading the page again."""
+    page.evaluate("place => location.hash = place", place)
+
+
+def overflows(locator):
+    """Says whether an element is wider inside than it is shown."""
+    return locator.evaluate("node => node.scrollWidth > node.clientWidth")

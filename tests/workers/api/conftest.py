@@ -38,7 +38,7 @@ def visit(browser, stack):
     faults = []
 
     def go(http, place="", **options):
-        page = stack.enter_context(browser.new_page(**options))
+        page = stack.enter_context(browser.new_page(reduced_motion="reduce", **options))
         page.on("pageerror", faults.append)
         page.on("console", lambda said: "Policy" in said.text and faults.append(said.text))
         page.on("request", lambda sent: sent.url.startswith(http.url) or faults.append(sent.url))

@@ -9,6 +9,9 @@ import httpx2
 from offturn.discovery import Address
 from offturn.workers.api.server import Api, listen
 from offturn.workers.api.settings import ApiSettings
+from offturn.workers.wiring import wire
+from tests.support.service import make_settings, new_prefix
+from tests.support.wire import Wire
 
 TOKEN = "dummy-token-for-tests"
 
@@ -57,6 +60,17 @@ class Http(ExitStack):
         return next(
             (float(each.split()[-1]) for each in lines if each.startswith(f"{name} ")), None
         )
+
+
+class Unmigrated(ExitStack):
+    """A service on a database in which no worker has made the tables yet."""
+
+    def __init__(self, redis_url, database_url):
+        super().__init__()
+        prefix = new_prefix()
+        settings = make_settings(redis_url=redis_url, database_url=database_url, prefix=prefix)
+        self.service, _ = self.enter_context(wire(settings))
+        self.wire = Wire(redis_url, prefix)
 
 
 class Stream(ExitStack):

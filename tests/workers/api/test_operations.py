@@ -1,15 +1,11 @@
 """Status, health, metrics and retries, which need no worker."""
 
-from contextlib import ExitStack
-
 from prometheus_client.parser import text_string_to_metric_families
 
-from offturn.workers.wiring import wire
 from tests.support.model_server import Answer, ModelServer, in_turn, titled
-from tests.support.service import make_settings, new_prefix
 from tests.support.waiting import eventually
-from tests.support.wire import Wire, user
-from tests.workers.api.rig import refusal
+from tests.support.wire import user
+from tests.workers.api.rig import Unmigrated, refusal
 
 
 def test_metrics_count_the_deployments_work_and_name_no_session(shared):
@@ -49,12 +45,7 @@ def test_with_redis_alone_events_and_health_work(serve, running, manual):
 def test_an_empty_database_is_unavailable_until_a_worker_migrates_it(
     stack, serve, redis_server, database_url
 ):
-    behind = stack.enter_context(ExitStack())
-    settings = make_settings(
-        redis_url=redis_server.url, database_url=database_url, prefix=new_prefix()
-    )
-    behind.service, _ = behind.enter_context(wire(settings))
-    behind.wire = Wire(redis_server.url, settings.prefix)
+    behind = stack.enter_context(Unmigrated(redis_server.url, database_url))
     http = serve(behind)
     assert refusal(http.get("/v1/status")) == (503, "unavailable")
     said = http.get("/v1/status").json()["error"]["message"]

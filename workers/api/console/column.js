@@ -10,7 +10,16 @@ export function column(title, { onEarlier, onLater }) {
   const scroller = el("div.scroll", { tabindex: 0 }, earlier, cards, later);
   const toEnd = () => (scroller.scrollTop = scroller.scrollHeight);
   const top = (node) => node.getBoundingClientRect().top - scroller.getBoundingClientRect().top;
+  /** The height that the column had when it was last laid out. */
+  let height = 0;
+  const isAtEnd = (inView) => later.hidden && scroller.scrollTop + inView > scroller.scrollHeight - 8;
   earlier.hidden = later.hidden = true;
+
+  // The finder's results and the warnings take height from the column, which must not lose its end.
+  new ResizeObserver(() => {
+    if (isAtEnd(height)) toEnd();
+    height = scroller.clientHeight;
+  }).observe(scroller);
 
   return {
     node: el("section.column", { "aria-label": title }, el("header", {}, el("h2", {}, title), note), scroller),
@@ -19,7 +28,7 @@ export function column(title, { onEarlier, onLater }) {
 
     /** Shows the items. A column that was at its end stays there, unless a page is being turned. */
     show(items, build, { hasEarlier, hasLater, isPaging }) {
-      const wasAtEnd = later.hidden && scroller.scrollTop + scroller.clientHeight > scroller.scrollHeight - 8;
+      const wasAtEnd = isAtEnd(Math.max(height, scroller.clientHeight));
       const anchor = [...cards.children].find((each) => top(each) + each.offsetHeight > 0);
       const anchorTop = anchor && top(anchor);
       reconcile(cards, items, build);
@@ -33,6 +42,7 @@ export function column(title, { onEarlier, onLater }) {
       const target = cards.children[index];
       for (const each of cards.children) each.classList.toggle("revealed", each === target);
       if (target) scroller.scrollTop += top(target) - 24;
+      height = scroller.clientHeight;
     },
   };
 }

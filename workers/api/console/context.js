@@ -2,7 +2,7 @@
 
 import { column } from "./column.js";
 import { button } from "./dom.js";
-import { fateTag, messageOf } from "./fates.js";
+import { fateTag, messageOf, toneOf } from "./fates.js";
 import { phrase } from "./highlight.js";
 import { card, textOf, withCalls } from "./messages.js";
 
@@ -25,7 +25,7 @@ export function contextColumn({ onMark, onSource }) {
   const messageCard = ({ message, id, marks, query }) =>
     card(message, {
       id,
-      kind: marks[0]?.kind,
+      kind: toneOf(marks),
       labels: [id && button(id, () => onSource(id), "button.link"), marks.map((mark) => fateTag(mark, () => onMark(mark)))],
       echoed: marks.some((mark) => mark.kind === "echo"),
       query,

@@ -50,6 +50,11 @@ export function activeChain(compactions) {
   return compactions.filter((each) => chain.has(each));
 }
 
+/** Returns the kind that colours a message's card. One that loses only a result is not greyed out. */
+export function toneOf([first]) {
+  return first?.kind === "dropped" && first.ref.includes(".") ? "partly_dropped" : first?.kind;
+}
+
 /** Makes the tag for a fate, which is a button if it is given something to do. */
 export function fateTag({ kind, ref, reason, tokens_before: before, tokens_after: after }, onclick) {
   const words = [ref?.includes(".") && ref, LABELS[kind] ?? kind, before != null && `${number(before)} → ${number(after)}`];

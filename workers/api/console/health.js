@@ -6,7 +6,12 @@ import { counted, duration, number } from "./wording.js";
 
 const PATIENCE = { seconds: 5 };
 
-export const backlogs = (status) => ({ events: status.events, ...status.queues, outbox: status.outbox });
+/** An event that is younger than this is on its way, as the console's own reads are, and is no backlog. */
+const PASSING_SECONDS = 1;
+
+export function backlogs({ events, queues, outbox }) {
+  return { events: events.oldest_seconds < PASSING_SECONDS ? { waiting: 0 } : events, ...queues, outbox };
+}
 
 export const waiting = (status) => Object.values(backlogs(status)).reduce((sum, each) => sum + each.waiting, 0);
 

@@ -23,7 +23,6 @@ let view = {};
 
 const refresh = coalesced(async () => {
   if (document.hidden) return;
-  // The status goes first, or it would count this page's own reads as backlog.
   const report = await health.look();
   view.showHealth?.(report);
   // Reads would only wait in their lanes, and hold the browser's few connections.

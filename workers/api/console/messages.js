@@ -17,6 +17,13 @@ export function withCalls(messages) {
   return messages.map((message) => ({ ...message, parts: message.parts.map(paired) }));
 }
 
+/** Returns a stored message in which each of several results has the ref that its marks use. */
+export function withRefs(message) {
+  const results = message.parts.filter((part) => part.kind === "result");
+  const named = (part) => (results.includes(part) ? { ...part, ref: `${message.id}.${results.indexOf(part) + 1}` } : part);
+  return results.length > 1 ? { ...message, parts: message.parts.map(named) } : message;
+}
+
 export const textOf = (message) => message.parts.map((part) => part.text).join("\n");
 
 /** Makes a message's card. `labels` go beside its role, `notes` under that, and `kind` colours it. */
@@ -36,7 +43,7 @@ export function content(parts, options = {}) {
   return isEmpty ? el("p.faint", {}, "This message is empty.") : parts.map((each) => shownPart(each, options));
 }
 
-function shownPart({ kind, name, text, call, call_id, failed }, options) {
+function shownPart({ kind, name, text, call, call_id, failed, ref }, options) {
   const labelled = (label, body) => el("div.part", { "data-part": kind, "data-failed": failed }, el("small", {}, label), body);
   const callId = el("span.call-id", {}, call_id);
   switch (kind) {
@@ -45,7 +52,7 @@ function shownPart({ kind, name, text, call, call_id, failed }, options) {
     case "call":
       return labelled(["calls ", el("code", {}, name), callId], folded("pre", text, options));
     case "result": {
-      const label = [failed && tag("error"), call ? ["result of ", el("code", {}, call)] : "result", callId];
+      const label = [failed && tag("error"), ref && `${ref} · `, call ? ["result of ", el("code", {}, call)] : "result", callId];
       const echoAt = options.echoed ? text.lastIndexOf(ECHO) : -1;
       if (echoAt < 0) return labelled(label, folded("pre", text, options));
       return labelled(label, [folded("pre", text.slice(0, echoAt), options), el("p.echo", {}, text.slice(echoAt).trim())]);

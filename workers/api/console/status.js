@@ -14,7 +14,8 @@ export function statusView(onChange) {
   const details = el("div", { hidden: true }, totals, tables, jobs.node, events.node);
 
   function showHealth({ status, problems, warnings, cause: whyNone }) {
-    put(verdict, problems.length ? "Unhealthy" : !status ? "No status" : warnings.length ? "Needs a look" : "Healthy");
+    const needsLook = warnings.length || status?.failed_job_count;
+    put(verdict, problems.length ? "Unhealthy" : !status ? "No status" : needsLook ? "Needs a look" : "Healthy");
     put(cause, whyNone);
     details.hidden = !status;
     if (!status) return;

@@ -2,8 +2,8 @@
 
 import { column } from "./column.js";
 import { el } from "./dom.js";
-import { fateTag, positionOf } from "./fates.js";
-import { card, withCalls } from "./messages.js";
+import { fateTag, positionOf, toneOf } from "./fates.js";
+import { card, withCalls, withRefs } from "./messages.js";
 import { inOrder } from "./pacing.js";
 import { counted } from "./wording.js";
 
@@ -60,14 +60,14 @@ export function transcriptColumn({ get, onFate, onError }) {
 
   function draw(options) {
     const { fates, query } = marking;
-    const items = withCalls([...prompt(), ...held]).map((message) => ({ message, query, fates: message.id ? fates(message.id) : [] }));
+    const items = withCalls([...prompt(), ...held.map(withRefs)]).map((message) => ({ message, query, fates: message.id ? fates(message.id) : [] }));
     view.show(items, messageCard, { hasEarlier, hasLater, ...options });
   }
 
   const messageCard = ({ message, fates, query }) =>
     card(message, {
       id: message.id,
-      kind: fates[0]?.kind,
+      kind: toneOf(fates),
       labels: [el("span.faint", {}, message.id), fates.map((fate) => fateTag(fate, () => onFate(fate)))],
       // A summary stands for many messages in a row, whose tags say enough.
       notes: [...new Set(fates.filter((fate) => !fate.isCompacted).map((fate) => fate.reason))],
