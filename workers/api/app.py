@@ -1,5 +1,6 @@
 """Joins the routes and the console into one application."""
 
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
 from offturn.client.exchange import Exchange
+from offturn.jsonio import Json
 from offturn.wire.decode import Limits
 from offturn.workers.api import events, failures, operations, reference, schemas, shown, streams
 from offturn.workers.api.guard import Guard, Rules
@@ -33,7 +35,7 @@ def create_app(
         version=version("offturn"),
         summary="Titles, context compression and undo for chat sessions.",
         openapi_tags=reference.TAGS,
-        openapi_url="/v1/openapi.json",
+        openapi_url=None,
         # FastAPI's own pages load their scripts from other sites.
         docs_url=None,
         redoc_url=None,
@@ -60,5 +62,12 @@ def create_app(
         policy = {"Content-Security-Policy": reference.PAGE_POLICY}
         return FileResponse(_CONSOLE / "docs.html", headers=policy)
 
-    reference.complete(app.openapi())  # FastAPI keeps the document that it first made.
+    # Writing the document takes a second, so it waits for a reader and then runs on a thread.
+    @app.get("/v1/openapi.json", include_in_schema=False)
+    @cache
+    def openapi() -> Json:
+        document = app.openapi()
+        reference.complete(document)
+        return document
+
     return app
