@@ -11,7 +11,7 @@ from tests.workers.api.rig import TOKEN, Http
 
 
 def test_sessions_are_found_by_id_title_content_and_owner(shared, visit):
-    shared.ok("turn", "chat-41", owner="ada", messages=[user("Plan a trip"), assistant("Tromsø?")])
+    shared.ok("turn", "chat-41", owner="ada", messages=[user("Plan a trip")])
     shared.ok("turn", "chat-52", owner="bob", messages=[user("Bake a loaf")])
     page = visit(shared)
     search, owners = page.get_by_label("Search sessions"), page.locator("#sessions .owner")
@@ -25,6 +25,9 @@ def test_sessions_are_found_by_id_title_content_and_owner(shared, visit):
     expect(owners).to_have_text(["ada"])
 
     search.fill("Tromsø")
+    expect(owners).to_have_count(0)
+    expect(page.locator("#hits")).to_contain_text("No message matches")
+    shared.ok("turn", "chat-41", messages=[assistant("Tromsø?")])
     page.locator(".hit", has_text="Tromsø").click()
     page.reload()
     expect(search).to_have_value("Tromsø")

@@ -184,6 +184,7 @@ def test_markup_is_shown_as_text_everywhere(shared, visit):
     row(page, MARKUP).click()
     expect(page.locator("h1")).to_have_text(MARKUP)
     expect(transcript(page).locator(".message", has_text=MARKUP)).to_have_count(4)
+    page.get_by_label("Owner", exact=True).fill(MARKUP)
     page.get_by_label("Search sessions").fill(MARKUP)
     expect(page.locator(".hit mark", has_text=MARKUP).first).to_be_visible()
     expect(page.locator("img")).to_have_count(1)

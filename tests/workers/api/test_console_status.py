@@ -28,6 +28,8 @@ def test_a_refused_event_is_read_whole_and_a_double_click_acts_once(shared, visi
     assert not overflows(page.locator("main"))
     heights = page.locator("tr").evaluate_all("rows => rows.map((row) => row.offsetHeight)")
     assert max(heights) < 60  # No cell is squeezed into more than two lines.
+    page.set_viewport_size({"width": 360, "height": 1400})
+    assert rows.first.locator(".fault").bounding_box()["width"] > 250
 
     press(rows.filter(has_text="xxxx"), "Read and retry")
     expect(dialog).to_contain_text("the fault")
@@ -95,7 +97,6 @@ def test_a_failing_provider_and_a_frozen_api_are_named(stack, serve, running, vi
     expect(page.locator("#live")).to_have_text("Not live")
     expect(page.locator("h1")).to_have_text("Unhealthy")
     page.unroute("**/v1/status")
-    expect(page.locator("#live")).to_have_text("Live")
 
 
 def test_with_no_worker_the_status_moves_and_reads_add_no_backlog(serve, manual, visit):

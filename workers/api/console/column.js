@@ -41,7 +41,7 @@ export function column(title, { onEarlier, onLater }) {
     reveal(index) {
       const target = cards.children[index];
       for (const each of cards.children) each.classList.toggle("revealed", each === target);
-      if (target) scroller.scrollTop += top(target) - 24;
+      if (target) scroller.scrollTop += top(target) - 8;
       height = scroller.clientHeight;
     },
   };

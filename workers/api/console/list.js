@@ -9,6 +9,8 @@ import { ago, counted } from "./wording.js";
 
 const PAGE = 50;
 const HITS = 30;
+/** The index may lack the newest messages, so a search is repeated for this long, and then rests. */
+const REPEAT_MILLISECONDS = 30_000;
 const SCOPE = "Messages are searched in the 1,000 latest sessions and their owners' others. Name an owner to search all of theirs.";
 
 export function sessionList({ onFilter }) {
@@ -21,6 +23,7 @@ export function sessionList({ onFilter }) {
   let found = [];
   let pages = 1;
   let searched = null;
+  let repeatUntil = 0;
 
   const filter = () => ({ query: search.value.trim(), owner: owner.value.trim() || null });
 
@@ -29,8 +32,8 @@ export function sessionList({ onFilter }) {
     const key = JSON.stringify(asked);
     try {
       const page = await fetchSessions(asked, pages);
-      // Messages are searched once for each query, and not at every refresh.
-      if (key !== searched) found = await fetchHits(asked);
+      if (key !== searched) repeatUntil = Date.now() + REPEAT_MILLISECONDS;
+      if (Date.now() < repeatUntil) found = await fetchHits(asked);
       [sessions, searched, more.hidden] = [page.sessions, key, !page.cursor];
       const nothing = asked.query ? "No id or title matches." : asked.owner ? "This owner has no sessions." : "No sessions yet.";
       put(note, !sessions.size && nothing);
@@ -119,7 +122,7 @@ const sessionRow = ({ session, title, owner, href, source, facts, isTitling }) =
     "a.row",
     { href, "data-session": session },
     el(title ? "b" : "b.faint", { dir: "auto" }, title ?? "Untitled"),
-    el("small", {}, source && tag(source), isTitling && spinner("A model is titling it"), facts),
+    el("small", {}, source && tag(source), isTitling && spinner("A model is titling it"), el("span.facts", {}, facts)),
     el("small.names", {}, el("bdi", { title: session }, session), owner && el("bdi.owner", { title: `Owner: ${owner}` }, owner)),
   );
 

@@ -59,6 +59,8 @@ function shownPart({ kind, name, text, call, call_id, failed, ref }, options) {
     }
     case "reasoning":
       return labelled(text ? "thinking" : "thinking, which only the provider can read", folded("p", text, options));
+    case "media":
+      return labelled(`${name}, which the console does not open`, folded("p", text, options));
     default:
       return labelled(name.replaceAll("_", " ") || kind, folded("p", text, options));
   }
