@@ -158,7 +158,9 @@ class OpenAICompatibleModel:
                 if not isinstance(error.code, int):
                     return http.parse(_Answer, body), dialect
                 status = error.code  # OpenRouter sends its 200 before the model has answered.
-            if status not in (400, 422) or dialect.after_refusal(request, body) == dialect:
+            # llama-cpp-python's server reports a field that it does not take as its own fault.
+            is_refusal = status in (400, 422) or (status == 500 and b"validation error" in body)
+            if not is_refusal or dialect.after_refusal(request, body) == dialect:
                 cause, said = error.code if isinstance(error.code, str) else "", error.message or ""
                 raise http.status_error(
                     status, response.headers, error_code=cause or error.type, said=said

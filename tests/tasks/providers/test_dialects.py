@@ -45,6 +45,24 @@ def test_a_refusal_that_names_no_field_leads_to_the_lowest_effort(server):
     assert server.requests[-1]["max_tokens"] > 8000
 
 
+@pytest.mark.parametrize(
+    ("said", "is_left_out"),
+    [
+        ("1 validation error: {'loc': ('body', 'response_format', 'type')}", True),
+        ("Out of memory while applying response_format", False),
+    ],
+)
+def test_a_500_drops_a_field_only_if_it_says_that_the_field_is_invalid(server, said, is_left_out):
+    server.respond = lambda body: Answer(said, status=500) if "response_format" in body else "Fine"
+    client = OpenAICompatibleModel(base_url=server.url)
+    prompt = Prompt(system="Label it.", user="Words", max_tokens=64, schema={"type": "object"})
+
+    def call():
+        return client.complete(prompt, model="local", thinking="disabled", timeout=60)
+
+    assert call().text == "Fine" if is_left_out else failure(call) == ("overloaded", True, True)
+
+
 @pytest.mark.parametrize("start", [{"thinking": "Let me"}, {"text": "<think>Let me"}, {}])
 def test_a_model_that_ignores_the_switch_gets_room_and_both_calls_are_counted(server, start):
     cost = {"input_tokens": 10, "output_tokens": 64}
