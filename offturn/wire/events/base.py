@@ -36,6 +36,13 @@ def whole_number(value: Any) -> Any:
     return int(value) if type(value) is float and value.is_integer() else value
 
 
+def _not_boolean(value: Any) -> Any:
+    """Python takes `True` for 1, and JSON does not."""
+    if type(value) is bool:
+        raise ValueError("must be a number")
+    return value
+
+
 Id = Annotated[
     str,
     Field(min_length=1, strict=True),
@@ -83,7 +90,9 @@ class Event(BaseModel):
 
     id: Id = Field(description="A unique id. A change that is sent again with it applies once.")
     type: str
-    v: Literal[1] = Field(default=1, description="The version of the wire contract.")
+    v: Annotated[Literal[1], BeforeValidator(_not_boolean)] = Field(
+        default=1, description="The version of the wire contract."
+    )
     reply_to: Id | None = Field(
         default=None, description="It names the Redis list that gets the reply, if one is wanted."
     )

@@ -177,3 +177,7 @@ def test_a_request_that_outlasts_a_shutdown_is_told_to_try_again(serve, manual, 
 def test_the_schemas_explain_fields_whose_name_is_not_enough(shared):
     replies = shared.get("/v1/schemas/reply.json").json()["$defs"]
     assert "`echo`, `recall` or `summary`" in replies["Mark"]["properties"]["kind"]["description"]
+
+
+def test_true_is_not_taken_for_version_one(shared):
+    assert refusal(shared.event("list", v=True)) == (400, "invalid")

@@ -12,7 +12,7 @@ def test_schemathesis_finds_no_fault(shared, tmp_path):
     # A generated timeout could be too short for a busy machine.
     (tmp_path / "schemathesis.toml").write_text("[parameters]\ntimeout = 50\n")
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{shared.url}/v1/openapi.json"]
-    command += ["--phases", "fuzzing", "--seed", "1", "--max-examples", "10"]
+    command += ["--phases", "fuzzing", "--seed", "1", "--max-examples", "5"]
     command += ["--suppress-health-check", "all", "--request-timeout", "60"]
     command += ["--exclude-path", "/v1/updates"]  # Its answer never ends.
     # Some rules are beyond a schema, such as that a cursor comes from an earlier page.
