@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 from hashlib import blake2b
+from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, insert, literal, select, true, update
 
 from offturn.jsonio import Json, dumps
-from offturn.messages import parse
+from offturn.messages import Message
 from offturn.store.tables import messages, views
 from offturn.store.transaction import Transaction
 
@@ -21,8 +21,7 @@ _SELECT = select(
 ).select_from(messages.outerjoin(views, _BESIDE))
 
 
-@dataclass(frozen=True, slots=True)
-class Stored:
+class Stored(NamedTuple):
     """A message with its place in the session."""
 
     position: int
@@ -51,19 +50,18 @@ def add(
     tx: Transaction,
     session: str,
     position: int,
-    message: Json,
+    message: Message,
     turn: int,
     asker: str | None,
     *,
     at: float | None,
 ) -> Stored:
-    typed = parse(message)
-    body, meta_id = dumps(message), typed.meta("id")
+    body, meta_id = dumps(message.raw), message.meta("id")
     row = {
         "session": session,
         "position": position,
         "active": True,
-        "is_system": typed.is_system,
+        "is_system": message.is_system,
         "turn": turn,
         "asker": None if asker is None else dumps(asker),
         "meta_id": None if meta_id is None else text_hash(meta_id),
@@ -72,7 +70,7 @@ def add(
         "at": at,
     }
     tx.add(messages, row)
-    return Stored(position, message, len(body), True, turn, asker, at=at)
+    return Stored(position, message.raw, len(body), True, turn, asker, at=at)
 
 
 def copy(tx: Transaction, source: str, target: str, *, upto: int, offset: int) -> None:

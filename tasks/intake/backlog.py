@@ -36,6 +36,8 @@ class Backlog:
         lock = threading.Lock()
         self._changed, self._finished = threading.Condition(lock), threading.Condition(lock)
         self._waiting: list[ParsedEvent] = []
+        self._waiting_bytes: Counter[int] = Counter()
+        """How much of each lane is waiting."""
         self._under_way: list[Batch] = []
         self.held: dict[str, ParsedEvent] = {}
         """The events that must wait for other sessions' earlier events, by their entry's name."""
@@ -51,6 +53,7 @@ class Backlog:
                 self._in_hand[each.entry.lane] += 1
                 self._note_size(each, each.entry.size)
             self._waiting += events
+            self._waiting_bytes += self._bytes_by_lane(events)
             self.held |= {x.entry.name: x for x in events if ordering.reaches_further(x)}
             self._changed.notify()
 
@@ -70,12 +73,8 @@ class Backlog:
 
     def full_lanes(self) -> Collection[int]:
         """Returns the lanes of which enough is waiting, so that reading more would waste memory."""
-        config, sizes = self._config, Counter[int]()
         with self._changed:
-            # An event counts as at least its share of a batch, which bounds their number too.
-            least = config.batch_bytes // config.batch_size
-            for each in self._waiting:
-                sizes[each.entry.lane] += max(least, each.entry.size)
+            config, sizes = self._config, self._waiting_bytes.copy()
         if sizes.total() >= 8 * config.batch_bytes:
             return range(config.lanes)
         return [lane for lane, size in sizes.items() if size >= config.batch_bytes]
@@ -97,6 +96,7 @@ class Backlog:
                 pause = max(starts, default=0) + _OVERLAP_AFTER_SECONDS - now
                 if pause <= 0 and (batch := self._next_batch(now)):
                     self._under_way.append(batch)
+                    self._waiting_bytes -= self._bytes_by_lane(batch.events)
                     if self._waiting:
                         self._changed.notify()
                     return batch
@@ -111,7 +111,8 @@ class Backlog:
             for each, reply_bytes in zip(batch.events, batch.progress.reply_bytes, strict=False):
                 self._in_hand[each.entry.lane] -= 1
                 self._note_size(each, reply_bytes)
-            self._waiting[:0] = batch.events[batch.progress.done :]
+            self._waiting[:0] = undone = batch.events[batch.progress.done :]
+            self._waiting_bytes += self._bytes_by_lane(undone)
             self._finished.notify()
 
     def clear(self) -> bool:
@@ -126,6 +127,7 @@ class Backlog:
                 self._finished.wait()
                 self._waiting = []
             self._in_hand.clear()
+            self._waiting_bytes.clear()
             self.held = {}
             return had_any
 
@@ -139,7 +141,14 @@ class Backlog:
         lanes = set(lanes) - {each.entry.lane for each in self._waiting if each.entry.rescued}
         self._waiting = [each for each in self._waiting if each.entry.lane not in lanes]
         for lane in lanes:
-            del self._in_hand[lane]
+            del self._in_hand[lane], self._waiting_bytes[lane]
+
+    def _bytes_by_lane(self, events: Sequence[ParsedEvent]) -> Counter[int]:
+        """An event counts as at least its share of a batch, which bounds their number too."""
+        least, sizes = self._config.batch_bytes // self._config.batch_size, Counter[int]()
+        for each in events:
+            sizes[each.entry.lane] += max(least, each.entry.size)
+        return sizes
 
     def _note_size(self, event: ParsedEvent, size: int) -> None:
         if size >= _LARGE_BYTES:

@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterable
 
 from offturn.jsonio import Json
+from offturn.messages import parse
 from offturn.messages.turns import Place, advance
 from offturn.store import messages, prefixes
 from offturn.store.messages import Stored
@@ -16,7 +17,7 @@ def append(
     work: UnitOfWork, session: Session, new: Iterable[Json], *, at: float | None
 ) -> list[Stored]:
     settings, place, stored = work.settings(session), Place(session.turn, session.asker), []
-    for message in new:
+    for message in map(parse, new):
         place = advance(place, message, settings)
         position = session.last_position = session.last_position + 1
         if session.spans and session.spans[-1][1] == position - 1:
