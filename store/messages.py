@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, insert, literal, select, true, update
 
 from offturn.jsonio import Json, dumps
 from offturn.messages import Message
+from offturn.store import records
 from offturn.store.tables import messages, views
 from offturn.store.transaction import Transaction
 
@@ -56,7 +57,9 @@ def add(
     *,
     at: float | None,
 ) -> Stored:
-    body, meta_id = dumps(message.raw), message.meta("id")
+    body, meta_id = records.dump(message.raw), message.meta("id")
+    if not body.isascii():
+        body = dumps(message.raw)  # This is slower, but its length is its size in bytes.
     row = {
         "session": session,
         "position": position,
