@@ -25,6 +25,7 @@ _TO_HUNDREDTHS = bytes(
     round(100 * _CLASSES.get(bytes([name]), (b"", _PUNCTUATION))[1]) for name in range(256)
 )
 _CONTINUATIONS = bytes(range(0x80, 0xC0))
+_PIECE = 32 * 1024
 
 
 def estimate_tokens(text: str) -> int:
@@ -36,8 +37,14 @@ def count_tokens(text: str) -> int:
     """A closer estimate, which allows for JSON, code, numbers and scripts other than Latin."""
     if not text:
         return 0
+    # No other thread runs while a piece is counted, and a result of 10 MB takes 0.2 s.
+    pieces = [text[start : start + _PIECE] for start in range(0, len(text), _PIECE)]
+    return max(1, round(sum(map(_piece_tokens, pieces))))
+
+
+def _piece_tokens(text: str) -> float:
     shape = text.encode("utf-8", "replace").translate(_TO_CLASS, _CONTINUATIONS)
     tokens = sum(shape.translate(_TO_HUNDREDTHS)) / 100
     for run, weight in _RUNS + _DIGIT_RUNS if b"0" in shape else _RUNS:
         tokens += weight * shape.count(run)
-    return max(1, round(tokens))
+    return tokens
