@@ -155,7 +155,9 @@ def test_retrieval_sets_old_output_aside_and_says_that_fetches_are_free(
 def test_a_compaction_that_breaks_the_cache_shows_as_a_loss(offturn, running, use):
     service = running(real_redis=True)
     use(service.url, service.prefix)
-    _, without, with_us, saved = bill(offturn("replay", DEMO, "--window", DEMO_WINDOW), "database-move")
+    _, without, with_us, saved = bill(
+        offturn("replay", DEMO, "--window", DEMO_WINDOW), "database-move"
+    )
     assert (with_us > without, saved < 0) == (True, True)
 
 
