@@ -55,7 +55,8 @@ def test_a_refusal_that_names_no_field_leads_to_the_lowest_effort(server):
 def test_a_500_drops_a_field_only_if_it_says_that_the_field_is_invalid(server, said, is_left_out):
     server.respond = lambda body: Answer(said, status=500) if "response_format" in body else "Fine"
     client = OpenAICompatibleModel(base_url=server.url)
-    prompt = Prompt(system="Label it.", user="Words", max_tokens=64, schema={"type": "object"})
+    schema = {"type": "object", "properties": {}, "required": [], "additionalProperties": False}
+    prompt = Prompt(system="Label it.", user="Words", max_tokens=64, schema=schema)
 
     def call():
         return client.complete(prompt, model="local", thinking="disabled", timeout=60)
