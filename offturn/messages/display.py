@@ -15,7 +15,7 @@ class ShownPart(TypedDict):
     """The tool that a call names, the kind of media, or the provider's name for anything else."""
     text: str
     """The words, or a call's arguments. Media has only its file name, if any."""
-    call_id: NotRequired[str]
+    id: NotRequired[str]
     """The id that a call shares with its results."""
     failed: NotRequired[bool]
     """Whether a result is an error."""
@@ -34,12 +34,10 @@ def _shown(part: Part) -> Iterator[ShownPart]:
         case Text():
             yield ShownPart(kind="text", name="", text=part.text)
         case Call():
-            yield ShownPart(
-                kind="call", name=part.name, text=json_text(part.arguments), call_id=part.id
-            )
+            yield ShownPart(kind="call", name=part.name, text=json_text(part.arguments), id=part.id)
         case Result():
             yield ShownPart(
-                kind="result", name="", text=part.text, call_id=part.call_id, failed=part.failed
+                kind="result", name="", text=part.text, id=part.call_id, failed=part.failed
             )
             for inner in part.parts:
                 if not isinstance(inner, Text):

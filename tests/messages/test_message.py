@@ -32,7 +32,7 @@ def test_calls_and_results_read_the_same(format):
     assert (asking.role, asking.format, answering.format) == ("assistant", format, format)
     assert answering.has_results
     assert answering.without_results is None
-    shown = {"kind": "result", "name": "", "text": "found", "call_id": "a", "failed": False}
+    shown = {"kind": "result", "name": "", "text": "found", "id": "a", "failed": False}
     assert shown_parts(answering) == [shown]
 
 

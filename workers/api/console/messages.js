@@ -11,8 +11,8 @@ const ECHO = "\n\n[Recall: ";
 export function withCalls(messages) {
   const calls = new Map();
   function paired(part) {
-    if (part.kind === "call") calls.set(part.call_id, `${part.name}(${shortened(part.text, 80)})`);
-    return part.kind === "result" ? { ...part, call: calls.get(part.call_id) } : part;
+    if (part.kind === "call") calls.set(part.id, `${part.name}(${shortened(part.text, 80)})`);
+    return part.kind === "result" ? { ...part, call: calls.get(part.id) } : part;
   }
   return messages.map((message) => ({ ...message, parts: message.parts.map(paired) }));
 }
@@ -43,9 +43,9 @@ export function content(parts, options = {}) {
   return isEmpty ? el("p.faint", {}, "This message is empty.") : parts.map((each) => shownPart(each, options));
 }
 
-function shownPart({ kind, name, text, call, call_id, failed, ref }, options) {
+function shownPart({ kind, name, text, call, id, failed, ref }, options) {
   const labelled = (label, body) => el("div.part", { "data-part": kind, "data-failed": failed }, el("small", {}, label), body);
-  const callId = el("span.call-id", {}, call_id);
+  const callId = el("span.call-id", {}, id);
   switch (kind) {
     case "text":
       return folded("p", text, options);
