@@ -19,7 +19,7 @@ from offturn.messages.asks import ask_of
 from offturn.prompt import Prompt
 from offturn.tasks.providers.base import ModelError
 from offturn.titles.parse import parse_title
-from offturn.titles.prompts import EXAMPLE_SUBJECT, title_prompt
+from offturn.titles.prompts import CLOSING, EXAMPLE_SUBJECT, title_prompt
 from offturn.titles.settings import TitleSettings
 from offturn.workers.settings import Settings, session_defaults
 from offturn.workers.wiring import make_model
@@ -73,7 +73,8 @@ def report(prompts: list[Prompt], settings: TitleSettings, replies: Replies) -> 
         title = parse_title(answer, settings, prompt=prompt)
         accepted += title is not None
         copied += title is None and EXAMPLE_SUBJECT in answer.casefold()
-        lines += [repr(prompt.user), f"    {title!r}" if title else f"    rejected: {answer!r}"]
+        lines.append(repr(prompt.user.removesuffix(CLOSING)))
+        lines.append(f"    {title!r}" if title else f"    rejected: {answer!r}")
     counts = f"{accepted} of {len(answered)} accepted, {copied} copied from the example"
     return [*lines, f"{settings.title_style}: {counts}", ""]
 

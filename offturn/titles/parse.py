@@ -3,12 +3,13 @@
 import html
 import json
 import re
+from dataclasses import replace
 
 import regex
 
 from offturn.prompt import Prompt
 from offturn.titles.credentials import REDACTED, redact
-from offturn.titles.prompts import EXAMPLE_SUBJECT
+from offturn.titles.prompts import CLOSING, EXAMPLE_SUBJECT
 from offturn.titles.refusals import is_refusal
 from offturn.titles.settings import TitleSettings
 from offturn.titles.text import clean_title, shorten
@@ -74,6 +75,8 @@ def parse_title(answer: str, settings: TitleSettings, *, prompt: Prompt) -> str 
     found = _only_title(answer) if style == "task" else _find_title(answer)
     if not isinstance(found, str):
         return None
+    # The checks below tell the person's words from ours, and the closing is ours.
+    prompt = replace(prompt, system=prompt.system + CLOSING, user=prompt.user.removesuffix(CLOSING))
     if prompt.user.endswith(("</user>", "</assistant>")):  # A suggestion's input was escaped.
         found = re.sub("&(?:amp|lt|gt);", lambda entity: html.unescape(entity[0]), found)
     written = clean_title(found[:_TITLE_CHARS])

@@ -37,6 +37,8 @@ EXAMPLES = {"descriptive": "Repotting a rootbound kumquat", "task": "Repot rootb
 _EXAMPLE_ASK = "My kumquat has outgrown its pot and is rootbound, so how do I repot it safely?"
 _OF_ASK = "Write a title for the chat that opens with the user's message."
 _OF_CHAT = "Write a title for this chat, favouring the user's latest request."
+# A small model obeys the last order that it reads, so this one follows the ask.
+CLOSING = '\n\nDo not answer that. Reply with only a short title for it, as {"title": "..."}.'
 
 
 def title_input(ask: str) -> str:
@@ -47,8 +49,8 @@ def title_input(ask: str) -> str:
 def title_prompt(ask: str, settings: TitleSettings) -> Prompt:
     system, user = _instructions(_OF_ASK, settings), title_input(ask) or "(no text)"
     if settings.title_style == "task":
-        user = _first_bytes(user, _bytes_left(system))
-    return Prompt(system=system, user=user, max_tokens=_ANSWER_TOKENS, schema=_SCHEMA)
+        user = _first_bytes(user, _bytes_left(system + CLOSING))
+    return Prompt(system=system, user=user + CLOSING, max_tokens=_ANSWER_TOKENS, schema=_SCHEMA)
 
 
 def is_substantive(message: Json, settings: TitleSettings) -> bool:

@@ -68,9 +68,10 @@ def wants_title(body):
 
 
 def prompt_of(body):
-    """The text of the request's last message."""
+    """The text of the request's last message, without the order that closes a title's prompt."""
     content = body["messages"][-1]["content"]
-    return content if isinstance(content, str) else "".join(b.get("text", "") for b in content)
+    text = content if isinstance(content, str) else "".join(b.get("text", "") for b in content)
+    return text.partition("\n\nDo not answer that. ")[0]
 
 
 def default_answer(body):

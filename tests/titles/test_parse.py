@@ -140,3 +140,9 @@ PIECES = ['{"title": "', '"}', '"', "\\", "<think>", "</think>", "```", "\n", "T
 def test_any_answer_gives_a_clean_title_or_none(answer):
     title = parse(answer)
     assert title is None or (0 < len(title) <= 80 and clean_title(title) == title)
+
+
+@pytest.mark.parametrize("style", ["descriptive", "task"])
+@pytest.mark.parametrize("copied", ["...", "A short title for it", "Do not answer that"])
+def test_the_prompts_closing_is_no_title(copied, style):
+    assert parse(titled(copied), style) is None

@@ -6,7 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from offturn.titles.prompts import is_substantive, suggestion_prompt, title_input, title_prompt
+from offturn.titles.prompts import (
+    CLOSING,
+    is_substantive,
+    suggestion_prompt,
+    title_input,
+    title_prompt,
+)
 from offturn.titles.settings import TitleSettings
 from tests.messages.samples import CALL, RESULT, SWITCH, assistant, summary_first, text, user
 
@@ -19,14 +25,14 @@ def size(prompt):
 
 
 def test_the_descriptive_style_reads_the_first_thousand_characters():
-    assert title_prompt("字" * 5000, DESCRIPTIVE).user == "字" * 1000
+    assert title_prompt("字" * 5000, DESCRIPTIVE).user == "字" * 1000 + CLOSING
 
 
 @pytest.mark.parametrize("language", [None, "😀" * 64])
 def test_the_task_style_fits_the_whole_prompt_in_960_bytes(language):
     prompt = title_prompt("字" * 5000, TitleSettings(title_style="task", title_language=language))
     assert 950 < size(prompt) <= 960
-    assert set(prompt.user) == {"字"}
+    assert set(prompt.user.removesuffix(CLOSING)) == {"字"}
 
 
 def test_the_stored_input_gives_the_same_prompt_as_the_ask():
