@@ -35,6 +35,15 @@ class _Threads(TaskPool):  # type: ignore[misc]
         super().__init__(*args, **options)
         self.executor = ThreadPoolExecutor(self.limit, initializer=self.app.set_current)
 
+    def on_apply(self, *args: Any, **options: Any) -> Any:
+        """Drops a call that arrives as the worker stops, which Celery would log as a crash."""
+        try:
+            return super().on_apply(*args, **options)
+        except RuntimeError:
+            if self.active:
+                raise
+            return None
+
 
 class _Channel(redis_transport.Channel):
     from_transport_options: Any = redis_transport.Channel.from_transport_options
