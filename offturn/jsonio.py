@@ -17,8 +17,8 @@ def loads(text: str | bytes) -> Any:
         return from_json(text, allow_inf_nan=False, cache_strings="keys")
     except (ValueError, TypeError):
         # The standard library also takes lone surrogates and a byte-order mark.
-        return json.loads(text, parse_constant=_refuse_constant)
+        return json.loads(text, parse_constant=refuse_constant)
 
 
-def _refuse_constant(name: str) -> NoReturn:
+def refuse_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is not a JSON number")

@@ -50,10 +50,6 @@ class Keys:
         return f"{self.prefix}:updates:{session}"
 
     @property
-    def all_channels(self) -> str:
-        return f"{self.prefix}:updates:*"
-
-    @property
     def updates(self) -> str:
         return f"{self.prefix}:updates"
 

@@ -11,9 +11,8 @@ from offturn.jsonio import Json, dumps
 from offturn.messages import Message
 from offturn.store import records
 from offturn.store.tables import messages, views
-from offturn.store.transaction import Transaction
+from offturn.store.transaction import MOST_PARAMETERS, Transaction
 
-_PARAMETERS = 10_000  # Both databases limit how many one statement may have.
 _m = messages.c
 _ACTIVE = _m.active == true()
 _BESIDE = (views.c.session == _m.session) & (views.c.position == _m.position)
@@ -92,7 +91,9 @@ def deactivate(tx: Transaction, session: str, *, first: int, last: int) -> None:
 def at(tx: Transaction, session: str, positions: Collection[int]) -> list[Stored]:
     """Returns the messages at these positions, whether or not they are active."""
     wanted = sorted(set(positions))
-    runs = (wanted[first : first + _PARAMETERS] for first in range(0, len(wanted), _PARAMETERS))
+    runs = (
+        wanted[first : first + MOST_PARAMETERS] for first in range(0, len(wanted), MOST_PARAMETERS)
+    )
     return [each for run in runs for each in _load(tx, session, _m.position.in_(run))]
 
 

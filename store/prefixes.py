@@ -10,9 +10,8 @@ from collections.abc import Collection, Iterable
 from sqlalchemy import bindparam, delete, insert, literal, select
 
 from offturn.store.tables import prefixes
-from offturn.store.transaction import Transaction
+from offturn.store.transaction import MOST_PARAMETERS, Transaction
 
-_PARAMETERS = 10_000  # Both databases limit how many one statement may have.
 _p = prefixes.c
 _FIND = select(_p.key, _p.position).where(
     _p.session == bindparam("session"), _p.key.in_(bindparam("keys", expanding=True))
@@ -22,8 +21,8 @@ _FIND = select(_p.key, _p.position).where(
 def find(tx: Transaction, session: str, keys: Collection[str]) -> dict[str, int]:
     """Returns the position of each of these keys that is known."""
     wanted, found = list(keys), {}
-    for first in range(0, len(wanted), _PARAMETERS):
-        rows = tx.execute(_FIND, prefixes, session=session, keys=wanted[first:][:_PARAMETERS])
+    for first in range(0, len(wanted), MOST_PARAMETERS):
+        rows = tx.execute(_FIND, prefixes, session=session, keys=wanted[first:][:MOST_PARAMETERS])
         found.update({row.key: row.position for row in rows})
     return found
 

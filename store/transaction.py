@@ -31,6 +31,9 @@ from offturn.store import pipeline, records, tables
 from offturn.store.pipeline import Statement
 from offturn.store.session import Session
 
+MOST_PARAMETERS = 10_000
+"""Both databases limit how many one statement may have."""
+
 
 class Lookup(NamedTuple):
     """Asks for the rows that have these keys, in a table whose primary key is one text column."""

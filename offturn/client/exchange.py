@@ -174,8 +174,7 @@ class Exchange:
         if len(body) > _EVENT_BYTES:  # Probably too large: find out before the upload.
             limit = await link.call(link.redis.hget, keys.limits, "event_bytes", deadline=deadline)
             Limits(event_bytes=int(limit or _EVENT_BYTES)).check_size(len(body))
-        stem = keys.lane(0).removesuffix("0")
-        values = (stem, spread, self._lanes, _LANE_LENGTH, _EVENT_BYTES, body)
+        values = (keys.lane_stem, spread, self._lanes, _LANE_LENGTH, _EVENT_BYTES, body)
         outcome, number = await link.call(
             link.redis.eval, _PUBLISH, 2, keys.lanes, keys.limits, *values, deadline=deadline
         )

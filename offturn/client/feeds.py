@@ -13,8 +13,8 @@ from offturn.client.exchange import Exchange
 from offturn.errors import Gap, NotFound, Unavailable
 from offturn.jsonio import Json
 from offturn.keys import index_tag
+from offturn.wire.updates import BEYOND_ANY_SEQ
 
-_BEYOND_ANY_SEQ = 2**53 - 1
 _PAGE = 500
 _QUIET_SECONDS = 5
 _REMEMBERED_SESSIONS = 50_000
@@ -144,7 +144,7 @@ class SessionFeed(Feed):
         if not await link.call(self._pubsub.get_message, timeout=self._exchange.timeout):
             raise Unavailable("Redis did not confirm the subscription in time.")
         if seq is None:
-            seq = (await self._page(self._session, _BEYOND_ANY_SEQ, None))["seq"]
+            seq = (await self._page(self._session, BEYOND_ANY_SEQ, None))["seq"]
         self._remember(self._session, seq)
 
     async def _receive(self, wait: float, deadline: float | None) -> None:

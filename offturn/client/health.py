@@ -7,10 +7,10 @@ from offturn.backoff import Backoff
 from offturn.client.link import Background, Link
 from offturn.errors import NoReply, OffturnError, Overloaded, Unavailable
 from offturn.jsonio import Json
+from offturn.wire.updates import BEYOND_ANY_SEQ
 
 _PROBE_SECONDS = 10.0
 _BETWEEN_PROBES = Backoff(first=0.1, longest=1)
-_BEYOND_ANY_SEQ = 2**53 - 1
 
 log = logging.getLogger("offturn.client")
 
@@ -35,7 +35,7 @@ class Health:
 
     async def _wait_for_service(self, session: str) -> None:
         """Sends a small read down the session's lane until a worker answers it."""
-        read = {"type": "updates", "session": session, "after_seq": _BEYOND_ANY_SEQ}
+        read = {"type": "updates", "session": session, "after_seq": BEYOND_ANY_SEQ}
         failures = 0
         while not self._link.closed:
             try:

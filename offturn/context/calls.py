@@ -77,7 +77,7 @@ def describe_call(tool: str, arguments: Mapping[str, Any]) -> CallInfo:
         return _in_shell(tool, command)
     patches = (value for value in named.values() if isinstance(value, str))
     changes = tuple(each for text in patches for each in _patched(text))
-    words = _words(tool)
+    words = name_words(tool)
     return CallInfo(tool, changes=changes, only_reads="file" in words and _is_reading(words))
 
 
@@ -86,7 +86,7 @@ def asks_person(tool: str) -> bool:
     return bool(_ASKING.search(tool))
 
 
-def _words(name: str) -> set[str]:
+def name_words(name: str) -> set[str]:
     """The words of a tool's name, without the prefix that an MCP client gives it."""
     return {word.lower() for word in _NAME_WORD.findall(name.split("__")[-1])}
 
@@ -104,7 +104,7 @@ def _paths(named: Mapping[str, Any]) -> list[str]:
 def _on_files(tool: str, paths: list[str], named: Mapping[str, Any]) -> CallInfo:
     # An editor tool takes what it should do as an argument, which then counts instead of its name.
     action = named.get("command") or ("diff" in named and named.get("type"))
-    verbs = _words(action if isinstance(action, str) and action.isidentifier() else tool)
+    verbs = name_words(action if isinstance(action, str) and action.isidentifier() else tool)
     if verbs & {"directory", "dir", "folder"}:
         return CallInfo(tool)
     if _is_reading(verbs):

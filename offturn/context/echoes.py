@@ -7,6 +7,7 @@ and reaches back past it only if every word of it is known to agree.
 import re
 
 from offturn.context.calls import asks_person
+from offturn.context.prose import SENTENCE_END, UNSPACED
 from offturn.context.tokens.sizes import text_tokens
 from offturn.messages import Message
 
@@ -14,9 +15,7 @@ UNKNOWN_ASK = "…"
 """Takes the place of the ask when the person may have changed it in a way that we cannot quote."""
 
 _READ_CHARACTERS = 20_000
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[{_UNSPACED}]{{1,2}}|[^\W{_UNSPACED}]+(?:['.@-]\w+)*")
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\s*\n\s*")
+_WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\W{UNSPACED}]+(?:['.@-]\w+)*")
 _PASTED = re.compile(r"```.*?(?:```|\Z)|<(\w{2,40})>.*?</\1>", re.DOTALL)
 
 _AGREES = (
@@ -28,10 +27,10 @@ _POLITE = (
     "please|thanks|thank you|great|perfect|and|por favor|gracias|merci|bitte|danke|obrigad[oa]"
     "|grazie|спасибо|감사합니다|谢谢|謝謝|请|請|吧|ありがとう(?:ございます)?"
 )
-_ENDS_A_WORD = rf"(?![^\W{_UNSPACED}]|')"
+_ENDS_A_WORD = rf"(?![^\W{UNSPACED}]|')"
 _PAUSE = r"[\s,.!，。！、]*"
 _COURTESIES = re.compile(rf"(?:(?:{_AGREES}|{_POLITE}){_ENDS_A_WORD}{_PAUSE})+")
-_AGREEMENT = re.compile(rf"(?<![^\W{_UNSPACED}])(?:{_AGREES}){_ENDS_A_WORD}")
+_AGREEMENT = re.compile(rf"(?<![^\W{UNSPACED}])(?:{_AGREES}){_ENDS_A_WORD}")
 _THANKS = re.compile(
     r"(?:thanks|thank you)(?: so much| very much| a lot)?(?: for [^,.!?]*)?(?:[,.!]+\s*|\Z)"
 )
@@ -72,7 +71,7 @@ def gist(ask: str, characters: int) -> str:
     if len(text) > 2 * _READ_CHARACTERS:
         text = f"{text[:_READ_CHARACTERS]}\n{text[-_READ_CHARACTERS:]}"
     own_words = _PASTED.sub("\n", text).strip() or text
-    sentences = [" ".join(each.split()) for each in _SENTENCE_END.split(own_words) if each.strip()]
+    sentences = [" ".join(each.split()) for each in SENTENCE_END.split(own_words) if each.strip()]
     # People put a request in a question, or else at the end or the start of what they paste.
     questions = [n for n, each in enumerate(sentences) if each.endswith(("?", "？"))]
     wanted = dict.fromkeys([*questions[-1:], len(sentences) - 1, 0])

@@ -75,7 +75,8 @@ class Layout:
         pairing = Pairing(message for _, message in body)
         boundaries = set(pairing.boundaries(whole=True))
         for at in reversed(range(1, len(body))):
-            if at not in boundaries or not body[at][1].role == "assistant" != body[at - 1][1].role:
+            begins_reply = body[at][1].role == "assistant" and body[at - 1][1].role != "assistant"
+            if at not in boundaries or not begins_reply:
                 continue
             if body[at - 1][1].is_system or self._is_covered(self.window.entries[body[at][0]]):
                 continue

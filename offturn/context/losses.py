@@ -32,7 +32,7 @@ class _Shown(NamedTuple):
     results: set[tuple[int, int]]
 
 
-def account_for(window: Window, rendered: Rendered) -> Json:
+def what_is_lost(window: Window, rendered: Rendered) -> Json:
     """Returns the fields of an inspection that say what became of each stored message."""
     upto = window.compaction.upto
     summaries = {mark["index"] for mark in rendered.marks if mark["kind"] == "summary"}

@@ -4,8 +4,6 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from offturn.messages.message import Message, cached_on_message
-
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 compact_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
@@ -25,9 +23,3 @@ def encode(value: Any) -> Encoded:
     except UnicodeEncodeError:
         text = _SURROGATE.sub("\ufffd", text)
         return Encoded(json.loads(text), text.encode())
-
-
-@cached_on_message
-def message_bytes(message: Message) -> int:
-    """Returns the size of a message in a request's body."""
-    return len(encode(message.raw).data)

@@ -110,11 +110,6 @@ class Result:
     def text(self) -> str:
         return "\n".join([part.text for part in self.parts if isinstance(part, Text)])
 
-    @property
-    def has_media(self) -> bool:
-        """Whether it holds anything other than text."""
-        return not all(isinstance(part, Text) for part in self.parts)
-
 
 @dataclass(frozen=True, slots=True)
 class Reasoning:

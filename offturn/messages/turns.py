@@ -14,7 +14,7 @@ from offturn.titles.settings import TitleSettings
 
 
 @dataclass(frozen=True)
-class Place:
+class TurnPlace:
     """Where a transcript stands after a message."""
 
     turn: int = -1
@@ -34,22 +34,22 @@ class UndoneTurn:
     """The summaries that the turn carried, which stay as the new last messages."""
 
 
-def advance(place: Place, message: Message | Json, settings: TitleSettings) -> Place:
+def advance(place: TurnPlace, message: Message | Json, settings: TitleSettings) -> TurnPlace:
     """Returns the place after this message. One author's asks in a row belong to one turn."""
     message = parse(message)
     # Cutting at tool results would leave their calls unanswered, even if a person wrote there too.
     if message.role == "assistant" or message.has_results:
-        return Place(place.turn)
+        return TurnPlace(place.turn)
     if not is_from_person(message, settings):
         return place
     author = message.meta("author") or ""
-    return place if author == place.asker else Place(place.turn + 1, author)
+    return place if author == place.asker else TurnPlace(place.turn + 1, author)
 
 
 def turn_starts(messages: Iterable[Json], settings: TitleSettings) -> list[int]:
     """Returns the index of each user turn's first message."""
     starts: list[int] = []
-    place = Place()
+    place = TurnPlace()
     for index, message in enumerate(messages):
         place = advance(place, message, settings)
         if place.turn == len(starts):
@@ -95,7 +95,7 @@ def _opening_asks(messages: Iterable[Message], settings: TitleSettings) -> Itera
         return
     # It started the turn when it was stored, whatever the settings have come to say since.
     yield first
-    opened = Place(0, first.meta("author") or "")
+    opened = TurnPlace(0, first.meta("author") or "")
     for message in rest:
         if advance(opened, message, settings) != opened:
             return

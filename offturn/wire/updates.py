@@ -4,6 +4,9 @@ from pydantic import BaseModel, ConfigDict
 
 from offturn.jsonio import Json
 
+BEYOND_ANY_SEQ = 2**53 - 1
+"""Asking for the updates after this gives none, and so only the latest `seq`."""
+
 
 class Model(BaseModel):
     """Keeps fields that it does not know, so an older client reads a newer service."""

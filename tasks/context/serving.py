@@ -5,7 +5,7 @@ from dataclasses import replace
 from offturn.context import happenings as told
 from offturn.context.fingerprints import fingerprint, messages_held
 from offturn.context.fitter import Fitted
-from offturn.context.losses import account_for
+from offturn.context.losses import what_is_lost
 from offturn.context.rendered import Rendered
 from offturn.context.snapshot import Snapshot
 from offturn.context.state import Serving
@@ -54,7 +54,7 @@ def answer(context: Executor, copy: Snapshot, event: GetContext | Inspect) -> Js
     }
     if isinstance(event, Inspect):
         reply |= {"marks": rendered.marks, "refusal": fitted.refusal and fitted.refusal.to_wire()}
-        return {**reply, **account_for(fitted.window, rendered), **_history(context)}
+        return {**reply, **what_is_lost(fitted.window, rendered), **_history(context)}
     context.keep(copy, fitted)
     serving = _record_serving(context, fitted, at)
     if context.session.syncing:

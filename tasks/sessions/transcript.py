@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from offturn.jsonio import Json
 from offturn.messages import parse
-from offturn.messages.turns import Place, advance
+from offturn.messages.turns import TurnPlace, advance
 from offturn.store import messages, prefixes
 from offturn.store.messages import Stored
 from offturn.store.session import Session
@@ -16,7 +16,7 @@ from offturn.tasks.unit_of_work import UnitOfWork
 def append(
     work: UnitOfWork, session: Session, new: Iterable[Json], *, at: float | None
 ) -> list[Stored]:
-    settings, place, stored = work.settings(session), Place(session.turn, session.asker), []
+    settings, place, stored = work.settings(session), TurnPlace(session.turn, session.asker), []
     for message in map(parse, new):
         place = advance(place, message, settings)
         position = session.last_position = session.last_position + 1

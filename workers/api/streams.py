@@ -17,10 +17,10 @@ from offturn.client.exchange import Exchange
 from offturn.errors import Gap, Invalid, NoReply, Overloaded, Unavailable
 from offturn.jsonio import Json, dumps
 from offturn.wire.decode import Limits, parse
+from offturn.wire.updates import BEYOND_ANY_SEQ
 from offturn.workers.api.hub import PAUSE_SECONDS, Entry, Hub, Position, position, spell
 
 _ID = r"^([0-9]{1,15}(-[0-9]{1,15})?)?$"
-_BEYOND_ANY_SEQ = 2**53 - 1
 _HEARTBEAT_SECONDS = 15
 _HEARTBEAT = ":\n\n"
 # Hundreds of streams resume at once after a restart, and each fetch takes a Redis connection.
@@ -60,7 +60,7 @@ class OneSession(Source):
         self._exchange, self.session = exchange, session
 
     async def start(self) -> None:
-        self.place = ((await self._page(_BEYOND_ANY_SEQ))["seq"],)
+        self.place = ((await self._page(BEYOND_ANY_SEQ))["seq"],)
 
     async def fetch(self) -> tuple[str, bool]:
         try:

@@ -85,8 +85,7 @@ def rename(
 ) -> None:
     """Set a session's title."""
     with _connect() as client:
-        client.get(session, limit=1)  # A rename alone would make a session of a mistyped id.
-        renamed = client.rename(session, title)
+        renamed = client.rename(session, title, if_exists=True)
     if as_json:
         say_json(_fields(renamed))
     else:

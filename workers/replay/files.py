@@ -6,9 +6,10 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 from offturn.errors import Invalid
+from offturn.jsonio import refuse_constant
 
 # Files joined with `cat` have a byte-order mark wherever one of them began.
 _BETWEEN_VALUES = re.compile(r"[\s\ufeff]*")
@@ -55,7 +56,7 @@ def _records(content: bytes, file: str) -> Iterator[Record]:
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise Invalid(f"{file}:{line}: not UTF-8 text; save the file as UTF-8.") from None
-    decoder = json.JSONDecoder(parse_constant=_refuse_constant)
+    decoder = json.JSONDecoder(parse_constant=refuse_constant)
     line, start, end = 1, 0, 0
     while (between := _BETWEEN_VALUES.match(text, end)) and between.end() < len(text):
         line += text.count("\n", start, between.end())
@@ -67,7 +68,3 @@ def _records(content: bytes, file: str) -> Iterator[Record]:
         except RecursionError:
             raise Invalid(f"{file}:{line}: the JSON is nested too deeply.") from None
         yield Record(value, f"{file}:{line}", line)
-
-
-def _refuse_constant(name: str) -> NoReturn:
-    raise ValueError(f"{name} is not a JSON number")

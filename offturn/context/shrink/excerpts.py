@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, islice
 
+from offturn.context.prose import UNSPACED
 from offturn.context.shrink.select import split_lines
 from offturn.context.shrink.wording import counted, how_to_fetch
 from offturn.context.tokens.text import count_tokens
@@ -16,8 +17,7 @@ _MAX_TERMS = 24
 _MAX_HITS = 500
 _TROUBLE = ("error", "fail", "fatal", "exception", "panic")
 # Scripts without spaces are searched by overlapping pairs of characters.
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-_TERM = re.compile(rf"(?=([{_UNSPACED}]{{2}}))|([^\W{_UNSPACED}]{{3,64}})")
+_TERM = re.compile(rf"(?=([{UNSPACED}]{{2}}))|([^\W{UNSPACED}]{{3,64}})")
 _FILLER = frozenset(
     re.findall(
         r"\w+",

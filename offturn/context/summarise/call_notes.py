@@ -1,11 +1,10 @@
 """Takes notes on tool calls: look-ups, actions, changed files, commands and errors."""
 
-import re
 from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from typing import Any
 
-from offturn.context.calls import CallInfo, describe_call
+from offturn.context.calls import CallInfo, describe_call, name_words
 from offturn.context.shell import Command, pipelines
 from offturn.context.summarise import outcomes
 from offturn.context.summarise.notes import Form, Kind, Note, forms
@@ -45,7 +44,6 @@ _READ_CHARACTERS = 20_000
 _PARSED_CHARACTERS = 200_000
 
 # In doubt a call counts as an action, because forgetting an effect can make the model repeat it.
-_NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _READING_VERBS = frozenset(
     {"get", "list", "search", "find", "lookup", "read", "view", "show", "fetch", "query", "glob"}
     | {"grep", "ls", "describe", "calculate", "think", "scroll", "goto", "output"}
@@ -201,7 +199,7 @@ def _classify(info: CallInfo, arguments: Json) -> tuple[Kind, str]:
         return Kind.LOOKUP if only_looks else Kind.COMMAND, _subject(info.command)
     if info.changes:
         return Kind.FILE, info.changes[0].path
-    words = {word.lower() for word in _NAME_WORD.findall(info.tool.split("__")[-1])}
+    words = name_words(info.tool)
     if "todo" in words:
         return Kind.LOOKUP, info.tool  # Each list of tasks replaces the last.
     if info.only_reads or words & _READING_VERBS:

@@ -1,9 +1,9 @@
 """Reads messages and takes a digest's notes on them."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from offturn.context.prose import SENTENCE_END
 from offturn.context.summarise.call_notes import CallNotes
 from offturn.context.summarise.notes import Kind, Note, forms
 from offturn.context.summarise.summariser import ref_of, speaker
@@ -23,7 +23,6 @@ _NOTICE = (3.0, 0.0)
 
 _WORDS_TOKENS = 100
 _REPLY_TOKENS = 40
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\s*\n\s*")
 
 
 class Noted(NamedTuple):
@@ -93,8 +92,8 @@ def _abridged(text: str, tokens: int) -> str:
     if len(text) < 20 * tokens and text_tokens(text) <= 2 * tokens:
         return text
     reach = 10 * tokens
-    head = _sentences_within(_SENTENCE_END.split(text[:reach])[:-1], tokens // 2 + 10)
-    tail = _sentences_within(_SENTENCE_END.split(text[-reach:])[:0:-1], tokens // 2 + 10)
+    head = _sentences_within(SENTENCE_END.split(text[:reach])[:-1], tokens // 2 + 10)
+    tail = _sentences_within(SENTENCE_END.split(text[-reach:])[:0:-1], tokens // 2 + 10)
     start = " ".join(head)
     if text_tokens(start) < tokens // 4:
         start = shorten(" ".join(text[:reach].split()), tokens // 2).rstrip("…")

@@ -22,7 +22,6 @@ from offturn.messages import (
     new_message,
     parse,
 )
-from offturn.messages.encoding import message_bytes as message_bytes
 from offturn.messages.formats.common import strings
 from offturn.messages.formats.tool_sizes import describe_tools
 

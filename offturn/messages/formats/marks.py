@@ -9,7 +9,7 @@ from offturn.messages.formats.openai_responses import CONTENT_OUTPUTS
 from offturn.messages.formats.reading import read_role
 from offturn.messages.parts import Format
 
-_MARKS = ("cache_control", "prompt_cache_breakpoint")
+MARK_FIELDS = ("cache_control", "prompt_cache_breakpoint")
 _UNMARKABLE = ("thinking", "redacted_thinking", "fallback", "mcp_tool_listing")
 
 
@@ -19,7 +19,7 @@ def unmarked(raw: Json) -> Json:
 
 
 def _without_marks(holder: Json) -> Json:
-    bare = holder if holder.keys().isdisjoint(_MARKS) else without(holder, *_MARKS)
+    bare = holder if holder.keys().isdisjoint(MARK_FIELDS) else without(holder, *MARK_FIELDS)
     for name in ("content", "tool_calls", "source", "output"):
         inner = changed = holder.get(name)
         if isinstance(inner, dict):

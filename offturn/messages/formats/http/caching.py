@@ -5,9 +5,8 @@ from typing import Any
 
 from offturn.jsonio import Json
 from offturn.messages.formats.http.requests import ModelRequest
-from offturn.messages.formats.marks import mark_messages
+from offturn.messages.formats.marks import MARK_FIELDS, mark_messages
 
-_MARK_FIELDS = {"cache_control", "prompt_cache_breakpoint"}
 _HOLDER_FIELDS = {"content", "source", "output", "tool_calls"}
 _MOST_MARKS = 4
 _OUR_MARK = ("cache_control", {"type": "ephemeral"})
@@ -46,4 +45,4 @@ def _marks(holder: Json) -> list[tuple[str, Any]]:
         inner = holder[name]
         for each in inner if isinstance(inner, list) else [inner]:
             found += _marks(each) if isinstance(each, dict) else ()
-    return found + [(name, holder[name]) for name in _MARK_FIELDS & holder.keys() if holder[name]]
+    return found + [(name, holder[name]) for name in MARK_FIELDS if holder.get(name)]
