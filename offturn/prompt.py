@@ -4,6 +4,12 @@ from dataclasses import dataclass
 
 from offturn.jsonio import Json
 
+OWN_CALL_HEADER = "x-offturn-own-call"
+"""Marks our own model calls, which the interceptor lets pass.
+
+Otherwise a title's call through our proxy would start a session, and so call for another title.
+"""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Prompt:

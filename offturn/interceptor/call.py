@@ -25,13 +25,16 @@ from offturn.messages.formats.http.answers import Answer
 from offturn.messages.formats.http.refusals import Refusal, read_refusal
 from offturn.messages.formats.http.requests import ModelRequest, format_of_route, read_request
 from offturn.messages.parts import Format
+from offturn.prompt import OWN_CALL_HEADER
 
 log = logging.getLogger("offturn.interceptor")
 
 
 def format_of(request: httpx2.Request) -> Format | None:
-    """Says which API the request calls, or None if it is no model call."""
-    return format_of_route(request.url.path) if request.method == "POST" else None
+    """Says which API the request calls, or None if it is no model call of a caller's."""
+    if request.method != "POST" or OWN_CALL_HEADER in request.headers:
+        return None
+    return format_of_route(request.url.path)
 
 
 class ModelCall:

@@ -5,7 +5,7 @@ from typing import Any
 import httpx2
 from pydantic import BaseModel
 
-from offturn.prompt import Prompt
+from offturn.prompt import OWN_CALL_HEADER, Prompt
 from offturn.tasks.providers import http
 from offturn.tasks.providers.base import Completion, Ending, accept, sendable, token_limit
 from offturn.titles.settings import Thinking
@@ -55,6 +55,7 @@ class AnthropicModel:
         self._headers = {
             **dict.fromkeys(map(str.lower, added), anthropic.omit),
             **{name.lower(): value for name, value in client.auth_headers.items()},
+            OWN_CALL_HEADER: "1",
         }
         # The SDK loads this part on first use, which would hold up the first titles.
         self._create = client.messages.with_streaming_response.create

@@ -13,7 +13,7 @@ import httpx2
 from pydantic import BaseModel, Field, ValidationError
 
 from offturn.jsonio import Json
-from offturn.prompt import Prompt
+from offturn.prompt import OWN_CALL_HEADER, Prompt
 from offturn.tasks.providers import http
 from offturn.tasks.providers.base import Completion, Ending, accept, sendable, token_limit
 from offturn.titles.settings import Thinking
@@ -120,7 +120,8 @@ class OpenAICompatibleModel:
         path = path or ("/openai/v1" if on_azure else "/v1")
         self._url = base.copy_with(path=f"{path}/chat/completions")
         headers = {"api-key": key} if on_azure else {"Authorization": f"Bearer {key}"}
-        self._client = httpx2.Client(headers=headers if key else {}, limits=http.LIMITS)
+        headers = {OWN_CALL_HEADER: "1", **(headers if key else {})}
+        self._client = httpx2.Client(headers=headers, limits=http.LIMITS)
         self._dialects: dict[str, _Dialect] = {}
 
     def complete(
