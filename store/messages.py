@@ -11,7 +11,7 @@ from offturn.jsonio import Json, dumps
 from offturn.messages import Message
 from offturn.store import records
 from offturn.store.tables import messages, views
-from offturn.store.transaction import MOST_PARAMETERS, Transaction
+from offturn.store.transaction import Transaction, per_statement
 
 _m = messages.c
 _ACTIVE = _m.active == true()
@@ -90,10 +90,7 @@ def deactivate(tx: Transaction, session: str, *, first: int, last: int) -> None:
 
 def at(tx: Transaction, session: str, positions: Collection[int]) -> list[Stored]:
     """Returns the messages at these positions, whether or not they are active."""
-    wanted = sorted(set(positions))
-    runs = (
-        wanted[first : first + MOST_PARAMETERS] for first in range(0, len(wanted), MOST_PARAMETERS)
-    )
+    runs = per_statement(sorted(set(positions)))
     return [each for run in runs for each in _load(tx, session, _m.position.in_(run))]
 
 

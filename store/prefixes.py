@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable
 from sqlalchemy import bindparam, delete, insert, literal, select
 
 from offturn.store.tables import prefixes
-from offturn.store.transaction import MOST_PARAMETERS, Transaction
+from offturn.store.transaction import Transaction, per_statement
 
 _p = prefixes.c
 _FIND = select(_p.key, _p.position).where(
@@ -20,11 +20,11 @@ _FIND = select(_p.key, _p.position).where(
 
 def find(tx: Transaction, session: str, keys: Collection[str]) -> dict[str, int]:
     """Returns the position of each of these keys that is known."""
-    wanted, found = list(keys), {}
-    for first in range(0, len(wanted), MOST_PARAMETERS):
-        rows = tx.execute(_FIND, prefixes, session=session, keys=wanted[first:][:MOST_PARAMETERS])
-        found.update({row.key: row.position for row in rows})
-    return found
+    return {
+        row.key: row.position
+        for run in per_statement(list(keys))
+        for row in tx.execute(_FIND, prefixes, session=session, keys=run)
+    }
 
 
 def put(tx: Transaction, session: str, positions: Iterable[tuple[str, int]]) -> None:

@@ -15,7 +15,7 @@ from sqlalchemy import delete, func, insert, select, text, true
 from offturn.jsonio import dumps
 from offturn.store.session import Session
 from offturn.store.tables import search_passages, search_progress, sessions
-from offturn.store.transaction import Transaction
+from offturn.store.transaction import Transaction, per_statement
 
 MAX_MATCHES = 1000
 """A term is looked up in only this many passages, the ones indexed last."""
@@ -109,8 +109,8 @@ def add(tx: Transaction, session: str, passages: Sequence[Passage], *, first_num
         {"session": session, "number": number, **span._asdict(), "words": words, "terms": hashes}
         for number, (span, words, hashes) in enumerate(passages, first_number)
     ]
-    for first in range(0, len(rows), _ROWS_PER_INSERT):
-        tx.execute(insert(search_passages).values(rows[first : first + _ROWS_PER_INSERT]))
+    for run in per_statement(rows, _ROWS_PER_INSERT):
+        tx.execute(insert(search_passages).values(run))
 
 
 def remove(tx: Transaction, session: str, *, after: int) -> int:

@@ -5,9 +5,9 @@ writes and commits.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy import (
     ARRAY,
@@ -31,8 +31,12 @@ from offturn.store import pipeline, records, tables
 from offturn.store.pipeline import Statement
 from offturn.store.session import Session
 
-MOST_PARAMETERS = 10_000
-"""Both databases limit how many one statement may have."""
+_T = TypeVar("_T")
+
+
+def per_statement(values: Sequence[_T], most: int = 10_000) -> Iterator[Sequence[_T]]:
+    """Splits values into runs, since both databases limit the parameters of one statement."""
+    return (values[first : first + most] for first in range(0, len(values), most))
 
 
 class Lookup(NamedTuple):
