@@ -10,6 +10,8 @@ from offturn.messages.formats.reading import read_role
 from offturn.messages.parts import Format
 
 MARK_FIELDS = ("cache_control", "prompt_cache_breakpoint")
+HOLDER_FIELDS = ("content", "tool_calls", "source", "output")
+"""The fields whose values may carry marks of their own."""
 _UNMARKABLE = ("thinking", "redacted_thinking", "fallback", "mcp_tool_listing")
 
 
@@ -20,7 +22,7 @@ def unmarked(raw: Json) -> Json:
 
 def _without_marks(holder: Json) -> Json:
     bare = holder if holder.keys().isdisjoint(MARK_FIELDS) else without(holder, *MARK_FIELDS)
-    for name in ("content", "tool_calls", "source", "output"):
+    for name in HOLDER_FIELDS:
         inner = changed = holder.get(name)
         if isinstance(inner, dict):
             changed = _without_marks(inner)

@@ -5,9 +5,8 @@ from typing import Any
 
 from offturn.jsonio import Json
 from offturn.messages.formats.http.requests import ModelRequest
-from offturn.messages.formats.marks import MARK_FIELDS, mark_messages
+from offturn.messages.formats.marks import HOLDER_FIELDS, MARK_FIELDS, mark_messages
 
-_HOLDER_FIELDS = {"content", "source", "output", "tool_calls"}
 _MOST_MARKS = 4
 _OUR_MARK = ("cache_control", {"type": "ephemeral"})
 
@@ -41,7 +40,7 @@ def with_cache_marks(
 def _marks(holder: Json) -> list[tuple[str, Any]]:
     """Returns the field and the value of each mark, in the order of the prompt."""
     found: list[tuple[str, Any]] = []
-    for name in _HOLDER_FIELDS & holder.keys():
+    for name in filter(holder.get, HOLDER_FIELDS):
         inner = holder[name]
         for each in inner if isinstance(inner, list) else [inner]:
             found += _marks(each) if isinstance(each, dict) else ()
