@@ -119,8 +119,9 @@ class OpenAICompatibleModel:
         path = base.path.rstrip("/").removesuffix("/chat/completions")
         path = path or ("/openai/v1" if on_azure else "/v1")
         self._url = base.copy_with(path=f"{path}/chat/completions")
-        headers = {"api-key": key} if on_azure else {"Authorization": f"Bearer {key}"}
-        headers = {OWN_CALL_HEADER: "1", **(headers if key else {})}
+        headers = {OWN_CALL_HEADER: "1"}
+        if key:
+            headers |= {"api-key": key} if on_azure else {"Authorization": f"Bearer {key}"}
         self._client = httpx2.Client(headers=headers, limits=http.LIMITS)
         self._dialects: dict[str, _Dialect] = {}
 
