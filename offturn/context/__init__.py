@@ -1,10 +1,8 @@
 """The rules for contexts: pure functions, with no server and no model."""
 
-from offturn.context.echoes import echo
-from offturn.context.policy import Plan, Policy
-from offturn.context.summarise.digest import DigestSummariser
-from offturn.context.summarise.llm import LlmSummariser
-from offturn.context.summarise.summariser import (
+from offturn.context.compaction.digest.digest import DigestSummariser
+from offturn.context.compaction.llm import LlmSummariser
+from offturn.context.compaction.summariser import (
     ConcatSummariser,
     Provenance,
     Source,
@@ -12,6 +10,8 @@ from offturn.context.summarise.summariser import (
     Summary,
     SummaryRejected,
 )
+from offturn.context.policy import Plan, Policy
+from offturn.context.steps.echo import echo
 from offturn.context.tokens.sizes import count_messages
 from offturn.context.tokens.text import count_tokens, estimate_tokens
 from offturn.context.trim import keep_first_and_last, keep_last, keep_within

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from offturn.context.render import system_message
+from offturn.context.render.render import system_message
 from offturn.context.settings import ContextSettings
 from offturn.context.tokens.sizes import Meter, message_tokens, tools_tokens
 from offturn.context.window import Window

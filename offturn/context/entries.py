@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from offturn.cached import cached_property
-from offturn.context.echoes import puts_ask_in_doubt
-from offturn.context.summarise.summariser import ref_of
+from offturn.context.compaction.summariser import ref_of
+from offturn.context.steps.echo import puts_ask_in_doubt
 from offturn.context.tokens.sizes import message_tokens
 from offturn.context.views import Reduction, View
 from offturn.jsonio import Json

@@ -4,8 +4,8 @@ The keys are a format, and do not follow the names in the code. A record with no
 written by the first release. Unknown keys are ignored, so adding one needs no new version.
 """
 
-from offturn.context.summarise.notes import read_notes, write_notes
-from offturn.context.summarise.summariser import VERSION_1_HEADER
+from offturn.context.compaction.digest.notes import read_notes, write_notes
+from offturn.context.compaction.summariser import VERSION_1_HEADER
 from offturn.context.views import Recalled, Reduction, ResultView, View
 from offturn.context.window import Compaction
 from offturn.errors import OffturnError

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from offturn.context.changes import Changes
-from offturn.context.render import Rendered
+from offturn.context.render.render import Rendered
 from offturn.context.window import Compaction, Window
 
 _ENTRY_BYTES = 2500

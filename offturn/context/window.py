@@ -7,9 +7,9 @@ from operator import attrgetter, is_
 from typing import Any
 
 from offturn.cached import cached_property
+from offturn.context.compaction.digest.notes import Notes
+from offturn.context.compaction.summariser import HEADER, summary_message
 from offturn.context.entries import WindowEntry
-from offturn.context.summarise.notes import Notes
-from offturn.context.summarise.summariser import HEADER, summary_message
 from offturn.context.tally import Tally
 from offturn.context.tokens.sizes import message_tokens
 from offturn.jsonio import Json

@@ -12,13 +12,13 @@ import structlog
 from offturn.context import happenings as told
 from offturn.context import planner
 from offturn.context.changes import Change
-from offturn.context.fitter import Fitted, Fitter
+from offturn.context.fit import Fitted, Fitter
 from offturn.context.happenings import Action, Happening
-from offturn.context.preparation import prepare, rules_of, unprepared, unprepared_entries
 from offturn.context.shrink import SHRINKERS
 from offturn.context.snapshot import Snapshot
 from offturn.context.state import EpochReason, Preparation, State
 from offturn.context.state_records import read_state, write_state
+from offturn.context.steps.shrink import prepare, rules_of, unprepared, unprepared_entries
 from offturn.context.window import Window
 from offturn.messages import Format
 from offturn.settings import SessionSettings

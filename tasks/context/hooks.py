@@ -6,7 +6,7 @@ Every message that is stored or set aside has to pass through here, or cached wi
 from collections.abc import Sequence
 
 from offturn.context import happenings as told
-from offturn.context.compaction import restorable
+from offturn.context.compaction.boundary import restorable
 from offturn.context.entries import SHORT, WindowEntry
 from offturn.context.planner import budget_of
 from offturn.context.records import read_compaction, write_view

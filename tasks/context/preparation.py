@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from functools import partial
 
 from offturn.context import happenings as told
-from offturn.context.fitter import Fitted
-from offturn.context.preparation import prepare
+from offturn.context.fit import Fitted
 from offturn.context.snapshot import Snapshot
 from offturn.context.state import Preparation
+from offturn.context.steps.shrink import prepare
 from offturn.context.window import Window
 from offturn.errors import OffturnError
 from offturn.jsonio import Json

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from offturn.context import happenings as told
-from offturn.context.fingerprints import fingerprint, messages_held
-from offturn.context.fitter import Fitted
-from offturn.context.losses import what_is_lost
-from offturn.context.rendered import Rendered
+from offturn.context.fit import Fitted
+from offturn.context.render.fingerprints import fingerprint, messages_held
+from offturn.context.render.losses import what_is_lost
+from offturn.context.render.rendered import Rendered
 from offturn.context.snapshot import Snapshot
 from offturn.context.state import Serving
 from offturn.context.state_records import read_serving, write_serving

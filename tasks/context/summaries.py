@@ -6,13 +6,13 @@ from functools import cache, partial
 from offturn.backoff import Backoff
 from offturn.context import Summariser, Summary, SummaryRejected, budget
 from offturn.context import happenings as told
+from offturn.context.compaction.llm import ModelSummary
+from offturn.context.compaction.summary_text import HEADER_TOKENS, Written, readable
 from offturn.context.entries import WindowEntry
-from offturn.context.fitter import Fitted
+from offturn.context.fit import Fitted
 from offturn.context.records import read_view
 from offturn.context.snapshot import Snapshot
 from offturn.context.state import Preparation
-from offturn.context.summarise.llm import ModelSummary
-from offturn.context.summarise.windows import HEADER_TOKENS, Written, readable
 from offturn.errors import OffturnError
 from offturn.jsonio import Json
 from offturn.prompt import Prompt

@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
-from offturn.context.summarise.summariser import ref_of
+from offturn.context.compaction.summariser import ref_of
 from offturn.messages import Call, Message, Part, Result, parse, readable
 from offturn.store.messages import Stored
 from offturn.tool_names import retrieval_tool_name

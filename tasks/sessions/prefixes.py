@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from hashlib import blake2b
 from itertools import accumulate
 
-from offturn.context.rendered import Rendered
+from offturn.context.render.rendered import Rendered
 from offturn.errors import Conflict
 from offturn.jsonio import Json
 from offturn.messages import parse

@@ -1,6 +1,6 @@
 import pytest
 
-from offturn.context.calls import CallInfo, FileChange, FileRead, describe_call
+from offturn.context.shrink.tool_calls import CallInfo, FileChange, FileRead, describe_call
 
 PATCH = (
     "*** Begin Patch\n*** Update File: a.py\n@@\n-x\n+y > z\n*** Add File: b.py\n+b\n*** End Patch"

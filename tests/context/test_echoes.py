@@ -3,7 +3,7 @@
 import pytest
 
 from offturn.context import echo
-from offturn.context.echoes import is_agreement
+from offturn.context.steps.echo import is_agreement
 from tests.tasks.context.chat import prose
 
 

@@ -8,8 +8,8 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from offturn.context import count_messages
-from offturn.context.layout import BLANK_ASK
-from offturn.context.render import ACKNOWLEDGEMENT, render
+from offturn.context.render.layout import BLANK_ASK
+from offturn.context.render.render import ACKNOWLEDGEMENT, render
 from offturn.context.window import Compaction, Window
 from offturn.messages.formats.marks import place_cache_marks
 from tests.support import sdk_shapes, validator

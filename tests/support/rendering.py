@@ -1,7 +1,7 @@
 """Renders messages with no service, as a context that the validator can read."""
 
 from offturn.context.entries import WindowEntry
-from offturn.context.render import render
+from offturn.context.render.render import render
 from offturn.context.views import View
 from offturn.context.window import Window
 from offturn.messages import parse

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from posixpath import splitext
 
-from offturn.context.calls import CallInfo
-from offturn.context.shell import pipelines
+from offturn.context.shrink.shell import pipelines
+from offturn.context.shrink.tool_calls import CallInfo
 
 # Programs write these files, and nobody edits them.
 _is_captured_output = re.compile(

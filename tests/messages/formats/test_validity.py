@@ -5,7 +5,7 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from offturn.context.entries import WindowEntry
-from offturn.context.render import render
+from offturn.context.render.render import render
 from offturn.context.window import Window
 from offturn.messages import check_message, parse
 from offturn.messages.display import shown_parts

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from offturn.context.layout import BLANK_ASK
+from offturn.context.render.layout import BLANK_ASK
 from offturn.tasks.context import executor, hooks
 from tests.support import formats, validator
 from tests.support.model_server import Answer

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 
 from offturn.context.entries import WindowEntry, pairing_from
-from offturn.context.preparation import rules_of
-from offturn.context.rendered import Rendered
-from offturn.context.retrieval import Retrieval
+from offturn.context.render.rendered import Rendered
+from offturn.context.steps.markers import Retrieval
+from offturn.context.steps.shrink import rules_of
 from offturn.context.tokens.files import image_size
 from offturn.context.views import Reduction
 from offturn.context.window import Window

@@ -11,7 +11,7 @@ from posixpath import join, normpath
 from shlex import join as join_words
 from typing import Any
 
-from offturn.context.shell import Command, pipelines
+from offturn.context.shrink.shell import Command, pipelines
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from offturn.context.entries import WindowEntry
-from offturn.context.layout import Body
+from offturn.context.render.layout import Body
 from offturn.jsonio import Json
 from offturn.messages.arrangement import Placed
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from offturn.context.compaction.digest.call_notes import CallNotes
+from offturn.context.compaction.digest.notes import Kind, Note, forms
+from offturn.context.compaction.summariser import ref_of, speaker
 from offturn.context.prose import SENTENCE_END
-from offturn.context.summarise.call_notes import CallNotes
-from offturn.context.summarise.notes import Kind, Note, forms
-from offturn.context.summarise.summariser import ref_of, speaker
 from offturn.context.tokens.sizes import shorten, text_tokens
 from offturn.messages import Message, Pairing, readable
 from offturn.messages.asks import ask_of, is_from_person

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from offturn.context.entries import WindowEntry
-from offturn.context.layout import Layout
-from offturn.context.rendered import Rendered
+from offturn.context.render.layout import Layout
+from offturn.context.render.rendered import Rendered
 from offturn.context.views import Reduction
 from offturn.context.window import Window
 from offturn.jsonio import Json

@@ -9,12 +9,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 
+from offturn.context.compaction.digest.outcomes import (
+    command_failed,
+    counts_tests,
+    has_failed,
+    verdict,
+)
 from offturn.context.entries import WindowEntry
-from offturn.context.preparation import rules_of
-from offturn.context.retrieval import Retrieval
 from offturn.context.shrink.wording import counted
-from offturn.context.staleness import Stale, find_stale, with_long_values
-from offturn.context.summarise.outcomes import command_failed, counts_tests, has_failed, verdict
+from offturn.context.steps.markers import Retrieval
+from offturn.context.steps.shrink import rules_of
+from offturn.context.steps.staleness import Stale, find_stale, with_long_values
 from offturn.context.tokens.sizes import parts_tokens, shorten, text_tokens
 from offturn.context.views import Reduction, ResultView
 from offturn.context.window import Window

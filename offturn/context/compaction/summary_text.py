@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, replace
 
+from offturn.context.compaction.digest.digest import Layout, write_digest
+from offturn.context.compaction.digest.note_taking import Noted, take_notes
+from offturn.context.compaction.digest.notes import Kind, Notes
+from offturn.context.compaction.llm import OWN_SHARE
+from offturn.context.compaction.summariser import summary_message
 from offturn.context.entries import WindowEntry
-from offturn.context.retrieval import Retrieval
-from offturn.context.summarise.digest import Layout, write_digest
-from offturn.context.summarise.llm import OWN_SHARE
-from offturn.context.summarise.note_taking import Noted, take_notes
-from offturn.context.summarise.notes import Kind, Notes
-from offturn.context.summarise.summariser import summary_message
+from offturn.context.steps.markers import Retrieval
 from offturn.context.tokens.sizes import message_tokens, shorten, text_tokens
 from offturn.context.window import Compaction, Window
 from offturn.messages import Message

@@ -9,9 +9,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from math import log2
 
-from offturn.context.summarise.note_taking import Noted, take_notes
-from offturn.context.summarise.notes import LEDGER, Kind, Note, Notes
-from offturn.context.summarise.summariser import Source, Summariser
+from offturn.context.compaction.digest.note_taking import Noted, take_notes
+from offturn.context.compaction.digest.notes import LEDGER, Kind, Note, Notes
+from offturn.context.compaction.summariser import Source, Summariser
 from offturn.context.tokens.sizes import shorten, text_tokens
 from offturn.messages import parse
 from offturn.titles.settings import TitleSettings

@@ -6,13 +6,13 @@ from dataclasses import replace
 from hashlib import blake2b, sha256
 from itertools import chain, islice
 
-from offturn.context.calls import describe_call
-from offturn.context.echoes import UNKNOWN_ASK, echo, is_agreement
 from offturn.context.entries import SHORT, WindowEntry, pairing_from
-from offturn.context.retrieval import Retrieval
 from offturn.context.shrink import Shrinker, Shrunk, shrink
+from offturn.context.shrink.tool_calls import describe_call
+from offturn.context.steps.echo import UNKNOWN_ASK, echo, is_agreement
+from offturn.context.steps.markers import Retrieval
+from offturn.context.steps.truncate import Cap, truncate_arguments, truncate_result
 from offturn.context.tokens.sizes import parts_tokens, text_tokens, value_tokens
-from offturn.context.truncation import Cap, truncate_arguments, truncate_result
 from offturn.context.views import Reduction, ResultView
 from offturn.context.window import Window
 from offturn.jsonio import Json

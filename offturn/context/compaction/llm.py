@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-from offturn.context.summarise.digest import digest_of
-from offturn.context.summarise.outline import identifiers
-from offturn.context.summarise.summariser import Source, Summariser, SummaryRejected
+from offturn.context.compaction.digest.digest import digest_of
+from offturn.context.compaction.digest.outline import identifiers
+from offturn.context.compaction.summariser import Source, Summariser, SummaryRejected
 from offturn.context.tokens import count_tokens
 from offturn.context.tokens.sizes import count_messages, shorten, text_tokens
 from offturn.errors import Invalid

@@ -8,11 +8,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from offturn.context import additions, budget
-from offturn.context.compactor import Compactor, Fitted, Reason
-from offturn.context.media_bounds import Load, bound_media
-from offturn.context.retrieval import Retrieval
-from offturn.context.set_aside import SHORT_SESSION_TOKENS, set_aside
-from offturn.context.truncation import SMALLEST_CAP, Cap
+from offturn.context.compaction.compact import Compactor, Fitted, Reason
+from offturn.context.steps.clear import SHORT_SESSION_TOKENS, set_aside
+from offturn.context.steps.markers import Retrieval
+from offturn.context.steps.media import Load, bound_media
+from offturn.context.steps.truncate import SMALLEST_CAP, Cap
 from offturn.context.views import Recalled, Reduction, View
 from offturn.context.window import Compaction, Window
 

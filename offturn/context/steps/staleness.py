@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator
 from math import inf
 from typing import Any, NamedTuple
 
-from offturn.context.calls import CallInfo, asks_person, describe_call
+from offturn.context.compaction.digest.outcomes import has_failed
 from offturn.context.entries import WindowEntry, pairing_from
 from offturn.context.settings import ContextSettings
-from offturn.context.summarise.outcomes import has_failed
+from offturn.context.shrink.tool_calls import CallInfo, asks_person, describe_call
 from offturn.context.tokens.sizes import parts_tokens, value_tokens
 from offturn.context.views import Reduction
 from offturn.context.window import Window

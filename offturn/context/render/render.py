@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from operator import is_
 
-from offturn.context.differences import marks_of
+from offturn.context.compaction.summariser import summary_message
 from offturn.context.entries import WindowEntry
-from offturn.context.layout import Body, Layout
-from offturn.context.rendered import Checkpoint, Draft
-from offturn.context.rendered import Rendered as Rendered
-from offturn.context.summarise.summariser import summary_message
+from offturn.context.render.differences import marks_of
+from offturn.context.render.layout import Body, Layout
+from offturn.context.render.rendered import Checkpoint, Draft
+from offturn.context.render.rendered import Rendered as Rendered
 from offturn.context.tokens.sizes import REQUEST_TOKENS, parts_tokens, tools_tokens
 from offturn.context.window import Window
 from offturn.messages import Format, Message, new_message, parse, sendable

@@ -6,8 +6,8 @@ and reaches back past it only if every word of it is known to agree.
 
 import re
 
-from offturn.context.calls import asks_person
 from offturn.context.prose import SENTENCE_END, UNSPACED
+from offturn.context.shrink.tool_calls import asks_person
 from offturn.context.tokens.sizes import text_tokens
 from offturn.messages import Message
 

@@ -4,15 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from offturn.context import budget, compaction
+from offturn.context import budget
 from offturn.context.additions import without_old_additions
 from offturn.context.budget import Budget
-from offturn.context.preparation import prepare
-from offturn.context.render import Rendered, render
+from offturn.context.compaction import boundary
+from offturn.context.compaction.summary_text import Written, summarised
+from offturn.context.render.render import Rendered, render
 from offturn.context.shrink import Shrinker
-from offturn.context.summarise.windows import Written, summarised
+from offturn.context.steps.shrink import prepare
+from offturn.context.steps.truncate import SMALLEST_CAP, Cap, level, reducible
 from offturn.context.tokens.sizes import Meter
-from offturn.context.truncation import SMALLEST_CAP, Cap, level, reducible
 from offturn.context.views import View
 from offturn.context.window import Compaction, Window
 from offturn.errors import CannotFit
@@ -106,12 +107,12 @@ class Compactor:
             tokens = budget.REQUESTED_TAIL * room.until_limit
         else:
             tokens = (budget.REQUESTED_TAIL if settings.trim else budget.TAIL) * history
-        return compaction.place(now.window, tokens=int(tokens), count=count)
+        return boundary.place(now.window, tokens=int(tokens), count=count)
 
     def frees(self, now: Fitted, upto: int) -> int:
         """Returns the tokens that a compaction up to that position would take out."""
-        pinned = [each.position for each in compaction.pins(now.window, self.settings)]
-        gone = compaction.taken(now.window, Compaction(upto=upto, pinned=pinned))
+        pinned = [each.position for each in boundary.pins(now.window, self.settings)]
+        gone = boundary.taken(now.window, Compaction(upto=upto, pinned=pinned))
         return sum(each.tokens for each in gone)
 
     def summary_room(self, now: Fitted, upto: int) -> int:
@@ -127,8 +128,8 @@ class Compactor:
         """Returns the window under a summary. A digest that has gone further keeps that part."""
         window, settings = now.window, self.settings
         upto = max(written.upto, window.compaction.upto)
-        keep = compaction.pins(window, settings)
-        cut = compaction.trimmed(window, settings, upto=upto, keep=keep)
+        keep = boundary.pins(window, settings)
+        cut = boundary.trimmed(window, settings, upto=upto, keep=keep)
         tokens = self.summary_room(now, upto)
         cut = summarised(
             window, settings, cut, tokens=tokens, room=now.budget.until_limit, written=written
@@ -147,8 +148,8 @@ class Compactor:
         first = next(each for each in window.entries if not each.is_system)
         if signed[-1] is first and not window.compaction.summary:
             return None
-        keep = compaction.pins(window, self.settings)
-        cut = compaction.trimmed(window, self.settings, upto=signed[-1].position, keep=keep)
+        keep = boundary.pins(window, self.settings)
+        cut = boundary.trimmed(window, self.settings, upto=signed[-1].position, keep=keep)
         # The block stands for those messages, so no summariser is to read them again.
         after = self.under(window, replace(cut, written_upto=cut.upto, is_final=True))
         reason = "The provider's compaction block stands for these messages."
@@ -163,7 +164,7 @@ class Compactor:
         for after in self._deeper(now):
             cut = after.window.compaction
             is_same = cut.summary == now.window.compaction.summary
-            if is_same and not compaction.taken(now.window, cut):
+            if is_same and not boundary.taken(now.window, cut):
                 # There is nothing to take out here. Truncating output may do, in the same epoch.
                 squeezed = self._squeezed(now)
                 if not squeezed.is_over and self._served(squeezed) == self._served(now):
@@ -183,11 +184,11 @@ class Compactor:
         """Yields compactions that keep less and less, down to the latest user message alone."""
         window = now.window
         yield self._attempt(now, self.place(now))
-        yield self._attempt(now, compaction.place(window, tokens=0, count=None))
+        yield self._attempt(now, boundary.place(window, tokens=0, count=None))
         end = max([window.compaction.upto, *(each.position for each in window.entries[-1:])])
         yield self._attempt(now, end)
         latest = [window.latest_user] if window.latest_user else []
-        cut = compaction.trimmed(window, self.settings, upto=end, keep=latest)
+        cut = boundary.trimmed(window, self.settings, upto=end, keep=latest)
         tokens = int(budget.SUMMARY * now.budget.until_limit)
         yield self.under(
             window,
@@ -200,9 +201,9 @@ class Compactor:
         first: list[int] = []
         if settings.trim == "keep_first_and_last":
             tokens = int(budget.WORTHWHILE * now.budget.until_limit)
-            first = compaction.opening(window, settings.keep_first, tokens)
-        keep = compaction.pins(window, settings)
-        cut = compaction.trimmed(window, settings, upto=upto, keep=keep, first=first)
+            first = boundary.opening(window, settings.keep_first, tokens)
+        keep = boundary.pins(window, settings)
+        cut = boundary.trimmed(window, settings, upto=upto, keep=keep, first=first)
         if not settings.trim:
             cut = summarised(
                 window,
@@ -220,7 +221,7 @@ class Compactor:
         return self.measure(now.window, Cap(above=most, to=most))
 
     def _recorded(self, before: Fitted, after: Fitted, reason: str, source: str = "") -> Fitted:
-        gone = compaction.taken(before.window, after.window.compaction)
+        gone = boundary.taken(before.window, after.window.compaction)
         provenance = {
             "source": source or ("trim" if self.settings.trim else "digest"),
             "source_ids": [each.id for each in gone],

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from offturn.context.budget import WORTHWHILE, Budget
-from offturn.context.echoes import UNKNOWN_ASK, gist
 from offturn.context.entries import WindowEntry, served
-from offturn.context.preparation import latest_ask
+from offturn.context.steps.echo import UNKNOWN_ASK, gist
+from offturn.context.steps.shrink import latest_ask
 from offturn.context.tokens.sizes import text_tokens
 from offturn.context.trim import end_of_first, start_of_last
 from offturn.context.window import Compaction, Window

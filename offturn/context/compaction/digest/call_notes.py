@@ -4,11 +4,9 @@ from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from typing import Any
 
-from offturn.context.calls import CallInfo, describe_call, name_words
-from offturn.context.shell import Command, pipelines
-from offturn.context.summarise import outcomes
-from offturn.context.summarise.notes import Form, Kind, Note, forms
-from offturn.context.summarise.outline import (
+from offturn.context.compaction.digest import outcomes
+from offturn.context.compaction.digest.notes import Form, Kind, Note, forms
+from offturn.context.compaction.digest.outline import (
     codes,
     field_names,
     identifiers,
@@ -18,6 +16,8 @@ from offturn.context.summarise.outline import (
     key_lines,
     outline,
 )
+from offturn.context.shrink.shell import Command, pipelines
+from offturn.context.shrink.tool_calls import CallInfo, describe_call, name_words
 from offturn.context.tokens.sizes import shorten, text_tokens
 from offturn.jsonio import Json
 from offturn.messages import Call, Result, parse_json, readable

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from offturn.context.entries import served
-from offturn.context.retrieval import Retrieval
 from offturn.context.shrink import excerpt
+from offturn.context.steps.markers import Retrieval
 from offturn.context.tokens.sizes import parts_tokens, text_tokens, value_tokens
 from offturn.context.views import Reduction, ResultView
 from offturn.context.window import Window

@@ -1,0 +1,1 @@
+"""Compaction replaces the older messages of a context with a summary, or trims them."""

@@ -1,0 +1,1 @@
+"""The digest is the summary that needs no model."""

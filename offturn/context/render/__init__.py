@@ -1,0 +1,1 @@
+"""Turns a fitted history into the messages that a provider gets."""

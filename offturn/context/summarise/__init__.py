@@ -1,1 +1,0 @@
-"""Summarisers, which write the text that replaces old messages."""
