@@ -12,7 +12,7 @@ from offturn.client.exchange import Exchange, Request, checked_id
 from offturn.errors import Conflict, Invalid, TooLarge
 from offturn.jsonio import Json
 from offturn.messages import check_message, parse
-from offturn.messages.formats.comparison import comparison_key
+from offturn.messages.hashing import content_hash
 from offturn.sized_cache import SizedCache
 from offturn.wire.decode import encode
 from offturn.wire.replies import Synced
@@ -156,6 +156,6 @@ def _exact(value: Json) -> int:
 
 def _meaning(index: int, message: Json) -> int:
     try:
-        return hash(comparison_key(parse(check_message(message))))
+        return hash(content_hash(parse(check_message(message))))
     except ValueError as error:
         raise Invalid(f"messages.{index}: {error}") from None

@@ -11,7 +11,7 @@ from typing import cast, get_args
 
 from offturn.jsonio import Json
 from offturn.messages import Format, parse
-from offturn.messages.formats.comparison import comparison_key
+from offturn.messages.hashing import content_hash
 from offturn.store import messages
 from offturn.store.session import Session
 from offturn.tasks import context
@@ -80,7 +80,7 @@ def _make_room_for_prompt(work: UnitOfWork, session: Session, event: Turn) -> bo
 
 
 def _same(one: Json, other: Json) -> bool:
-    return comparison_key(parse(one)) == comparison_key(parse(other))
+    return content_hash(parse(one)) == content_hash(parse(other))
 
 
 def _formats_served(session: Session, format: Format | None) -> Sequence[Format]:

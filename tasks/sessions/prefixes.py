@@ -8,14 +8,13 @@ was summarised, shrunk or added in it.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from hashlib import blake2b
 from itertools import accumulate
 
 from offturn.context.render.rendered import Rendered
 from offturn.errors import Conflict
 from offturn.jsonio import Json
 from offturn.messages import parse
-from offturn.messages.formats.comparison import comparison_key
+from offturn.messages.hashing import content_hash, prefix_hashes
 from offturn.store import messages, prefixes
 from offturn.store.session import Session
 from offturn.tasks.sessions import transcript
@@ -139,11 +138,11 @@ def _before_context(state: SyncState, served: Rendered, epoch: int) -> SyncState
 
 def _running_keys(start: str, history: Sequence[Json]) -> list[str]:
     """Returns `start`, and then the key of the history after each of these messages."""
-    return list(accumulate(history, _next_key, initial=start))
+    return prefix_hashes((content_hash(parse(each)) for each in history), start)
 
 
 def _next_key(key: str, message: Json) -> str:
-    return blake2b(f"{key}:{comparison_key(parse(message))}".encode(), digest_size=12).hexdigest()
+    return _running_keys(key, [message])[-1]
 
 
 def _longest_known(work: UnitOfWork, session: Session, keys: Sequence[str]) -> tuple[int, int]:

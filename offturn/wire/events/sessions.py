@@ -26,6 +26,9 @@ from offturn.wire.events.base import (
     whole_number,
 )
 
+Fingerprint = Annotated[str, Field(max_length=200)]
+Volatile = Annotated[str, Field(max_length=4000)]
+
 _CURSOR = "The `next_cursor` of the previous page."
 _LIMIT = "The most entries that the page may have."
 
@@ -63,6 +66,20 @@ class _Messages(SessionEvent):
         description="The model was sent the whole history, not offturn's context. `usage` then"
         " shows in the cost report what that context would have saved.",
     )
+    model: Id | None = Field(
+        default=None,
+        description="The chat model. It gives the defaults for the window, prices and cache.",
+    )
+    bypassed: StrictBool = Field(
+        default=False,
+        description="The new replies were written from the history as it was sent, as in an"
+        " outage. Their signed thinking is valid only after that history.",
+    )
+    context_lost: StrictBool = Field(
+        default=False,
+        description="The model never got the last context that was served, and what it got instead"
+        " is unknown. The signed thinking of the new replies is left out of later contexts.",
+    )
 
 
 class Turn(_Messages):
@@ -99,6 +116,20 @@ class Sync(_Messages):
         default=False,
         description="The history is too large for one event, and later syncs continue it. Stored"
         " messages that follow this part are not undone.",
+    )
+    fork_from: Id | None = Field(
+        default=None,
+        description="If the session is new, it starts as a branch of this one, with the beginning"
+        " that `messages` share with it. That keeps the provider's cache.",
+    )
+    want_context: StrictBool = Field(
+        default=False, description="The reply also has the `context` for the next model call."
+    )
+    holds: Fingerprint | None = Field(
+        default=None, description="With `want_context`, it works as in the `context` event."
+    )
+    volatile: Volatile | None = Field(
+        default=None, description="With `want_context`, it works as in the `context` event."
     )
 
 

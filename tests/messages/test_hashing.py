@@ -6,7 +6,15 @@ from openai.types.chat import ChatCompletionMessage
 from openai.types.responses import ResponseFunctionToolCall, ResponseOutputMessage
 
 from offturn.messages import parse
-from offturn.messages.formats.comparison import comparison_key
+from offturn.messages.encoding import encode
+from offturn.messages.hashing import (
+    ByteHash,
+    common_prefix,
+    content_hash,
+    hash_of,
+    loose_text,
+    prefix_hashes,
+)
 from tests.support.formats import MARK, calls, image, output_message, reasoning_item, results, text
 from tests.support.wire import assistant, user
 
@@ -16,7 +24,7 @@ RESERIALISED = {"name": "lookup", "arguments": '{ "query":"orders" }'}
 
 
 def key(raw):
-    return comparison_key(parse(raw))
+    return content_hash(parse(raw))
 
 
 @pytest.mark.parametrize(
@@ -51,3 +59,23 @@ def test_messages_that_differ_to_a_model_are_not():
         *({"type": "item_reference", "id": "a"}, {"type": "item_reference", "id": "b"}),
     ]
     assert len(set(map(key, different))) == len(different)
+
+
+def test_the_stored_hashes_never_change():
+    call = {"type": "tool_use", "id": "a", "name": "read", "input": {"n": 1.0}}
+    history = [parse(user("Grüße")), parse(assistant([call]))]
+    contents = [content_hash(message) for message in history]
+    assert contents == ["9f3bd90cfec60545f0b12a49453f47b1", "2953623aa2a74ec66aa4edfca31b6b41"]
+    assert prefix_hashes(contents) == ["", "61d26369a5f1f1d23750ffb2", "8313015db5c2327fca337655"]
+    assert hash_of("salt", loose_text(history)) == "f44e5dc3fb77b859cff6c5e21e4d0be6"
+    exact = ByteHash()
+    assert exact.add(encode(history[0].raw).data) == "e9fdbeb1e2d7db4187534e69"
+    exact.copy().add(b"only in the copy")
+    assert exact.add(encode(history[1].raw).data) == "5adaa290549550b564d2d9c9"
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "shared"), [("abc", "abd", 2), ("ab", "abc", 2), ("x", "y", 0), ("", "a", 0)]
+)
+def test_the_common_prefix_ends_at_the_first_difference(one, other, shared):
+    assert common_prefix(one, other) == common_prefix(other, one) == shared
