@@ -1,31 +1,38 @@
 # docker compose up --scale worker=3
 # docker compose --profile api --profile proxy --profile discord --profile telegram up
-# Settings and secrets go in a file named .env beside this one. See docs/guides/cluster.md.
+# Secrets go in a file named .env beside this one, and each container gets only those that it names
+# below. Other settings go in offturn.env, which all of them read. See docs/guides/cluster.md.
 
-x-urls: &urls
-  OFFTURN_REDIS_URL: redis://:${REDIS_PASSWORD:-offturn}@redis:6379/0
-  OFFTURN_DATABASE_URL: postgresql://offturn:${POSTGRES_PASSWORD:-offturn}@postgres/offturn
+x-redis: &redis
+  OFFTURN_REDIS_URL: redis://:${REDIS_PASSWORD:?set it in .env}@redis:6379/0
+
+x-database: &database
+  OFFTURN_DATABASE_URL: postgresql://offturn:${POSTGRES_PASSWORD:?set it in .env}@postgres/offturn
 
 x-offturn: &offturn
   build: .
   restart: unless-stopped
   env_file:
-    - path: .env
+    - path: offturn.env
       required: false
-  environment: *urls
   depends_on:
     redis:
       condition: service_healthy
-    postgres:
-      condition: service_healthy
+
+x-after-both: &after-both
+  redis:
+    condition: service_healthy
+  postgres:
+    condition: service_healthy
 
 services:
   redis:
     image: redis:7.4
-    command: ["redis-server", "--appendonly", "yes", "--maxmemory-policy", "noeviction",
-              "--requirepass", "${REDIS_PASSWORD:-offturn}"]
+    # With `always`, an event is on disk before its sender is told that it was taken.
+    command: ["redis-server", "--appendonly", "yes", "--appendfsync", "always",
+              "--maxmemory-policy", "noeviction", "--requirepass", "${REDIS_PASSWORD:?set it in .env}"]
     environment:
-      REDISCLI_AUTH: ${REDIS_PASSWORD:-offturn}
+      REDISCLI_AUTH: ${REDIS_PASSWORD:?set it in .env}
     ports: ["127.0.0.1:6379:6379"]
     volumes: ["redis:/data"]
     restart: unless-stopped
@@ -38,7 +45,7 @@ services:
     image: postgres:17
     environment:
       POSTGRES_USER: offturn
-      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-offturn}
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?set it in .env}
     ports: ["127.0.0.1:5432:5432"]
     volumes: ["postgres:/var/lib/postgresql/data"]
     restart: unless-stopped
@@ -51,9 +58,11 @@ services:
   worker:
     <<: *offturn
     command: ["worker"]
+    depends_on: *after-both
     environment:
-      <<: *urls
+      <<: [*redis, *database]
       ANTHROPIC_API_KEY:
+      OFFTURN_OPENAI_API_KEY:
     stop_grace_period: 150s  # Long enough for a summary under way to finish.
     healthcheck:
       test: ["CMD", "offturn", "status", "--check"]
@@ -64,10 +73,10 @@ services:
   api:
     <<: *offturn
     profiles: ["api"]
-    # Inside a container it must listen on every address, so it needs a token.
     command: ["api", "--host", "0.0.0.0"]
+    depends_on: *after-both
     environment:
-      <<: *urls
+      <<: [*redis, *database]
       OFFTURN_API_TOKEN:
     ports: ["127.0.0.1:7380:7380"]
     healthcheck:
@@ -79,10 +88,10 @@ services:
   proxy:
     <<: *offturn
     profiles: ["proxy"]
-    # Like the API it needs a token here, which callers send as X-Offturn-Token.
+    # In a container it listens on every address, so it needs a token.
     command: ["proxy", "--host", "0.0.0.0"]
     environment:
-      <<: *urls
+      <<: *redis
       OFFTURN_PROXY_TOKEN:
     ports: ["127.0.0.1:7381:7381"]
     stop_grace_period: 125s  # Long enough for the answers under way to finish.
@@ -98,7 +107,7 @@ services:
     command: ["bot", "discord"]
     restart: on-failure:3  # Discord bans an address that keeps sending a bad token.
     environment:
-      <<: *urls
+      <<: *redis
       OFFTURN_DISCORD_TOKEN:
 
   telegram:
@@ -107,7 +116,7 @@ services:
     command: ["bot", "telegram"]
     restart: on-failure:3
     environment:
-      <<: *urls
+      <<: *redis
       OFFTURN_TELEGRAM_TOKEN:
 
 volumes:
