@@ -18,6 +18,7 @@ from tests.support.waiting import eventually
 
 STREAMS, ROUNDS = 500, 3
 FLOOD_MB, STALL_SECONDS = 100, 5
+SIGNED = {"Authorization": "Bearer dummy"}
 
 
 def run(rig):
@@ -49,7 +50,8 @@ class _Api:
 
     def metric(self, name):
         try:
-            text = httpx2.get(f"http://127.0.0.1:{self.port}/metrics", trust_env=False).text
+            url = f"http://127.0.0.1:{self.port}/metrics"
+            text = httpx2.get(url, headers=SIGNED, trust_env=False).text
         except httpx2.ConnectError:
             return None
         return next(float(each.split()[1]) for each in text.splitlines() if each.startswith(name))
@@ -68,6 +70,7 @@ def _api(rig, cluster):
     port = free_port()
     environment = cluster.environment | {
         "OFFTURN_REDIS_URL": f"{cluster.url}?client_name=http",
+        "OFFTURN_API_TOKEN": "dummy",
         "OFFTURN_API_STALL_SECONDS": str(STALL_SECONDS),
     }
     command = [sys.executable, "-m", "offturn", "api", "--port", str(port)]
@@ -133,4 +136,4 @@ def _flood(rig, cluster, api, stalled):
 
 
 def _request(query):
-    return f"GET /v1/updates{query} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode()
+    return f"GET /v1/updates{query} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer dummy\r\n\r\n".encode()

@@ -2,8 +2,9 @@
 
 import json
 import os
+import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -22,6 +23,32 @@ def state_dir() -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "offturn"
 
 
+def private_state_dir() -> Path:
+    """Returns the state folder, after making it or closing it to other accounts."""
+    folder = state_dir()
+    folder.mkdir(parents=True, exist_ok=True)
+    folder.chmod(0o700)
+    return folder
+
+
+def local_token() -> str:
+    """Returns `OFFTURN_API_TOKEN`, else the token in the state folder, which is made if need be."""
+    if token := os.environ.get("OFFTURN_API_TOKEN", "").strip():
+        return token
+    path = state_dir() / "token"
+    try:
+        if not path.exists():
+            draft = _private_draft(path, secrets.token_urlsafe(32))
+            with suppress(FileExistsError):  # Of two processes that start together, one wins.
+                os.link(draft, path)
+            draft.unlink()
+        return path.read_text(encoding="utf-8").strip()
+    except OSError as error:
+        raise Unavailable(
+            f"Cannot keep a token in {path}: {error.strerror}. Set OFFTURN_API_TOKEN."
+        ) from None
+
+
 def locate() -> Address:
     """The service that the environment names, else the one that `offturn serve` announced."""
     if url := os.environ.get("OFFTURN_REDIS_URL"):
@@ -37,15 +64,18 @@ def locate() -> Address:
 
 @contextmanager
 def announce(address: Address) -> Iterator[None]:
+    """Lets `locate` find the address until the block ends."""
     path, text = state_dir() / "serve.json", json.dumps(asdict(address))
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_suffix(f".{os.getpid()}")
-    draft.touch(mode=0o600)  # The URLs may hold passwords.
-    draft.write_text(text, encoding="utf-8")
-    draft.replace(path)
+    _private_draft(path, text).replace(path)
     try:
         yield
     finally:
-        # A later `serve` may have taken the announcement over.
-        if path.exists() and path.read_text(encoding="utf-8") == text:
-            path.unlink()
+        path.unlink(missing_ok=True)
+
+
+def _private_draft(path: Path, text: str) -> Path:
+    """Writes a file that only this account can read, to be moved to `path` once it is whole."""
+    draft = private_state_dir() / f"{path.name}.{os.getpid()}"
+    draft.touch(mode=0o600)
+    draft.write_text(text, encoding="utf-8")
+    return draft

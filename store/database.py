@@ -1,11 +1,13 @@
 """Connections, transactions and migrations, on SQLite or PostgreSQL."""
 
+import os
 import re
 import sqlite3
+import stat
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from copy import copy
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -246,7 +248,18 @@ def _postgres(url: URL, connections: int) -> Engine:
     )
 
 
+def _close_to_others(file: str) -> None:
+    """Makes a SQLite database private. SQLite gives the files that it adds the same mode."""
+    with suppress(OSError):  # Connecting reports a missing folder or a read-only file better.
+        if not os.path.exists(file):
+            Path(file).touch(mode=0o600)
+        for path in (Path(file), Path(f"{file}-wal"), Path(f"{file}-shm")):
+            if path.is_file() and path.stat().st_mode & stat.S_IRWXO:
+                path.chmod(0o600)
+
+
 def _sqlite(url: URL, connections: int) -> Engine:
+    _close_to_others(str(url.database))
     engine = create_engine(
         url,
         pool_size=connections,

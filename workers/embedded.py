@@ -1,5 +1,6 @@
 """A whole service in this process, on whatever servers the settings do not name."""
 
+import secrets
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -9,9 +10,11 @@ from tempfile import TemporaryDirectory
 from pydantic import SecretStr
 
 from offturn.discovery import Address
+from offturn.keys import Keys
 from offturn.tasks.service import Service
 from offturn.workers.loopback_redis import loopback_redis
 from offturn.workers.settings import Settings
+from offturn.workers.spool import Spool
 from offturn.workers.wiring import wire
 from offturn.workers.worker import Worker
 
@@ -24,11 +27,20 @@ class Embedded:
 
 
 @contextmanager
-def embedded(settings: Settings, *, file: Path | None = None, port: int = 0) -> Iterator[Embedded]:
-    """With no `file`, the SQLite database is temporary. With no `port`, a free one is taken."""
+def embedded(
+    settings: Settings, *, file: Path | None = None, port: int = 0, password: str | None = None
+) -> Iterator[Embedded]:
+    """Runs the service until the block ends.
+
+    With no `file`, the SQLite database is temporary and waiting events are kept only in memory.
+    The embedded Redis takes a free `port` and a random `password` unless they are given.
+    """
     with ExitStack() as stack:
-        in_process = settings.redis_url is None
-        redis_url = settings.redis_url or SecretStr(stack.enter_context(loopback_redis(port)))
+        in_process, redis_url = settings.redis_url is None, settings.redis_url
+        if redis_url is None:
+            spool = Spool(Path(f"{file.resolve()}-events"), Keys(settings.prefix)) if file else None
+            server = loopback_redis(port, password or secrets.token_urlsafe(), spool)
+            redis_url = SecretStr(stack.enter_context(server))
         database_url = settings.database_url
         if database_url is None:
             file = file or Path(stack.enter_context(TemporaryDirectory()), "offturn.db")

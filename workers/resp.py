@@ -8,6 +8,7 @@ _STATUSES = (b"OK", b"PONG", b"QUEUED")
 # Clients tell these errors apart by their first word.
 _ERROR_CODES: dict[type, str] = {
     exceptions.NoScriptError: "NOSCRIPT",
+    exceptions.AuthenticationError: "NOAUTH",
     exceptions.ExecAbortError: "EXECABORT",
 }
 

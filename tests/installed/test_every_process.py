@@ -66,7 +66,8 @@ def start(installed, stack):
 
 
 def post(api, type, **fields):
-    return httpx2.post(f"{api}/v1/events/{type}", json=fields, timeout=60).raise_for_status().json()
+    answer = httpx2.post(f"{api}/v1/events/{type}", json=fields, headers=KEY, timeout=60)
+    return answer.raise_for_status().json()
 
 
 @pytest.mark.timeout(900)
@@ -74,7 +75,9 @@ def test_every_process_does_its_job(installed, start, stack, redis_server, postg
     top_level = installed.run("python", "-c", TOP_LEVEL).split()
     assert [name for name in top_level if not name.endswith(".dist-info")] == ["offturn"]
 
-    embedded = start("serve", "--port", "0", "--redis-port", "0")["console"]
+    embedded = start("serve", "--port", "0", "--redis-port", "0", OFFTURN_API_TOKEN="dummy")[
+        "console"
+    ]
     post(embedded, "turn", session="trip", messages=[user("Plan a weekend in Oslo")])
     assert "Plan a weekend in Oslo" in installed.run("offturn", "sessions")
     assert "<title>" in httpx2.get(embedded).text
@@ -86,7 +89,7 @@ def test_every_process_does_its_job(installed, start, stack, redis_server, postg
         "OFFTURN_PREFIX": new_prefix(),
     }
     start("worker", ANTHROPIC_API_KEY="dummy", ANTHROPIC_BASE_URL=models.url)
-    api = start("api", "--port", "0")["console"]
+    api = start("api", "--port", "0", OFFTURN_API_TOKEN="dummy")["console"]
     for platform, server in (("discord", DiscordServer()), ("telegram", TelegramServer())):
         thread, name = stack.enter_context(server).add_thread(), f"OFFTURN_{platform.upper()}"
         start("bot", platform, **{f"{name}_TOKEN": server.token, f"{name}_API_URL": server.url})

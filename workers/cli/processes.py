@@ -10,12 +10,15 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
+from urllib.parse import quote
 
 import typer
 
+from offturn.discovery import Address, announce, local_token, locate, private_state_dir
 from offturn.errors import OffturnError, Unavailable
 
 if TYPE_CHECKING:
+    from offturn.workers.api.settings import ApiSettings
     from offturn.workers.http.server import Server
     from offturn.workers.worker import Worker
 
@@ -28,10 +31,7 @@ Concurrency = Annotated[
 ]
 Host = Annotated[
     str | None,
-    typer.Option(
-        help="The API's address. Any but loopback needs OFFTURN_API_TOKEN.",
-        show_default="127.0.0.1",
-    ),
+    typer.Option(help="The API's address.", show_default="127.0.0.1"),
 ]
 Port = Annotated[
     int | None,
@@ -70,7 +70,6 @@ def serve(
     proxy_port: ProxyPort = None,
 ) -> None:
     """Run a worker, the HTTP API, the console and the proxy, embedded unless URLs are set."""
-    from offturn.discovery import announce
     from offturn.workers.api.server import DEFAULT_PORT, Api, listen
     from offturn.workers.api.settings import ApiSettings
     from offturn.workers.embedded import embedded
@@ -82,27 +81,31 @@ def serve(
     configure_logging()
     stopped, settings = _catch_signals(), load(Settings, concurrency=concurrency)
     http = load(ApiSettings, api_host=host, api_port=port)
+    guarded = _with_token(http)
     proxying = load(ProxySettings, proxy_port=proxy_port)
     with ExitStack() as stack:
         listener = stack.enter_context(
-            _on_port(partial(listen, http), http.api_port, default=DEFAULT_PORT)
+            _on_port(partial(listen, guarded), http.api_port, default=DEFAULT_PORT)
         )
         open_proxy = partial(proxy_server.listen, proxying, http)
         proxy_listener = stack.enter_context(
             _on_port(open_proxy, proxying.proxy_port, default=proxy_server.DEFAULT_PORT)
         )
         if settings.redis_url is None:
-            if settings.database_url is None:
-                stack.enter_context(_sole_user(database))
+            stack.enter_context(_sole_user(database))
             redis_port = _on_port(_probe, redis_port, default=_REDIS_PORT)
-        running = stack.enter_context(embedded(settings, file=database, port=redis_port or 0))
+        running = stack.enter_context(
+            embedded(settings, file=database, port=redis_port or 0, password=local_token())
+        )
         address, service = running.address, running.service
         front = stack.enter_context(
-            Api(listener, http, address, limits=settings.limits, service=service)
+            Api(listener, guarded, address, limits=settings.limits, service=service)
         )
         relay = stack.enter_context(proxy_server.Proxy(proxy_listener, proxying, http, address))
-        stack.enter_context(announce(address))
-        redis = address.redis_url if settings.redis_url is None else "OFFTURN_REDIS_URL"
+        stack.enter_context(_announced(address))
+        _print_sign_in_link(front, http)
+        place = address.redis_url.rpartition("@")[2]  # What precedes it is the password.
+        redis = f"redis://{place}" if settings.redis_url is None else "OFFTURN_REDIS_URL"
         servers: dict[str, Server] = {"console": front, "proxy": relay}
         _run(stopped, running.worker, servers, redis=redis, database=str(service.database))
 
@@ -122,7 +125,6 @@ def worker(concurrency: Concurrency = None) -> None:
 
 def api(host: Host = None, port: Port = None) -> None:
     """Run the HTTP API and the console on OFFTURN_REDIS_URL. Status needs OFFTURN_DATABASE_URL."""
-    from offturn.discovery import locate
     from offturn.workers.api.server import DEFAULT_PORT, Api, listen
     from offturn.workers.api.settings import ApiSettings
     from offturn.workers.logs import configure_logging
@@ -133,12 +135,14 @@ def api(host: Host = None, port: Port = None) -> None:
     stopped, http = _catch_signals(), load(ApiSettings, api_host=host, api_port=port)
     with ExitStack() as stack:
         port = DEFAULT_PORT if http.api_port is None else http.api_port
-        listener, address = stack.enter_context(listen(http, port)), locate()
+        guarded = _with_token(http)
+        listener, address = stack.enter_context(listen(guarded, port)), locate()
         settings = load(Settings, **vars(address))
         service = None
         if address.database_url:
             service, _ = stack.enter_context(wire(settings, in_process=True, models=False))
-        with Api(listener, http, address, limits=settings.limits, service=service) as front:
+        with Api(listener, guarded, address, limits=settings.limits, service=service) as front:
+            _print_sign_in_link(front, http)
             _run(stopped, None, {"console": front})
 
 
@@ -162,6 +166,41 @@ def proxy(
     port = DEFAULT_PORT if settings.proxy_port is None else settings.proxy_port
     with listen(settings, http, port) as listener, Proxy(listener, settings, http) as relay:
         _run(stopped, None, {"proxy": relay}, shadow=settings.proxy_shadow)
+
+
+def token() -> None:
+    """Print the local service's token, which is also the password of its embedded Redis."""
+    typer.echo(local_token())
+
+
+def _with_token(http: "ApiSettings") -> "ApiSettings":
+    from pydantic import SecretStr
+
+    return http.model_copy(update={"api_token": SecretStr(local_token())})
+
+
+def _print_sign_in_link(api: "Server", http: "ApiSettings") -> None:
+    """Prints the link apart from the log. Whoever set a token knows it, so that is never shown."""
+    if http.api_token is None:
+        typer.echo(f"Console: {api.url}/#token={quote(local_token(), safe='')}")
+
+
+@contextmanager
+def _announced(address: Address) -> Iterator[None]:
+    """Announces the service to this account's clients, unless another `serve` already has."""
+    import structlog
+    from filelock import FileLock, Timeout
+
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(private_state_dir() / "serve.lock", blocking=False))
+        except Timeout:
+            structlog.get_logger().warning(
+                "another `offturn serve` is running, and clients with no URL go on finding that one"
+            )
+        else:
+            stack.enter_context(announce(address))
+        yield
 
 
 def _on_port(open_on: Callable[[int], T], chosen: int | None, *, default: int) -> T:
@@ -253,4 +292,4 @@ def _catch_signals() -> Callable[[], bool]:
     return lambda: bool(caught)
 
 
-COMMANDS = (serve, worker, api, proxy)
+COMMANDS = (serve, worker, api, proxy, token)

@@ -31,11 +31,12 @@ def start(stack, tmp_path):
     return run
 
 
-def test_api_finds_serve_and_both_stop_cleanly_with_streams_open(start, stack):
+def test_api_finds_serve_and_both_stop_cleanly_with_streams_open(start, stack, tmp_path):
     serving, inner = start("serve", "--port", "0", "--redis-port", "0")
     fronting, outer = start("api", OFFTURN_API_PORT="0", OFFTURN_API_TOKEN=TOKEN)
     assert outer.get(f"/v1/status?token={TOKEN}").status_code == 401
     outer.headers["Authorization"] = f"Bearer {TOKEN}"
+    inner.headers["Authorization"] = f"Bearer {(tmp_path / 'offturn/token').read_text()}"
     streams = [stack.enter_context(Stream(each, session="s")) for each in (outer, inner)]
     outer.post("/v1/events/rename", json={"session": "s", "title": "Private"})
     assert outer.get("/v1/status").json()["healthy"]
@@ -74,7 +75,7 @@ def test_one_embedded_database_serves_one_process_at_a_time(tmp_path):
 
 
 def test_the_command_and_a_worker_load_no_web_framework():
-    script = "import sys, workers.cli.main, workers.wiring, workers.worker; print(*sys.modules)"
+    script = "import sys, offturn.workers.cli.main, offturn.workers.embedded; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"fastapi", "starlette", "uvicorn"} & set(loaded)
 
