@@ -1,4 +1,4 @@
-"""Real Redis and PostgreSQL as the Compose file runs them, and what the benchmarks share."""
+"""Real Redis and PostgreSQL that write to disk, and what the benchmarks share."""
 
 import json
 import random

@@ -136,4 +136,5 @@ def _flood(rig, cluster, api, stalled):
 
 
 def _request(query):
-    return f"GET /v1/updates{query} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer dummy\r\n\r\n".encode()
+    headers = "Host: localhost\r\nAuthorization: Bearer dummy\r\n"
+    return f"GET /v1/updates{query} HTTP/1.1\r\n{headers}\r\n".encode()

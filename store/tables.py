@@ -87,6 +87,10 @@ messages = Table(
     _required("body", Text),
     # Null for a message that was stored before messages were dated.
     Column("at", Double),
+    # What `sync` compares the caller's history with. Null until the message is first synced.
+    Column("content_hash", Key),
+    # True for a message that is still active and searchable, but has left the caller's history.
+    Column("dropped", Boolean),
 )
 _m = messages.c
 _index("messages_by_turn", _m.session, _m.turn, _m.position, where=_m.asker.is_not(None))

@@ -104,7 +104,7 @@ class Transaction:
         return self._locked.get(session)
 
     def add(self, table: Table, row: Json) -> None:
-        """Inserts a row, which must have every column, by the next read of that table."""
+        """Inserts a row by the next read of that table. A column that it lacks is null."""
         self.writes += 1
         self._new[table].append(row)
 
@@ -171,15 +171,17 @@ class Transaction:
         return [each for each in inserts if each.rows]
 
     def _write(self, inserts: Sequence[_Insert], *, commit: bool = False) -> None:
-        writes = [
-            (_insert(t, replace, self.is_postgres), rows) for t, rows, replace in inserts if rows
-        ]
         if self.is_postgres:
-            statements = [Statement(sql, records.dump(rows)) for sql, rows in writes]
+            statements = [
+                Statement(_insert(table, replace, True), records.dump(rows))
+                for table, rows, replace in inserts
+                if rows
+            ]
             self._pipeline([*statements, Statement("COMMIT")] if commit else statements)
             return
-        for sql, rows in writes:
-            self._connection.exec_driver_sql(sql, rows)
+        for table, rows, replace in (each for each in inserts if each.rows):
+            values = [tuple(map(row.get, _names(table))) for row in rows]
+            self._connection.exec_driver_sql(_insert(table, replace, False), values)
         if commit:
             self._connection.commit()
 
@@ -221,12 +223,13 @@ def _keyed(query: Select[*tuple[Any, ...]], column: Column[Any], postgres: bool)
 @cache
 def _insert(table: Table, replace: bool, postgres: bool) -> str:
     names = _names(table)
+    # The columns are named, so that any which a newer release has added take their defaults.
+    sql = f"INSERT INTO {table} ({', '.join(names)})"
     if postgres:
         # All rows travel as one JSON parameter, several times quicker than binding each value.
-        sql = f"INSERT INTO {table} SELECT * FROM json_populate_recordset(NULL::{table}, $1::json)"
+        sql += f" SELECT {', '.join(names)} FROM json_populate_recordset(NULL::{table}, $1::json)"
     else:
-        values = ", ".join(f":{name}" for name in names)
-        sql = f"INSERT INTO {table} ({', '.join(names)}) VALUES ({values})"
+        sql += f" VALUES ({', '.join('?' * len(names))})"
     if not replace:
         return sql
     keys = [column.name for column in table.primary_key]
