@@ -1,11 +1,13 @@
 """Reads and writes the JSON that the store holds.
 
-Stored JSON is a format. A reader names each key that it wants and ignores the others, so a new
-key needs no new version. The version changes only when an old reader would misread the record.
+A record is declared as a `msgspec.Struct` or a dataclass, whose fields are the stored keys. Unknown
+keys are ignored, so a new field with a default needs no new version. The version, under the key
+`v`, changes only when an old reader would misread the record; `upgrades` then converts old ones.
 """
 
 from typing import Any, TypeVar
 
+import msgspec
 import orjson
 
 from offturn.errors import OffturnError
@@ -17,6 +19,24 @@ D = TypeVar("D")
 
 class Unreadable(OffturnError):
     """A stored record is damaged, or was written by a newer offturn."""
+
+
+def read(kind: type[T], record: Json, *, version: int = 1) -> T:
+    """Returns a stored record as its declared type. One that has no `v` is version 1."""
+    if (found := record.get("v", 1)) not in range(version + 1):
+        raise Unreadable(f"it has version {found}, which needs a newer offturn")
+    try:
+        return msgspec.convert(record, kind, str_keys=True)
+    except msgspec.ValidationError as error:
+        raise Unreadable(str(error)) from None
+
+
+def write(value: object, *, version: int = 1) -> Json:
+    """Returns a declared record as the JSON object that is stored."""
+    record: Json = msgspec.to_builtins(value, str_keys=True)
+    if version > 1:
+        record["v"] = version
+    return record
 
 
 def dump(value: Any) -> str:

@@ -161,6 +161,11 @@ class ContextSettings(BaseModel):
         description="Compacted messages that bear on an ask are quoted beside it, unless this is"
         " false.",
     )
+    recall_from: Literal["session", "owner"] = Field(
+        default="session",
+        description="With `owner`, recall and `search_history` also read the owner's other"
+        " sessions. The owner must have been given as `owner` or `X-Offturn-Owner`.",
+    )
     recall_tokens: int | None = Field(
         default=None,
         gt=0,

@@ -9,13 +9,14 @@ from offturn.tasks.context.hooks import (
     after_delete,
     after_prompt_dropped,
     after_rewind,
+    after_rewrite,
     after_turn,
     check_settings,
     compaction_page,
     predates_delete,
 )
 from offturn.tasks.context.originals import original
-from offturn.tasks.context.serving import peek, serve
+from offturn.tasks.context.serving import peek, serve, with_context
 from offturn.tasks.context.serving import serve as inspect
 from offturn.tasks.context.summaries import compact
 
@@ -29,6 +30,7 @@ __all__ = [
     "after_fork",
     "after_prompt_dropped",
     "after_rewind",
+    "after_rewrite",
     "after_turn",
     "check_settings",
     "compact",
@@ -39,4 +41,5 @@ __all__ = [
     "peek",
     "predates_delete",
     "serve",
+    "with_context",
 ]

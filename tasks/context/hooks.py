@@ -4,12 +4,13 @@ Every message that is stored or set aside has to pass through here, or cached wi
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from offturn.context import happenings as told
 from offturn.context.compaction.boundary import restorable
 from offturn.context.entries import SHORT, WindowEntry
 from offturn.context.planner import budget_of
-from offturn.context.records import read_compaction, write_view
+from offturn.context.records import read_compaction, read_view, write_view
 from offturn.context.settings import ContextSettings
 from offturn.context.snapshot import Snapshot
 from offturn.context.state import EpochReason, Serving, State
@@ -57,11 +58,11 @@ def after_turn(
     event: Turn,
     stored: Sequence[Stored],
     *,
-    replaced: bool,
+    replaced: bool = False,
     system_changed: bool,
 ) -> None:
     context = Executor(work, session)
-    serving = _answered(context, event.context_id)
+    serving = None if event.context_lost else _answered(context, event.context_id)
     _take_report(context, event, serving, stored)
     if replaced:
         _rewind(context, start=0)
@@ -74,7 +75,9 @@ def after_turn(
     _append(context, stored, basis=basis, format=event.format)
 
 
-def after_rewind(work: UnitOfWork, session: Session, start: int, kept: Sequence[Stored]) -> None:
+def after_rewind(
+    work: UnitOfWork, session: Session, start: int, kept: Sequence[Stored] = ()
+) -> None:
     """`kept` is what was stored again after the cut. The next look at the window reads it."""
     _rewind(Executor(work, session), start=start)
 
@@ -83,6 +86,29 @@ def after_prompt_dropped(work: UnitOfWork, session: Session, position: int) -> N
     """The system message at this position was set aside. No summary covers one, so they stay."""
     rewound = told.Rewound(change=new_change(position), retired=None, reason=EpochReason.REWIND)
     Executor(work, session).tell(rewound)
+
+
+def after_rewrite(
+    work: UnitOfWork, session: Session, start: int, *, retire_summaries: bool
+) -> None:
+    """Takes note that the caller replaced or dropped messages from position `start` on.
+
+    The caller made that change itself, so the thinking after it counts as valid for as long as
+    the context has the messages as they were sent.
+    """
+    basis = windows.system_basis(session)
+    for row in stored_windows.between(work.tx, session.id, first=start, last=session.last_position):
+        view = read_view(row.view)
+        if view.basis != basis and parse(row.message).has_signed_reasoning:
+            record, stub = (
+                write_view(replace(view, basis=basis)),
+                row.message if row.is_stub else None,
+            )
+            stored_windows.put_view(work.tx, session.id, row.position, record, stub)
+    if retire_summaries:
+        _rewind(Executor(work, session), start=start)
+    else:
+        after_prompt_dropped(work, session, start)
 
 
 def after_configure(work: UnitOfWork, session: Session, before: SessionSettings) -> None:
@@ -222,7 +248,7 @@ def _numbers(context_id: str | None) -> tuple[int, int] | None:
 
 def _basis(state: State, session: Session, event: Turn, serving: Serving | None, first: int) -> str:
     """Returns the context from which the turn's thinking was written, or "" if it is unknown."""
-    if state.last_served is None or event.shadow:
+    if state.last_served is None or event.shadow or event.bypassed:
         return windows.system_basis(session)
     # A message that came in while the model was answering precedes the answer, yet it never saw it.
     overtaken = event.context_id and serving and serving.upto != first - 1

@@ -1,4 +1,7 @@
-"""The `original` event, which gives a message or a tool result as it was sent."""
+"""The `original` event, which gives a message or a tool result as it was sent.
+
+An undone message is never returned, since the model calls this and the person took that text back.
+"""
 
 import re
 
@@ -19,7 +22,7 @@ def original(work: UnitOfWork, event: GetOriginal) -> Json:
     session = work.existing(event.session)
     ref = _REF.fullmatch(event.ref.strip())
     found = messages.at(work.tx, session.id, [int(ref[1])] if ref else [])
-    if not ref or not found:
+    if not ref or not found or not found[0].active:
         raise NotFound("This session has no such ref. A ref looks like m12 or m12.1.")
     content, text = _read(parse(found[0].message), int(ref[2]) if ref[2] else None)
     if event.lines or event.search:

@@ -14,7 +14,6 @@ from offturn.context.state import Preparation
 from offturn.context.steps.shrink import prepare
 from offturn.context.window import Window
 from offturn.errors import OffturnError
-from offturn.jsonio import Json
 from offturn.store.session import Session
 from offturn.tasks.context import serving, windows
 from offturn.tasks.context.executor import PREPARE, Executor, fitter_for, state_of
@@ -22,7 +21,6 @@ from offturn.tasks.jobs.attempt import Attempt, JobType
 from offturn.tasks.service import Service
 from offturn.tasks.shrink_process import shrink_apart
 from offturn.tasks.unit_of_work import UnitOfWork
-from offturn.wire.events import GetContext, Inspect
 
 _PAGE_BYTES = 4 * 2**20
 """How much is read at a time. Each page is shrunk, and its originals let go, before the next."""
@@ -83,24 +81,15 @@ def _store(work: UnitOfWork, session: Session, progress: _Progress) -> _Start | 
     is_behind = copy.upto < session.last_position
     if is_behind and not (progress.is_whole and context.read_if_light()):
         return _next_start(context)
-
-    def answer(fields: Json) -> Json:
-        event = (Inspect if fields["type"] == "inspect" else GetContext).model_validate(fields)
-        return serving.answer(context, context.load(), event)
-
-    work.end_job(session, PREPARE, answer)
+    work.end_job(session, PREPARE, partial(serving.answer_waiter, context))
     context.tell(told.Prepared(is_behind=is_behind))
     return None
 
 
 def _give_up(work: UnitOfWork, session: Session, error: OffturnError) -> None:
     """The events that wait get the job's error, and the next one tries again."""
-
-    def refuse(_: Json) -> Json:
-        raise error
-
     context = Executor(work, session)
-    work.end_job(session, PREPARE, refuse)
+    work.end_job(session, PREPARE, partial(serving.refuse_waiter, error))
     context.tell(told.Prepared(failed=True))
 
 

@@ -10,9 +10,11 @@ from offturn.context.render.rendered import Rendered
 from offturn.context.snapshot import Snapshot
 from offturn.context.state import Serving
 from offturn.context.state_records import read_serving, write_serving
+from offturn.errors import CannotFit, Conflict, OffturnError, Overloaded
 from offturn.jsonio import Json
 from offturn.messages import Format
 from offturn.store import compactions
+from offturn.store.messages import position_of
 from offturn.store.session import Session
 from offturn.tasks.context import provenance
 from offturn.tasks.context.executor import PREPARE, Executor
@@ -30,13 +32,59 @@ def serve(work: UnitOfWork, event: GetContext | Inspect) -> Json | None:
     context = Executor(work, work.existing(event.session))
     if copy := context.load_if_light():
         return answer(context, copy, event)
-    work.check_room(context.session, PREPARE)
-    context.tell(told.TooHeavy(only_to_inspect=isinstance(event, Inspect)))
-    work.wait_for(context.session, PREPARE, event, deadline=False)
+    _wait(context, event)
     return None
 
 
+class _AfterChange(GetContext):
+    """A request for a context that came with a change, as it waits for the preparation job."""
+
+    changes = True
+    reply: Json
+    """The reply to the change."""
+
+
+def with_context(work: UnitOfWork, reply: Json, request: GetContext) -> Json | None:
+    """Adds the session's context to the reply to a change, or returns None if a job will do so.
+
+    A context that is refused becomes `context_error`, since the change stands all the same.
+    """
+    context = Executor(work, work.existing(request.session))
+    try:
+        if copy := context.load_if_light():
+            return {**reply, "context": answer(context, copy, request)}
+        _wait(context, _AfterChange.model_construct(**vars(request), reply=reply))
+    except (CannotFit, Conflict, Overloaded) as error:
+        return {**reply, "context_error": error.to_wire()}
+    return None
+
+
+def answer_waiter(context: Executor, fields: Json) -> Json:
+    """Answers an event that has waited for the preparation job."""
+    event = (Inspect if fields["type"] == "inspect" else GetContext).model_validate(fields)
+    try:
+        found = answer(context, context.load(), event)
+    except OffturnError as error:
+        return refuse_waiter(error, fields)
+    return {**fields["reply"], "context": found} if "reply" in fields else found
+
+
+def refuse_waiter(error: OffturnError, fields: Json) -> Json:
+    """Raises the error, unless the waiting event made a change, which must not be refused."""
+    if "reply" not in fields:
+        raise error
+    return {**fields["reply"], "context_error": error.to_wire()}
+
+
+def _wait(context: Executor, event: GetContext | Inspect) -> None:
+    context.work.check_room(context.session, PREPARE)
+    context.tell(told.TooHeavy(only_to_inspect=isinstance(event, Inspect) or event.read_only))
+    context.work.wait_for(context.session, PREPARE, event, deadline=False)
+
+
 def answer(context: Executor, copy: Snapshot, event: GetContext | Inspect) -> Json:
+    if isinstance(event, GetContext) and event.read_only:
+        return _as_cached(context, copy, event)
     at = context.work.now if event.at is None else event.at
     fitter = context.fitter(copy, event.format)
     volatile = event.volatile if isinstance(event, GetContext) else None
@@ -59,10 +107,30 @@ def answer(context: Executor, copy: Snapshot, event: GetContext | Inspect) -> Js
     serving = _record_serving(context, fitted, at)
     if context.session.syncing:
         prefixes.note_served(context.work, context.session, rendered, serving.epoch)
-    if held := messages_held(rendered, event.holds):
-        reply |= {"messages": rendered.messages[held:], "system": None, "omitted": held}
+    return _context_reply(context, fitted, serving, event.holds)
+
+
+def _as_cached(context: Executor, copy: Snapshot, event: GetContext) -> Json:
+    """Returns the context as the provider's cache holds it, without fitting or recording it."""
+    window, serving = copy.window, context.state.last_served
+    upto = position_of(event.upto) if event.upto else context.session.last_position
+    if serving is None or upto is None or upto < window.compaction.upto:
+        raise Conflict("No context has been served for those messages.")
+    window = replace(window, entries=[each for each in window.entries if each.position <= upto])
+    fitted = context.fitter(copy, event.format).measure(window)
+    return _context_reply(context, fitted, serving, event.holds)
+
+
+def _context_reply(context: Executor, fitted: Fitted, serving: Serving, holds: str | None) -> Json:
+    rendered = fitted.rendered
+    held = messages_held(rendered, holds)
     return {
-        **reply,
+        "messages": rendered.messages[held:],
+        "system": None if held else rendered.system,
+        "changed": [index - held for index in rendered.changed if index >= held],
+        "format": rendered.format,
+        "tokens": fitted.tokens,
+        **({"omitted": held} if held else {}),
         "fingerprint": fingerprint(rendered),
         "context_id": serving.context_id,
         "epoch": serving.epoch,

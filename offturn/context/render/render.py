@@ -113,6 +113,7 @@ class _Renderer:
             format=self._format or "openai",
             messages=draft.messages,
             positions=draft.positions,
+            changed=draft.changed,
             system=encode(system_field(draft.prompts, self._format or "openai")).value,
             estimate=draft.estimate,
             size=draft.size,
@@ -258,8 +259,11 @@ class _Renderer:
             draft.count(message)
             draft.prompts += converted
         else:
-            draft.messages += map(draft.count, converted)
-            draft.positions += [entry.position if entry else 0] * len(converted)
+            for each in converted:
+                if entry is None or each.raw != entry.unmarked.raw:
+                    draft.changed.append(len(draft.messages))
+                draft.messages.append(draft.count(each))
+                draft.positions.append(entry.position if entry else 0)
 
     def _add(self, message: Message, index: int | None = None) -> None:
         """Adds a message that was made from the entry at `index`, or that we wrote ourselves."""
@@ -267,6 +271,7 @@ class _Renderer:
         entry = None if index is None else self._window.entries[index]
         if entry is None or (message is not entry.unmarked and message.raw != entry.unmarked.raw):
             draft.bases.clear()
+            draft.changed.append(len(draft.messages))
         if message.compactions and placement.hides_earlier_messages(message):
             draft.estimate = draft.frame_tokens
         draft.messages.append(draft.count(message))

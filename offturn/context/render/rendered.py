@@ -17,6 +17,7 @@ from offturn.jsonio import Json
 from offturn.messages import Format, Message
 from offturn.messages.arrangement import CallIds
 from offturn.messages.encoding import encode
+from offturn.messages.hashing import ByteHash
 
 _NAMED_MESSAGES = 5
 
@@ -27,6 +28,7 @@ class Draft:
 
     messages: list[Json] = field(default_factory=list)
     positions: list[int] = field(default_factory=list)
+    changed: list[int] = field(default_factory=list)
     prompts: list[Message] = field(default_factory=list)
     """The system messages that go in a field of their own."""
     hashes: list[str] = field(default_factory=list)
@@ -55,7 +57,7 @@ class Draft:
     call_ids: CallIds = field(default_factory=CallIds)
     unanswered: set[str] = field(default_factory=set)
     """The ids of the calls whose late result would change what is already rendered."""
-    chain: Any = field(default_factory=sha256)
+    chain: ByteHash = field(default_factory=ByteHash)
 
     def copy(self) -> "Draft":
         draft = Draft(
@@ -67,8 +69,7 @@ class Draft:
     def count(self, message: Message) -> Json:
         """Adds a message to the hashes and the sizes, and returns it as it can be sent."""
         raw, data = encode(message.raw)
-        self.chain.update(data)
-        self.hashes.append(self.chain.hexdigest()[:24])
+        self.hashes.append(self.chain.add(data))
         self.bases.add(self.hashes[-1])
         self.estimate += message_tokens(message)
         self.size += len(data) + 1
@@ -96,6 +97,8 @@ class Rendered:
     messages: list[Json]
     positions: list[int]
     """For each message, the newest stored one that it shows or summarises. Our own have 0."""
+    changed: list[int]
+    """The indexes of the messages that are not exactly a stored one, in order."""
     system: Any
     estimate: int
     """Our count of its tokens, including the declared tools."""

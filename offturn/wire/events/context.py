@@ -8,7 +8,16 @@ from pydantic import (
     model_validator,
 )
 
-from offturn.wire.events.base import Event, Format, Id, Limit, Search, SessionEvent, Timestamp
+from offturn.wire.events.base import (
+    Count,
+    Event,
+    Format,
+    Id,
+    Limit,
+    Search,
+    SessionEvent,
+    Timestamp,
+)
 
 _FORMAT = "The provider's format to answer in. By default, the session's."
 _AT = (
@@ -17,7 +26,30 @@ _AT = (
 )
 
 
-class GetContext(SessionEvent):
+class AboutModel(SessionEvent):
+    """What an event may say of the chat model and the requests to it. It stays on the session."""
+
+    model: Id | None = Field(
+        default=None,
+        description="The chat model's name. It gives the defaults for the window, prices and cache."
+        " Naming another model clears `cache_seconds`, `max_tokens` and `client_compacts`.",
+    )
+    cache_seconds: Annotated[float, Field(ge=0, lt=1e9, strict=True)] | None = Field(
+        default=None, description="The lifetime that the request asks of the prompt cache."
+    )
+    max_tokens: Count | None = Field(
+        default=None,
+        description="The request's limit on the answer. That much is kept free, where the provider"
+        " counts it against the window.",
+    )
+    client_compacts: StrictBool | None = Field(
+        default=None,
+        description="The caller compacts its own history. We then compact only if a setting asks"
+        " for it or the request would not fit.",
+    )
+
+
+class GetContext(AboutModel):
     """Builds the messages for the next model call."""
 
     changes = False
@@ -34,6 +66,20 @@ class GetContext(SessionEvent):
         description="The `fingerprint` of a context that the caller has kept. If the new one begins"
         " with it, the reply has only the rest.",
     )
+    read_only: StrictBool = Field(
+        default=False,
+        description="The reply is the last served context and the messages stored since, for a side"
+        " request that should share its cache. Nothing is compacted, set aside or recorded.",
+    )
+    upto: Id | None = Field(
+        default=None, description="A `read_only` context ends with the message that has this id."
+    )
+
+    @model_validator(mode="after")
+    def _upto_only_reads(self) -> Self:
+        if self.upto and not self.read_only:
+            raise ValueError("upto needs read_only")
+        return self
 
 
 class Inspect(SessionEvent):

@@ -30,6 +30,8 @@ class Context(Reply):
     """Whether the open tool loop's thinking blocks had to go."""
     unconverted: list[str] = Field(default_factory=list)
     """A sentence for each kind of thing in the history that this format could not hold."""
+    changed: list[int] = Field(default_factory=list)
+    """The indexes in `messages` of those that offturn wrote or changed. The rest are as sent."""
     fingerprint: str | None = None
     """Send this as `holds` in the next `context` event, to get only what is new."""
     omitted: int = 0
