@@ -27,6 +27,8 @@ _WINDOWS = (
     (r"gemini-([2-9]|.*-latest)(?!.*(image|live|tts))|qwen3\.8-max", 1_000_000),
     (r"deepseek-(chat|reasoner|r1|v3)|llama-?3\.[1-3]", 128_000),
 )
+# These families limit the input alone. The others count the request's `max_tokens` as well.
+_INPUT_LIMITS = r"claude|gemini|gpt-[5-9](?!.*chat)"
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,8 @@ class ModelFacts:
 
     context_window: int | None = None
     """The most input that one request may have."""
+    window_includes_answer: bool = True
+    """Whether the provider counts the request's `max_tokens` against that window."""
     input_price: float | None = None
     output_price: float | None = None
     steps: tuple[PriceStep, ...] = ()
@@ -130,6 +134,7 @@ def _facts(name: str, cache_seconds: float | None, half_hour: int) -> ModelFacts
     is_long = rules.long_seconds is not None and (cache_seconds or 0) >= rules.long_seconds
     return facts.overridden(
         context_window=next((size for pattern, size in _WINDOWS if re.search(pattern, name)), None),
+        window_includes_answer=not re.search(_INPUT_LIMITS, name),
         cache_seconds=rules.seconds if cache_seconds is None else cache_seconds,
         cache_write_multiplier=rules.long_write_multiplier if is_long else None,
         long_write_multiplier=rules.long_write_multiplier,

@@ -48,6 +48,11 @@ def test_the_window_is_the_most_input(model, window):
     assert facts(model).context_window == window
 
 
+def test_only_some_families_count_the_answer_against_the_window():
+    assert all(facts(each).window_includes_answer for each in ("gpt-4o", "deepseek-v4-pro"))
+    assert not any(facts(each).window_includes_answer for each in ("gpt-5", "claude-opus-5-5"))
+
+
 @pytest.mark.parametrize("model", ["my-own-model", "qwen3:8b", "", None, "a/" * 100])
 def test_an_unknown_model_has_no_window_no_prices_and_a_cache_that_never_expires(model):
     assert facts(model) == ModelFacts()
