@@ -4,8 +4,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from benchmarks.readability.positional import positional
-from offturn.context.shrink.json_form import compact, parse
+from offturn.context.shrink.compact_json import compact, parse
 
 
 def minified(text: str) -> str:
@@ -48,5 +47,4 @@ FORMS: dict[str, Callable[[str], str]] = {
     "minified": minified,
     "keyed": keyed,
     "table": table,
-    "positional": positional,
 }

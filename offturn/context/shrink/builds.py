@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from offturn.context.shrink.gaps import drop_lines
+from offturn.context.shrink.lines import drop_lines
 
 
 @dataclass(frozen=True)

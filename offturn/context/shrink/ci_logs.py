@@ -10,11 +10,10 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 from offturn.context.shrink.builds import is_maven_build
-from offturn.context.shrink.gaps import gap, reports_failure
+from offturn.context.shrink.lines import clip, gap, reports_failure
 from offturn.context.shrink.log_entries import has_level
 from offturn.context.shrink.terminal import as_shown
 from offturn.context.shrink.test_runs import is_test_run
-from offturn.context.shrink.wording import clip
 
 # `gh run view --log` puts the job and the step before the time, and GitLab the stream after it.
 _PREFIX = re.compile(

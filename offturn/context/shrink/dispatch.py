@@ -4,13 +4,11 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from offturn.context.shrink.command_output import shrink_command_output
-from offturn.context.shrink.json_output import shrink_json
-from offturn.context.shrink.limits import Limits, limits_for
+from offturn.context.shrink.built_in import shrink_command_output, shrink_json
+from offturn.context.shrink.interface import Limits, Shrinker, Shrunk, limits_for
+from offturn.context.shrink.lines import how_to_fetch
 from offturn.context.shrink.repeats import point_to_runs, point_to_same
-from offturn.context.shrink.shrunk import Shrinker, Shrunk
 from offturn.context.shrink.tool_calls import CallInfo
-from offturn.context.shrink.wording import how_to_fetch
 from offturn.context.tokens.text import count_tokens
 from offturn.tool_names import FETCH_TOOL, retrieval_tool_name
 

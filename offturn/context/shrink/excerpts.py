@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate, islice
 
 from offturn.context.prose import UNSPACED
+from offturn.context.shrink.lines import counted, how_to_fetch
 from offturn.context.shrink.select import split_lines
-from offturn.context.shrink.wording import counted, how_to_fetch
 from offturn.context.tokens.text import count_tokens
 from offturn.tool_names import FETCH_TOOL
 

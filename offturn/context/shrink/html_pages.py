@@ -3,7 +3,7 @@
 import re
 from html.parser import HTMLParser
 
-from offturn.context.shrink.shrunk import Shrunk
+from offturn.context.shrink.interface import Shrunk
 
 _START = re.compile(r"(?i)^(?:<\?xml[^>]*+>\s*+)?<(?:!doctype html|html[\s>])", re.MULTILINE)
 _MAX_PREAMBLE = 3000

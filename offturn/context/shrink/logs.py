@@ -7,17 +7,18 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from offturn.context.shrink.builds import is_maven_build
+from offturn.context.shrink.lines import Failures, clip, counted
 from offturn.context.shrink.log_entries import (
+    Group,
     LogEntry,
     Severity,
+    group_entries,
     has_time,
     read_log,
     split_at_level,
+    words,
 )
-from offturn.context.shrink.log_groups import Group, group_entries, words
-from offturn.context.shrink.runs import Failures
 from offturn.context.shrink.test_runs import is_test_run
-from offturn.context.shrink.wording import clip, counted
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping
 
-from offturn.context.shrink.runs import Run, Seen
-from offturn.context.shrink.shrunk import Shrunk
+from offturn.context.shrink.interface import Shrunk
+from offturn.context.shrink.lines import Run, Seen
 
 _HEAD, _TAIL = 90, 50
 _MIN_WHOLE = 300

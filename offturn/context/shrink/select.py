@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from offturn.context.shrink.wording import counted
+from offturn.context.shrink.lines import counted
 from offturn.errors import Invalid
 
 _CONTEXT_LINES = 2

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from offturn.context.shrink.runs import Seen
-from offturn.context.shrink.wording import counted
+from offturn.context.shrink.lines import Seen, counted
 
 # Java, JavaScript and .NET give a frame one line. Python adds its source on the lines below.
 _FRAME = re.compile(

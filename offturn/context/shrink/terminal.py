@@ -3,7 +3,7 @@
 import re
 from itertools import groupby
 
-from offturn.context.shrink.gaps import reports_failure
+from offturn.context.shrink.lines import reports_failure
 
 _ESCAPE = re.compile(
     r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-B]|[78=>])"

@@ -16,7 +16,7 @@ from offturn.context.compaction.digest.outcomes import (
     verdict,
 )
 from offturn.context.entries import WindowEntry
-from offturn.context.shrink.wording import counted
+from offturn.context.shrink.lines import counted
 from offturn.context.steps.markers import Retrieval
 from offturn.context.steps.shrink import rules_of
 from offturn.context.steps.staleness import Stale, find_stale, with_long_values

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from offturn.context.settings import ContextSettings
-from offturn.context.shrink.wording import how_to_fetch
+from offturn.context.shrink.lines import how_to_fetch
 from offturn.jsonio import Json
 from offturn.messages.formats.tools import tool_names
 from offturn.tool_names import FETCH_TOOL, SEARCH_TOOL, retrieval_tool_name

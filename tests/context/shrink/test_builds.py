@@ -3,7 +3,7 @@
 import pytest
 
 from offturn.context.shrink import shrink
-from offturn.context.shrink.gaps import reports_failure
+from offturn.context.shrink.lines import reports_failure
 
 # Each tool's progress line, and a line that shows which tool it is.
 TOOLS = {

@@ -6,9 +6,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from benchmarks.readability.positional import positional
 from offturn.context.shrink import decode_json, shrink
-from offturn.context.shrink.json_output import shrink_json
+from offturn.context.shrink.built_in import shrink_json
 from offturn.errors import Invalid
 
 AWKWARD = ["", "-", "<key>", "; all have ", "true", "1e5", "007", "a=b", "(", "\\", "a", "\ud83d"]
@@ -22,7 +21,7 @@ scalars = (
 
 
 def containers(inner):
-    # Few keys, so that records are alike often enough to become tables.
+    # Few keys, so that records are alike often enough to get a line each.
     records = st.dictionaries(st.sampled_from(["a", "b", "-"]), inner, min_size=1)
     tables = st.lists(records, min_size=2, max_size=4)
     return st.one_of(
@@ -51,11 +50,11 @@ def canonical(value):
 @example({"1": {"id": 1, "n": 1}, "2": {"id": 2, "n": 2}}, None)
 def test_decoding_gives_the_same_value(value, indent):
     text = json.dumps(value, indent=indent)
-    for form in (shrink_json(text).text, positional(text)):
-        assert canonical(decode_json(form.encode().decode())) == canonical(value)
+    form = shrink_json(text).text
+    assert canonical(decode_json(form.encode().decode())) == canonical(value)
 
 
-def test_each_record_has_a_line_and_the_released_table_is_still_read():
+def test_each_record_has_a_line():
     rows = [
         {"sku": "A1", "size": {"w": 20, "h": 30}, "unit": "cm", "note": "keep dry"},
         {"sku": "B2", "size": {"w": 25, "h": 40}, "unit": "cm"},
@@ -70,10 +69,6 @@ def test_each_record_has_a_line_and_the_released_table_is_still_read():
         "{sku=B2 size={w=25 h=40} unit=cm}\n"
         "{sku=C3 size={w=5 h=5} unit=cm note=null}]\n"
         "paid=true}"
-    )
-    assert order == decode_json(
-        '{order="1042" lines=[(sku size{w h} note; all have unit=cm)\n'
-        'A1 {20 30} "keep dry"\nB2 {25 40} -\nC3 {5 5} null]}'
     )
 
 

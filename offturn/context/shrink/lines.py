@@ -1,15 +1,73 @@
-"""Stretches of lines: where they end, and which were seen before."""
+"""What the shrinkers share: marking lines that are left out, and finding lines that repeat."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
-from offturn.context.shrink.wording import clip
+# Up to this many passing tests stay named: whoever ran so few wants to see each of them.
+FEW_PASSES = 12
+
+# A word counts only by itself: not in a path or a name, and not beside a count of zero.
+_FAILURE = re.compile(
+    r"(?<![\w/.-])(?<!\b0 )(?i:err(?:ors?|!)|fail(?:s|ed|ing|ures?)?|fatal|panic(?:ked)?|exception"
+    r"|traceback|denied|refused|forbidden|unauthorized|timed out|killed|abort(?:ed)?|cannot"
+    r"|could not|unable to|not found|not ok|no such|no space|out of memory|segmentation fault)"
+    r"(?![\w/-]|\.\w|[:=] ?0\b)"
+    r"|[a-z](?:Error|Exception)(?::|$)|\bERR_|[✕✗✘✖❌]|^E:? "
+)
 
 _SEED = 3  # Lines that must agree before a stretch is followed.
 _MIN_FOLDED_CHARACTERS = 160
 _CANDIDATES = 8  # Comparing with so few failures keeps the time linear.
 _VERDICT = re.compile(r"E  |Caused by|\s*[\w.$]*(?:Error|Exception)\b")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def how_to_fetch(ref: str, tool: str) -> str:
+    return f"{tool} ref={ref}"
+
+
+def clip(line: str, limit: int) -> str:
+    """The line with its middle left out, if that takes it down to about `limit` characters."""
+    if len(line) <= limit + 40:
+        return line
+    tail = limit // 3
+    return f"{line[: limit - tail]}[… {len(line) - limit} characters …]{line[-tail:]}"
+
+
+def reports_failure(line: str) -> bool:
+    """Whether a line may report a failure. It errs towards yes, since that only keeps a line."""
+    return bool(_FAILURE.search(line))
+
+
+def gap(count: int, what: str = "") -> str:
+    return f"[… {counted(count, 'line')}{what and ' '}{what} …]"
+
+
+def drop_lines(lines: list[str], are_noise: Iterable[bool], what: str) -> Iterator[str]:
+    """The lines with a gap for each run of noise that is much longer than the note of it.
+
+    The last line before a failure or the end of the output stays, to show how far the work got.
+    """
+    marks = (
+        noise and not reports_failure(line) for line, noise in zip(lines, are_noise, strict=True)
+    )
+    end = 0
+    for is_noise, run in groupby(marks):
+        start, end = end, end + len(list(run))
+        stop = start
+        if is_noise:
+            is_last = end == len(lines) or not any(lines[end : end + 2])
+            stop = end - (is_last or reports_failure(lines[end]))
+        note = gap(stop - start, what)
+        if sum(map(len, lines[start:stop])) > 2 * len(note):
+            yield note
+            start = stop
+        yield from lines[start:end]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
-"""What shrinking may do to one output, given the call that it answers."""
+"""What a shrinker may do to one output, given the call that it answers, and what it returns."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from posixpath import splitext
 
@@ -14,6 +15,24 @@ _is_captured_output = re.compile(
 ).search
 _QUOTING_PROGRAMS = frozenset({"grep", "egrep", "rg", "ag", "awk", "sed"})
 _QUOTING_GIT_COMMANDS = frozenset({"show", "cat-file", "grep"})
+
+
+@dataclass(frozen=True)
+class Shrunk:
+    """A shorter form of one tool output.
+
+    `lossless` is false when a reader could miss something, and the text then ends with how to
+    fetch the original. `points_to` holds the refs of earlier outputs that the text relies on.
+    """
+
+    text: str
+    kind: str
+    lossless: bool
+    points_to: tuple[str, ...] = ()
+
+
+Shrinker = Callable[[str], Shrunk | None]
+"""Takes one tool output and returns its shorter form, or None if it is of another kind."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""JSON without most of its punctuation, with one record on each line.
+"""Writes JSON without most of its punctuation, with one record on each line.
 
     {id=7 tags=[new "on sale"] lines=[
     {sku=A1 size={w=20 h=30} note=fragile}
@@ -6,15 +6,18 @@
     total=40}
 
 Every value stands beside its key. Tables are smaller, but a model that had to count columns looked
-values up wrongly more often (see benchmarks/readability). `json_decode` reads the form back.
+values up wrongly more often (see benchmarks/readability). `decode_json` reads the form back.
 """
 
 import json
 import re
+from collections.abc import Iterator
 from typing import Any
 
-BARE = r'[^\s"\\{}\[\]()<>=;]+'
-NUMBER = r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?"
+from offturn.errors import Invalid
+
+_BARE = r'[^\s"\\{}\[\]()<>=;]+'
+_NUMBER = r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?"
 
 _MAX_DEPTH = 64
 _MAX_FRAME = 400
@@ -23,10 +26,15 @@ _MAX_SETTINGS_FILE = 8000
 _OPENING = re.compile(r'^(?=\{\s*"|\[\s*[{\["])', re.MULTILINE)
 _NEXT_VALUE = re.compile(r'\n*+(?=\{\s*"|\[\s*[{\["])')
 
-_is_bare = re.compile(rf"(?!(?:{NUMBER}|true|false|null|-)\Z){BARE}").fullmatch
+_is_bare = re.compile(rf"(?!(?:{_NUMBER}|true|false|null|-)\Z){_BARE}").fullmatch
 _quote = json.JSONEncoder(ensure_ascii=False).encode
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _LITERALS = {True: "true", False: "false", None: "null"}
+
+_STRING = rf'"(?:[^"\\]|\\.)*+"|{_BARE}'
+_TOKEN = re.compile(rf"{_STRING}|\S")
+_is_string = re.compile(_STRING).fullmatch
+_is_json = re.compile(rf'{_NUMBER}|true|false|null|".*').fullmatch
 
 
 class _Number(str):
@@ -130,3 +138,58 @@ def _array(items: list[Any], depth: int) -> str:
     if len(members) > 1 and all(type(item) in (dict, list) for item in items):
         return "[\n" + "\n".join(members) + "]"
     return "[" + " ".join(members) + "]"
+
+
+def decode_json(text: str) -> Any:
+    """Returns the value that a `Shrunk` of kind `json` stands for. Other text raises Invalid."""
+    reader = _Reader(text)
+    try:
+        value = reader.value()
+        reader.expect("")
+    except (ValueError, RecursionError) as error:
+        raise Invalid(f"not offturn's compact JSON, near character {reader.at}") from error
+    return value
+
+
+class _Reader:
+    def __init__(self, text: str) -> None:
+        self._tokens = _TOKEN.finditer(text)
+        self.ahead, self.at = "", 0
+        self.take()
+
+    def take(self) -> str:
+        token, match = self.ahead, next(self._tokens, None)
+        self.ahead, self.at = (match[0], match.start()) if match else ("", self.at)
+        return token
+
+    def accept(self, token: str) -> bool:
+        found = self.ahead == token
+        if found:
+            self.take()
+        return found
+
+    def expect(self, token: str) -> None:
+        if not self.accept(token):
+            raise ValueError(f"expected {token!r}")
+
+    def until(self, closer: str) -> Iterator[None]:
+        while not self.accept(closer):
+            yield
+
+    def scalar(self) -> Any:
+        token = self.take()
+        if not _is_string(token):
+            raise ValueError("expected a string, number or literal")
+        return json.loads(token) if _is_json(token) else token
+
+    def key(self) -> str:
+        key = str(self.scalar())
+        self.expect("=")
+        return key
+
+    def value(self) -> Any:
+        if self.accept("{"):
+            return {self.key(): self.value() for _ in self.until("}")}
+        if self.accept("["):
+            return [self.value() for _ in self.until("]")]
+        return self.scalar()
