@@ -6,8 +6,10 @@ The digest ends by saying what found no room, and how to get it.
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import log2
+
+from msgspec.structs import replace
 
 from offturn.context.compaction.digest.note_taking import Noted, take_notes
 from offturn.context.compaction.digest.notes import LEDGER, Kind, Note, Notes

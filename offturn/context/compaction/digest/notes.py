@@ -6,9 +6,11 @@ reading those messages again.
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, NamedTuple
+
+from msgspec import Struct, convert, to_builtins
+from msgspec.structs import replace
 
 from offturn.jsonio import Json
 
@@ -40,8 +42,9 @@ class Form(NamedTuple):
     text: str
 
 
-@dataclass(frozen=True, kw_only=True)
-class Note:
+class Note(Struct, frozen=True, kw_only=True, array_like=True):
+    """What a digest knows of one message or call. It is stored as a list, so add fields last."""
+
     kind: Kind
     position: int
     """Where in the history it belongs."""
@@ -54,12 +57,11 @@ class Note:
     """How many changes of the file, or runs of the command, it stands for."""
 
 
-@dataclass(frozen=True)
-class Notes:
+class Notes(Struct, frozen=True):
     """The notes on a history, in its order, and how many of each kind have been dropped."""
 
     kept: Sequence[Note] = ()
-    dropped: Mapping[Kind, int] = field(default_factory=dict)
+    dropped: Mapping[Kind, int] = {}
 
     def followed_by(self, new: Iterable[Note]) -> "Notes":
         """Adds later notes. Each replaces what it outdates, such as the last run of its command."""
@@ -86,25 +88,14 @@ def forms(priorities: Iterable[float], texts: Iterable[str]) -> list[Form]:
 
 
 def write_notes(notes: Notes) -> Json:
-    kept = [[n.kind, n.position, n.ref, n.forms, n.subject, n.times] for n in notes.kept]
-    return {"kept": kept, "dropped": dict(notes.dropped)}
+    record: Json = to_builtins(notes)
+    return record
 
 
 def read_notes(record: Json | list[Any]) -> Notes:
     if isinstance(record, list):
         return Notes([_read_version_1(*each) for each in record])
-    kept = [
-        Note(
-            kind=Kind(kind),
-            position=position,
-            ref=ref,
-            forms=[Form(*each) for each in stored_forms],
-            subject=subject,
-            times=times,
-        )
-        for kind, position, ref, stored_forms, subject, times, *_ in record["kept"]
-    ]
-    return Notes(kept, {Kind(kind): count for kind, count in record["dropped"].items()})
+    return convert(record, Notes)
 
 
 def _read_version_1(position: int, stored_forms: list[list[Any]]) -> Note:
