@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from hashlib import blake2b
 
 DEFAULT_PREFIX = "offturn"
+DEFAULT_TENANT = "default"
 DEFAULT_LANES = 16
 MOST_LANES = 1024
 # No glob characters, so the prefix is safe inside a channel pattern.
@@ -22,7 +23,17 @@ def index_tag(session: str) -> str:
 
 @dataclass(frozen=True)
 class Keys:
+    """Tenants share the lanes and the replies. Each has its own updates and renamers."""
+
     prefix: str = DEFAULT_PREFIX
+    tenant: str | None = None
+
+    @property
+    def tenant_stem(self) -> str:
+        """What the names of the tenant's own keys and channels begin with."""
+        if self.tenant in (None, DEFAULT_TENANT):
+            return f"{self.prefix}:"
+        return f"{self.prefix}:tenant:{self.tenant}:"
 
     # The wire contract.
 
@@ -47,11 +58,11 @@ class Keys:
         return f"{self.prefix}:reply:{token}"
 
     def channel(self, session: str) -> str:
-        return f"{self.prefix}:updates:{session}"
+        return f"{self.tenant_stem}updates:{session}"
 
     @property
     def updates(self) -> str:
-        return f"{self.prefix}:updates"
+        return f"{self.tenant_stem}updates"
 
     # The service's own.
 
@@ -85,12 +96,12 @@ class Keys:
     @property
     def update_index(self) -> str:
         """A sorted set of "TAG SEQ ENTRY", one for each entry of the update stream."""
-        return f"{self.prefix}:update_index"
+        return f"{self.tenant_stem}update_index"
 
     @property
     def trimmed(self) -> str:
         """An id in the update stream. Entries up to it may be missing, from age or a Redis loss."""
-        return f"{self.prefix}:trimmed"
+        return f"{self.tenant_stem}trimmed"
 
     @property
     def publications(self) -> str:
@@ -99,10 +110,15 @@ class Keys:
 
     def published_seq(self, session: str) -> str:
         """The session's highest published `seq`. If the store's is lower, it has lost data."""
-        return f"{self.prefix}:seq:{session}"
+        return f"{self.tenant_stem}seq:{session}"
 
     def deleted(self, session: str) -> str:
-        return f"{self.prefix}:deleted:{session}"
+        return f"{self.tenant_stem}deleted:{session}"
+
+    @property
+    def tenant_tokens(self) -> str:
+        """A hash of each valid token's hash and its tenant. Workers copy it from the database."""
+        return f"{self.prefix}:tenant_tokens"
 
     @property
     def chores(self) -> str:
@@ -118,4 +134,4 @@ class Keys:
         return f"{self.prefix}:celery:"
 
     def bot(self, platform: str, name: str) -> str:
-        return f"{self.prefix}:bot:{platform}:{name}"
+        return f"{self.tenant_stem}bot:{platform}:{name}"

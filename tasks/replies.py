@@ -42,6 +42,7 @@ def refusal(error: Json) -> str:
 def for_receipt(fields: Json, *, token: str | None) -> str:
     """Returns the stored form of a reply. `token` is the `reply_to` of the event's first copy."""
     stored = {"ok": True, **fields}
+    stored.pop("context", None)  # It is large, and out of date by the time of a repeat.
     if isinstance(stored.get("message_ids"), MessageIds):
         stored[_SPANS] = stored.pop("message_ids").spans
     if token is not None:

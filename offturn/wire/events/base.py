@@ -17,6 +17,7 @@ from pydantic import (
 from offturn.jsonio import Json
 from offturn.messages import Format as Format
 from offturn.messages.formats.validity import MESSAGE_SCHEMA, check_message
+from offturn.tenancy import NAME_PATTERN
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
@@ -49,6 +50,8 @@ Id = Annotated[
     BeforeValidator(_as_id),
     WithJsonSchema({"type": ["string", "integer"], "minLength": 1}, mode="validation"),
 ]
+
+TenantName = Annotated[str, Field(pattern=NAME_PATTERN, strict=True), BeforeValidator(_as_id)]
 
 Search = Annotated[str, Field(max_length=1000), BeforeValidator(_storable)]
 
@@ -87,6 +90,8 @@ class Event(BaseModel):
     model_config = ConfigDict(frozen=True)
     changes: ClassVar[bool] = True
     """Changes are remembered by id and take effect once. Reads are not."""
+    operator_only: ClassVar[bool] = False
+    """Whether the event is refused to a tenant's token."""
 
     id: Id = Field(description="A unique id. A change that is sent again with it applies once.")
     type: str
@@ -96,7 +101,16 @@ class Event(BaseModel):
     reply_to: Id | None = Field(
         default=None, description="It names the Redis list that gets the reply, if one is wanted."
     )
-    owner: Id | None = Field(default=None, description="Whose list of sessions the event is about.")
+    owner: Id | None = Field(
+        default=None,
+        description="Whose list of sessions the event is about. If the event's session has another"
+        " owner, it is refused.",
+    )
+    tenant: TenantName | None = Field(
+        default=None,
+        description="Whose namespace the event is in. The API and the proxy set it from a tenant's"
+        " token. Without it, it is the tenant named `default`.",
+    )
 
 
 class SessionEvent(Event):
