@@ -11,11 +11,14 @@ install: .venv/.runtime
 test: .venv/.dev
 	$(BIN)/pytest -n 2 --dist worksteal
 
+# mypy and the import check follow folders and not setup.py, so they get a tree of links.
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
-	$(BIN)/lint-imports
+	rm -rf .lint/offturn && mkdir -p .lint/offturn
+	cd .lint/offturn && ln -sfn ../../offturn/* ../../store ../../tasks ../../workers .
+	cd .lint && ../$(BIN)/mypy --config-file ../pyproject.toml
+	cd .lint && ../$(BIN)/lint-imports --config ../pyproject.toml
 
 # Writes the manual's references and the TypeScript types from the code.
 docs: .venv/.dev
@@ -37,10 +40,10 @@ lock:
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/.runtime: requirements.txt pyproject.toml | $(BIN)/python
+.venv/.runtime: requirements.txt pyproject.toml setup.py | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -r requirements.txt -e .
 	touch $@
 
-.venv/.dev: requirements-dev.txt pyproject.toml | $(BIN)/python
+.venv/.dev: requirements-dev.txt pyproject.toml setup.py | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -r requirements-dev.txt -e .
 	touch $@ .venv/.runtime

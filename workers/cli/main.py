@@ -1,7 +1,7 @@
 """Gathers the commands, and turns any expected error into one line."""
 
 import sys
-from importlib.metadata import version
+from importlib import metadata
 from typing import Annotated
 
 import typer
@@ -18,14 +18,15 @@ app.add_typer(bots.app, name="bot")
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        typer.echo(version("offturn"))
+        typer.echo(f"offturn {metadata.version('offturn')}")
         raise typer.Exit
 
 
 @app.callback()
 def main(
-    _: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
     """Contexts that fit and cost less, memory, titles and undo for chat sessions."""
