@@ -9,7 +9,14 @@ import typer
 from offturn.errors import OffturnError
 from offturn.workers.cli import bots, operating, processes, replay, search, sessions
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+# The plain help is used because the rich one shows every flag as if it took a value.
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"max_content_width": 120},
+)
 for group in (processes, replay, sessions, search, operating):
     for command in group.COMMANDS:
         app.command()(command)
