@@ -64,7 +64,7 @@ class Service:
 def _overridden(defaults: SessionSettings, overrides: str) -> SessionSettings:
     own = json.loads(overrides)
     try:
-        return SessionSettings.model_validate({**defaults.model_dump(), **own})
+        return SessionSettings.model_validate(defaults.model_dump(exclude_unset=True) | own)
     except ValidationError:
         # The deployment's defaults have changed and clash with them. Turns must still be stored.
         lists_frozen = {k: tuple(v) if isinstance(v, list) else v for k, v in own.items()}

@@ -53,7 +53,8 @@ class _Defaults(BaseSettings, SessionSettings):
 
 
 def session_defaults() -> SessionSettings:
-    return SessionSettings.model_validate(load(_Defaults).model_dump())
+    """Returns the defaults with only the variables marked as set, since a model fills the rest."""
+    return SessionSettings.model_validate(load(_Defaults).model_dump(exclude_unset=True))
 
 
 def load(kind: type[S], **given: Any) -> S:

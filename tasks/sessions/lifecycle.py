@@ -31,7 +31,7 @@ def configure(work: UnitOfWork, event: Configure) -> Json:
     if len(dumps(own)) > _SETTINGS_BYTES:
         raise Invalid(f"settings: larger than {_SETTINGS_BYTES:,} bytes.")
     try:
-        merged = dumps({**work.service.defaults.model_dump(), **own})
+        merged = dumps(work.service.defaults.model_dump(exclude_unset=True) | own)
         after = SessionSettings.model_validate_json(merged, strict=True)
     except ValidationError as error:
         raise Invalid.from_validation(error, within="settings") from None
