@@ -63,6 +63,7 @@ services:
       <<: [*redis, *database]
       ANTHROPIC_API_KEY:
       OFFTURN_OPENAI_API_KEY:
+      OFFTURN_SECRET_KEY:
     stop_grace_period: 150s  # Long enough for a summary under way to finish.
     healthcheck:
       test: ["CMD", "offturn", "status", "--check"]

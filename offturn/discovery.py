@@ -33,9 +33,18 @@ def private_state_dir() -> Path:
 
 def local_token() -> str:
     """Returns `OFFTURN_API_TOKEN`, else the token in the state folder, which is made if need be."""
-    if token := os.environ.get("OFFTURN_API_TOKEN", "").strip():
-        return token
-    path = state_dir() / "token"
+    return _secret("OFFTURN_API_TOKEN", "token")
+
+
+def local_secret_key() -> str:
+    """Returns `OFFTURN_SECRET_KEY`, else the key in the state folder, which is made if need be."""
+    return _secret("OFFTURN_SECRET_KEY", "secret-key")
+
+
+def _secret(variable: str, file: str) -> str:
+    if given := os.environ.get(variable, "").strip():
+        return given
+    path = state_dir() / file
     try:
         if not path.exists():
             draft = _private_draft(path, secrets.token_urlsafe(32))
@@ -44,9 +53,7 @@ def local_token() -> str:
             draft.unlink()
         return path.read_text(encoding="utf-8").strip()
     except OSError as error:
-        raise Unavailable(
-            f"Cannot keep a token in {path}: {error.strerror}. Set OFFTURN_API_TOKEN."
-        ) from None
+        raise Unavailable(f"Cannot use {path}: {error.strerror}. Set {variable}.") from None
 
 
 def locate() -> Address:

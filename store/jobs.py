@@ -42,6 +42,8 @@ class Job:
     attempts: int = 0
     running: bool = False
     expired: bool = False
+    tenant: str | None = None
+    provider: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

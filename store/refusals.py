@@ -26,6 +26,8 @@ class Refusal:
     body: bytes | None
     size: int
     created_at: float
+    owner: str | None = None
+    tenant: str | None = None
 
     @property
     def is_whole(self) -> bool:

@@ -11,9 +11,12 @@ from offturn.jsonio import Json
 from offturn.store import records, tables
 from offturn.store.records import Unreadable, checked, optional, required
 from offturn.store.titling import Titling
+from offturn.tenancy import tenant_of
 
 _STATE_VERSION = 1
-_COLUMNS = [column.name for column in tables.sessions.columns if column.name != "state"]
+_COLUMNS = [
+    column.name for column in tables.sessions.columns if column.name not in ("state", "tenant")
+]
 
 
 @dataclass(kw_only=True)
@@ -139,6 +142,12 @@ class Session:
     """The pending job of each kind."""
     titling: Titling = field(default_factory=Titling)
     context: Json = field(default_factory=dict)
+    last_call: Json = field(default_factory=dict)
+    """What the cost report remembers of the session's latest model call."""
+
+    @property
+    def tenant(self) -> str | None:
+        return tenant_of(self.id)
 
     @property
     def turns(self) -> int:
@@ -164,6 +173,7 @@ class Session:
     def to_row(self) -> Json:
         values = self.__dict__
         row = {name: values[name] for name in _COLUMNS}
+        row["tenant"] = self.tenant
         row["state"] = self.damage.state if self.damage else records.dump(self._state())
         return row
 
@@ -198,6 +208,7 @@ class Session:
         }
         self.titling = Titling.from_json(optional(state, "titling", dict, {}))
         self.context = optional(state, "context", dict, {})
+        self.last_call = optional(state, "last_call", dict, {})
 
     def _state(self) -> Json:
         state = {
@@ -217,5 +228,6 @@ class Session:
             "jobs": {kind: job.to_json() for kind, job in self.jobs.items()},
             "titling": self.titling.to_json(),
             "context": self.context,
+            "last_call": self.last_call or None,
         }
         return {key: value for key, value in state.items() if value is not None}

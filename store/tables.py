@@ -59,10 +59,13 @@ sessions = Table(
     _required("created_at", Double),
     _required("updated_at", Double),
     _required("state", Text),
+    # Null for the default tenant. The id says it too, but a list needs an index.
+    Column("tenant", Key),
 )
 _s = sessions.c
 Index("sessions_by_activity", _s.live, _s.updated_at, _s.id)
 _index("sessions_by_owner", _s.owner, _s.updated_at, _s.id, where=_s.owner.is_not(None))
+_index("sessions_by_tenant", _s.tenant, _s.live, _s.updated_at, _s.id, where=_s.tenant.is_not(None))
 _index("sessions_by_parent", _s.parent, where=_s.parent.is_not(None))
 _index(
     "sessions_by_claim",
@@ -72,6 +75,14 @@ _index(
     unique=True,
 )
 _index("sessions_by_stem", _s.title_stem, _s.title_number, where=_s.title_stem.is_not(None))
+
+tenants = Table(
+    "tenants",
+    metadata,
+    Column("name", Key, primary_key=True),
+    _required("body", Text),
+    _required("created_at", Double),
+)
 
 messages = Table(
     "messages",
@@ -177,20 +188,58 @@ compactions = Table(
     _required("body", Text),
 )
 
+
+def _sums() -> list[Column[Any]]:
+    names = (
+        *("calls", "shadow_calls", "priced_calls"),
+        *("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens"),
+        *("tokens_saved", "billed_with", "billed_without", "cost", "saving"),
+    )
+    return [_required(name, BigInteger) for name in names]
+
+
 # What a session's calls of the chat model came to. A row holds no text, and outlives a delete.
 costs = Table(
     "costs",
     metadata,
     Column("session", Key, primary_key=True),
     Column("created_at", Double, primary_key=True),
-    *(
-        _required(name, BigInteger)
-        for name in (
-            *("calls", "shadow_calls", "priced_calls"),
-            *("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens"),
-            *("tokens_saved", "billed_with", "billed_without", "cost", "saving"),
-        )
-    ),
+    *_sums(),
+)
+
+# One row for each billed model call. It holds no text, and outlives its session. Here and in the
+# next two tables, an empty string stands for no name. `own` marks calls for titles and summaries.
+calls = Table(
+    "calls",
+    metadata,
+    Column("at", Double, primary_key=True),
+    Column("id", Key, primary_key=True),
+    *(_required(name, Key) for name in ("tenant", "owner", "session", "model")),
+    _required("own", Boolean),
+    *_sums(),
+    Index("calls_by_session", "session"),
+    Index("calls_by_owner", "owner"),
+)
+
+# The sums of `calls` for each day since 1970, in UTC.
+bills = Table(
+    "bills",
+    metadata,
+    Column("day", Integer, primary_key=True, autoincrement=False),
+    *(Column(name, Key, primary_key=True) for name in ("tenant", "owner", "model")),
+    Column("own", Boolean, primary_key=True),
+    *_sums(),
+    Index("bills_by_owner", "owner", "day"),
+    sqlite_with_rowid=False,
+)
+
+# What each tenant's titles and summaries cost in a month, such as 202612, for its budget.
+own_spend = Table(
+    "own_spend",
+    metadata,
+    Column("tenant", Key, primary_key=True),
+    Column("month", Integer, primary_key=True, autoincrement=False),
+    _required("cost", BigInteger),
 )
 
 servings = Table(
@@ -225,6 +274,8 @@ refusals = Table(
     Column("body", Text),
     _required("size", BigInteger),
     _required("created_at", Double),
+    Column("owner", Key),
+    Column("tenant", Key),
     Index("refusals_by_age", "created_at"),
     Index("refusals_by_session", "session"),
 )
@@ -267,10 +318,13 @@ jobs = Table(
     _required("fair_at", Double),
     Column("deadline", Double),
     _required("created_at", Double),
+    Column("tenant", Key),
+    Column("provider", Key),
     Index("jobs_in_line", "queue", "fair_at"),
 )
 _j = jobs.c
 _index("jobs_by_owner", _j.owner, _j.queue, _j.fair_at, where=_j.owner.is_not(None))
+_index("jobs_by_tenant", _j.tenant, _j.queue, _j.fair_at, where=_j.tenant.is_not(None))
 _index("jobs_running", _j.queue, where=_j.running == true())
 _index("jobs_by_deadline", _j.deadline, where=_j.deadline.is_not(None))
 

@@ -7,7 +7,7 @@ writes and commits.
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from sqlalchemy import (
     ARRAY,
@@ -49,7 +49,7 @@ class Lookup(NamedTuple):
 class _Insert(NamedTuple):
     table: Table
     rows: Sequence[Json]
-    replace: bool
+    on_conflict: Literal["fail", "replace", "add"]
 
 
 class Transaction:
@@ -60,6 +60,7 @@ class Transaction:
         self.is_postgres = connection.dialect.name == "postgresql"
         self._new: defaultdict[Table, list[Json]] = defaultdict(list)
         self._replaced: defaultdict[Table, dict[Any, Json]] = defaultdict(dict)
+        self._added_to: defaultdict[Table, dict[Any, Json]] = defaultdict(dict)
         self.sessions: dict[str, Session] = {}
         """The sessions that this transaction holds. Changes to them are saved when it commits."""
         self.claims: dict[str, list[str]] = {}
@@ -113,6 +114,14 @@ class Transaction:
         self.writes += 1
         self._replaced[table][tuple(row[column.name] for column in table.primary_key)] = row
 
+    def increment(self, table: Table, row: Json) -> None:
+        """Like `put`, but adds the row's numbers to those of a row with the same primary key."""
+        self.writes += 1
+        key = {column.name: row[column.name] for column in table.primary_key}
+        sums = self._added_to[table].setdefault(tuple(key.values()), key)
+        for name in _unkeyed(table):
+            sums[name] = sums.get(name, 0) + row.get(name, 0)
+
     def execute(
         self, statement: Executable, *touching: Table, **values: Any
     ) -> CursorResult[*tuple[Any, ...]]:
@@ -147,7 +156,8 @@ class Transaction:
         # Workers that claim the same titles in the same order conflict without deadlocking.
         in_order = sorted(self.sessions.values(), key=lambda s: (s.title_claim or "", s.id))
         inserts = self._changed(in_order)
-        for table in {**self._new, **self._replaced}:
+        # Rows of sums are shared, so all workers write them in one order and never deadlock.
+        for table in dict.fromkeys([*self._new, *self._replaced, *sorted(self._added_to, key=str)]):
             inserts += self._buffered(table)
         self._write(inserts, commit=True)
 
@@ -162,26 +172,30 @@ class Transaction:
                 (new if saved is None else changed).append(row)
                 self._saved[session.id] = row
         # A plain insert: a session that another worker has just created must be read again.
-        return [_Insert(tables.sessions, changed, True), _Insert(tables.sessions, new, False)]
+        return [_Insert(tables.sessions, changed, "replace"), _Insert(tables.sessions, new, "fail")]
 
     def _buffered(self, table: Table) -> list[_Insert]:
         """Takes what is buffered for a table."""
-        new, replaced = self._new.pop(table, []), list(self._replaced.pop(table, {}).values())
-        inserts = [_Insert(table, new, False), _Insert(table, replaced, True)]
+        sums = self._added_to.pop(table, {})
+        inserts = [
+            _Insert(table, self._new.pop(table, []), "fail"),
+            _Insert(table, list(self._replaced.pop(table, {}).values()), "replace"),
+            _Insert(table, [sums[key] for key in sorted(sums)], "add"),
+        ]
         return [each for each in inserts if each.rows]
 
     def _write(self, inserts: Sequence[_Insert], *, commit: bool = False) -> None:
         if self.is_postgres:
             statements = [
-                Statement(_insert(table, replace, True), records.dump(rows))
-                for table, rows, replace in inserts
+                Statement(_insert(table, on_conflict, True), records.dump(rows))
+                for table, rows, on_conflict in inserts
                 if rows
             ]
             self._pipeline([*statements, Statement("COMMIT")] if commit else statements)
             return
-        for table, rows, replace in (each for each in inserts if each.rows):
+        for table, rows, on_conflict in (each for each in inserts if each.rows):
             values = [tuple(map(row.get, _names(table))) for row in rows]
-            self._connection.exec_driver_sql(_insert(table, replace, False), values)
+            self._connection.exec_driver_sql(_insert(table, on_conflict, False), values)
         if commit:
             self._connection.commit()
 
@@ -221,7 +235,12 @@ def _keyed(query: Select[*tuple[Any, ...]], column: Column[Any], postgres: bool)
 
 
 @cache
-def _insert(table: Table, replace: bool, postgres: bool) -> str:
+def _unkeyed(table: Table) -> list[str]:
+    return [column.name for column in table.columns if not column.primary_key]
+
+
+@cache
+def _insert(table: Table, on_conflict: str, postgres: bool) -> str:
     names = _names(table)
     # The columns are named, so that any which a newer release has added take their defaults.
     sql = f"INSERT INTO {table} ({', '.join(names)})"
@@ -230,8 +249,9 @@ def _insert(table: Table, replace: bool, postgres: bool) -> str:
         sql += f" SELECT {', '.join(names)} FROM json_populate_recordset(NULL::{table}, $1::json)"
     else:
         sql += f" VALUES ({', '.join('?' * len(names))})"
-    if not replace:
+    if on_conflict == "fail":
         return sql
     keys = [column.name for column in table.primary_key]
-    changes = ", ".join(f"{name} = excluded.{name}" for name in names if name not in keys)
+    new = "{0} = excluded.{0}" + (f" + {table}.{{0}}" if on_conflict == "add" else "")
+    changes = ", ".join(map(new.format, _unkeyed(table)))
     return f"{sql} ON CONFLICT ({', '.join(keys)}) DO UPDATE SET {changes}"

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, SecretStr
 
 from offturn.keys import DEFAULT_LANES, DEFAULT_PREFIX, MOST_LANES, PREFIX_PATTERN
 from offturn.wire.decode import Limits
@@ -29,6 +29,12 @@ class Config(BaseModel):
         default=128,
         ge=1,
         description="All workers together make at most this many calls at once to one provider.",
+    )
+    secret_key: SecretStr | None = Field(
+        default=None,
+        exclude=True,
+        description="Tenants' provider keys are encrypted with this secret. Give all workers the"
+        " same one. `serve` makes its own.",
     )
     model_input_price: float | None = Field(
         default=None,

@@ -18,7 +18,12 @@ def test_each_container_gets_only_its_own_secrets():
     assert {file["path"] for each in ours.values() for file in each["env_file"]} == {"offturn.env"}
     given = {name: set(each["environment"]) - {"OFFTURN_REDIS_URL"} for name, each in ours.items()}
     assert given == {
-        "worker": {"OFFTURN_DATABASE_URL", "ANTHROPIC_API_KEY", "OFFTURN_OPENAI_API_KEY"},
+        "worker": {
+            "OFFTURN_DATABASE_URL",
+            "ANTHROPIC_API_KEY",
+            "OFFTURN_OPENAI_API_KEY",
+            "OFFTURN_SECRET_KEY",
+        },
         "api": {"OFFTURN_DATABASE_URL", "OFFTURN_API_TOKEN"},
         "proxy": {"OFFTURN_PROXY_TOKEN"},
         "discord": {"OFFTURN_DISCORD_TOKEN"},

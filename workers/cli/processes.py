@@ -14,7 +14,14 @@ from urllib.parse import quote
 
 import typer
 
-from offturn.discovery import Address, announce, local_token, locate, private_state_dir
+from offturn.discovery import (
+    Address,
+    announce,
+    local_secret_key,
+    local_token,
+    locate,
+    private_state_dir,
+)
 from offturn.errors import OffturnError, Unavailable
 
 if TYPE_CHECKING:
@@ -79,7 +86,8 @@ def serve(
     from offturn.workers.settings import Settings, load
 
     configure_logging()
-    stopped, settings = _catch_signals(), load(Settings, concurrency=concurrency)
+    stopped = _catch_signals()
+    settings = load(Settings, concurrency=concurrency, secret_key=local_secret_key())
     http = load(ApiSettings, api_host=host, api_port=port)
     guarded = _with_token(http)
     proxying = load(ProxySettings, proxy_port=proxy_port)

@@ -137,7 +137,8 @@ class Configure(SessionEvent):
     """Overrides settings for the session. `null` returns one to its default."""
 
     type: Literal["configure"] = "configure"
-    settings: Json = Field(description="The settings to change, by name.")
+    settings: Json = Field(default_factory=dict, description="The settings to change, by name.")
+    new_owner: Id | None = Field(default=None, description="Moves the session to this owner.")
 
 
 class Rename(SessionEvent):
