@@ -99,6 +99,10 @@ class Session:
     live: bool = False
     owner: str | None = None
     parent: str | None = None
+    part_of: str | None = None
+    """If the proxy made the session, the conversation that it is deleted with."""
+    provisional: bool = False
+    """Whether it is a lone proxied request, which costs no model call and goes after a day."""
     revision: int = 0
     seq: int = 0
 
@@ -121,6 +125,8 @@ class Session:
     """Set if the `state` column cannot be read. The fields below then hold their defaults."""
 
     # No query needs the rest, so it shares the `state` column.
+    owner_is_inferred: bool = False
+    """Whether the proxy took the owner from the credential or the request's `user`."""
     title_source: str | None = None
     title_origin: str | None = None
     route: Json | None = None
@@ -162,7 +168,8 @@ class Session:
     def from_row(cls, row: Json) -> Self:
         """Reads a row. A state that cannot be read sets `damage`, so that others' work goes on."""
         columns = {name: row[name] for name in _COLUMNS}
-        columns["live"] = bool(row["live"])  # SQLite has only integers.
+        for name in ("live", "provisional"):
+            columns[name] = bool(row[name])  # SQLite has only integers.
         try:
             session = cls(**columns)
             session._read_state(records.load(row["state"], version=_STATE_VERSION))
@@ -190,6 +197,7 @@ class Session:
         self.__dict__.update(Session(**{name: getattr(self, name) for name in kept}).__dict__)
 
     def _read_state(self, state: Json) -> None:
+        self.owner_is_inferred = optional(state, "owner_is_inferred", bool, False)
         self.title_source = optional(state, "title_source", str, None)
         self.title_origin = optional(state, "title_origin", str, None)
         self.route = optional(state, "route", dict, None)
@@ -213,6 +221,7 @@ class Session:
     def _state(self) -> Json:
         state = {
             "v": _STATE_VERSION,
+            "owner_is_inferred": self.owner_is_inferred or None,
             "title_source": self.title_source,
             "title_origin": self.title_origin,
             "route": self.route,

@@ -61,11 +61,15 @@ sessions = Table(
     _required("state", Text),
     # Null for the default tenant. The id says it too, but a list needs an index.
     Column("tenant", Key),
+    Column("part_of", Key),
+    Column("provisional", Boolean),
 )
 _s = sessions.c
 Index("sessions_by_activity", _s.live, _s.updated_at, _s.id)
 _index("sessions_by_owner", _s.owner, _s.updated_at, _s.id, where=_s.owner.is_not(None))
 _index("sessions_by_tenant", _s.tenant, _s.live, _s.updated_at, _s.id, where=_s.tenant.is_not(None))
+_index("sessions_by_whole", _s.part_of, where=_s.part_of.is_not(None))
+_index("sessions_provisional", _s.updated_at, where=_s.provisional == true())
 _index("sessions_by_parent", _s.parent, where=_s.parent.is_not(None))
 _index(
     "sessions_by_claim",
