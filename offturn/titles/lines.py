@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from enum import IntEnum
 from itertools import islice
 
-from offturn.titles.credentials import REDACTED, redact
+from offturn.redaction import REDACTED, redact
 from offturn.titles.greetings import is_greeting
 from offturn.titles.phrases import introduces_subject, is_filler
 from offturn.titles.text import clean_title

@@ -8,7 +8,7 @@ from dataclasses import replace
 import regex
 
 from offturn.prompt import Prompt
-from offturn.titles.credentials import REDACTED, redact
+from offturn.redaction import REDACTED, redact
 from offturn.titles.prompts import CLOSING, EXAMPLE_SUBJECT
 from offturn.titles.refusals import is_refusal
 from offturn.titles.settings import TitleSettings

@@ -8,7 +8,7 @@ from offturn.jsonio import Json
 from offturn.messages import Message, parse
 from offturn.messages.asks import ask_of
 from offturn.prompt import Prompt
-from offturn.titles.credentials import redacted_head
+from offturn.redaction import redacted_head
 from offturn.titles.openings import words_first
 from offturn.titles.settings import TitleSettings
 from offturn.titles.text import clean_title, visible

@@ -1,10 +1,11 @@
-"""No automatic title and no title prompt shows a credential, and identifiers are left alone."""
+"""No automatic title and no prompt of ours shows a secret, and identifiers are left alone."""
 
 import random
 import string
 
 import pytest
 
+from offturn.redaction import redact
 from offturn.titles import derive_title
 from offturn.titles.prompts import title_input
 
@@ -43,6 +44,32 @@ def leaks(secret, shown):
         ("Password:\n{}", "tangerine9"),
         ("api_key: {} gives 401", "123e4567-e89b-12d3-a456-426614174000"),
         ("Мой пароль: {}", "tangerine9"),
+        ("Пароль от почты {} не подходит", "qwerty123"),
+        ("Мой пароль — {}", "солнышко2024"),
+        ("كلمة المرور هي {} ولا أستطيع الدخول", "Tangerine9!"),
+        ("كلمة السر الخاصة بي: {}", "tangerine"),
+        ("رمز عبور من {} است", "tangerine9"),
+        ("הסיסמה שלי היא {}", "tangerine9"),
+        ("मेरा पासवर्ड {} है", "tangerine9"),
+        ("Şifrem {} ama giremiyorum", "tangerine9"),
+        ("Moje hasło to {}", "tangerine"),
+        ("Mon mot de passe du wifi est {}", "tangerine9"),
+        ("Mật khẩu của tôi là {}", "tangerine9"),
+        ("제 비밀번호는 {}입니다", "tangerine9"),
+        ("我的密码是{}，登录不了", "tangerine9"),
+        ("我的密码{}登录不了", "tangerine9"),
+        ("รหัสผ่านของฉันคือ {}", "tangerine9"),
+        ("The password for the router is {}.", "tangerine"),
+        ("My PIN is {}", "482913"),
+        ("Refund card {} please", "4111 1111 1111 1111"),
+        ("Refund {} 123 12/29", "5555-5555-5555-4444"),
+        ("Amex {} was declined", "3782 822463 10005"),
+        ("卡号{}被拒", "4012888888881881"),
+        ("بطاقتي {}", "٤١١١ ١١١١ ١١١١ ١١١١"),
+        ("Is {} mistyped?", "4111 1111 1111 1112"),
+        ("Pay {} from here", "BE68 5390 0754 7034"),
+        ("Pay {}, thanks", "DE89370400440532013000"),
+        ("pay {} now", "gb82 west 1234 5698 7654 32"),
         (
             "-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----\nIs it ok?",
             "abcdefg",
@@ -78,6 +105,13 @@ def test_nearly_every_random_key_is_hidden_without_a_label(letters):
         "My password is wrong, and the token is expired",
         "Forgot password: what now?",
         "Password reset emails bounce",
+        "Password reset fails on Windows11",
+        "Mein Passwort ist falsch",
+        "Я забыл пароль от почты, что делать?",
+        "نسيت كلمة المرور الخاصة بي",
+        "忘记密码怎么办？",
+        "Compare 2021 2022 2023 2024 at 1767160000000 and 0.4111111111111111",
+        "Ban user 1189234567890123456 and call +49 170 1234 5678",
         "Why does sorted(rows, key=lambda r: r.id) fail with max_tokens=100?",
         "docker run -u 1000:1000 fails on http://localhost:8080/a",
         "Is 99999999000000019999999900000001999 prime?",
@@ -85,3 +119,36 @@ def test_nearly_every_random_key_is_hidden_without_a_label(letters):
 )
 def test_identifiers_and_talk_about_credentials_stay(ask):
     assert title_input(ask) == ask
+
+
+@pytest.mark.parametrize(
+    ("template", "secret"),
+    [
+        ("ANTHROPIC_API_KEY=sk-ant-api03-{}", noise(90)),
+        ("DB_PASSWORD={}", "tangerine"),
+        ("  password: {}", "tangerine"),
+        ('"{{\\"password\\": \\"{}\\"}}"', "correct horse"),
+        ("AWS_SECRET_ACCESS_KEY={}", noise(40)),
+        ('{{"card": "{}"}}', "4111111111111111"),
+        ('{{"iban": "{}"}}', "DE89370400440532013000"),
+    ],
+)
+def test_strict_redaction_hides_what_is_surely_a_secret(template, secret):
+    assert not leaks(secret, redact(template.format(secret), strict=True))
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        f"tool_use_id toolu_01{noise(22)}",
+        "9fceb02d0ae598e95dc970b74767f19372d61af8 Mend the parser",
+        "def log_in(user: str, password: str) -> None:",
+        'password = os.environ["DB_PASSWORD"]',
+        "token = self.next_token()",
+        "connect(password=password, secret=settings.secret)",
+        "PASSWORD=${DB_PASSWORD}",
+        "1024 2048 4096 8193",
+    ],
+)
+def test_strict_redaction_leaves_ids_and_code(output):
+    assert redact(output, strict=True) == output

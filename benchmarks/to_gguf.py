@@ -1,4 +1,4 @@
-"""Converts a SmolLM2 checkpoint for llama.cpp: `python -m tests.support.to_gguf FOLDER FILE`."""
+"""Converts a SmolLM2 checkpoint for llama.cpp: `python -m benchmarks.to_gguf FOLDER FILE`."""
 
 import json
 import struct
