@@ -42,8 +42,7 @@ class Job:
     attempts: int = 0
     running: bool = False
     expired: bool = False
-    tenant: str | None = None
-    provider: str | None = None
+    gate: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -27,7 +27,6 @@ class Refusal:
     size: int
     created_at: float
     owner: str | None = None
-    tenant: str | None = None
 
     @property
     def is_whole(self) -> bool:

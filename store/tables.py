@@ -279,10 +279,10 @@ refusals = Table(
     _required("size", BigInteger),
     _required("created_at", Double),
     Column("owner", Key),
-    Column("tenant", Key),
     Index("refusals_by_age", "created_at"),
     Index("refusals_by_session", "session"),
 )
+_index("refusals_by_owner", refusals.c.owner, where=refusals.c.owner.is_not(None))
 _index("refusals_kept", refusals.c.created_at, refusals.c.id, where=refusals.c.body.is_not(None))
 
 updates = Table(
@@ -322,13 +322,13 @@ jobs = Table(
     _required("fair_at", Double),
     Column("deadline", Double),
     _required("created_at", Double),
-    Column("tenant", Key),
-    Column("provider", Key),
+    # The row of `gates` that says when the job's model provider may be called.
+    Column("gate", Key),
     Index("jobs_in_line", "queue", "fair_at"),
+    Index("jobs_by_gate", "queue", "gate", "fair_at"),
 )
 _j = jobs.c
 _index("jobs_by_owner", _j.owner, _j.queue, _j.fair_at, where=_j.owner.is_not(None))
-_index("jobs_by_tenant", _j.tenant, _j.queue, _j.fair_at, where=_j.tenant.is_not(None))
 _index("jobs_running", _j.queue, where=_j.running == true())
 _index("jobs_by_deadline", _j.deadline, where=_j.deadline.is_not(None))
 

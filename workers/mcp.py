@@ -9,9 +9,13 @@ from mcp.server.stdio import stdio_server
 
 from offturn.client import AsyncClient
 from offturn.client.retrieval import TOOLS, run_tool
-from offturn.errors import OffturnError
+from offturn.errors import Invalid, OffturnError
 from offturn.messages import Media, Part
 from offturn.tasks.search.documents import plain_text
+
+# A coding client shares its MCP servers with its subagents and keeps them after `/clear`, while the
+# proxy gives each of those a session. So a ref may be another session's, and only the proxy knows.
+_PROXIED = "This conversation goes through offturn's proxy, and only the proxy can look into it."
 
 
 def server(client: AsyncClient, session: str) -> Server:
@@ -35,6 +39,8 @@ def server(client: AsyncClient, session: str) -> Server:
         if call.name not in TOOLS:
             raise MCPError(types.INVALID_PARAMS, f"The tools are {' and '.join(TOOLS)}.")
         try:
+            if (await client.get(session, limit=1)).proxied:
+                raise Invalid(_PROXIED)
             found = await run_tool(client, session, call.name, call.arguments or {})
         except OffturnError as error:
             return types.CallToolResult(content=[_text(f"Error: {error.message}")], is_error=True)

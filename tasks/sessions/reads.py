@@ -129,4 +129,5 @@ def _first_position(work: UnitOfWork, session: Session, turn: int | None) -> int
 def _info(session: Session) -> Json:
     names = ("owner", "parent", "route", "title", "title_source", "title_origin", "revision", "seq")
     names_too = ("turns", "created_at", "updated_at", "rename_note")
-    return {"session": session.id, **{name: getattr(session, name) for name in names + names_too}}
+    fields = {name: getattr(session, name) for name in names + names_too}
+    return {"session": session.id, **fields, "proxied": session.part_of is not None}

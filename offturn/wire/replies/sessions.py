@@ -117,6 +117,8 @@ class SessionInfo(Model):
     """When it last changed, in seconds since 1970."""
     rename_note: str | None = None
     """What a renamer last sent with `note_rename`."""
+    proxied: bool = False
+    """Whether the proxy or a transport made the session."""
 
 
 class SessionPage(Reply, SessionInfo):

@@ -16,15 +16,15 @@ def upgrade() -> None:
         sa.Column("body", sa.Text(), nullable=False),
         sa.Column("created_at", sa.Double(), nullable=False),
     )
-    for table in ("sessions", "jobs", "refusals"):
-        op.add_column(table, sa.Column("tenant", KEY))
-    op.add_column("jobs", sa.Column("provider", KEY))
+    op.add_column("sessions", sa.Column("tenant", KEY))
+    op.add_column("jobs", sa.Column("gate", KEY))
     op.add_column("refusals", sa.Column("owner", KEY))
-    named = sa.text("tenant IS NOT NULL")
+    op.create_index("jobs_by_gate", "jobs", ["queue", "gate", "fair_at"])
     for table, columns in (
         ("sessions", ["tenant", "live", "updated_at", "id"]),
-        ("jobs", ["tenant", "queue", "fair_at"]),
+        ("refusals", ["owner"]),
     ):
+        named = sa.text(f"{columns[0]} IS NOT NULL")
         op.create_index(
-            f"{table}_by_tenant", table, columns, postgresql_where=named, sqlite_where=named
+            f"{table}_by_{columns[0]}", table, columns, postgresql_where=named, sqlite_where=named
         )
