@@ -23,15 +23,28 @@ def fork(work: UnitOfWork, event: Fork) -> Json:
     session.settings = dict(source.settings)
     system, tools = prompts.system(work.tx, source), prompts.tools(work.tx, source)
     prompts.replace(work.tx, session, system=system, tools=tools)
+    _copy_messages(work, source, session, upto=upto)
+    _copy_title(work, source, session)
+    return transcript.with_message_ids(session, {"revision": session.revision})
 
+
+def branch(work: UnitOfWork, session: Session, source: Session, *, upto: int) -> None:
+    """Gives an open session with no messages the beginning that its caller shares with `source`.
+
+    Those messages come as they were served, so that the provider's cache still holds. The title,
+    prompts, settings and later messages stay behind, as the caller may be somebody else.
+    """
+    session.parent = session.parent or source.id
+    _copy_messages(work, source, session, upto=upto)
+
+
+def _copy_messages(work: UnitOfWork, source: Session, session: Session, *, upto: int) -> None:
     # An id that was used before and then deleted goes on from its old positions.
     offset = session.last_position
     transcript.copy(work, source, session, upto=upto)
     prefixes.copy_to_fork(work, source, session, upto=upto, offset=offset)
     session.revision += 1
-    _copy_title(work, source, session)
     context.after_fork(work, source, session, offset=offset)
-    return transcript.with_message_ids(session, {"revision": session.revision})
 
 
 def _last_copied(work: UnitOfWork, source: Session, message_id: str | None) -> int:
