@@ -1,20 +1,20 @@
 """The `offturn replay` command."""
 
-from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from offturn.errors import Invalid
+from offturn.workers.cli.output import note
 
 
 def replay(
     files: Annotated[
         list[Path],
         typer.Argument(
-            help="Claude Code or Codex sessions; ChatGPT, Open WebUI or LibreChat exports;"
-            " ShareGPT; or messages as a provider's API takes them.",
+            help="Claude Code, Codex or pi sessions, or folders of them; ChatGPT, Open WebUI"
+            " or LibreChat exports; ShareGPT; or messages as a provider's API takes them.",
             metavar="FILE...",
             show_default=False,
         ),
@@ -38,21 +38,22 @@ def replay(
 
     It uses the workers at OFFTURN_REDIS_URL, or else runs a temporary service of its own.
     """
-    from offturn.workers.replay.transcripts import read
+    from offturn.workers.replay.transcripts import read_all
 
-    readings = [read(path) for path in files]
+    reading = read_all(files)
+    for problem in reading.problems:
+        note(problem)
+    if kinds := [f"{kind} ({count:,})" for kind, count in reading.skipped.most_common()]:
+        note(f"Skipped: {', '.join(kinds)}.")
+    if not reading.conversations:
+        raise Invalid("There are no messages to play.")
 
-    # These are slow to import, and a bad file should be reported at once.
-    from offturn.workers.replay.report import note_skipped
+    # This is slow to import, and a bad file should be reported at once.
     from offturn.workers.replay.run import run
 
-    note_skipped(sum((each.skipped for each in readings), Counter()))
-    conversations = [conversation for each in readings for conversation in each.conversations]
-    if not conversations:
-        raise Invalid("There are no messages to play.")
     chosen = {"context_window": window, "retrieval": retrieval}
     overrides = {name: value for name, value in chosen.items() if value is not None}
-    if not run(conversations, overrides=overrides, as_json=as_json):
+    if not run(reading.conversations, overrides=overrides, as_json=as_json) or reading.problems:
         raise typer.Exit(1)
 
 

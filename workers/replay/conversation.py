@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 from offturn.jsonio import Json
 
 
-@dataclass(frozen=True)
+@dataclass
 class Conversation:
     name: str
     messages: list[Json] = field(default_factory=list)
     times: list[float | None] = field(default_factory=list)
     """When each message was sent, in seconds since 1970, where the file says."""
     system: str | list[Json] | None = None
+    model: str | None = None
+    """The model that wrote the last reply, where the file says."""
 
     def add(self, message: Json, at: float | None) -> None:
         self.messages.append(message)
@@ -24,6 +26,8 @@ class Reading:
     conversations: list[Conversation] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)
     """How much of the file will not be played, by a plural noun for each kind."""
+    problems: list[str] = field(default_factory=list)
+    """Why each file that could not be read at all was left out."""
 
     def keep(self, conversation: Conversation) -> None:
         """Adds a conversation, or counts it as skipped if it has nothing to play."""

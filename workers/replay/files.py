@@ -4,6 +4,7 @@ import json
 import re
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,11 +29,11 @@ class Record(NamedTuple):
     """Its line, or its position in a list. It names a conversation that has no name."""
 
 
-def records_of_each_file(path: Path) -> Iterator[list[Record]]:
+def records_of_each_file(path: Path, skipped: Counter[str]) -> Iterator[list[Record]]:
     """Yields the top-level values of the file, or of each file of conversations in a zip."""
     try:
         if path.suffix.lower() != ".zip":
-            yield list(_records(path.read_bytes(), str(path)))
+            yield _records(path.read_bytes(), str(path), skipped)
             return
         with zipfile.ZipFile(path) as archive:
             names = sorted(filter(_EXPORTED_FILE.fullmatch, archive.namelist()))
@@ -41,16 +42,37 @@ def records_of_each_file(path: Path) -> Iterator[list[Record]]:
             if sum(archive.getinfo(name).file_size for name in names) > _MOST_UNPACKED_BYTES:
                 raise Invalid(f"{path}: over 2 GB of conversations; unpack it and give some files.")
             for name in names:
-                yield list(_records(archive.read(name), f"{path}/{name}"))
-    except IsADirectoryError:
-        raise Invalid(f"{path}: this is a folder; give its files, as in {path}/*.jsonl.") from None
+                yield _records(archive.read(name), f"{path}/{name}", skipped)
     except OSError as error:
         raise Invalid(f"{path}: {error.strerror or error}.") from None
     except (zipfile.BadZipFile, zlib.error, RuntimeError) as error:
         raise Invalid(f"{path}: the zip cannot be unpacked: {error}.") from None
 
 
-def _records(content: bytes, file: str) -> Iterator[Record]:
+def _records(content: bytes, file: str, skipped: Counter[str]) -> list[Record]:
+    """Returns a file's values. In a file with one on each line, torn lines are skipped.
+
+    A program that is killed while it appends to its log leaves half a line, or a run of NULs.
+    """
+    try:
+        return list(_values(content, file))
+    except Invalid:
+        records, torn = [], []
+        for number, line in enumerate(content.replace(b"\0", b"").splitlines(), 1):
+            try:
+                values = [each.value for each in _values(line, file)]
+            except Invalid:
+                torn.append(number)
+            else:
+                records += [Record(value, f"{file}:{number}", number) for value in values]
+        if len(records) < max(1, len(torn)) or not all(isinstance(x.value, dict) for x in records):
+            raise
+        if torn:
+            skipped[f"torn lines of {file}, from line {torn[0]}"] += len(torn)
+        return records
+
+
+def _values(content: bytes, file: str) -> Iterator[Record]:
     try:
         text = content.decode()
     except UnicodeDecodeError as error:

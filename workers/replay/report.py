@@ -24,11 +24,6 @@ _COLUMNS = {
 _BILL_HEADINGS = ("Conversation", "Model\ncalls", "Without\noffturn", "With\noffturn", "Saved")
 
 
-def note_skipped(skipped: Counter[str]) -> None:
-    if kinds := [f"{kind} ({count:,})" for kind, count in skipped.most_common() if count]:
-        note(f"Skipped: {', '.join(kinds)}.")
-
-
 def show_outcomes(outcomes: Sequence[Outcome]) -> None:
     say_table(_COLUMNS, ([getattr(each, name) for name in _COLUMNS.values()] for each in outcomes))
     before = sum(each.tokens_before or 0 for each in outcomes)

@@ -1,5 +1,6 @@
 """Reads a file of saved conversations, with the reader for the program that wrote it."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -13,20 +14,41 @@ from offturn.workers.replay.readers import (
     codex,
     librechat,
     open_webui,
+    pi,
     plain,
     sharegpt,
 )
 
-_LOG_READERS = (claude_code, codex)
+_LOG_READERS = (claude_code, codex, pi)
 """These read a whole file, whose lines are the events of a session."""
 _EXPORT_READERS = (chatgpt, open_webui, librechat, sharegpt)
 """These read one record, which is a whole conversation."""
 
 
+def read_all(paths: Iterable[Path]) -> Reading:
+    """Reads files, and the logs at any depth in folders. A bad file does not stop the others."""
+    whole = Reading()
+    for given in paths:
+        if not given.exists():
+            raise Invalid(f"{given}: No such file or directory.")
+        files = sorted(given.rglob("*.jsonl")) if given.is_dir() else [given]
+        if not files:
+            raise Invalid(f"{given}: this folder has no .jsonl files; name the files to play.")
+        for path in files:
+            try:
+                reading = read(path)
+            except Invalid as error:
+                whole.problems.append(error.message)
+            else:
+                whole.conversations += reading.conversations
+                whole.skipped += reading.skipped
+    return whole
+
+
 def read(path: Path) -> Reading:
     """Reads a file, or raises `Invalid` with the place and the cause."""
     reading = Reading()
-    for records in records_of_each_file(path):
+    for records in records_of_each_file(path, reading.skipped):
         _read_records(records, path.stem, reading)
     if not reading.conversations and not reading.skipped:
         raise Invalid(f"{path}: the file is empty.")

@@ -186,3 +186,40 @@ def test_a_flat_librechat_export_is_read_like_a_nested_one(saved):
 def test_a_file_that_is_not_understood_is_refused_with_the_cause(saved, values, cause):
     with pytest.raises(Invalid, match=cause):
         saved(*values)
+
+
+def test_pi_is_played_on_its_last_branch_and_a_compaction_starts_a_part(saved):
+    def entry(id, parent, role, content, **more):
+        message = {"role": role, "content": content, **more}
+        return {"type": "message", "id": id, "parentId": parent, "message": message}
+
+    call = {"type": "toolCall", "id": "t", "name": "python", "arguments": {"input": "3 * 0.5"}}
+    reading = saved(
+        {"type": "session", "version": 3, "id": "s", "cwd": "/garden"},
+        entry("a", None, "user", FERNS[0]["content"]),
+        entry("x", "a", "assistant", [{"type": "text", "text": "Taken back."}]),
+        entry("b", "a", "assistant", [{"type": "thinking", "thinking": "Multiply."}, call]),
+        entry("c", "b", "toolResult", [{"type": "text", "text": "1.5"}]),
+        entry(
+            "d", "c", "assistant", [{"type": "text", "text": "They need 1.5 litres."}], model="m"
+        ),
+        {
+            "type": "compaction",
+            "id": "e",
+            "parentId": "d",
+            "summary": "Ferns.",
+            "firstKeptEntryId": "d",
+        },
+        entry("f", "e", "user", "Thanks"),
+    )
+    first, second = reading.conversations
+    assert (first.messages, first.model) == (FERNS, "m")
+    assert texts(second) == ["Ferns.", "They need 1.5 litres.", "Thanks"]
+    assert +reading.skipped == BRANCH_AND_REASONING
+
+
+def test_an_unknown_role_of_open_webui_is_not_taken_for_the_assistant(saved):
+    said = [user("Hello"), {"role": "moderator", "content": "Flagged."}, assistant("Hi.")]
+    reading = saved({"chat": {"messages": said}})
+    assert texts(reading.conversations[0]) == ["Hello", "Hi."]
+    assert reading.skipped["messages of unknown kinds"] == 1

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from offturn.errors import Invalid
-from offturn.workers.replay.transcripts import read
+from offturn.workers.replay.transcripts import read, read_all
 from tests.support.wire import assistant, user
 
 CHAT = [user("Fix DNS\u2028now"), assistant("Done.")]
@@ -50,7 +50,7 @@ def test_a_conversation_is_named_by_its_id_or_its_place(saved):
     ("content", "message"),
     [
         ("\n", r"chat.json: the file is empty"),
-        (f"{LINE}\n{LINE[:-1]}\n{LINE}", r"chat.json:2: not valid JSON"),
+        (json.dumps({"messages": CHAT}, indent=2)[:-9], r"chat.json:1: not valid JSON"),
         (f'{LINE}\n\n{{"turns": []}}', r"chat.json:3: no list of messages"),
         ('[{"role": "user", "content": "a"}, {"role": "bot"}]', r":1: message 2: role must be"),
         ('[{"role": "user", "text": "a"}]', r'message 1: the message has no "content"'),
@@ -65,3 +65,30 @@ def test_a_conversation_is_named_by_its_id_or_its_place(saved):
 def test_a_bad_file_is_named_with_its_line_and_cause(saved, content, message):
     with pytest.raises(Invalid, match=message):
         saved(content)
+
+
+@pytest.mark.parametrize("torn", [b'{"messages": [{"role": "u', b'{"messages":', b'{"a": "\xc3'])
+def test_a_torn_line_is_skipped_and_counted(tmp_path, torn):
+    path, whole = tmp_path / "log.jsonl", LINE.encode()
+    path.write_bytes(b"\n".join([whole, torn, b"\0" * 50 + whole, torn]))
+    reading = read(path)
+    assert [each.messages for each in reading.conversations] == [CHAT, CHAT]
+    assert reading.skipped == {f"torn lines of {path}, from line 2": 2}
+
+
+def test_a_folder_is_read_at_any_depth_and_a_bad_file_does_not_stop_the_others(tmp_path):
+    files = {
+        "broken.jsonl": "{",
+        "main.jsonl": LINE,
+        "main/subagents/agent-1.jsonl": LINE,
+        "main/subagents/workflows/1/journal.jsonl": '{"type": "started", "agentId": "a1"}',
+        "other.jsonl": '{"type": "started"}',
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    reading = read_all([tmp_path])
+    assert sorted(each.name for each in reading.conversations) == ["agent-1", "main"]
+    broken, other = reading.problems
+    assert "broken.jsonl:1: not valid JSON" in broken
+    assert "other.jsonl:1: a log in which nobody speaks" in other

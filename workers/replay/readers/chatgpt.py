@@ -11,6 +11,7 @@ from offturn.workers.replay.readers.common import (
     ERRORS,
     OTHER_BRANCHES,
     REASONING,
+    UNKNOWN_ROLES,
     ChatWriter,
     Fields,
     Time,
@@ -78,6 +79,7 @@ def read(record: Record, default_name: str, reading: Reading) -> None:
 def _write(message: _Message, writer: ChatWriter, reading: Reading) -> None:
     role, kind, at = message.author.role.lower(), message.content.content_type, message.create_time
     text = _text(message.content, reading)
+    writer.note_model(message.metadata.get("model_slug"))
     if kind in ("thoughts", "reasoning_recap"):
         reading.skipped[REASONING] += 1
     elif role == "tool":
@@ -88,8 +90,10 @@ def _write(message: _Message, writer: ChatWriter, reading: Reading) -> None:
         writer.call(message.recipient.replace(".", "_"), text, at)
     elif message.metadata.get("is_visually_hidden_from_conversation") or not text.strip():
         reading.skipped["hidden or empty messages"] += 1
+    elif role in ("system", "user", "assistant"):
+        writer.say(role, text, at)
     else:
-        writer.say(role if role in ("system", "user") else "assistant", text, at)
+        reading.skipped[UNKNOWN_ROLES] += 1
 
 
 def _text(content: _Content, reading: Reading) -> str:

@@ -19,6 +19,7 @@ from offturn.workers.replay.readers.common import (
     BOOKKEEPING,
     ERRORS,
     OTHER_BRANCHES,
+    UNKNOWN_ROLES,
     Fields,
     Time,
     branch,
@@ -60,6 +61,7 @@ class _Node:
     """It is empty for a line that the model was not sent, which only links others."""
     content: str | Sequence[Json] = ()
     reply_id: str = ""
+    model: str = ""
 
     @property
     def blocks(self) -> Sequence[Json]:
@@ -72,6 +74,7 @@ def recognises(line: Json) -> bool:
         return False
     holds_message = line.get("type") in ("user", "assistant") and "message" in line
     is_bookkeeping = line.get("type") in ("file-history-snapshot", "queue-operation")
+    is_bookkeeping |= "agentId" in line  # A workflow's journal.jsonl only says which agents ran.
     return holds_message or is_bookkeeping or "leafUuid" in line or "parentUuid" in line
 
 
@@ -85,6 +88,7 @@ def read(records: Sequence[Record], name: str, reading: Reading) -> None:
             blocks = [block for node in nodes for block in node.blocks]
             content = nodes[0].content if len(nodes) == 1 else blocks
             conversation.add({"role": nodes[0].role, "content": content}, nodes[-1].at)
+            conversation.model = nodes[0].model or conversation.model
             played += len(nodes)
         reading.skipped[OTHER_BRANCHES] += len(said) - played
         reading.keep(conversation)
@@ -126,10 +130,11 @@ def _node(node: _Node, line: _Line, record: Record, reading: Reading) -> _Node:
             reading.skipped[ERRORS] += 1
             return node
         node.role, node.content, node.reply_id = line.type, message.content, message.id
+        node.model = message.model
     elif line.attachment.get("type") == "queued_command":  # It was typed while the model worked.
         node.role, node.content = "user", line.attachment.get("prompt") or ""
     elif "message" in record.value and line.type not in ("system", "progress"):
-        reading.skipped["messages of unknown kinds"] += 1
+        reading.skipped[UNKNOWN_ROLES] += 1
         return node
     if not node.content:
         node.role = ""

@@ -54,9 +54,10 @@ def read(records: Sequence[Record], name: str, reading: Reading) -> None:
     parts = [Conversation(name)]
 
     def start_part(system: str | list[Json] | None) -> None:
+        model = parts[-1].model
         if not parts[-1].messages:
             parts.pop()
-        parts.append(Conversation(part_name(name, len(parts) + 1), system=system))
+        parts.append(Conversation(part_name(name, len(parts) + 1), system=system, model=model))
 
     for record in records:
         line = validated(_Line, record, _WHAT)
@@ -67,6 +68,9 @@ def read(records: Sequence[Record], name: str, reading: Reading) -> None:
         elif line.type == "compacted":
             items = _history_after(validated(_Compaction, payload, _WHAT), parts[-1])
             start_part(parts[-1].system)
+        elif line.type == "turn_context":
+            parts[-1].model = string(line.payload.get("model")) or parts[-1].model
+            reading.skipped[BOOKKEEPING] += 1
         elif line.type == "response_item":
             items = [line.payload]
         elif line.payload.get("type") == "thread_rolled_back":

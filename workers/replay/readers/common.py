@@ -10,7 +10,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError, WrapValidator, mod
 from offturn.errors import Invalid
 from offturn.jsonio import Json
 from offturn.messages import check_message, parse_json
-from offturn.messages.formats.common import json_text
+from offturn.messages.formats.common import json_text, string
 from offturn.workers.replay.conversation import Conversation, Reading
 from offturn.workers.replay.files import Record
 
@@ -19,6 +19,7 @@ BOOKKEEPING = "bookkeeping lines"
 ATTACHMENTS = "attachments"
 REASONING = "reasoning notes"
 ERRORS = "error notices"
+UNKNOWN_ROLES = "messages of unknown kinds"
 
 _DATETIME = TypeAdapter(datetime)
 _LONGEST_NAME = 40
@@ -135,6 +136,9 @@ class ChatWriter:
         else:
             # No provider takes a result without a call, but the model did read this text.
             self.say("user", text, at)
+
+    def note_model(self, model: object) -> None:
+        self._conversation.model = string(model) or self._conversation.model
 
     def finish(self) -> None:
         self._close_calls()

@@ -30,6 +30,7 @@ class _Message(Fields):
     parent: str | None = Field(None, alias="parentMessageId")
     is_from_user: bool = Field(alias="isCreatedByUser")
     text: str = ""
+    model: str = ""
     content: list[Json | None] = Field(default_factory=list)
     error: bool = False
     created_at: Time = Field(None, alias="createdAt")
@@ -60,6 +61,7 @@ def read(record: Record, default_name: str, reading: Reading) -> None:
     for message in path:
         role, at = "user" if message.is_from_user else "assistant", message.created_at
         reading.skipped[ATTACHMENTS] += len(message.files)
+        writer.note_model(message.model)
         if message.error:
             reading.skipped[ERRORS] += 1
         elif not message.content:

@@ -15,6 +15,7 @@ from offturn.workers.replay.readers.common import (
     ERRORS,
     OTHER_BRANCHES,
     REASONING,
+    UNKNOWN_ROLES,
     ChatWriter,
     Fields,
     Time,
@@ -33,6 +34,7 @@ _ATTRIBUTE = re.compile(r'\s(\w+)="([^"]*)"')
 
 class _Message(Fields):
     role: str
+    model: str = ""
     content: str | list[Json] = ""
     output: list[Json] = Field(default_factory=list)
     """Newer versions save a reply as items of the Responses API."""
@@ -68,10 +70,15 @@ def read(record: Record, default_name: str, reading: Reading) -> None:
     system = string(chat.params.get("system")) or chat.system
     writer = ChatWriter(chat.title or default_name, system, reading)
     for message in path or chat.messages:
-        role, text, at = message.role.lower(), _text(message.content), message.timestamp
+        role, text, at = message.role.strip().lower(), _text(message.content), message.timestamp
         reading.skipped[ATTACHMENTS] += len(message.files)
+        writer.note_model(message.model)
         if role in ("user", "system"):
             writer.say(role, text or "[attachment]" * bool(message.files), at)
+        elif role == "tool":
+            writer.answer(text, at)
+        elif role != "assistant":
+            reading.skipped[UNKNOWN_ROLES] += 1
         elif message.output:
             _write_items(message.output, at, writer, reading)
         elif text:

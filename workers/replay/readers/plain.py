@@ -6,13 +6,14 @@ from typing import Any
 from offturn.errors import Invalid
 from offturn.jsonio import Json
 from offturn.messages import check_content
+from offturn.messages.formats.common import string
 from offturn.workers.replay.conversation import Conversation, Reading
 from offturn.workers.replay.files import Record
 from offturn.workers.replay.readers.common import checked, seconds
 
 _KNOWN_LAYOUTS = (
-    'Replay reads an object with "messages", a list of messages or Responses items, Claude Code'
-    " and Codex sessions, ShareGPT, and exports of ChatGPT, Open WebUI and LibreChat"
+    'Replay reads an object with "messages", a list of messages or Responses items, Claude Code,'
+    " Codex and pi sessions, ShareGPT, and exports of ChatGPT, Open WebUI and LibreChat"
 )
 # A field that gives away a file which people may well try, and what to tell them.
 _LOOKALIKES = {
@@ -57,12 +58,16 @@ def read(record: Record, default_name: str, reading: Reading) -> None:
     times = fields.get("at")
     if not isinstance(times, list) or len(times) != len(messages):
         times = [message.get("timestamp") for message in messages]
-    reading.conversations.append(Conversation(name, messages, list(map(seconds, times)), system))
+    model = string(fields.get("model")) or None
+    conversation = Conversation(name, messages, list(map(seconds, times)), system, model)
+    reading.conversations.append(conversation)
 
 
 def read_lines(records: Sequence[Record], name: str) -> Conversation:
     """Reads one conversation that has a message on each line."""
     messages = [_message(record.value, record.place) for record in records]
+    if not any("role" in each for each in messages):
+        raise Invalid(f"{records[0].place}: a log in which nobody speaks. {_KNOWN_LAYOUTS}.")
     return Conversation(name, messages, [seconds(each.get("timestamp")) for each in messages])
 
 
