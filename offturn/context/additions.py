@@ -3,8 +3,6 @@
 It then stays with that message. Moving it would break the prompt cache and signed reasoning.
 """
 
-from dataclasses import replace
-
 from offturn.context.entries import WindowEntry, pairing_from
 from offturn.context.views import Recalled
 from offturn.context.window import Window
@@ -21,7 +19,7 @@ def with_volatile(window: Window, text: str, *, served_upto: int) -> Window:
         if entry.position <= max(served_upto, window.compaction.upto):
             break
         if (entry.user_content or entry.results) and _takes_text(window, index):
-            noted = entry.with_view(replace(entry.view, volatile=note))
+            noted = entry.with_additions(recalled=entry.view.recalled, volatile=note)
             # A result that can only be a screenshot has no place for text.
             if noted.served != entry.served:
                 return window.with_entries([noted])
@@ -44,7 +42,7 @@ def with_recalled(window: Window, recalled: Recalled | None) -> Window:
     ask = window.latest_user
     if ask is None or ask.view.recalled == recalled:
         return window
-    return window.with_entries([ask.with_view(replace(ask.view, recalled=recalled))])
+    return window.with_entries([ask.with_additions(recalled=recalled, volatile=ask.view.volatile)])
 
 
 def without_old_additions(window: Window) -> Window:
@@ -55,8 +53,7 @@ def without_old_additions(window: Window) -> Window:
         recalled = entry.view.recalled if entry is window.latest_user else None
         volatile = entry.view.volatile if noted and entry is noted[-1] else ""
         if (recalled, volatile) != (entry.view.recalled, entry.view.volatile):
-            view = replace(entry.view, recalled=recalled, volatile=volatile)
-            changed.append(entry.with_view(view))
+            changed.append(entry.with_additions(recalled=recalled, volatile=volatile))
     return window.with_entries(changed)
 
 
@@ -65,4 +62,4 @@ def without_additions(window: Window) -> Window:
     ask = window.latest_user
     if ask is None or not (ask.view.recalled or ask.view.volatile):
         return window
-    return window.with_entries([ask.with_view(replace(ask.view, recalled=None, volatile=""))])
+    return window.with_entries([ask.with_additions(recalled=None, volatile="")])

@@ -7,7 +7,7 @@ from offturn.cached import cached_property
 from offturn.context.compaction.summariser import ref_of
 from offturn.context.steps.echo import puts_ask_in_doubt
 from offturn.context.tokens.sizes import message_tokens
-from offturn.context.views import Reduction, View
+from offturn.context.views import Recalled, Reduction, View
 from offturn.jsonio import Json
 from offturn.messages import Message, Pairing, Result, Text, new_message, parse, sendable
 from offturn.messages.formats import FORMATS
@@ -19,6 +19,9 @@ SHORT = 200
 _STUB_SAVES_TOKENS = 4000
 _NOTHING = new_message("user", None)
 
+LoadOriginal = Callable[[int], Json]
+"""Reads the stored message at a position."""
+
 
 @dataclass(frozen=True)
 class WindowEntry:
@@ -26,12 +29,12 @@ class WindowEntry:
 
     position: int
     message: Message
-    """The stored message or, if `load` is given, its `stub()`."""
+    """The stored message or, if `is_stub`, its `stub()`."""
     view: View = field(default_factory=View)
     at: float | None = None
     """When the message was sent, in seconds since 1970."""
-    load: Callable[[], Json] | None = field(default=None, compare=False, repr=False)
-    """Reads the whole stored message."""
+    is_stub: bool = False
+    """Whether the original is left in the store, to save memory."""
 
     @property
     def id(self) -> str:
@@ -41,32 +44,38 @@ class WindowEntry:
         """Returns the name by which the model fetches one of the message's results."""
         return ref_of(self.id, self.message, number)
 
-    def original(self) -> Message:
+    def original(self, load_original: LoadOriginal) -> Message:
         """Returns the message as it was sent. For a stub, this reads the store each time."""
-        return parse(self.load(), self.view.format) if self.load else self.message
+        if not self.is_stub:
+            return self.message
+        return parse(load_original(self.position), self.view.format)
 
     def stub(self) -> Message | None:
         """Returns the message with its reductions applied, or None if those save little.
 
-        An entry made of the stub, the same view and a `load` is served exactly as this one.
+        An entry made of the stub and the same view is served exactly as this one.
         """
         view = self.view
         only_shrunk = all(each.reduction is Reduction.SHRUNK for each in view.results.values())
         is_small = only_shrunk and not (view.media or view.arguments)
-        if is_small and not self.load and self.saved_tokens < _STUB_SAVES_TOKENS:
+        if is_small and not self.is_stub and self.saved_tokens < _STUB_SAVES_TOKENS:
             return None
         return self.reduced
 
-    def with_view(self, view: View, original: Message | None = None) -> "WindowEntry":
-        """Returns the entry under another view. Pass the `original` if it is already loaded."""
+    def with_view(self, view: View, original: Message) -> "WindowEntry":
+        """Returns the entry under another view, given the message as it was sent."""
         if view == self.view:
             return self
-        original = original or self.original()
         if not view.tokens_before and (view.reduces or view.recalled or view.volatile):
             view = replace(view, tokens_before=message_tokens(original.without_signed_reasoning))
         whole = WindowEntry(self.position, original, view, self.at)
-        stub = whole.stub() if self.load else None
+        stub = whole.stub() if self.is_stub else None
         return replace(self, message=stub, view=view) if stub else whole
+
+    def with_additions(self, *, recalled: Recalled | None, volatile: str) -> "WindowEntry":
+        """Returns the entry with this text added to it, for which no original is needed."""
+        view = replace(self.view, recalled=recalled, volatile=volatile)
+        return replace(self, view=view) if self.is_stub else self.with_view(view, self.message)
 
     @cached_property
     def results(self) -> Sequence[Result]:
@@ -79,7 +88,7 @@ class WindowEntry:
     @cached_property
     def reduced(self) -> Message:
         """The message with the results, arguments and media that its view gives it."""
-        if self.load or not self.view.reduces:
+        if self.is_stub or not self.view.reduces:
             return self.unmarked
         return _reduce(self.unmarked, self.view)
 
@@ -125,7 +134,7 @@ class WindowEntry:
     @cached_property
     def long_output(self) -> int:
         """The characters of the original results that are long enough to shrink."""
-        if self.load:
+        if self.is_stub:
             return 4 * sum(each.tokens_before for each in self.view.results.values())
         return sum(size for result in self.results if (size := len(result.text)) >= SHORT)
 
@@ -168,7 +177,10 @@ def _reduce(message: Message, view: View) -> Message:
     for number, each in view.results.items():
         keeps_media = each.reduction is Reduction.SHRUNK
         parts = message.results[number].parts if keeps_media else ()
-        lines = [each.text + each.echo, *(notes[id(part)] for part in parts if id(part) in notes)]
+        lines = [
+            each.text + each.note + each.echo,
+            *(notes[id(part)] for part in parts if id(part) in notes),
+        ]
         reduced = reduced.with_result_text(number, "\n".join(lines), keep_media=keeps_media)
     return reduced
 

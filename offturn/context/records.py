@@ -60,6 +60,7 @@ def _read_result(record: Json) -> ResultView:
     return ResultView(
         text=record["text"],
         reduction=Reduction(record.get("reduction", in_version_1)),
+        note=record.get("note", ""),
         echo=record.get("echo", ""),
         points_to=tuple(record.get("points_to", ())),
         tokens_before=record["before"],
@@ -71,6 +72,7 @@ def _read_result(record: Json) -> ResultView:
 
 def _write_result(result: ResultView) -> Json:
     optional = {
+        "note": result.note,
         "echo": result.echo,
         "points_to": list(result.points_to),
         "shrunk": result.shrunk,

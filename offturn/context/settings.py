@@ -176,27 +176,6 @@ class ContextSettings(BaseModel):
     echo: bool = Field(
         default=True, description="The ask is repeated after shrunk output, unless this is false."
     )
-    echo_min_saving: float = Field(
-        default=0.3,
-        ge=0,
-        le=1,
-        description="An echo follows only output that shrank by at least this share.",
-    )
-    echo_min_distance: int = Field(
-        default=500,
-        ge=0,
-        description="An echo comes at least this many tokens after the ask or its last echo.",
-    )
-    echo_max_characters: int = Field(
-        default=200,
-        ge=10,
-        le=2000,
-        description="An echo repeats at most this many characters of the ask.",
-    )
-    echo_may_grow: bool = Field(
-        default=False,
-        description="An echo may make shrunk output larger than its original if this is true.",
-    )
 
     @model_validator(mode="after")
     def _leaves_room(self) -> Self:

@@ -11,6 +11,8 @@ from typing import NamedTuple
 from offturn.context.changes import Changes
 from offturn.context.costs import Request, Totals
 from offturn.context.tokens.sizes import Meter
+from offturn.context.views import Reduction, View
+from offturn.context.window import Window
 
 
 class Preparation(StrEnum):
@@ -160,3 +162,26 @@ class State(NamedTuple):
     @property
     def has_summary_job(self) -> bool:
         return self.summarising in (Summarising.HELD, Summarising.WRITING)
+
+
+def cache_break(before: Window, after: Window, served_upto: int) -> EpochReason | None:
+    """Returns how fitting changed the messages that had been served, if it did."""
+    if after.compaction is not before.compaction:
+        return EpochReason.COMPACTION
+    if after.entries is before.entries:
+        return None
+    pairs = zip(before.entries, after.entries, strict=True)
+    changed = [(a, b) for a, b in pairs if a is not b and a.position <= served_upto]
+    return next(filter(None, (_view_change(a.view, b.view) for a, b in changed)), None)
+
+
+def _view_change(before: View, after: View) -> EpochReason | None:
+    new = [each.reduction for n, each in after.results.items() if each != before.results.get(n)]
+    if len(after.media) > len(before.media):
+        return EpochReason.MEDIA
+    if Reduction.SET_ASIDE in new:
+        return EpochReason.SET_ASIDE
+    if Reduction.TRUNCATED in new:
+        return EpochReason.TRUNCATED
+    # Arguments that were served are truncated only together with a compaction.
+    return EpochReason.SET_ASIDE if after.arguments.keys() > before.arguments.keys() else None

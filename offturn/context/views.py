@@ -25,6 +25,8 @@ class ResultView:
 
     text: str
     reduction: Reduction = Reduction.SHRUNK
+    note: str = ""
+    """Follows the text, and says what was left out of the arguments of the result's call."""
     echo: str = ""
     """The reminder of the ask that follows the text."""
     points_to: tuple[str, ...] = ()

@@ -12,11 +12,14 @@ import structlog
 from offturn.context import happenings as told
 from offturn.context import planner
 from offturn.context.changes import Change
-from offturn.context.fit import Fitted, Fitter
+from offturn.context.entries import LoadOriginal
+from offturn.context.fit import fit
 from offturn.context.happenings import Action, Happening
+from offturn.context.measure import Fitted
+from offturn.context.options import FitOptions
 from offturn.context.shrink import SHRINKERS
 from offturn.context.snapshot import Snapshot
-from offturn.context.state import EpochReason, Preparation, State
+from offturn.context.state import Preparation, State, cache_break
 from offturn.context.state_records import read_state, write_state
 from offturn.context.steps.shrink import prepare, rules_of, unprepared, unprepared_entries
 from offturn.context.window import Window
@@ -60,11 +63,18 @@ def has_summariser(service: Service, settings: SessionSettings) -> bool:
     return not settings.trim and (by_model or settings.summariser in service.summarisers)
 
 
-def fitter_for(
-    service: Service, session: Session, state: State, copy: Snapshot, format: str | None = None
-) -> Fitter:
+def options_for(
+    service: Service,
+    session: Session,
+    state: State,
+    copy: Snapshot,
+    load_original: LoadOriginal,
+    format: str | None = None,
+) -> FitOptions:
     settings = service.settings(session)
-    return Fitter(
+    return FitOptions(
+        load_original=load_original,
+        ready=copy.ready,
         settings=settings,
         shrinkers=(*service.shrinkers, *SHRINKERS),
         format=cast("Format | None", format or settings.format or state.format),
@@ -116,12 +126,12 @@ class Executor:
         """Shrinks what is new and, if that is not enough, compacts. Says whether it could."""
         if (copy := self.load_if_light()) is None:
             return False
-        fitter = self.fitter(copy)
+        options = self.options(copy)
         try:
-            window = prepare(copy.window, fitter.settings, fitter.shrinkers)
+            window = prepare(copy.window, options)
             smaller = self.state._replace(estimate=self.state.estimate - _saved(copy, window))
             pressed = planner.is_pressed(smaller, self.conditions)
-            fitted = fitter.fit(window, ready=copy.ready, serving=False) if pressed else None
+            fitted = fit(window, options) if pressed else None
         except Exception:
             # A fault of ours must not cost the turn its messages. The job reports it if it recurs.
             log.exception("fitting a context failed", session=self.session.id)
@@ -161,8 +171,9 @@ class Executor:
         is_whole = copy.upto == self.session.last_position
         return copy if is_whole and to_shrink <= HEAVY_BYTES else None
 
-    def fitter(self, copy: Snapshot, format: str | None = None) -> Fitter:
-        return fitter_for(self.work.service, self.session, self.state, copy, format)
+    def options(self, copy: Snapshot, format: str | None = None) -> FitOptions:
+        load = windows.original_loader(self.work.tx, self.session.id)
+        return options_for(self.work.service, self.session, self.state, copy, load, format)
 
     def keep_views(self, copy: Snapshot, window: Window) -> Snapshot:
         """Stores the views that were made from `copy`, and returns the copy that has them."""
@@ -177,6 +188,8 @@ class Executor:
         `unseen` is the tokens of the messages that have arrived since the copy was made.
         """
         state, compaction = self.state, fitted.window.compaction
+        served_upto = state.last_served.upto if state.last_served else 0
+        reason = cache_break(copy.window, fitted.window, served_upto)
         copy, start = windows.store_views(self.work, self.session, copy, fitted.window)
         if fitted.provenance:
             compaction = provenance.record(
@@ -198,7 +211,7 @@ class Executor:
             compaction=compaction.number,
             change=self._change(start),
             digest_stands_in=is_digest and self.conditions.has_summariser,
-            reason=EpochReason(fitted.reason) if fitted.reason else None,
+            reason=reason,
             idle_for=fitted.budget.until_threshold // 50 if is_stuck else 0,
         )
         self.tell(happening, copy)

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from offturn.context import happenings as told
-from offturn.context.fit import Fitted
+from offturn.context.fit import fit
+from offturn.context.measure import Fitted, measure
 from offturn.context.snapshot import Snapshot
 from offturn.context.state import Preparation
 from offturn.context.steps.shrink import prepare
@@ -16,7 +17,7 @@ from offturn.context.window import Window
 from offturn.errors import OffturnError
 from offturn.store.session import Session
 from offturn.tasks.context import serving, windows
-from offturn.tasks.context.executor import PREPARE, Executor, fitter_for, state_of
+from offturn.tasks.context.executor import PREPARE, Executor, options_for, state_of
 from offturn.tasks.jobs.attempt import Attempt, JobType
 from offturn.tasks.service import Service
 from offturn.tasks.shrink_process import shrink_apart
@@ -54,15 +55,15 @@ def _work_on_page(service: Service, session: Session, copy: Snapshot) -> _Progre
     state = state_of(session)
     with service.database.read() as tx:
         copy = windows.refreshed(tx, session, state, copy, max_bytes=_PAGE_BYTES, at_least_one=True)
-    windows.ORIGINALS.set(service.database)
-    fitter = fitter_for(service, session, state, copy)
-    shrunk = prepare(copy.window, fitter.settings, fitter.shrinkers, shrink_with=shrink_apart)
+    load_original = windows.original_loader(service.database, session.id)
+    options = options_for(service, session, state, copy, load_original)
+    shrunk = prepare(copy.window, options, shrink_with=shrink_apart)
     is_whole, fitted = copy.upto == session.last_position, None
     if is_whole and state.preparation is Preparation.FITTING:
-        fitted = fitter.fit(shrunk, ready=copy.ready, serving=False)
+        fitted = fit(shrunk, options)
     elif is_whole:
         # This counts and renders the window now, so that answering holds the lock only briefly.
-        copy = copy._replace(rendered=fitter.measure(shrunk).rendered)
+        copy = copy._replace(rendered=measure(shrunk, options).rendered)
     return _Progress(
         copy=copy, shrunk=shrunk, is_whole=is_whole, fitted=fitted, estimate=state.estimate
     )
@@ -71,7 +72,6 @@ def _work_on_page(service: Service, session: Session, copy: Snapshot) -> _Progre
 def _store(work: UnitOfWork, session: Session, progress: _Progress) -> _Start | None:
     """Stores the work. Returns where to go on from, or None once the job has ended."""
     context = Executor(work, session)
-    windows.ORIGINALS.set(work.tx)
     if fitted := progress.fitted:
         copy = context.keep(
             progress.copy, fitted, unseen=context.state.estimate - progress.estimate

@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from offturn.context import happenings as told
-from offturn.context.fit import Fitted
+from offturn.context.fit import fit
+from offturn.context.measure import Fitted, measure
 from offturn.context.render.fingerprints import fingerprint, messages_held
 from offturn.context.render.losses import what_is_lost
 from offturn.context.render.rendered import Rendered
@@ -86,11 +87,17 @@ def answer(context: Executor, copy: Snapshot, event: GetContext | Inspect) -> Js
     if isinstance(event, GetContext) and event.read_only:
         return _as_cached(context, copy, event)
     at = context.work.now if event.at is None else event.at
-    fitter = context.fitter(copy, event.format)
-    volatile = event.volatile if isinstance(event, GetContext) else None
-    fitter = replace(fitter, idle_seconds=context.state.idle_seconds(at), volatile=volatile)
-    recall = recall_for(context.work, context.session, copy.window, served_upto=fitter.served_upto)
-    fitted = fitter.fit(copy.window, ready=copy.ready, serving=True, recall=recall)
+    options, lifetime = context.options(copy, event.format), context.settings.cache_seconds
+    options = replace(
+        options,
+        is_serving=True,
+        is_cache_cold=lifetime == 0 or (context.state.idle_seconds(at) or 0) > lifetime,
+        volatile=event.volatile if isinstance(event, GetContext) else None,
+        recall=recall_for(
+            context.work, context.session, copy.window, served_upto=options.served_upto
+        ),
+    )
+    fitted = fit(copy.window, options)
     if fitted.refusal and not (isinstance(event, Inspect) and event.allow_unfit):
         raise fitted.refusal
     rendered = fitted.rendered
@@ -117,7 +124,7 @@ def _as_cached(context: Executor, copy: Snapshot, event: GetContext) -> Json:
     if serving is None or upto is None or upto < window.compaction.upto:
         raise Conflict("No context has been served for those messages.")
     window = replace(window, entries=[each for each in window.entries if each.position <= upto])
-    fitted = context.fitter(copy, event.format).measure(window)
+    fitted = measure(window, context.options(copy, event.format))
     return _context_reply(context, fitted, serving, event.holds)
 
 
@@ -145,7 +152,7 @@ def peek(work: UnitOfWork, session: Session, format: Format | None) -> Rendered:
     """Returns the context as it stands, without serving it."""
     context = Executor(work, session)
     copy = context.load()
-    return context.fitter(copy, format).measure(copy.window).rendered
+    return measure(copy.window, context.options(copy, format)).rendered
 
 
 def _record_serving(context: Executor, fitted: Fitted, at: float) -> Serving:

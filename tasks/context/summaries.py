@@ -6,10 +6,18 @@ from functools import cache, partial
 from offturn.backoff import Backoff
 from offturn.context import Summariser, Summary, SummaryRejected, budget
 from offturn.context import happenings as told
+from offturn.context.compaction.compact import (
+    compact_now,
+    cut_position,
+    summary_room,
+    threshold_reason,
+    tokens_taken,
+    with_written,
+)
 from offturn.context.compaction.llm import ModelSummary
 from offturn.context.compaction.summary_text import HEADER_TOKENS, Written, readable
 from offturn.context.entries import WindowEntry
-from offturn.context.fit import Fitted
+from offturn.context.measure import Fitted, measure
 from offturn.context.records import read_view
 from offturn.context.snapshot import Snapshot
 from offturn.context.state import Preparation
@@ -63,9 +71,9 @@ def _compact_at_once(context: Executor) -> Json:
     """Compacts with the digest or a trim."""
     copy = context.load()
     now = _latest(context, copy)
-    if now.refusal:
-        raise now.refusal
-    after = context.fitter(copy).compact(now, _REQUESTED)
+    if refusal := now.budget.refusal(context.settings):
+        raise refusal
+    after = compact_now(now, context.options(copy), _REQUESTED)
     context.keep(copy, after)
     if after.provenance or copy.ready:
         return provenance.of_number(context.work, context.session, context.state.compaction)
@@ -76,9 +84,8 @@ def _compact_at_once(context: Executor) -> Json:
 
 def _latest(context: Executor, copy: Snapshot) -> Fitted:
     """Measures the window under its newest compaction, whether or not that is in use yet."""
-    return context.fitter(copy).measure(
-        copy.window.under(copy.ready) if copy.ready else copy.window
-    )
+    window = copy.window.under(copy.ready) if copy.ready else copy.window
+    return measure(window, context.options(copy))
 
 
 def _run(attempt: Attempt) -> None:
@@ -97,10 +104,11 @@ def _run(attempt: Attempt) -> None:
             attempt.peek()  # Stops here if the job was discarded.
         return call(prompt)
 
-    windows.ORIGINALS.set(attempt.service.database)
+    load_original = windows.original_loader(attempt.service.database, attempt.job.session)
+    read = [readable(each, load_original) for each in order.entries]
     summariser = order.plugin or ModelSummary(complete, input_tokens=settings.summary_input_tokens)
     summary = summariser.summarise(
-        [(each.unmarked if order.plugin else each).raw for each in map(readable, order.entries)],
+        [(each.unmarked if order.plugin else each).raw for each in read],
         ids=[each.id for each in order.entries],
         previous=order.previous or None,
         focus=order.focus,
@@ -117,29 +125,29 @@ def _order(work: UnitOfWork, session: Session) -> _Order | None:
         context.tell(told.SummaryBlocked())
         return None
     waiters, copy = session.jobs[SUMMARY].waiters, context.load()
-    fitter, now = context.fitter(copy), _latest(context, copy)
+    options, now = context.options(copy), _latest(context, copy)
     current = now.window.compaction
     upto, reason = current.upto, "A digest was standing in for this summary."
     if waiters or now.is_due:
-        further = fitter.place(now)
+        further = cut_position(now, options)
         # Asked for a summary of next to nothing, a model fails, and the session then backs off.
         worthwhile = max(now.budget.worthwhile(), _SMALLEST_SOURCE)
-        if fitter.frees(now, further) > (HEADER_TOKENS if waiters else worthwhile):
-            upto, reason = further, fitter.threshold_reason(now)
+        if tokens_taken(now, options, further) > (HEADER_TOKENS if waiters else worthwhile):
+            upto, reason = further, threshold_reason(now, options)
     is_wanted = waiters or context.state.digest_stands_in or upto > current.upto
-    can_write = fitter.has_summariser and not now.refusal
+    can_write = options.has_summariser and now.budget.until_limit >= 0
     entries, reached = _source(context, now, upto) if is_wanted and can_write else ([], upto)
     if not entries:
         _end_unwritten(context, now)
         return None
     return _Order(
-        settings=fitter.settings,
-        plugin=work.service.summarisers.get(fitter.settings.summariser),
+        settings=options.settings,
+        plugin=work.service.summarisers.get(options.settings.summariser),
         entries=entries,
         upto=reached,
         is_partial=reached < upto,
         previous=current.written_summary,
-        tokens=min(fitter.settings.summary_tokens, fitter.summary_room(now, upto)),
+        tokens=min(options.settings.summary_tokens, summary_room(now, options, upto)),
         focus=waiters[-1].event["focus"] if waiters else None,
         reason=_REQUESTED if waiters else reason,
     )
@@ -181,7 +189,7 @@ def _store(context: Executor, order: _Order, summary: Summary, spent: Json) -> N
         _end_unwritten(context, now)
         return
     written = Written(text=summary.text, upto=order.upto)
-    after = context.fitter(copy).with_written(now, written, is_final=context.state.compact_waits)
+    after = with_written(now, context.options(copy), written, is_final=context.state.compact_waits)
     sizes = summary.provenance
     freed = now.rendered.estimate - after.rendered.estimate
     replaces_digest = before.written_upto < before.upto

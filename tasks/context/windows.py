@@ -1,32 +1,35 @@
 """Brings a copy of a session's window up to date from the store, and stores changed views."""
 
 from collections.abc import Sequence
-from contextvars import ContextVar
+from contextlib import nullcontext
 from dataclasses import replace
-from functools import partial
 from itertools import accumulate, compress
 from operator import is_not
 
 from offturn.context.changes import first_difference
-from offturn.context.entries import WindowEntry
+from offturn.context.entries import LoadOriginal, WindowEntry
 from offturn.context.records import read_compaction, read_view, write_view
 from offturn.context.snapshot import Snapshot
 from offturn.context.state import State
 from offturn.context.views import View
 from offturn.context.window import Compaction, Window
 from offturn.jsonio import Json, dumps
-from offturn.messages import Message, parse
+from offturn.messages import parse
 from offturn.store import compactions, messages, prompts, windows
 from offturn.store.database import Database
 from offturn.store.session import Session
 from offturn.store.transaction import Transaction
 from offturn.tasks.unit_of_work import UnitOfWork
 
-ORIGINALS: ContextVar[Transaction | Database] = ContextVar("originals")
-"""Where this thread reads the original of a stub.
 
-A cached entry outlives the transaction that loaded it, so it cannot hold on to that one.
-"""
+def original_loader(source: Transaction | Database, session: str) -> LoadOriginal:
+    """Returns a function that reads originals: in the transaction, or each in a new one."""
+
+    def load_original(position: int) -> Json:
+        with nullcontext(source) if isinstance(source, Transaction) else source.read() as tx:
+            return messages.at(tx, session, [position])[0].message
+
+    return load_original
 
 
 def refreshed(
@@ -42,7 +45,6 @@ def refreshed(
 
     It reads no more than `max_bytes` of messages. The copy's `upto` says how far it got.
     """
-    ORIGINALS.set(tx)
     copy = copy or Snapshot()
     if (start := first_difference(copy.changes, state.changes)) is not None:
         copy = _rolled_back(tx, session, state, copy, start)
@@ -67,7 +69,7 @@ def refreshed(
             beyond = beyond[1:]
         last = beyond[0] - 1 if beyond else last
     rows = windows.between(tx, session.id, first=first, last=last)
-    new = [_entry(session.id, row) for row in rows]
+    new = [_entry(row) for row in rows]
     window = copy.window.extended(new, keep_last_user=state.shows_last_user)
     return copy._replace(window=window, upto=last)
 
@@ -92,8 +94,8 @@ def store_views(
         stub = entry.stub()
         record = write_view(entry.view)
         windows.put_view(work.tx, session.id, entry.position, record, stub.raw if stub else None)
-        if stub and not entry.load:
-            stubs.append(_stubbed(session.id, entry, stub))
+        if stub and not entry.is_stub:
+            stubs.append(replace(entry, message=stub, is_stub=True))
         _announce(work, session, before, entry)
     start = changed[0][1].position if changed else None
     return copy._replace(window=window.with_entries(stubs)), start
@@ -120,7 +122,7 @@ def _rolled_back(
     covered: Sequence[windows.Row] = ()
     if compaction.upto:
         covered = windows.kept(tx, session.id, upto=compaction.upto, positions=compaction.positions)
-    held = [_entry(session.id, row) for row in covered]
+    held = [_entry(row) for row in covered]
     held += [each for each in copy.window.entries if compaction.upto < each.position < start]
     # Starting at the first active message skips every history that was replaced.
     before_active = session.spans[0][0] - 1 if session.spans else session.last_position
@@ -133,21 +135,9 @@ def _rolled_back(
     )
 
 
-def _entry(session: str, row: windows.Row) -> WindowEntry:
-    entry = new_entry(row.position, row.message, read_view(row.view), row.at)
-    return _stubbed(session, entry, entry.message) if row.is_stub else entry
-
-
-def _stubbed(session: str, entry: WindowEntry, stub: Message) -> WindowEntry:
-    return replace(entry, message=stub, load=partial(_original, session, entry.position))
-
-
-def _original(session: str, position: int) -> Json:
-    source = ORIGINALS.get()
-    if isinstance(source, Transaction):
-        return messages.at(source, session, [position])[0].message
-    with source.read() as tx:
-        return messages.at(tx, session, [position])[0].message
+def _entry(row: windows.Row) -> WindowEntry:
+    view = read_view(row.view)
+    return WindowEntry(row.position, parse(row.message, view.format), view, row.at, row.is_stub)
 
 
 def _announce(work: UnitOfWork, session: Session, before: WindowEntry, after: WindowEntry) -> None:

@@ -7,7 +7,8 @@ from offturn.context.compaction.digest.note_taking import Noted, take_notes
 from offturn.context.compaction.digest.notes import Kind, Notes
 from offturn.context.compaction.llm import OWN_SHARE
 from offturn.context.compaction.summariser import summary_message
-from offturn.context.entries import WindowEntry
+from offturn.context.entries import LoadOriginal, WindowEntry
+from offturn.context.options import FitOptions
 from offturn.context.steps.markers import Retrieval
 from offturn.context.tokens.sizes import message_tokens, shorten, text_tokens
 from offturn.context.window import Compaction, Window
@@ -32,7 +33,7 @@ class Written:
 
 def summarised(
     window: Window,
-    settings: SessionSettings,
+    options: FitOptions,
     compaction: Compaction,
     *,
     tokens: int,
@@ -44,7 +45,7 @@ def summarised(
     `room` is all that the window has for history. The person's words may take a quarter of it,
     beyond what the setting `summary_tokens` allows.
     """
-    before, tokens = window.compaction, tokens - HEADER_TOKENS
+    settings, before, tokens = options.settings, window.compaction, tokens - HEADER_TOKENS
     if written:
         compaction = replace(compaction, written_summary=written.text, written_upto=written.upto)
     else:
@@ -56,7 +57,7 @@ def summarised(
         size = sum(each.tokens for each in new if each.position not in compaction.pinned)
         smaller = max(3 * size // 4, min(size - 5, _SHORT_CHAT_TOKENS)) - HEADER_TOKENS
         tokens = min(tokens, text_tokens(before.summary) + smaller)
-    history = [Noted(each.position, each.id, readable(each)) for each in new]
+    history = [Noted(each.position, each.id, readable(each, options.load_original)) for each in new]
     notes = before.notes.followed_by(
         take_notes(history, settings, min(tokens, settings.summary_tokens))
     )
@@ -86,13 +87,13 @@ def summarised(
     return replace(compaction, summary="\n".join(filter(None, (text, digest))), notes=notes)
 
 
-def readable(entry: WindowEntry) -> Message:
+def readable(entry: WindowEntry, load_original: LoadOriginal) -> Message:
     """Returns the message for a summariser: as it was sent, unless its results are very long."""
     if not entry.message.has_results:
-        return entry.original()
+        return entry.original(load_original)
     sizes = (each.tokens_before for each in entry.view.results.values())
     is_long = any(size > _READ_WHOLE_TOKENS for size in sizes)
-    return entry.served if is_long and entry.served else entry.original()
+    return entry.served if is_long and entry.served else entry.original(load_original)
 
 
 def _unnoted(window: Window, compaction: Compaction) -> list[WindowEntry]:

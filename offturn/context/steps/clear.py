@@ -15,7 +15,9 @@ from offturn.context.compaction.digest.outcomes import (
     has_failed,
     verdict,
 )
-from offturn.context.entries import WindowEntry
+from offturn.context.entries import LoadOriginal, WindowEntry
+from offturn.context.measure import Fitted, measure
+from offturn.context.options import FitOptions
 from offturn.context.shrink.lines import counted
 from offturn.context.steps.markers import Retrieval
 from offturn.context.steps.shrink import rules_of
@@ -30,6 +32,11 @@ from offturn.settings import SessionSettings
 SHORT_SESSION_TOKENS = 16_000
 """A history below this size is left alone."""
 
+# The price rule reads the whole window, so it runs only when that has grown by some messages: at
+# least this many, and this share of it. Its cost for each message is then constant.
+_CHECK_MESSAGES = 8
+_CHECK_SHARE = 1 / 50
+
 _NOTE_TOKENS = 18
 _SMALLEST_BATCH_TOKENS = 1000
 _HORIZON_STEPS = 40
@@ -39,15 +46,49 @@ _PATIENCE = 3
 _QUOTED_TOKENS = 12
 
 
-def set_aside(window: Window, settings: SessionSettings, *, cached_upto: int) -> Window:
+def clear_stale(now: Fitted, options: FitOptions) -> Fitted:
+    """The step that sets a batch of stale output aside, if that pays or spares a compaction."""
+    settings, window = options.settings, now.window
+    is_short = now.rendered.estimate - now.budget.fixed < SHORT_SESSION_TOKENS
+    if is_short or not settings.set_aside or (now.would_lose_thinking and not now.is_over):
+        return now
+    is_time = options.is_serving and (options.is_cache_cold or _is_time_to_check(now, options))
+    if not ((is_time or now.is_due) and Retrieval.of(settings, window.tools).is_confirmed):
+        return now
+    # The compaction that is due would rewrite everything too, and lose more.
+    cached_upto = 0 if options.is_cache_cold or now.is_due else options.served_upto
+    lighter = set_aside(window, options, cached_upto=cached_upto)
+    if lighter is window:
+        return now
+    after = measure(lighter, options)
+    freed = now.rendered.estimate - after.rendered.estimate
+    falls_short = now.is_due and (after.is_due or freed < now.budget.worthwhile())
+    return now if falls_short else after
+
+
+def _is_time_to_check(now: Fitted, options: FitOptions) -> bool:
+    entries, since = now.window.entries, options.served_upto
+    newest = entries[-1].position
+    if newest > since and not now.rendered.in_loop:
+        # Thinking may have kept the rule from running at any time since the last ask.
+        asks = (each for each in reversed(entries) if each.user_content)
+        since = next((each.position for each in asks if each.position <= since), 0)
+    step = max(_CHECK_MESSAGES, int(_CHECK_SHARE * len(entries)))
+    return newest // step > since // step
+
+
+def set_aside(window: Window, options: FitOptions, *, cached_upto: int) -> Window:
     """Returns the window with a batch set aside, or the same window if none pays yet.
 
     `cached_upto` is the last position that the provider's cache holds, and 0 if it has expired.
     """
+    settings = options.settings
     batch = _paying_batch(window, find_stale(window, settings), settings, cached_upto)
     retrieval, rules = Retrieval.of(settings, window.tools), rules_of(settings, window.tools)
     by_entry = groupby(batch, key=lambda each: each.entry.position)
-    return window.with_entries(_with_notes(list(parts), retrieval, rules) for _, parts in by_entry)
+    return window.with_entries(
+        _with_notes(list(parts), retrieval, rules, options.load_original) for _, parts in by_entry
+    )
 
 
 def _paying_batch(
@@ -72,9 +113,11 @@ def _paying_batch(
     return stale[:size] if is_ripe else ()
 
 
-def _with_notes(parts: Sequence[Stale], retrieval: Retrieval, rules: str) -> WindowEntry:
+def _with_notes(
+    parts: Sequence[Stale], retrieval: Retrieval, rules: str, load_original: LoadOriginal
+) -> WindowEntry:
     entry = parts[0].entry
-    original, results, arguments = entry.original(), {}, {}
+    original, results, arguments = entry.original(load_original), {}, {}
 
     commands = {each.call.command for each in parts}
 

@@ -14,6 +14,9 @@ from offturn.messages import Message
 UNKNOWN_ASK = "…"
 """Takes the place of the ask when the person may have changed it in a way that we cannot quote."""
 
+MIN_DISTANCE = 500
+"""An echo comes at least this many tokens after the ask or its last echo."""
+
 _READ_CHARACTERS = 20_000
 _WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\W{UNSPACED}]+(?:['.@-]\w+)*")
 _PASTED = re.compile(r"```.*?(?:```|\Z)|<(\w{2,40})>.*?</\1>", re.DOTALL)
@@ -122,7 +125,7 @@ def echo(
     ask: str,
     distance: int,
     min_saving: float = 0.3,
-    min_distance: int = 500,
+    min_distance: int = MIN_DISTANCE,
     max_characters: int = 200,
     may_grow: bool = False,
 ) -> str:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 
 from offturn.context.entries import WindowEntry, pairing_from
+from offturn.context.measure import Fitted, measure
+from offturn.context.options import FitOptions
 from offturn.context.render.rendered import Rendered
 from offturn.context.steps.markers import Retrieval
 from offturn.context.steps.shrink import rules_of
@@ -48,13 +50,16 @@ class Load:
         return Load(self.size - len(media.data), self.images - (media.kind == "image"))
 
 
-def bound_media(window: Window, settings: SessionSettings, load: Load, limit: Load) -> Window:
-    """Replaces the oldest media with notes until the load is well within the limit.
+def limit_media(now: Fitted, options: FitOptions) -> Fitted:
+    """The step that replaces the oldest media with notes, until the load is well within the limit.
 
     The newest message with media loses only as much as the limit itself demands.
     """
+    window, settings = now.window, options.settings
+    load = Load(now.rendered.size, now.rendered.images)
+    limit = Load.limit(settings, window, now.rendered)
     if not load.exceeds(limit):
-        return window
+        return now
     target = Load(
         limit.size * (_KEPT_SHARE if load.size > limit.size else 1),
         limit.images * (_KEPT_SHARE if load.images > limit.images else 1),
@@ -67,7 +72,7 @@ def bound_media(window: Window, settings: SessionSettings, load: Load, limit: Lo
         goal = limit if index == holders[-1][0] else target
         if not load.exceeds(goal):
             break
-        original, notes = entry.original(), dict(entry.view.media)
+        original, notes = entry.original(options.load_original), dict(entry.view.media)
         exact = {n for n in range(len(entry.results)) if pairing.is_exact((index, n))}
         for number, ref in _droppable(entry, original, exact, window.is_pinned(entry)):
             media = original.media[number]
@@ -77,7 +82,7 @@ def bound_media(window: Window, settings: SessionSettings, load: Load, limit: Lo
                 load = load.without(media)
         if notes != entry.view.media:
             changed.append(entry.with_view(replace(entry.view, media=notes, rules=rules), original))
-    return window.with_entries(changed)
+    return measure(window.with_entries(changed), options) if changed else now
 
 
 @cached_on_message

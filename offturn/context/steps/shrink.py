@@ -7,9 +7,10 @@ from hashlib import blake2b, sha256
 from itertools import chain, islice
 
 from offturn.context.entries import SHORT, WindowEntry, pairing_from
-from offturn.context.shrink import Shrinker, Shrunk, shrink
+from offturn.context.options import FitOptions
+from offturn.context.shrink import Shrunk, shrink
 from offturn.context.shrink.tool_calls import describe_call
-from offturn.context.steps.echo import UNKNOWN_ASK, echo, is_agreement
+from offturn.context.steps.echo import MIN_DISTANCE, UNKNOWN_ASK, echo, is_agreement
 from offturn.context.steps.markers import Retrieval
 from offturn.context.steps.truncate import Cap, truncate_arguments, truncate_result
 from offturn.context.tokens.sizes import parts_tokens, text_tokens, value_tokens
@@ -34,13 +35,8 @@ Outputs = Iterable[tuple[str, str]]
 
 def rules_of(settings: SessionSettings, tools: Sequence[Json] | None = None) -> str:
     """Returns a fingerprint of everything that views depend on. If it changes, they are remade."""
-    echoes = [
-        settings.echo,
-        settings.echo_min_saving,
-        settings.echo_min_distance,
-        settings.echo_max_characters,
-        settings.echo_may_grow,
-    ]
+    # The constants were settings once, and stored fingerprints include them.
+    echoes = [settings.echo, 0.3, 500, 200, False]
     rules: tuple[object, ...] = (settings.shrink, settings.exempt_tools, settings.limit, echoes)
     tool = Retrieval.of(settings, tools).tool
     later = (tool, settings.set_aside, settings.max_bytes, settings.max_images)
@@ -69,14 +65,13 @@ def latest_ask(entries: Sequence[WindowEntry], settings: SessionSettings) -> str
 
 def prepare(
     window: Window,
-    settings: SessionSettings,
-    shrinkers: Sequence[Shrinker],
+    options: FitOptions,
     cap: Cap | None = None,
     *,
     shrink_with: Callable[..., Shrunk | None] = shrink,
 ) -> Window:
     """Returns the window with every view made. Entries that need no change are the same objects."""
-    rules, entries = rules_of(settings, window.tools), window.entries
+    rules, entries = rules_of(options.settings, window.tools), window.entries
     needy = [*unprepared_entries(window, rules), *window.tally.dangling]
     if cap:
         needy += [each for each in entries if each.position > cap.after]
@@ -84,9 +79,7 @@ def prepare(
     if first is None:
         return window
     start = bisect_left(entries, first, key=lambda each: each.position)
-    return replace(
-        window, entries=_Walk(window, settings, shrinkers, start, cap, shrink_with).run()
-    )
+    return replace(window, entries=_Walk(window, options, start, cap, shrink_with).run())
 
 
 def _ask_in(entry: WindowEntry, settings: SessionSettings) -> str:
@@ -109,13 +102,13 @@ class _Walk:
     def __init__(
         self,
         window: Window,
-        settings: SessionSettings,
-        shrinkers: Sequence[Shrinker],
+        options: FitOptions,
         start: int,
         cap: Cap | None,
         shrink_with: Callable[..., Shrunk | None],
     ) -> None:
-        self._window, self._settings, self._shrinkers = window, settings, shrinkers
+        settings = options.settings
+        self._window, self._settings, self._options = window, settings, options
         self._cap, self._shrink = cap, shrink_with
         self._rules = rules_of(settings, window.tools)
         self._retrieval = Retrieval.of(settings, window.tools)
@@ -142,7 +135,7 @@ class _Walk:
         is_new = bool(unprepared(entry, self._rules))
         if not (is_new or cap or not self._whole.issuperset(entry.points_to)):
             return entry
-        original = entry.original()
+        original = entry.original(self._options.load_original)
         if is_new:
             view = replace(view, results={}, arguments={}, media={})
         results = self._results(entry, original, dict(view.results), is_new, cap)
@@ -204,7 +197,7 @@ class _Walk:
             text,
             ref=ref,
             earlier=dict(reversed(list(islice(earlier, _EARLIER_OUTPUTS)))),
-            shrinkers=self._shrinkers,
+            shrinkers=self._options.shrinkers,
             call=describe_call(call.name, call.parsed()) if call else None,
             lossless=not (tool or forced),
             retrieval_tool=tool,
@@ -222,12 +215,13 @@ class _Walk:
                 ref, view = entry.ref(number), entry.view.results.get(number)
                 if ref not in self._whole or not self._has_call(index, number):
                     continue
-                if not (entry.load and view):
+                if not (entry.is_stub and view):
                     other = entry.results[number].text
                 elif view.checksum == checksum:
                     other = text
                 elif loads and entry.view.tokens_before <= _LOADED_TOKENS:
-                    other, loads = entry.original().results[number].text, loads - 1
+                    original = entry.original(self._options.load_original)
+                    other, loads = original.results[number].text, loads - 1
                 else:
                     continue
                 if SHORT <= len(other) <= _EARLIER_CHARACTERS:
@@ -254,10 +248,6 @@ class _Walk:
                 original=result.text,
                 ask=self._ask,
                 distance=distance + text_tokens(view.text),
-                min_saving=settings.echo_min_saving,
-                min_distance=settings.echo_min_distance,
-                max_characters=settings.echo_max_characters,
-                may_grow=settings.echo_may_grow,
             )
             if most is not None and text_tokens(view.text + reminder) > most:
                 reminder = ""
@@ -273,7 +263,7 @@ class _Walk:
         tokens = 0
         for entry in reversed(self._seen):
             has_echo = any(each.echo for each in entry.view.results.values())
-            is_far = tokens >= self._settings.echo_min_distance
+            is_far = tokens >= MIN_DISTANCE
             if is_far or has_echo or _ask_in(entry, self._settings):
                 break
             tokens += entry.tokens

@@ -209,7 +209,6 @@ def test_tool_definitions_that_leave_no_room_are_named_until_usage_says_otherwis
         ({"keep_last": -1}, "keep_last"),
         ({"trim": "random"}, "trim"),
         ({"trim": "max_tokens", "trim_tokens": 190_000}, "would free nothing"),
-        ({"echo_min_saving": 30}, "echo_min_saving"),
     ],
 )
 def test_nonsense_settings_are_refused_with_the_cause(chat, settings, cause):

@@ -22,7 +22,7 @@ def test_a_result_that_goes_to_running_code_stays_exact(chat):
     (asking,) = calls("anthropic", "a")
     asking["content"][0]["caller"] = {"type": "code_execution_20260120", "tool_id": "s"}
     asking["content"].insert(0, server_call("s", "code_execution"))
-    chat = chat(echo_min_distance=0)
+    chat = chat()
     chat.say(user("Add up all the late orders"), asking, *results("anthropic", a=records(90)))
     context = chat.context()
     assert results_in(context) == [records(90)]
