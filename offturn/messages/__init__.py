@@ -4,6 +4,8 @@
 read and change messages through that model, and only `formats` knows a provider's field names.
 """
 
+from offturn.messages.formats import DEFAULT_FORMAT, traits
+from offturn.messages.formats.erasure import erased
 from offturn.messages.formats.repair import sendable
 from offturn.messages.formats.validity import check_content, check_message
 from offturn.messages.message import Message, cached_on_message, new_message, parse
@@ -24,6 +26,7 @@ from offturn.messages.parts import (
 )
 
 __all__ = [
+    "DEFAULT_FORMAT",
     "Call",
     "Content",
     "Format",
@@ -39,9 +42,11 @@ __all__ = [
     "cached_on_message",
     "check_content",
     "check_message",
+    "erased",
     "new_message",
     "parse",
     "parse_json",
     "readable",
     "sendable",
+    "traits",
 ]

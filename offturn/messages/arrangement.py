@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from offturn.jsonio import Json
-from offturn.messages.formats import FORMATS, placement
+from offturn.messages.formats import FORMATS, placement, traits
 from offturn.messages.formats.repair import sendable
 from offturn.messages.formats.tools import write_result
 from offturn.messages.message import Message, new_message
@@ -34,13 +34,23 @@ class CallIds:
     """Gives out call ids. Chat needs them unique in a message, and the others in the request."""
 
     used: dict[str, int] = field(default_factory=dict)
+    as_sent: bool = False
+    """Keeps every id. The proxy's callers send what their own provider takes, which may be more
+    than the format's vendor does.
+    """
+
+    def copy(self) -> "CallIds":
+        return replace(self, used=dict(self.used))
 
     def name(self, calls: Sequence[Call]) -> list[Call]:
+        if self.as_sent:
+            return list(calls)
         named: list[Call] = []
         in_message: dict[str, int] = {}
         for call in calls:
             usable = FORMATS[call.format].usable_id
-            id, used = usable(call.id), in_message if call.format == "openai" else self.used
+            used = in_message if traits(call.format).call_ids_may_repeat else self.used
+            id = usable(call.id)
             while id in used:
                 used[id] += 1
                 id = usable(f"{id}_{used[id]}")
@@ -146,7 +156,7 @@ class Arrangement:
             for call, place in calls
             if place not in self.pairing.answer_to and not call.in_background
         ]
-        if calls[0][0].format != "anthropic":
+        if not traits(calls[0][0].format).results_share_a_message:
             for place in places:
                 yield Placed(self._with(place[0], self._result(place)), place[0], (place,))
             yield from (Placed(Message(raw), None) for raw in stand_ins)

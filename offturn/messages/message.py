@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from offturn.cached import cached_property
 from offturn.jsonio import Json
-from offturn.messages.formats import FORMATS, marks, openai_chat, reading
+from offturn.messages.formats import DEFAULT_FORMAT, FORMATS, marks, openai_chat, reading
 from offturn.messages.parts import (
     Call,
     Content,
@@ -23,6 +23,9 @@ from offturn.messages.parts import (
 )
 
 T = TypeVar("T")
+
+HIDDEN_ID = "offturn:hidden"
+"""The `meta.id` that all messages of hidden rounds share, so that its index finds them."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,16 @@ class Message:
         """Who wrote it, in a group: its `name`, or else the `author` in its `meta`."""
         name = self.raw.get("name")
         return name if name and isinstance(name, str) else self.meta("author")
+
+    @property
+    def is_pinned(self) -> bool:
+        """Whether `meta.pin` asks for it to stay in every context, word for word."""
+        return bool((self.raw.get("meta") or {}).get("pin"))
+
+    @property
+    def is_hidden(self) -> bool:
+        """Whether it belongs to a reply for which the proxy answered calls of its own tools."""
+        return self.meta("id") == HIDDEN_ID
 
     @cached_property
     def content(self) -> tuple[Part, ...]:
@@ -256,5 +269,5 @@ def cached_on_message(work: Callable[[Message], T]) -> Callable[[Message], T]:
 
 
 def _text(text: str, format: Format | None, role: str = "user") -> Text:
-    block = FORMATS[format or "openai"].text_block(text, role)
+    block = FORMATS[format or DEFAULT_FORMAT].text_block(text, role)
     return Text(text, block, format)

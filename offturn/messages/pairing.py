@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterable
 
+from offturn.messages.formats import traits
 from offturn.messages.message import Message
 from offturn.messages.parts import Call, Opaque
 
@@ -90,5 +91,6 @@ class Pairing:
 
 def same_reply(earlier: Message, later: Message) -> bool:
     """Whether two neighbours are items of one reply, as the Responses format writes them."""
-    both_replies = earlier.role == later.role == "assistant"
-    return both_replies and "responses" in (earlier.format, later.format)
+    if not earlier.role == later.role == "assistant":
+        return False
+    return any(traits(each.format).reply_is_several_items for each in (earlier, later))

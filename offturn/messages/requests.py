@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from offturn.jsonio import Json
 from offturn.messages.arrangement import Arrangement, CallIds
+from offturn.messages.formats import traits
 from offturn.messages.formats.conversion import convert, convert_all, system_field
 from offturn.messages.formats.placement import fits_system_field
 from offturn.messages.message import new_message, parse
@@ -16,9 +17,9 @@ def convert_request(
     """Returns the system prompt and the messages in that format."""
     prompts = list(convert(new_message("system", system), format).messages) if system else []
     converted = [message for _, message in convert_all(map(parse, messages), format)]
-    body = []
+    body, joins_the_field = [], traits(format).system_messages_join_the_field
     for message in converted:
-        if format == "anthropic" and message.is_system and fits_system_field(message):
+        if joins_the_field and message.is_system and fits_system_field(message):
             prompts.append(message.with_content(message.content))
         else:
             body.append(message)

@@ -14,6 +14,7 @@ FIELDS = re.compile(
 )
 ALLOWED = (
     "offturn/messages/formats/",
+    "offturn/messages/hashing.py",  # It knows which fields change what a message means.
     "tasks/providers/",  # Our own model calls.
     "workers/replay/readers/",  # Other programs' files.
 )

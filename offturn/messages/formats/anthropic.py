@@ -14,7 +14,20 @@ from offturn.messages.formats.common import (
     short_id,
     string,
 )
+from offturn.messages.formats.interface import Traits
 from offturn.messages.parts import Call, Media, MediaKind, Part, Reasoning, Result
+
+TRAITS = Traits(
+    system_is_a_field=True,
+    system_messages_join_the_field=True,
+    must_start_with_user=True,
+    results_share_a_message=True,
+    max_bytes=30_000_000,
+    max_images=100,
+    max_images_if_large=20,
+    bills_images_by_area=True,
+    call_tokens=32,
+)
 
 _SERVER_CALLS = ("server_tool_use", "mcp_tool_use")
 BLOCK_TYPES = frozenset(

@@ -1,6 +1,7 @@
 """What the module of each format provides."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 from offturn.jsonio import Json
@@ -8,8 +9,42 @@ from offturn.messages.formats.common import ReadContent
 from offturn.messages.parts import Call, Media, MediaKind, Part, Result
 
 
+@dataclass(frozen=True, kw_only=True)
+class Traits:
+    """What a provider demands of a request. Rules read these, and never ask which one they have."""
+
+    system_is_a_field: bool = False
+    """Whether the system prompt is a field of the request, and not its first message."""
+    system_messages_join_the_field: bool = False
+    """Whether plain system messages belong in that field too."""
+    must_start_with_user: bool = False
+    roles_alternate: bool = True
+    """Whether some servers refuse two messages in a row from one role."""
+    reply_is_several_items: bool = False
+    """Whether a reply's reasoning, text and calls are each an item of the list."""
+    reasoning_is_a_field: bool = False
+    """Whether reasoning is a field of the reply, and not a block or an item."""
+    results_share_a_message: bool = False
+    """Whether the results of a reply's calls are blocks of one user message."""
+    call_ids_may_repeat: bool = False
+    """Whether a later message may use a call's id again."""
+    takes_empty_message: bool = False
+    max_bytes: int = 48_000_000
+    max_images: int = 500
+    """OpenAI now takes more of both, but compatible servers may not have followed."""
+    max_images_if_large: int | None = None
+    """A lower limit that applies once an image has an edge of more than 2,000 pixels."""
+    bills_images_by_area: bool = False
+    """Whether an image costs by squares of 28 pixels, and not by OpenAI's tiles or patches."""
+    call_tokens: int = 6
+    """The markup around a call and its result, from recorded usage."""
+
+
 class MessageFormat(Protocol):
     """A provider's way of writing messages. The modules beside this one each implement it."""
+
+    @property
+    def TRAITS(self) -> Traits: ...
 
     @property
     def BLOCK_TYPES(self) -> Collection[str]:

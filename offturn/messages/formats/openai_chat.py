@@ -19,7 +19,10 @@ from offturn.messages.formats.common import (
     url_of,
     without,
 )
+from offturn.messages.formats.interface import Traits
 from offturn.messages.parts import Call, Media, MediaKind, Opaque, Part, Reasoning, Result
+
+TRAITS = Traits(reasoning_is_a_field=True, call_ids_may_repeat=True)
 
 _LINKED_MEDIA: dict[str, MediaKind] = {
     "image_url": "image",

@@ -20,6 +20,7 @@ from offturn.messages.formats.common import (
     url_of,
     without,
 )
+from offturn.messages.formats.interface import Traits
 from offturn.messages.parts import (
     Call,
     Media,
@@ -30,6 +31,13 @@ from offturn.messages.parts import (
     Result,
     Role,
     Text,
+)
+
+TRAITS = Traits(
+    system_is_a_field=True,
+    roles_alternate=False,
+    reply_is_several_items=True,
+    takes_empty_message=True,
 )
 
 TEXT_TYPES = ("input_text", "output_text")
@@ -220,6 +228,9 @@ def write_result(call: Call, content: str | list[Json], failed: bool) -> Json:
 
 
 def readdress(result: Result, call: Call) -> Json:
+    if (call.raw["type"] == "function_call") != (result.raw["type"] == "function_call_output"):
+        # Erasure and conversion write any call or result as a function's, so the two may differ.
+        return write_result(call, result.text, result.failed)
     return {**result.raw, "call_id" if result.raw.get("call_id") else "id": call.id}
 
 

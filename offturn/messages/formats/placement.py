@@ -1,12 +1,13 @@
 """The providers' rules on where a message or a part may stand, and on what must go with it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from offturn.jsonio import Json
 from offturn.messages.formats.common import mapping, string, without
 from offturn.messages.message import Message
 from offturn.messages.parts import Opaque, Part, Text
 
+_DEMANDED_REASONING = "reasoning_content"
 _ID_IS_OPTIONAL = ("message", "function_call", "custom_tool_call", "shell_call", "apply_patch_call")
 
 
@@ -86,3 +87,16 @@ def without_server_parts(message: Message, ids: set[str]) -> Message:
         elif string(caller.get("tool_id") or caller.get("caller_id")) in ids:
             changes.append((part, without(part.raw, "caller")))
     return message.with_parts_changed(changes)
+
+
+def pads_reasoning(replies: Iterable[Message]) -> bool:
+    """Whether there are replies and each has `reasoning_content`, which DeepSeek then demands."""
+    has_field = [each.raw.get(_DEMANDED_REASONING) is not None for each in replies]
+    return bool(has_field) and all(has_field)
+
+
+def with_reasoning_padded(reply: Message) -> Message:
+    """Gives a reply blank reasoning if it has none. An empty string would be refused too."""
+    if reply.raw.get(_DEMANDED_REASONING) is not None:
+        return reply
+    return reply.with_raw({**reply.raw, _DEMANDED_REASONING: " "})

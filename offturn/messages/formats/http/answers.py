@@ -10,6 +10,7 @@ from offturn.messages.formats.common import mapping, without
 from offturn.messages.parts import Format, parse_json
 
 _END_OF_CHAT_STREAM = b"[DONE]"
+_OUT_OF_TOKENS = ("max_tokens", "model_context_window_exceeded")
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,7 @@ class _Messages(Gatherer):
         blocks = list(self._blocks.values())
         if not (self.ended and blocks) or self._open_pieces or self._stop_reason == "refusal":
             return []
-        if self._stop_reason == "max_tokens" and "input" in blocks[-1]:
+        if self._stop_reason in _OUT_OF_TOKENS and "input" in blocks[-1]:
             return []  # The call's arguments are cut off.
         return [{"role": "assistant", "content": list(map(_without_nulls, blocks))}]
 
