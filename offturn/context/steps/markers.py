@@ -28,8 +28,8 @@ class Retrieval:
             return cls(declared[FETCH_TOOL], True, declared.get(SEARCH_TOOL))
         if settings.retrieval:
             return cls(FETCH_TOOL, True, declared.get(SEARCH_TOOL, SEARCH_TOOL))
-        return cls(FETCH_TOOL if tools is None else None, False, declared.get(SEARCH_TOOL))
+        return cls(None, False, declared.get(SEARCH_TOOL))
 
     def note(self, what: str, ref: str) -> str:
         """Returns a one-line marker that says what is missing and how to get it back."""
-        return f"[{what}; {how_to_fetch(ref, self.tool)}]" if self.tool else f"[{what} ({ref})]"
+        return f"[{what}; {how_to_fetch(ref, self.tool)}]" if self.tool else f"[{what}]"

@@ -25,7 +25,7 @@ def serve_log(chat, shape, **fields):
 @pytest.mark.parametrize(
     ("settings", "fields", "name"),
     [
-        ({}, {}, "fetch_original"),
+        ({"retrieval": True}, {}, "fetch_original"),
         ({}, {"tools": tools("mcp__notes__fetch_original")}, "mcp__notes__fetch_original"),
         ({"retrieval": True}, {"tools": tools("lookup")}, "fetch_original"),
     ],
@@ -36,7 +36,7 @@ def test_a_marker_names_the_tool_as_the_model_has_it(chat, shape, settings, fiel
 
 @pytest.mark.parametrize(
     ("settings", "fields"),
-    [({"retrieval": False}, {}), ({}, {"tools": tools("lookup")}), ({}, {"tools": []})],
+    [({}, {}), ({"retrieval": False}, {}), ({}, {"tools": tools("lookup")}), ({}, {"tools": []})],
 )
 def test_without_the_tool_nothing_is_lost(chat, shape, settings, fields):
     served = serve_log(chat(**settings), shape, **fields)
