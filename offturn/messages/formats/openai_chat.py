@@ -130,7 +130,7 @@ def change_call(call: Call, id: str, arguments: Any) -> Json:
     if raw.get("function"):
         return {**raw, "id": id, "function": {**raw["function"], "arguments": json_text(arguments)}}
     if isinstance(raw.get("custom"), dict):
-        return {**raw, "id": id, "custom": {**raw["custom"], **arguments}}
+        return {**raw, "id": id, "custom": {**raw["custom"], "input": "", **arguments}}
     return {**raw, "id": id} if "id" in raw else {**raw, "arguments": json_text(arguments)}
 
 

@@ -156,7 +156,7 @@ def change_call(call: Call, id: str, arguments: Any) -> Json:
     item = {**call.raw, "call_id": id}
     if item["type"] == "function_call":
         return {**item, "arguments": json_text(arguments)}
-    return {**item, **arguments} if item["type"] == "custom_tool_call" else item
+    return {**item, "input": "", **arguments} if item["type"] == "custom_tool_call" else item
 
 
 def change_result(result: Result, content: str | Sequence[Part]) -> Json:

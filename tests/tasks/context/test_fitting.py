@@ -29,7 +29,7 @@ def lines(count):
 
 
 def test_a_result_larger_than_the_window_gives_way_without_breaking_the_cache(chat, shape):
-    chat, output = chat(context_window=2000, format=shape.name), prose(9000)
+    chat, output = chat(context_window=2000, format=shape.name, retrieval=True), prose(9000)
     chat.say(user("Read the report"), system="Be brief")
     chat.context()
     _, ref = chat.say(shape.call("a"), *shape.results(a=output))
@@ -57,7 +57,7 @@ def test_long_arguments_give_way_and_come_back_whole(chat, shape):
 
 
 def test_images_count_and_give_way_in_a_result(chat):
-    chat = chat(context_window=3000)
+    chat = chat(context_window=3000, retrieval=True)
     chat.say(user([IMAGE]))
     assert 1000 < chat.context()["tokens"] < 2000
     ids = chat.say(Anthropic.call("a"), *Anthropic.results(a=[IMAGE, IMAGE]))

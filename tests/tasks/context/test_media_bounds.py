@@ -33,7 +33,7 @@ def test_the_default_is_the_providers_limit(chat):
 
 @pytest.mark.parametrize("bound", [{"max_images": 10}, {"max_bytes": 110_000}])
 def test_old_images_give_way_in_few_steps_and_can_be_fetched(chat, bound):
-    chat = chat(**bound)
+    chat = chat(retrieval=True, **bound)
     chat.say(user("Click through the site"))
     for _ in range(30):
         context = screenshot(chat, image(10_000))
@@ -46,7 +46,7 @@ def test_old_images_give_way_in_few_steps_and_can_be_fetched(chat, bound):
 
 
 def test_the_text_beside_an_image_stays_with_its_note(chat):
-    chat = chat(max_images=1)
+    chat = chat(max_images=1, retrieval=True)
     chat.say(user("Click through the site"))
     screenshot(chat, {"type": "text", "text": records(40)}, image())
     ((first,), _) = results_in(screenshot(chat, image()))
@@ -59,7 +59,7 @@ def test_a_persons_images_give_way_too_and_name_no_missing_tool(chat):
     chat.say(user([{"type": "text", "text": "Our old kitchen"}, image()]), assistant("Nice."))
     chat.say(user([image()] * 4))
     served = chat.ok("context")
-    assert served["messages"][0]["content"][1]["text"] == "[Image left out (m1)]"
+    assert served["messages"][0]["content"][1]["text"] == "[Image left out]"
     assert served["messages"][-1]["content"] == [image()] * 4
 
 
