@@ -5,7 +5,7 @@ Run it with the release's own code and dependencies, from a checkout of that rel
     PYTHONPATH=. python path/to/record.py path/to/tests/release/COMMIT
 
 It writes one database for SQLite and one for PostgreSQL, what the release answered about them,
-the names that it offered, and its manual's samples.
+and its manual's samples.
 """
 
 import gzip
@@ -15,11 +15,11 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
+import threading
 from pathlib import Path
 
-from offered import offered
-
 from tests.support.model_server import ModelServer
+from tests.support.proxied import Chat, Proxied
 from tests.support.servers import PostgresServer, RedisServer, program
 from tests.support.service import Manual
 from tests.support.wire import assistant, user
@@ -75,6 +75,35 @@ def settled_sessions(send, rig):
     return ["shrunk", "digested", "summarised", "undone", "thinking"]
 
 
+def proxied_chats(rig):
+    """Holds chats through the proxy, and returns what each client would go on with."""
+    stop = threading.Event()
+
+    def take_in():
+        while not stop.wait(0.005):
+            rig.take_in()
+
+    worker = threading.Thread(target=take_in)
+    worker.start()
+    try:
+        with Proxied(rig.settings.redis_url.get_secret_value(), rig.settings.prefix) as proxy:
+            named = Chat(proxy, headers={"X-Offturn-Session": "named"})
+            unnamed = Chat(proxy, "openai")
+            for chat in (named, unnamed):
+                chat.say(f"Where is parcel PX991 now? I write in {chat.format}.")
+                chat.ramble(3)
+            edited = Chat(proxy, "openai")
+            edited.history = unnamed.history[:4]
+            edited.say("On second thoughts, tell me about ferries.")
+            proxy.client.get(edited.session)
+    finally:
+        stop.set()
+        worker.join()
+    rig.run_jobs()
+    fields = ("session", "format", "history", "headers")
+    return [{name: getattr(chat, name) for name in fields} for chat in (named, unnamed, edited)]
+
+
 def fill(rig):
     wire, events = rig.wire, []
 
@@ -86,6 +115,10 @@ def fill(rig):
     sessions = {each: {"context": wire.ok(each, "context")} for each in settled_sessions(send, rig)}
     for session, answers in sessions.items():
         answers |= {type: wire.ok(session, type) for type in ("export", "updates")}
+    proxied, searches = proxied_chats(rig), {}
+    for session in ("thinking", "named"):
+        searches[session] = wire.ok(session, "search", query="PX991")["hits"]
+    costs = wire.ok(None, "costs")
     # These leave a title, a summary, a suggestion and a context waiting for their jobs.
     send("pending", "turn", messages=days(0, 20))
     wire.send("pending", "compact", reply_to="compact")
@@ -96,7 +129,13 @@ def fill(rig):
     wire.send("heavy", "context", reply_to="context")
     wire.put(0, b"not JSON")
     rig.take_in()
-    return {"events": events, "sessions": sessions}
+    return {
+        "events": events,
+        "sessions": sessions,
+        "proxied": proxied,
+        "searches": searches,
+        "costs": costs,
+    }
 
 
 def record(folder):
@@ -120,7 +159,6 @@ def record(folder):
     }
     samples |= {path.name: path.read_text("utf-8") for path in Path("examples").glob("*.py")}
     save("samples.json", json.dumps(samples))
-    (folder / "offered.txt").write_text("\n".join(sorted(offered())) + "\n")
 
 
 if __name__ == "__main__":
