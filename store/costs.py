@@ -1,36 +1,165 @@
-"""What the calls of the chat model came to: one row for each life of a session."""
+"""The bills: a row for each billed call, and their sums by day, tenant, owner and model.
 
-from sqlalchemy import ColumnElement, func, select
+No row holds text, and none goes with its session. Deleting takes the names off and leaves the
+amounts. A report reads whole days from the sums, and only the rest of its period from the calls.
+"""
 
-from offturn.context.costs import Totals
-from offturn.store.session import Session
-from offturn.store.tables import costs, sessions
+import secrets
+from datetime import UTC, datetime
+from math import ceil, floor
+from typing import Any, Literal, NamedTuple
+
+from sqlalchemy import (
+    ColumnElement,
+    Integer,
+    Select,
+    Table,
+    case,
+    cast,
+    delete,
+    func,
+    literal,
+    select,
+    union_all,
+    update,
+)
+
+from offturn.context.costs import MILLION, Totals
+from offturn.store import tables
+from offturn.store.tables import bills, calls
 from offturn.store.transaction import Transaction
 
-_c, _s = costs.c, sessions.c
-_OWN_SPEND = ("model_calls", "input_tokens", "output_tokens")
+DAY = 86_400
+REMOVED = "(removed)"
+"""It stands for the name of a tenant that was removed, as the empty name is the default's."""
+
+Grouping = Literal["tenant", "owner", "session", "model", "day"]
+_OWN_SUMS = ("calls", "priced_calls", "input_tokens", "output_tokens", "cost")
 
 
-def put(tx: Transaction, session: Session, totals: Totals) -> None:
-    tx.put(costs, {"session": session.id, "created_at": session.created_at, **totals._asdict()})
+class Payer(NamedTuple):
+    """Whom a call is billed to. The empty string stands for no name."""
+
+    tenant: str = ""
+    owner: str = ""
+    session: str = ""
 
 
-def summed(tx: Transaction, *, owner: str | None) -> tuple[Totals, tuple[int, ...]]:
-    """Sums an owner's sessions or, with no owner, all that there have been.
+class Selection(NamedTuple):
+    """The calls that a report covers: from `since` up to but not including `until`."""
 
-    Returns the totals, and our own models' calls, input tokens and output tokens.
-    """
-    tx.save(tx.sessions.values())
-    chat = select(*(_sum(_c[name]) for name in Totals._fields))
-    own = select(*(_sum(_s[name]) for name in _OWN_SPEND))
-    if owner is not None:
-        same_life = (_s.id == _c.session) & (_s.created_at == _c.created_at)
-        chat = chat.join_from(costs, sessions, same_life).where(_s.owner == owner)
-        own = own.where(_s.owner == owner)
-    return Totals._make(map(int, tx.execute(chat, costs).one())), tuple(
-        map(int, tx.execute(own).one())
-    )
+    tenant: str | None = None
+    owner: str | None = None
+    session: str | None = None
+    model: str | None = None
+    since: float | None = None
+    until: float | None = None
 
 
-def _sum(column: ColumnElement[int]) -> ColumnElement[int]:
-    return func.coalesce(func.sum(column), 0)
+class Group(NamedTuple):
+    key: Any
+    chat: Totals
+    own: Totals
+    """The calls of offturn's own models, for titles and summaries."""
+
+
+def add(
+    tx: Transaction, payer: Payer, totals: Totals, *, model: str, at: float, own: bool = False
+) -> None:
+    row = {"tenant": payer.tenant, "owner": payer.owner, "model": model, "own": own}
+    row |= totals._asdict()
+    tx.add(calls, {**row, "at": at, "id": secrets.token_urlsafe(9), "session": payer.session})
+    tx.increment(bills, {**row, "day": int(at // DAY)})
+    if own and totals.cost:
+        spend = {"tenant": payer.tenant, "month": _month(at), "cost": totals.cost}
+        tx.increment(tables.own_spend, spend)
+
+
+def own_spend(tx: Transaction, tenant: str | None, now: float) -> float:
+    """Returns what a tenant's titles and summaries have cost in this calendar month, in UTC."""
+    spend = tables.own_spend
+    query = select(spend.c.cost).where(spend.c.tenant == (tenant or ""))
+    return (tx.execute(query.where(spend.c.month == _month(now)), spend).scalar() or 0) / MILLION
+
+
+def forget_session(tx: Transaction, session: str) -> None:
+    tx.execute(update(calls).where(calls.c.session == session).values(session=""), calls)
+
+
+def forget_owner(tx: Transaction, owner: str) -> None:
+    _rename(tx, "owner", owner, owner="")
+
+
+def forget_tenant(tx: Transaction, tenant: str) -> None:
+    _rename(tx, "tenant", tenant, tenant=REMOVED, owner="")
+    spend = tables.own_spend
+    tx.execute(delete(spend).where(spend.c.tenant == tenant), spend)
+
+
+def _rename(tx: Transaction, column: str, name: str, **names: str) -> None:
+    """Gives other names to the rows that have this one. Their sums join any that are there."""
+    tx.execute(update(calls).where(calls.c[column] == name).values(session="", **names), calls)
+    taken = delete(bills).where(bills.c[column] == name).returning(bills)
+    for row in tx.execute(taken, bills).mappings().all():
+        tx.increment(bills, {**row, **names})
+
+
+def grouped(tx: Transaction, chosen: Selection, by: Grouping | None, *, limit: int) -> list[Group]:
+    """Sums the chosen calls by one key, or into at most one group. The dearest come first."""
+    parts = union_all(
+        *(_summed(tx, table, chosen, by, period) for table, period in _sources(chosen, by))
+    ).subquery()
+    chat = [func.sum(case((parts.c.own, 0), else_=parts.c[name])) for name in Totals._fields]
+    own = [func.sum(case((parts.c.own, parts.c[name]), else_=0)) for name in _OWN_SUMS]
+    dearest = func.sum(parts.c.cost).desc(), func.sum(parts.c.billed_with).desc(), parts.c.key
+    query = select(parts.c.key, *chat, *own).group_by(parts.c.key).order_by(*dearest).limit(limit)
+    return [
+        Group(
+            key,
+            Totals._make(map(int, sums[: len(chat)])),
+            Totals(**dict(zip(_OWN_SUMS, map(int, sums[len(chat) :]), strict=True))),
+        )
+        for key, *sums in tx.execute(query, calls, bills)
+    ]
+
+
+def _sources(chosen: Selection, by: Grouping | None) -> list[tuple[Table, ColumnElement[bool]]]:
+    """Splits the period into its whole days, which `bills` has summed, and what is left over."""
+    since, until = chosen.since or 0, 1e12 if chosen.until is None else chosen.until
+    first, end = ceil(since / DAY), floor(until / DAY)
+
+    def between(start: float, stop: float) -> tuple[Table, ColumnElement[bool]]:
+        return calls, (calls.c.at >= float(start)) & (calls.c.at < float(stop))
+
+    if first >= end or by == "session" or chosen.session is not None:
+        return [between(since, until)]
+    days = bills, (bills.c.day >= first) & (bills.c.day < end)
+    return [between(since, first * DAY), days, between(end * DAY, until)]
+
+
+def _summed(
+    tx: Transaction,
+    table: Table,
+    chosen: Selection,
+    by: Grouping | None,
+    period: ColumnElement[bool],
+) -> Select[*tuple[Any, ...]]:
+    key: ColumnElement[Any]
+    if by == "day" and table is calls:
+        # PostgreSQL's cast rounds, and SQLite may have been built without `floor`.
+        days = calls.c.at / DAY
+        key = cast(func.floor(days) if tx.is_postgres else days, Integer)
+    else:
+        key = table.c[by] if by else literal("")
+    key = key.label("key")
+    sums = [func.sum(table.c[name]).label(name) for name in Totals._fields]
+    query = select(key, table.c.own, *sums).where(period)
+    for name in ("tenant", "owner", "session", "model"):
+        if (value := getattr(chosen, name)) is not None:
+            query = query.where(table.c[name] == value)
+    return query.group_by(key, table.c.own) if by else query.group_by(table.c.own)
+
+
+def _month(at: float) -> int:
+    date = datetime.fromtimestamp(at, UTC)
+    return date.year * 100 + date.month

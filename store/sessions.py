@@ -5,7 +5,7 @@ from collections.abc import Collection
 from sqlalchemy import bindparam, delete, func, or_, select, true, tuple_, update
 
 from offturn.jsonio import Json
-from offturn.store import receipts, tables
+from offturn.store import costs, receipts, tables
 from offturn.store.session import Session
 from offturn.store.tables import sessions
 from offturn.store.transaction import Transaction
@@ -69,6 +69,12 @@ def page(
     return [Session.from_row(dict(row)) for row in tx.execute(query).mappings()]
 
 
+def titles(tx: Transaction, ids: Collection[str]) -> dict[str, str | None]:
+    tx.save(tx.sessions.values())
+    query = select(_s.id, _s.title).where(_s.id.in_(select(tx.listing(ids).c.value)))
+    return {id: title for id, title in tx.execute(query)}
+
+
 def root_usage(tx: Transaction, session: Session) -> Json:
     """Returns the root of the `parent` chain, with the spend of all that descend from it."""
     tx.save(s for s in tx.sessions.values() if s is session or s.parent is not None)
@@ -116,3 +122,4 @@ def erase(tx: Transaction, session: Session) -> None:
     for table in (tables.updates, tables.refusals):
         tx.execute(update(table).where(table.c.session == session.id).values(body=None), table)
     receipts.erase(tx, session.id)
+    costs.forget_session(tx, session.id)

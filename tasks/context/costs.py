@@ -1,92 +1,113 @@
-"""Accounts for each reported call of the chat model, and answers the `costs` event."""
+"""Bills each reported call of the chat model, with an estimate of what offturn saved on it."""
 
 from collections.abc import Sequence
 
-from offturn.context import happenings as told
-from offturn.context.costs import MILLION, ModelCall, Request, Totals, account_for
+import msgspec
+
+from offturn.context.costs import LastCall, ModelCall, Served, Totals, account_for
 from offturn.context.state import EpochReason, Serving
-from offturn.errors import NotFound
 from offturn.jsonio import Json
 from offturn.messages import Message
-from offturn.messages.formats.usage import Usage
+from offturn.messages.formats.usage import Usage, read_usage
+from offturn.models import ModelFacts, facts_of
+from offturn.settings import SessionSettings
 from offturn.store import costs
-from offturn.tasks.context.executor import Executor, state_of
+from offturn.tasks.context.executor import Executor
+from offturn.tasks.costs import COUNTED, payer_of
 from offturn.tasks.unit_of_work import UnitOfWork
 from offturn.tool_names import retrieval_tool_name
-from offturn.wire.events import GetCosts, Turn
+from offturn.wire.events import Turn
+from offturn.wire.events.costs import BillCall
 
-# The transcript itself would have lost the cache to these.
-_GATEWAYS_DOING = (EpochReason.REWIND, EpochReason.SYSTEM, EpochReason.TOOLS, EpochReason.FORMAT)
-_COUNTED = ("calls", "input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
+# The whole history would have lost its cache to these too.
+_CALLERS_DOING = (EpochReason.REWIND, EpochReason.SYSTEM, EpochReason.TOOLS, EpochReason.FORMAT)
+_PRICE_SETTINGS = {"input_price", "output_price", "cache_read_multiplier", "cache_write_multiplier"}
 
 
 def record_call(
     context: Executor, event: Turn, usage: Usage, serving: Serving | None, answer: Sequence[Message]
 ) -> None:
-    """Adds a call to the session's totals. `serving` is the context that it was made from."""
-    work, state, previous = context.work, context.state, context.state.last_request
-    if serving and previous and not event.context_id and previous.context_id == serving.context_id:
+    """Bills the call that a turn reports. `serving` is the context that it was made from."""
+    work, session = context.work, context.session
+    last = msgspec.convert(session.last_call, LastCall) if session.last_call else None
+    if serving and last and not event.context_id and last.context_id == serving.context_id:
         serving = None  # The gateway has called its model again without asking for a context.
-    request, we_broke_cache = None, False
-    if serving:
-        request = Request(
-            context_id=serving.context_id,
-            epoch=serving.epoch,
-            at=work.now if serving.at is None else serving.at,
-            tokens=serving.tokens,
-            raw_tokens=serving.raw_tokens,
-        )
-        is_new_epoch = previous is not None and previous.epoch != serving.epoch
-        we_broke_cache = is_new_epoch and serving.epoch_reason not in _GATEWAYS_DOING
     called = [call.name for message in answer for call in message.calls]
-    cached = state.totals.cache_read_tokens + state.totals.cache_write_tokens
     call = ModelCall(
-        usage=usage,
-        request=request,
-        previous=previous,
-        we_broke_cache=we_broke_cache,
-        only_fetches=bool(called) and all(map(retrieval_tool_name, called)),
+        model=event.model or (last.model if last else ""),
+        rounds=[usage, *map(read_usage, event.later_usage)],
+        served=_served(context, serving),
+        added_tokens=event.added_tokens,
+        only_fetches=bool(called)
+        and all(map(retrieval_tool_name, called))
+        and not event.later_usage,
         is_shadow=event.shadow,
-        has_cache=bool(cached or usage.cache_read or usage.cache_write),
     )
-    added = account_for(call, context.settings)
-    context.tell(told.ModelCalled(added=added, request=request))
-    costs.put(work.tx, context.session, context.state.totals)
+    at = work.now if event.at is None else event.at
+    facts = facts_of(call.model, at=at).overridden(cache_seconds=context.settings.cache_seconds)
+    totals, last = account_for(call, _at_users_prices(facts, work.settings(session)), last)
+    session.last_call = msgspec.to_builtins(last) or {}
+    session.tokens_saved += totals.tokens_saved
+    _add(work, payer_of(session), totals, call, at)
+
+
+def bill(work: UnitOfWork, event: BillCall) -> Json:
+    """Bills a call beside the conversation, which the next call's estimate does not build on."""
+    session = work.session(event.session)
+    last = msgspec.convert(session.last_call, LastCall) if session.last_call else None
+    served = None
+    if session.live and event.context_id:
+        context = Executor(work, session)
+        served = _served(context, context.state.last_served)
+    call = ModelCall(
+        model=event.model or (last.model if last else ""),
+        rounds=[read_usage(each) for each in (event.usage, *event.later_usage)],
+        served=served,
+        added_tokens=event.added_tokens,
+    )
+    at = work.now if event.at is None else event.at
+    facts = facts_of(call.model, at=at)
+    # The user's prices are the chat model's, and clients ask a cheaper one for such things.
+    if facts.input_price is None or last is None or call.model == last.model:
+        facts = _at_users_prices(facts, work.settings(session))
+    totals, _ = account_for(call, facts, last)
+    payer = payer_of(session, by_name=session.live or session.is_blank)
+    if session.live:
+        session.tokens_saved += totals.tokens_saved
+    if payer.session and event.owner:
+        payer = payer._replace(owner=payer.owner or event.owner)
+    _add(work, payer, totals, call, at)
+    return {}
+
+
+def _served(context: Executor, serving: Serving | None) -> Served | None:
+    if serving is None:
+        return None
+    # Nobody could have sent more than the window holds, so no saving is claimed beyond it.
+    whole = min(serving.raw_tokens, max(context.settings.limit, serving.tokens))
+    return Served(
+        context_id=serving.context_id,
+        epoch=serving.epoch,
+        at=context.work.now if serving.at is None else serving.at,
+        tokens=serving.tokens,
+        left_out=whole - serving.tokens,
+        caller_began_epoch=serving.epoch_reason in _CALLERS_DOING,
+    )
+
+
+def _at_users_prices(facts: ModelFacts, settings: SessionSettings) -> ModelFacts:
+    chosen = _PRICE_SETTINGS & settings.model_fields_set
+    return facts.overridden(**{name: getattr(settings, name) for name in chosen})
+
+
+def _add(work: UnitOfWork, payer: costs.Payer, totals: Totals, call: ModelCall, at: float) -> None:
+    costs.add(work.tx, payer, totals, model=call.model, at=at)
     # A counter must never fall, so the metrics give both sides, for a query to subtract.
-    work.counts.update({f"chat_{name}": getattr(added, name) for name in _COUNTED})
+    work.counts.update({f"chat_{name}": getattr(totals, name) for name in COUNTED})
     work.counts.update(
-        chat_billed_tokens=added.billed_with,
-        chat_billed_tokens_without_offturn=added.billed_without,
-        chat_cost_millionths=added.cost - call.is_shadow * added.saving,
-        chat_cost_millionths_without_offturn=added.cost + (not call.is_shadow) * added.saving,
+        chat_unpriced_calls=totals.calls - totals.priced_calls,
+        chat_billed_tokens=totals.billed_with,
+        chat_billed_tokens_without_offturn=totals.billed_without,
+        chat_cost_millionths=totals.cost - call.is_shadow * totals.saving,
+        chat_cost_millionths_without_offturn=totals.cost + (not call.is_shadow) * totals.saving,
     )
-
-
-def report(work: UnitOfWork, event: GetCosts) -> Json:
-    if event.session is None:
-        return _described(work, *costs.summed(work.tx, owner=event.owner))
-    session = work.existing(event.session)
-    if event.owner not in (None, session.owner):
-        raise NotFound("That owner has no such session.")
-    own = session.model_calls, session.input_tokens, session.output_tokens
-    return _described(work, state_of(session).totals, own)
-
-
-def _described(work: UnitOfWork, totals: Totals, own: Sequence[int]) -> Json:
-    calls, read, written = own
-    config, own_cost = work.config, None
-    if config.model_input_price is not None:
-        own_cost = read * config.model_input_price + written * (config.model_output_price or 0)
-    is_priced = totals.priced_calls > 0
-    without = totals.billed_without
-    return {
-        **{name: getattr(totals, name) for name in (*_COUNTED, "shadow_calls", "tokens_saved")},
-        "input_share_saved": round(1 - totals.billed_with / without, 4) if without else None,
-        "priced_calls": totals.priced_calls,
-        "cost": totals.cost / MILLION if is_priced else None,
-        "own_calls": calls,
-        "own_input_tokens": read,
-        "own_output_tokens": written,
-        "own_cost": None if own_cost is None else round(own_cost) / MILLION,
-        "saving": round(totals.saving - (own_cost or 0)) / MILLION if is_priced else None,
-    }

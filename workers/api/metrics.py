@@ -22,6 +22,7 @@ _COUNTERS = {
     "input_tokens": "Tokens that offturn's own models read.",
     "output_tokens": "Tokens that offturn's own models wrote.",
     "chat_calls": "Calls of the chat model whose usage was reported.",
+    "chat_unpriced_calls": "Those of them that had no price, which the costs leave out.",
     "chat_input_tokens": "The chat model's input that did not go through its cache.",
     "chat_cache_read_tokens": "The chat model's input that was read from its cache.",
     "chat_cache_write_tokens": "The chat model's input that was written to its cache.",
