@@ -72,7 +72,7 @@ def page(
 def titles(tx: Transaction, ids: Collection[str]) -> dict[str, str | None]:
     tx.save(tx.sessions.values())
     query = select(_s.id, _s.title).where(_s.id.in_(select(tx.listing(ids).c.value)))
-    return {id: title for id, title in tx.execute(query)}
+    return {row.id: row.title for row in tx.execute(query)}
 
 
 def root_usage(tx: Transaction, session: Session) -> Json:
