@@ -155,6 +155,8 @@ search_progress = Table(
     _required("upto", BigInteger),
     _required("unfinished", Integer),
     _required("passages", BigInteger),
+    # How its terms were made. A session with an older version is indexed again in the background.
+    Column("version", Integer),
     Index("search_progress_by_owner", "owner", "passages"),
 )
 
@@ -201,15 +203,6 @@ def _sums() -> list[Column[Any]]:
     )
     return [_required(name, BigInteger) for name in names]
 
-
-# What a session's calls of the chat model came to. A row holds no text, and outlives a delete.
-costs = Table(
-    "costs",
-    metadata,
-    Column("session", Key, primary_key=True),
-    Column("created_at", Double, primary_key=True),
-    *_sums(),
-)
 
 # One row for each billed model call. It holds no text, and outlives its session. Here and in the
 # next two tables, an empty string stands for no name. `own` marks calls for titles and summaries.

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from offturn.jsonio import Json
-from offturn.tasks import context
+from offturn.tasks import context, costs
 from offturn.tasks.search import searching
 from offturn.tasks.sessions import appending, bookmarks, forks, lifecycle, reads, rewind
 from offturn.tasks.titles import rename_notes, suggestions
@@ -29,7 +29,8 @@ HANDLERS: dict[str, Callable[[UnitOfWork, Any], Json | None]] = {
     "context": context.serve,
     "inspect": context.inspect,
     "compact": context.compact,
-    "costs": context.cost_report,
+    "costs": costs.report,
+    "bill": context.bill,
     "original": context.original,
     "claim": bookmarks.claim,
     "bookmark": bookmarks.bookmark,

@@ -14,6 +14,7 @@ from typing import Self
 import structlog
 from redis import RedisError
 
+from offturn import models
 from offturn.errors import Unavailable
 from offturn.store.database import Contention
 from offturn.tasks.celery_app import Broker
@@ -55,6 +56,7 @@ class Worker:
     def __enter__(self) -> Self:
         service = self._service
         service.database.migrate()
+        models.load()
         agree_on_count(service.redis, service.keys, service.config)
         service.relay.check_for_earlier_loss(started=self._started)
         self._lanes.renew()

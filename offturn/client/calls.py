@@ -140,10 +140,30 @@ class Calls(TurnCalls, EditCalls, RetrievalCalls):
         return await self._ask(replies.Original, "original", session, timeout, **fields)
 
     async def costs(
-        self, session: Id | None = None, *, owner: Id | None = None, timeout: float | None = None
+        self,
+        session: Id | None = None,
+        *,
+        owner: Id | None = None,
+        model: str | None = None,
+        since: float | None = None,
+        until: float | None = None,
+        by: str | None = None,
+        limit: int | None = None,
+        timeout: float | None = None,
     ) -> replies.CostReport:
         """Reports the cost and the saving of a session, of an owner's sessions, or of all."""
-        return await self._ask(replies.CostReport, "costs", session, timeout, owner=owner)
+        return await self._ask(
+            replies.CostReport,
+            "costs",
+            session,
+            timeout,
+            owner=owner,
+            model=model,
+            since=since,
+            until=until,
+            by=by,
+            limit=limit,
+        )
 
     async def search(
         self,

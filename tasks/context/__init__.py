@@ -1,7 +1,7 @@
 """Contexts in the service: the hooks, handlers and jobs that the rest of `tasks` calls."""
 
 from offturn.tasks.context import preparation, summaries
-from offturn.tasks.context.costs import report as cost_report
+from offturn.tasks.context.costs import bill
 from offturn.tasks.context.forks import after_fork
 from offturn.tasks.context.hooks import (
     after_begin,
@@ -32,10 +32,10 @@ __all__ = [
     "after_rewind",
     "after_rewrite",
     "after_turn",
+    "bill",
     "check_settings",
     "compact",
     "compaction_page",
-    "cost_report",
     "inspect",
     "original",
     "peek",

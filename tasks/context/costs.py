@@ -35,9 +35,9 @@ def record_call(
     called = [call.name for message in answer for call in message.calls]
     call = ModelCall(
         model=event.model or (last.model if last else ""),
-        rounds=[usage, *map(read_usage, event.later_usage)],
+        rounds=[usage, *map(read_usage, event.later_usage or ())],
         served=_served(context, serving),
-        added_tokens=event.added_tokens,
+        added_tokens=event.added_tokens or 0,
         only_fetches=bool(called)
         and all(map(retrieval_tool_name, called))
         and not event.later_usage,

@@ -156,7 +156,7 @@ def peek(work: UnitOfWork, session: Session, format: Format | None) -> Rendered:
 
 
 def _record_serving(context: Executor, fitted: Fitted, at: float) -> Serving:
-    work, session, last = context.work, context.session, context.state.last_served
+    work, session = context.work, context.session
     window, rendered = fitted.window, fitted.rendered
     served = told.Served(
         revision=session.revision,
@@ -175,9 +175,6 @@ def _record_serving(context: Executor, fitted: Fitted, at: float) -> Serving:
     serving, number = context.state.last_served, context.state.servings
     assert serving is not None
     compactions.put_serving(work.tx, session.id, number, write_serving(serving), now=work.now)
-    # A context that is asked for again, with no new message between, saves nothing more.
-    if last is None or last.upto != serving.upto:
-        session.tokens_saved += max(0, serving.raw_tokens - serving.tokens)
     return serving
 
 

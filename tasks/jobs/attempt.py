@@ -10,8 +10,9 @@ from offturn.prompt import Prompt
 from offturn.store import sessions
 from offturn.store.jobs import Job
 from offturn.store.session import Session
+from offturn.tasks.costs import record_own_call
 from offturn.tasks.jobs import provider_limits
-from offturn.tasks.providers.base import ModelError
+from offturn.tasks.providers.base import Completion, ModelError
 from offturn.tasks.service import Queue, Service
 from offturn.tasks.unit_of_work import UnitOfWork, transact
 from offturn.titles.settings import Thinking
@@ -29,6 +30,8 @@ class Attempt:
         self.spent: Counter[str] = Counter()
         """This attempt's `model_calls`, `input_tokens` and `output_tokens`."""
         self._recorded: Counter[str] = Counter()
+        self._unbilled: list[tuple[str, Completion | ModelError]] = []
+        """The model and the outcome of each call that no step has billed yet."""
         self._probe = probe
 
     def peek(self) -> Session:
@@ -53,12 +56,16 @@ class Attempt:
             if not session.live or session.created_at <= job.created_at:
                 for name, amount in unrecorded.items():
                     setattr(session, name, getattr(session, name) + amount)
+            for model, used in self._unbilled:
+                tokens = {"input_tokens": used.input_tokens, "output_tokens": used.output_tokens}
+                record_own_call(work, session, job, model=model, **tokens)
             if not self._is_pending(session):
                 return None
             return (change(work, session),)
 
         result = transact(self.service, guarded)
         self._recorded += unrecorded
+        self._unbilled.clear()
         if result is None:
             raise Superseded
         return result[0]
@@ -74,9 +81,11 @@ class Attempt:
             answer = provider.complete(prompt, model=model, thinking=thinking, timeout=timeout)
         except ModelError as error:
             self.spent.update(input_tokens=error.input_tokens, output_tokens=error.output_tokens)
+            self._unbilled.append((model, error))
             self._report(provider.provider, started, error)
             raise
         self.spent.update(input_tokens=answer.input_tokens, output_tokens=answer.output_tokens)
+        self._unbilled.append((model, answer))
         self._report(provider.provider, started, None)
         return answer.text
 

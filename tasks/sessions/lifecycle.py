@@ -5,7 +5,7 @@ from pydantic import ValidationError
 from offturn.errors import Invalid, NotFound, TitleTaken
 from offturn.jsonio import Json, dumps
 from offturn.settings import SessionSettings
-from offturn.store import sessions
+from offturn.store import costs, sessions
 from offturn.store.session import Session
 from offturn.tasks import context
 from offturn.tasks.titles import automatic, naming, suggestions
@@ -73,6 +73,7 @@ def delete_all(work: UnitOfWork, event: DeleteAll) -> Json:
     owned = [session for session in held if session.owner == event.owner]
     for session in owned:
         erase(work, session)
+    costs.forget_owner(work.tx, event.owner)
     return {"deleted": len(owned), "more": len(ids) > DELETED_AT_ONCE}
 
 

@@ -84,7 +84,7 @@ def list_sessions(work: UnitOfWork, event: ListSessions) -> Json:
     if len(found) > limit:
         last = found[limit - 1]
         cursor = urlsafe_b64encode(dumps([last.updated_at, last.id]).encode()).decode()
-    return {"sessions": [_info(each) for each in found[:limit]], "next_cursor": cursor}
+    return {"sessions": [info(each) for each in found[:limit]], "next_cursor": cursor}
 
 
 def _page(work: UnitOfWork, session: Session, event: Get | Export) -> tuple[Json, list[Stored]]:
@@ -107,7 +107,7 @@ def _page(work: UnitOfWork, session: Session, event: Get | Export) -> tuple[Json
     )
     spend = {name: getattr(session, name) for name in sessions.SPEND}
     reply = {
-        **_info(session),
+        **info(session),
         "system": prompts.system(work.tx, session),
         "messages": [each.message for each in stored if each.active],
         "message_ids": [each.id for each in stored if each.active],
@@ -126,7 +126,7 @@ def _first_position(work: UnitOfWork, session: Session, turn: int | None) -> int
     return messages.asks_of_turn(work.tx, session.id, pick_turn(turn, session.turns))[0].position
 
 
-def _info(session: Session) -> Json:
+def info(session: Session) -> Json:
     names = ("owner", "parent", "route", "title", "title_source", "title_origin", "revision", "seq")
     names_too = ("turns", "created_at", "updated_at", "rename_note")
     fields = {name: getattr(session, name) for name in names + names_too}

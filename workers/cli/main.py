@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from offturn.errors import OffturnError
-from offturn.workers.cli import bots, operating, processes, replay, search, sessions
+from offturn.workers.cli import bots, costs, operating, processes, replay, search, sessions
 
 # The plain help is used because the rich one shows every flag as if it took a value.
 app = typer.Typer(
@@ -17,7 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"max_content_width": 120},
 )
-for group in (processes, replay, sessions, search, operating):
+for group in (processes, replay, sessions, search, costs, operating):
     for command in group.COMMANDS:
         app.command()(command)
 app.add_typer(bots.app, name="bot")

@@ -67,17 +67,6 @@ def context(
     (say_json if as_json else views.show_context)(seen)
 
 
-def costs(
-    session: Annotated[str | None, typer.Argument(help="Default: every session.")] = None,
-    owner: Annotated[str | None, typer.Option(help="Only this owner's sessions.")] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Print what the model calls cost, and an estimate of what offturn saved."""
-    with _connect() as client:
-        report = _fields(client.costs(session, owner=owner))
-    (say_json if as_json else views.show_costs)(report)
-
-
 def rename(
     session: Session,
     title: Annotated[str, typer.Argument(help='The new title, or "" to clear it.')],
@@ -176,7 +165,7 @@ def watch(
                 (say_json if as_json else views.show_update)(update)
 
 
-COMMANDS = (sessions, show, context, costs, rename, undo, export, delete, watch)
+COMMANDS = (sessions, show, context, rename, undo, export, delete, watch)
 
 
 def _connect() -> "offturn.Client":

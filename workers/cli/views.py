@@ -54,30 +54,6 @@ def show_context(context: Json) -> None:
         _show_message(" ".join([message.role, *marks[index]]), message)
 
 
-def show_costs(costs: Json) -> None:
-    input = [costs[f"{kind}_tokens"] for kind in ("input", "cache_read", "cache_write")]
-    say(
-        f"Chat model: {counted(costs['calls'], 'call')}, {counted(sum(input), 'token')} in"
-        f" ({input[1]:,} read from the cache, {input[2]:,} written to it),"
-        f" {costs['output_tokens']:,} out{_money('cost', costs['cost'])}"
-    )
-    say(
-        f"Titles and summaries: {counted(costs['own_calls'], 'call')},"
-        f" {counted(costs['own_input_tokens'], 'token')} in,"
-        f" {costs['own_output_tokens']:,} out{_money('cost', costs['own_cost'])}"
-    )
-    if (share := costs["input_share_saved"]) is None:
-        say("No saving can be estimated until turns report the provider's usage.")
-    else:
-        say(f"Estimated saving: {share:.0%} of the input bill{_money('net', costs['saving'])}")
-    if shadow := costs["shadow_calls"]:
-        say(f"That includes what {counted(shadow, 'call')} in shadow mode would have saved.")
-
-
-def _money(label: str, amount: float | None) -> str:
-    return "" if amount is None else f"; {label} {amount:,.2f}"
-
-
 def show_update(update: Json) -> None:
     rest = [
         f"{name}={json.dumps(value, ensure_ascii=False)}"

@@ -8,10 +8,11 @@ provider's in the deployment's own costs.
 from dataclasses import dataclass
 from itertools import takewhile
 
-from offturn.context.costs import ModelCall, Request, Totals, account_for
+from offturn.context.costs import LastCall, ModelCall, Served, Totals, account_for
 from offturn.context.settings import ContextSettings
 from offturn.context.tokens.sizes import content_tokens, count_messages
 from offturn.messages.formats.usage import Usage
+from offturn.models import ModelFacts
 from offturn.wire.replies import Context, Inspection
 
 
@@ -30,7 +31,9 @@ class Bill:
         """The calls for which we do not yet know the size of the whole history."""
         self._settings = settings
         self._last_sent: tuple[Context, float] | None = None
-        self._last_counted: Request | None = None
+        self._last_counted: LastCall | None = None
+        named = ("cache_seconds", "cache_read_multiplier", "cache_write_multiplier")
+        self._facts = ModelFacts().overridden(**{name: getattr(settings, name) for name in named})
 
     def add_call(self, context: Context, at: float) -> None:
         """Notes that the model was sent this context."""
@@ -50,18 +53,13 @@ class Bill:
         servings = {each.context_id: each for each in inspection.served}
         for call in self.uncounted:
             serving = servings[call.context_id]
-            request = Request(
-                call.context_id, serving.epoch, call.at, serving.tokens, serving.raw_tokens
+            left_out = max(0, min(serving.raw_tokens, self._settings.limit) - serving.tokens)
+            served = Served(
+                call.context_id, serving.epoch, call.at, serving.tokens, left_out, False
             )
-            model_call = ModelCall(
-                usage=call.usage,
-                request=request,
-                previous=self._last_counted,
-                we_broke_cache=call.broke_cache,
-                has_cache=True,
-            )
-            self.totals = self.totals.plus(account_for(model_call, self._settings))
-            self._last_counted = request
+            model_call = ModelCall("", [call.usage], served)
+            totals, self._last_counted = account_for(model_call, self._facts, self._last_counted)
+            self.totals = self.totals.plus(totals)
         self.uncounted.clear()
 
 

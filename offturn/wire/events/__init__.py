@@ -13,7 +13,8 @@ from offturn.wire.events.base import (
     Timestamp,
 )
 from offturn.wire.events.bookmarks import Bookmark, Claim
-from offturn.wire.events.context import Compact, GetContext, GetCosts, GetOriginal, Inspect
+from offturn.wire.events.context import Compact, GetContext, GetOriginal, Inspect
+from offturn.wire.events.costs import BillCall, GetCosts
 from offturn.wire.events.renamers import NoteRename
 from offturn.wire.events.search import SearchMessages
 from offturn.wire.events.sessions import (
@@ -34,6 +35,7 @@ from offturn.wire.events.sessions import (
 
 __all__ = [
     "EVENTS",
+    "BillCall",
     "Bookmark",
     "Claim",
     "Compact",
@@ -74,7 +76,7 @@ EVENTS: dict[str, type[Event]] = {
         *(Turn, Sync, Configure, Rename, SuggestTitle, GetContext, Inspect, Compact, Rewind),
         *(Claim, Bookmark, NoteRename),
         *(Fork, DeleteAll),
-        GetCosts,
+        *(GetCosts, BillCall),
         *(GetOriginal, Get, Export, GetUpdates, Delete, ListSessions, SearchMessages),
     )
 }

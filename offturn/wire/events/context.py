@@ -10,7 +10,6 @@ from pydantic import (
 
 from offturn.wire.events.base import (
     Count,
-    Event,
     Format,
     Id,
     Limit,
@@ -102,17 +101,6 @@ class Compact(SessionEvent):
     focus: Annotated[str, Field(max_length=2000)] | None = Field(
         default=None, description="What the summary should take most care to keep."
     )
-
-
-class GetCosts(Event):
-    """Reports what the chat model's calls cost and what offturn saved, from the usage in turns.
-
-    It covers one `session`, or all the `owner`'s sessions, or with neither the whole deployment.
-    """
-
-    changes = False
-    type: Literal["costs"] = "costs"
-    session: Id | None = Field(default=None, description="The session to report on.")
 
 
 class GetOriginal(SessionEvent):

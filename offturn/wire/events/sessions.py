@@ -43,6 +43,16 @@ class _Messages(SessionEvent):
         default=None,
         description="The provider's usage object for the reply, which corrects our token counts.",
     )
+    later_usage: list[Json] | None = Field(
+        default=None,
+        max_length=16,
+        description="The usage of each further call that the proxy made for this reply, after"
+        " answering a fetch.",
+    )
+    added_tokens: Count | None = Field(
+        default=None,
+        description="How many tokens of tool definitions the proxy added to the request.",
+    )
     context_id: Id | None = Field(
         default=None,
         description="The context that the reply was written from. Default: the last one served.",
@@ -273,7 +283,14 @@ class ListSessions(Event):
     type: Literal["list"] = "list"
     search: Search | None = Field(default=None, description="The words that a title must hold.")
     search_ids: StrictBool = Field(
-        default=False, description="A word of `search` may be in the session's id instead."
+        default=False,
+        description="A word of `search` may be in the session's id or its owner's name instead. A"
+        " session whose id is the whole search comes first.",
+    )
+    owner_search: Search | None = Field(
+        default=None,
+        description="Only sessions whose owner's name holds this text, in any letter case. An owner"
+        " with exactly this name outranks the others.",
     )
     cursor: str | None = Field(default=None, description=_CURSOR)
     limit: Limit | None = Field(default=None, description=_LIMIT)

@@ -7,13 +7,13 @@ from offturn.wire.replies.context import (
     CompactionDone,
     CompactionRecord,
     Context,
-    CostReport,
     Inspection,
     Loss,
     Mark,
     Original,
     Serving,
 )
+from offturn.wire.replies.costs import CostGroup, CostReport
 from offturn.wire.replies.search import Hit, SearchResults
 from offturn.wire.replies.sessions import (
     Appended,
@@ -42,6 +42,7 @@ __all__ = [
     "CompactionRecord",
     "Configured",
     "Context",
+    "CostGroup",
     "CostReport",
     "Deleted",
     "ExportPage",
@@ -77,6 +78,7 @@ REPLIES: dict[str, type[Reply]] = {
     "compact": CompactionDone,
     "rewind": Undone,
     "costs": CostReport,
+    "bill": Reply,
     "original": Original,
     "claim": Claimed,
     "bookmark": Reply,

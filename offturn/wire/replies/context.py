@@ -155,39 +155,3 @@ class Inspection(Reply):
 class Original(Reply):
     content: str | list[Json] | None
     """The content as it was sent, or the lines that were asked for."""
-
-
-class CostReport(Reply):
-    """What the calls of the chat model cost, and what offturn saved. A saving can be negative."""
-
-    calls: int
-    """How many calls of the chat model were reported, by `usage` in a turn."""
-    shadow_calls: int
-    """How many of them sent the whole history. Their saving is what offturn would have saved."""
-    priced_calls: int
-    """How many of them were made while `input_price` was set. Sums of money cover only these."""
-    input_tokens: int
-    """The input that the provider neither read from its cache nor wrote to it."""
-    cache_read_tokens: int
-    """The input that the provider read from its cache."""
-    cache_write_tokens: int
-    """The input that the provider wrote to its cache."""
-    output_tokens: int
-    """The tokens that the chat model wrote."""
-    cost: float | None
-    """What the calls cost, or null with no prices."""
-    own_calls: int
-    """How many calls offturn made to its own models, for titles and summaries."""
-    own_input_tokens: int
-    """The tokens that those models read."""
-    own_output_tokens: int
-    """The tokens that those models wrote."""
-    own_cost: float | None
-    """What those calls cost, or null if the deployment has set no prices for them."""
-    tokens_saved: int
-    """An estimate of how many more tokens the whole history would have taken."""
-    input_share_saved: float | None
-    """An estimate of the share of the input bill that was saved, allowing for the cache. It needs
-    no prices, and leaves out offturn's own calls."""
-    saving: float | None
-    """An estimate of the money saved, less `own_cost`, or null with no prices."""

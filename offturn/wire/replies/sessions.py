@@ -77,7 +77,7 @@ class Spend(Model):
     output_tokens: int
     """How many tokens those calls wrote."""
     tokens_saved: int
-    """The transcript's size less the context's, summed over the contexts served."""
+    """The same estimate as in the reply to `costs`."""
 
 
 class RootUsage(Spend):
@@ -159,5 +159,7 @@ class UpdatePage(Reply):
 class SessionList(Reply):
     sessions: list[SessionInfo]
     """The sessions, latest activity first."""
+    owners: list[str] = []  # noqa: RUF012
+    """With `owner_search`, up to 20 of the owners that match."""
     next_cursor: str | None
     """Send it as `cursor` for the next page. It is null on the last one."""
