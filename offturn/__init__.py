@@ -12,7 +12,6 @@ __all__ = [
     "OffturnError",
     "Subscription",
     "UndoneHistory",
-    "retrieval_tool",
     "retrieval_tools",
 ]
 
@@ -24,7 +23,6 @@ if TYPE_CHECKING:
         Context,
         Subscription,
         UndoneHistory,
-        retrieval_tool,
         retrieval_tools,
     )
 else:

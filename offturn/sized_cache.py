@@ -11,7 +11,7 @@ class SizedCache(Generic[V]):
     """Drops what was stored longest ago to stay within `max_bytes`. Threads may share it."""
 
     def __init__(self, max_bytes: int) -> None:
-        self._max_bytes, self._bytes = max_bytes, 0
+        self.max_bytes, self._bytes = max_bytes, 0
         self._items: OrderedDict[str, tuple[V, int]] = OrderedDict()
         self._lock = threading.Lock()
 
@@ -23,16 +23,21 @@ class SizedCache(Generic[V]):
         """Stores the value, unless it is larger than the whole cache."""
         with self._lock:
             self._remove(key)
-            if size > self._max_bytes:
+            if size > self.max_bytes:
                 return
             self._items[key] = value, size
             self._bytes += size
-            while self._bytes > self._max_bytes:
+            while self._bytes > self.max_bytes:
                 self._remove(next(iter(self._items)))
 
     def discard(self, key: str) -> None:
         with self._lock:
             self._remove(key)
+
+    def clear(self) -> None:
+        with self._lock:
+            self._items.clear()
+            self._bytes = 0
 
     def _remove(self, key: str) -> None:
         if item := self._items.pop(key, None):

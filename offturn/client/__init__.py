@@ -1,10 +1,10 @@
 """The typed client, blocking and for asyncio."""
 
-from offturn.client.clients import AsyncClient, Client
+from offturn.client.client import AsyncClient, Client
 from offturn.client.context import Context
 from offturn.client.history import UndoneHistory
-from offturn.client.outages import Prepared
-from offturn.client.retrieval import retrieval_tool, retrieval_tools
+from offturn.client.fallback import Prepared
+from offturn.client.tools import retrieval_tools
 from offturn.client.subscription import AsyncSubscription, Subscription
 
 __all__ = [
@@ -15,6 +15,5 @@ __all__ = [
     "Prepared",
     "Subscription",
     "UndoneHistory",
-    "retrieval_tool",
     "retrieval_tools",
 ]

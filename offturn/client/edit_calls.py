@@ -1,10 +1,8 @@
 """The calls that undo, branch and delete."""
 
 import time
-from collections.abc import Callable, Sequence
 
-from offturn.client.base_calls import BaseCalls, Id, Route, new_event, session_fields
-from offturn.client.history import M, UndoneHistory, rewind
+from offturn.client.base_calls import BaseCalls, Id, Route, session_fields
 from offturn.wire import replies
 
 
@@ -42,37 +40,6 @@ class EditCalls(BaseCalls):
             expect_revision=expect_revision,
             expect_turns=expect_turns,
             expect_text=expect_text,
-        )
-
-    async def rewind_history(
-        self,
-        session: Id,
-        history: Sequence[M],
-        *,
-        turn: int = -1,
-        retry: bool = False,
-        require_carrier: bool = False,
-        ignore: Callable[[M], bool] | None = None,
-        with_ids: bool = False,
-        event_id: Id | None = None,
-        timeout: float | None = None,
-    ) -> UndoneHistory[M]:
-        """Rewinds a session that you also hold in memory, and gives what is left of your list.
-
-        Raises `Conflict`, and changes nothing, unless the list agrees with the store. System
-        messages and machine notices never count; `ignore` picks out other messages that you did
-        not publish.
-        """
-        event = new_event(
-            "rewind", session, id=event_id, turn=turn, retry=retry, require_carrier=require_carrier
-        )
-        return await rewind(
-            self._exchange,
-            event,
-            history,
-            ignore=ignore,
-            with_ids=with_ids,
-            deadline=self._exchange.deadline(timeout),
         )
 
     async def fork(

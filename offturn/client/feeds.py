@@ -1,15 +1,14 @@
-"""Where a subscription's updates come from, and how they are put in order.
+"""Where a subscription's updates come from: one session's channel, or the stream of all.
 
-A feed's `advance` may fail or be cancelled at any point and is then simply called again: it
-forgets an update that has arrived only after everything up to it is ready.
+A feed's `advance` may fail or be cancelled at any point, and is then simply called again.
 """
 
 import json
 import time
-from collections import OrderedDict, deque
 from typing import Any
 
-from offturn.client.exchange import Exchange
+from offturn.client.ordering import Read, UpdateOrder, stream_id
+from offturn.client.transport import EventTransport
 from offturn.errors import Gap, NotFound, Unavailable
 from offturn.jsonio import Json
 from offturn.keys import index_tag
@@ -17,19 +16,15 @@ from offturn.wire.updates import BEYOND_ANY_SEQ
 
 _PAGE = 500
 _QUIET_SECONDS = 5
-_REMEMBERED_SESSIONS = 50_000
 
 
 class Feed:
-    def __init__(self, exchange: Exchange) -> None:
-        self.ready: deque[Json] = deque()
-        self._exchange, self._link = exchange, exchange.link
+    def __init__(self, transport: EventTransport) -> None:
+        self.order = UpdateOrder()
+        self._transport, self._connection = transport, transport.connection
+        self._keys = transport.keys
         # Its own connection, so that subscriptions never use up the client's pool.
-        self._redis = self._link.connect()
-        self._arrived: deque[Json] = deque()
-        self._seqs: OrderedDict[str, int] = OrderedDict()
-        self._newest: dict[str, int] = {}
-        """The fingerprint of the last update that was handed over for each session."""
+        self._redis = self._connection.connect()
 
     async def open(self) -> None:
         raise NotImplementedError
@@ -38,92 +33,27 @@ class Feed:
         raise NotImplementedError
 
     async def close(self) -> None:
-        await self._link.release(self._redis)
+        await self._connection.release(self._redis)
 
     async def advance(self, wait: float, deadline: float | None) -> None:
         """Takes one step towards the next update, listening for at most `wait` seconds."""
-        if not self._arrived:
+        if self.order.is_idle:
             await self._receive(wait, deadline)
-        while self._arrived:
-            update = self._arrived[0]
-            session, seq = update["session"], update["seq"]
-            if session in self._seqs and self._seqs[session] + 1 < seq:
-                if not self.ready:
-                    await self._fill(session, deadline, before=seq)
-                return
-            if seq <= self._seqs.get(session, 0) and not self._is_newest(update):
-                if self.ready:
-                    return
-                await self._check_history(update, deadline)
-            self._accept(self._arrived.popleft())
+        if read := self.order.next_read():
+            self.order.take(read, await self._page(read, deadline))
+            self.order.next_read()
 
-    def _accept(self, update: Json) -> None:
-        if update["seq"] > self._seqs.get(update["session"], 0):
-            self.ready.append(update)
-            self._remember(update["session"], update["seq"])
-            self._newest[update["session"]] = _fingerprint(update)
-
-    def _is_newest(self, update: Json) -> bool:
-        return self._newest.get(update["session"]) == _fingerprint(update)
-
-    async def _check_history(self, update: Json, deadline: float | None) -> None:
-        """Raises `Gap` if an update that looks like a repeat is new, in a store that went back.
-
-        Workers skip the numbers that Redis has seen, so this takes the loss of both at once.
-        """
-        session, seq = update["session"], self._seqs[update["session"]]
+    async def _page(self, read: Read, deadline: float | None) -> Json | Gap:
         try:
-            page = await self._page(session, seq - 1, deadline)
-        except Gap:
-            return
-        stored = next(iter(page["updates"]), None)
-        comparable = stored and stored["type"] != "erased" and session in self._newest
-        if not stored or (comparable and not self._is_newest(stored)):
-            self._remember(session, update["seq"] - 1)
-            raise Gap(
-                "The service has gone back to an earlier state of this session.",
-                session=session,
-                first_seq=update["seq"],
-            )
-
-    def _remember(self, session: str, seq: int) -> None:
-        if self._seqs.get(session) != seq:
-            self._newest.pop(session, None)
-        self._seqs[session] = seq
-        self._seqs.move_to_end(session)
-        if len(self._seqs) > _REMEMBERED_SESSIONS:
-            self._newest.pop(self._seqs.popitem(last=False)[0], None)
-
-    async def _fill(self, session: str, deadline: float | None, *, before: int = 0) -> bool:
-        """Readies one page of the session's missing updates, and says whether more remain."""
-        seq = self._seqs[session]
-        try:
-            page = await self._page(session, seq, deadline)
+            return await self._ask(read.event, deadline) or {"updates": [], "seq": 0}
         except Gap as gap:
-            self._remember(session, max(seq + 1, gap.details["first_seq"] - 1))
-            raise Gap(gap.message, **gap.details | {"session": session}) from None
-        for update in page["updates"]:
-            self._accept(update)
-        if page["seq"] < seq or (before and not page["updates"]):
-            # The store was replaced, or has dropped the session. Waiting would be for ever.
-            first = before or page["seq"] + 1
-            self._remember(session, first - 1)
-            raise Gap(
-                f"The service does not know the updates after {seq}.",
-                session=session,
-                first_seq=first,
-            )
-        return bool(page["updates"]) and self._seqs[session] < page["seq"]
+            return gap
 
-    async def _page(self, session: str, after_seq: int, deadline: float | None) -> Json:
-        event = {"type": "updates", "session": session, "after_seq": after_seq}
-        return await self._read(event, deadline) or {"updates": [], "seq": 0}
-
-    async def _read(self, event: Json, deadline: float | None) -> Json | None:
+    async def _ask(self, event: Json, deadline: float | None) -> Json | None:
         # Even a caller that only polls must give a worker time to answer.
         timeout = None if deadline is None else max(1.0, deadline - time.monotonic())
         try:
-            return await self._exchange.ask(event, timeout)
+            return await self._transport.ask(event, timeout)
         except NotFound:
             return None
 
@@ -131,30 +61,30 @@ class Feed:
 class SessionFeed(Feed):
     """Follows one session's channel, and takes what it has missed from the store."""
 
-    def __init__(self, exchange: Exchange, session: str, after_seq: int | None) -> None:
-        super().__init__(exchange)
+    def __init__(self, transport: EventTransport, session: str, after_seq: int | None) -> None:
+        super().__init__(transport)
         self._session, self._after_seq = session, after_seq
         self._pubsub: Any = self._redis.pubsub()
-        self._behind = after_seq is not None
         self._heard_at, self._pinged_at = time.monotonic(), 0.0
 
     async def open(self) -> None:
-        link, seq = self._link, self._after_seq
-        await link.call(self._pubsub.subscribe, link.keys.channel(self._session))
-        if not await link.call(self._pubsub.get_message, timeout=self._exchange.timeout):
+        connection, seq = self._connection, self._after_seq
+        await connection.call(self._pubsub.subscribe, self._keys.channel(self._session))
+        if not await connection.call(self._pubsub.get_message, timeout=self._transport.timeout):
             raise Unavailable("Redis did not confirm the subscription in time.")
         if seq is None:
-            seq = (await self._page(self._session, BEYOND_ANY_SEQ, None))["seq"]
-        self._remember(self._session, seq)
+            latest = await self._ask(Read(self._session, BEYOND_ANY_SEQ).event, None)
+            seq = latest["seq"] if latest else 0
+        else:
+            self.order.fall_behind(self._session)
+        self.order.start(self._session, seq)
 
     async def _receive(self, wait: float, deadline: float | None) -> None:
-        if self._behind:
-            self._behind = await self._fill(self._session, deadline)
-        elif message := await self._link.call(self._pubsub.get_message, timeout=wait):
+        if message := await self._connection.call(self._pubsub.get_message, timeout=wait):
             if message["type"] == "message":
-                self._arrived.append(json.loads(message["data"]))
+                self.order.add(json.loads(message["data"]))
             elif message["type"] == "subscribe":  # The driver has reconnected.
-                self._behind = True
+                self.order.fall_behind(self._session)
             self._heard_at = time.monotonic()
         else:
             await self._check_connection()
@@ -164,13 +94,13 @@ class SessionFeed(Feed):
         quiet = time.monotonic() - self._heard_at
         if self._pinged_at < self._heard_at and quiet > _QUIET_SECONDS:
             self._pinged_at = time.monotonic()
-            await self._link.call(self._pubsub.ping)
+            await self._connection.call(self._pubsub.ping)
         elif self._heard_at < self._pinged_at < time.monotonic() - _QUIET_SECONDS:
             self._heard_at = time.monotonic()
-            await self._link.call(self._pubsub.connection.disconnect)
+            await self._connection.call(self._pubsub.connection.disconnect)
 
     async def close(self) -> None:
-        await self._link.release(self._pubsub)
+        await self._connection.release(self._pubsub)
         await super().close()
 
 
@@ -181,22 +111,22 @@ class StreamFeed(Feed):
     _since = 0.0
 
     async def open(self) -> None:
-        link = self._link
-        seconds, microseconds = await link.call(self._redis.time)
+        connection = self._connection
+        seconds, microseconds = await connection.call(self._redis.time)
         self._since = seconds + microseconds / 1e6
-        newest = await link.call(self._redis.xrevrange, link.keys.updates, count=1)
+        newest = await connection.call(self._redis.xrevrange, self._keys.updates, count=1)
         ends = [await self._trimmed(), *(id for id, _ in newest)]
-        self._cursor = max(ends, key=_position)
+        self._cursor = max(ends, key=stream_id)
 
     async def _receive(self, wait: float, deadline: float | None) -> None:
-        link = self._link
-        streams = {link.keys.updates: self._cursor}
-        found = await link.call(self._redis.xread, streams, _PAGE, max(1, int(wait * 1000)))
+        connection = self._connection
+        streams = {self._keys.updates: self._cursor}
+        found = await connection.call(self._redis.xread, streams, _PAGE, max(1, int(wait * 1000)))
         entries, trimmed = found[0][1] if found else [], await self._trimmed()
-        self._since = max(self._since, _position(trimmed)[0] / 1000)
-        if _position(self._cursor) < _position(trimmed):
+        self._since = max(self._since, stream_id(trimmed)[0] / 1000)
+        if stream_id(self._cursor) < stream_id(trimmed):
             # What is still there from before the gap comes first.
-            entries = [each for each in entries if _position(each[0]) <= _position(trimmed)]
+            entries = [each for each in entries if stream_id(each[0]) <= stream_id(trimmed)]
             if not entries:
                 self._cursor = trimmed
                 raise Gap("Updates may have been missed: they aged out, or Redis lost them.")
@@ -205,10 +135,11 @@ class StreamFeed(Feed):
         updates = [json.loads(fields[b"update"]) for _, fields in entries]
         for update in sorted(updates, key=lambda update: update["seq"]):
             session = update["session"]
-            if (seq := self._seqs.get(session)) is None:
+            if (seq := self.order.seq(session)) is None:
                 seq = await self._seq_before(session, update["seq"], deadline)
-            self._remember(session, seq)
-        self._arrived.extend(updates)
+            self.order.start(session, seq)
+        for update in updates:
+            self.order.add(update)
         self._cursor = entries[-1][0]
 
     async def _seq_before(self, session: str, seq: int, deadline: float | None) -> int:
@@ -218,23 +149,15 @@ class StreamFeed(Feed):
         """
         if seq == 1:
             return 0
-        link, tag = self._link, index_tag(session)
-        index = link.keys.update_index
-        members = await link.call(self._redis.zrangebylex, index, f"[{tag}", f"({tag}~")
-        cursor = _position(self._cursor)
-        if passed := [int(n) for _, n, at in map(bytes.split, members) if _position(at) <= cursor]:
+        connection, tag = self._connection, index_tag(session)
+        index = self._keys.update_index
+        members = await connection.call(self._redis.zrangebylex, index, f"[{tag}", f"({tag}~")
+        cursor = stream_id(self._cursor)
+        if passed := [int(n) for _, n, at in map(bytes.split, members) if stream_id(at) <= cursor]:
             return max(passed)
         # The stream has no trace of it, so it is either very new or has long been quiet.
-        found = await self._read({"type": "get", "session": session, "limit": 1}, deadline)
+        found = await self._ask({"type": "get", "session": session, "limit": 1}, deadline)
         return 0 if found and found["created_at"] >= self._since else seq - 1
 
     async def _trimmed(self) -> bytes:
-        return await self._link.call(self._redis.get, self._link.keys.trimmed) or b"0-0"
-
-
-def _fingerprint(update: Json) -> int:
-    return hash(json.dumps(update, sort_keys=True))
-
-
-def _position(entry_id: bytes) -> list[int]:
-    return [int(number) for number in entry_id.split(b"-")]
+        return await self._connection.call(self._redis.get, self._keys.trimmed) or b"0-0"

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Any, Generic, TypeVar
 
-from offturn.client.exchange import Exchange
 from offturn.client.sdk import as_message
 from offturn.errors import Conflict, NothingToUndo, NotRetryable
 from offturn.jsonio import Json
 from offturn.messages import parse
+from offturn.messages.hashing import loose_text
 from offturn.messages.turns import pick_turn, turn_starts, undo_turn
 from offturn.titles.settings import TitleSettings
 from offturn.wire.replies import Undone
@@ -34,20 +34,15 @@ class UndoneHistory(Generic[M]):
     revision: int
 
 
-async def rewind(
-    exchange: Exchange,
+async def rewind_list(
+    ask: Callable[[Json], Awaitable[Json]],
     event: Json,
     history: Sequence[M],
     *,
     ignore: Callable[[M], bool] | None,
     with_ids: bool,
-    deadline: float,
 ) -> UndoneHistory[M]:
     """Sends the rewind with proof that `history` agrees with the store, and cuts a copy of it."""
-
-    async def ask(event: Json) -> Json:
-        return await exchange.collect(await exchange.begin(event, deadline))
-
     places = [at for at, message in enumerate(history) if not (ignore and ignore(message))]
     messages = [as_message(history[at]) for at in places]
     stored = await ask({"type": "export", "session": event["session"], "limit": 1})
@@ -90,24 +85,21 @@ async def _stored_ids(
     ask: Callable[[Json], Awaitable[Json]], session: str, messages: list[Json]
 ) -> list[str | None]:
     """Matches by content, since the list may hold a system prompt or notices never stored."""
-    stored: list[tuple[Any, ...]] = []
+    stored: list[str] = []
     stored_ids: list[str] = []
     cursor = None
     while True:
         page = await ask({"type": "get", "session": session, "cursor": cursor})
-        stored += map(_likeness, page["messages"])
+        stored += map(_loosely, page["messages"])
         stored_ids += page["message_ids"]
         if not (cursor := page["next_cursor"]):
             break
     ids: list[str | None] = [None] * len(messages)
-    matcher = SequenceMatcher(None, list(map(_likeness, messages)), stored)
+    matcher = SequenceMatcher(None, list(map(_loosely, messages)), stored)
     for mine, theirs, size in matcher.get_matching_blocks():
         ids[mine : mine + size] = stored_ids[theirs : theirs + size]
     return ids
 
 
-def _likeness(raw: Json) -> tuple[Any, ...]:
-    """Returns what stays the same when a gateway adds `meta` or cache marks to one copy only."""
-    message = parse(raw)
-    ids = [*(call.id for call in message.calls), *(each.call_id for each in message.results)]
-    return message.role, "".join(message.texts), *ids
+def _loosely(message: Json) -> str:
+    return f"{parse(message).role}:{loose_text([parse(message)])}"

@@ -4,10 +4,10 @@ import pickle
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Literal
 
 from offturn.client.context import Context
 from offturn.client.exchange import Exchange, checked_id
+from offturn.client.fallback import Prepared as Prepared
 from offturn.client.held_contexts import FrozenContext, HeldContexts
 from offturn.client.syncing import Outline, Syncer
 from offturn.errors import CannotFit, Invalid, NoReply, OffturnError, Unavailable
@@ -20,15 +20,6 @@ DEADLINE_SECONDS = 2.0
 
 _MEMORY_BYTES = 32 * 2**20
 _ENTRY_BYTES = 500
-
-
-class Prepared(Context):
-    """The messages for the next model call, from the service or else made without it."""
-
-    source: Literal["service", "last_context", "history"] = "service"
-    """Without the service it is the last context plus what is new, or the history as it came."""
-    context_id: str | None  # type: ignore[assignment]
-    """It is None, and `tokens` and `revision` are 0, unless the source is the service."""
 
 
 @dataclass(frozen=True, kw_only=True)

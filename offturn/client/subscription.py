@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from typing import Self
 
 from offturn.backoff import Backoff
-from offturn.client.exchange import Exchange, checked_id
+from offturn.client.transport import EventTransport, checked_id
 from offturn.client.feeds import Feed, SessionFeed, StreamFeed
-from offturn.client.link import BLOCK, finish
+from offturn.client.connection import BLOCK, finish
 from offturn.errors import Invalid, NoReply, Overloaded, Unavailable
 from offturn.jsonio import Json
 from offturn.wire.updates import Update, parse_update
@@ -26,8 +26,8 @@ class AsyncSubscription:
     on continues with those that are.
     """
 
-    def __init__(self, exchange: Exchange, feed: Feed, types: Names, sources: Names) -> None:
-        self._link, self._feed = exchange.link, feed
+    def __init__(self, transport: EventTransport, feed: Feed, types: Names, sources: Names) -> None:
+        self._connection, self._feed = transport.connection, feed
         self._sources = _names(sources)
         self._types = _names("title" if types is None and sources is not None else types)
         self._closed = False
@@ -36,7 +36,7 @@ class AsyncSubscription:
     async def get(self, *, timeout: float | None = None) -> Update | None:
         """Returns the next update, or None once `timeout` seconds have passed or it is closed."""
         deadline = None if timeout is None else time.monotonic() + timeout
-        ready, late = self._feed.ready, False
+        ready, late = self._feed.order.ready, False
         while not self._over:
             while ready:
                 if self._wants(update := ready.popleft()):
@@ -55,7 +55,7 @@ class AsyncSubscription:
 
     @property
     def _over(self) -> bool:
-        return self._closed or self._link.closed
+        return self._closed or self._connection.closed
 
     async def _advance(self, deadline: float | None) -> None:
         wait = BLOCK if deadline is None else max(0.0, min(BLOCK, deadline - time.monotonic()))
@@ -69,7 +69,7 @@ class AsyncSubscription:
             if not self._failures:
                 _log.warning("A subscription is interrupted and will catch up. %s", error)
             self._failures += 1
-            await self._link.sleep(min(_RETRY.after(self._failures), wait))
+            await self._connection.sleep(min(_RETRY.after(self._failures), wait))
         else:
             self._failures = 0
 
@@ -129,7 +129,7 @@ class Subscription:
 
 
 async def subscribe(
-    exchange: Exchange,
+    transport: EventTransport,
     session: str | int | None,
     types: Names,
     sources: Names,
@@ -138,16 +138,16 @@ async def subscribe(
     if after_seq is not None and (session is None or after_seq < 0):
         raise Invalid("after_seq: needs a session, and must not be negative.")
     feed = (
-        StreamFeed(exchange)
+        StreamFeed(transport)
         if session is None
-        else SessionFeed(exchange, checked_id("session", session), after_seq)
+        else SessionFeed(transport, checked_id("session", session), after_seq)
     )
     try:
         await feed.open()
     except BaseException:
         await feed.close()
         raise
-    return AsyncSubscription(exchange, feed, types, sources)
+    return AsyncSubscription(transport, feed, types, sources)
 
 
 def _names(given: Names) -> frozenset[str] | None:

@@ -23,7 +23,7 @@ _LIKENESS_OF_COMMON = 0.88
 
 def check_spelling(model: type[Event], fields: Json) -> None:
     """Raises `Invalid` for an unknown field that is nearly one which the event leaves out."""
-    if fields["type"] not in _DESTRUCTIVE and fields.get("replace") is not True:
+    if fields["type"] not in _DESTRUCTIVE:
         return
     absent = {_plain(name): name for name in model.model_fields if name not in fields}
     common = [key for key, name in absent.items() if name in SessionEvent.model_fields]

@@ -8,35 +8,39 @@ from offturn.store import prompts
 from offturn.store.messages import Stored
 from offturn.store.session import Session
 from offturn.tasks import context
-from offturn.tasks.sessions import lifecycle, matching, prefixes, rewind, transcript
-from offturn.tasks.titles import automatic, suggestions
+from offturn.tasks.sessions import forks, lifecycle, matching, prefixes, rewind, transcript
+from offturn.tasks.titles import automatic
 from offturn.tasks.unit_of_work import UnitOfWork
-from offturn.wire.events import Sync, Turn
+from offturn.wire.events import GetContext, Sync, Turn
 
 _PROMPT_HASH_LENGTH = 12
+_NO_CHANGE = {"kept": 0, "undone": 0, "added": 0, "history_id": None}
+_OF_A_CONTEXT = ("id", "session", "reply_to", "format", "at", "holds", "volatile", "read_only")
 
 
 def turn(work: UnitOfWork, event: Turn) -> Json:
     session = work.session(event.session)
     if _is_late(session, event):
         return {"revision": session.revision, "message_ids": []}
-    if event.expect_revision not in (None, session.revision):
+    is_stale = event.expect_revision not in (None, session.revision)
+    if is_stale and not (event.skip_if_stale and session.live):
         raise Conflict(
             f"The session's revision is {session.revision}, not {event.expect_revision}."
         )
-    if event.replace:
-        return _replace(work, session, event)
     lifecycle.open_session(work, event)
-    stored = _append(work, session, event, event.messages)
+    stored = _append(work, session, event, [] if is_stale else event.messages)
     return {"revision": session.revision, "message_ids": [each.id for each in stored]}
 
 
-def sync(work: UnitOfWork, event: Sync) -> Json:
+def sync(work: UnitOfWork, event: Sync) -> Json | None:
     session = work.session(event.session)
     as_turn = Turn.model_construct(**{**event.__dict__, "type": "turn"})
     if _is_late(session, as_turn):
-        nothing = {"kept": 0, "undone": 0, "added": 0, "history_id": None}
-        return {"revision": session.revision, **nothing}
+        return {"revision": session.revision, **_NO_CHANGE}
+    if event.read_only:
+        return _read(work, session, event)
+    if event.fork_from and not session.spans and event.after is None:
+        _branch(work, session, event, work.session(event.fork_from))
     if event.after is None:
         after, as_turn = "", matching.with_prompt_lifted(work, session, as_turn)
     else:
@@ -51,33 +55,40 @@ def sync(work: UnitOfWork, event: Sync) -> Json:
     kept = transcript.length(session)
     stored = _append(work, session, as_turn, found.new, revised=session.revision != revision)
     prefixes.note_stored(work, session, found, stored)
-    return {
+    reply = {
         "revision": session.revision,
         "kept": kept,
         "undone": undone,
         "added": len(stored),
         "history_id": _history_id(session, found.key) if found.key else None,
     }
+    return _with_context(work, event, reply)
 
 
-def _replace(work: UnitOfWork, session: Session, event: Turn) -> Json:
-    """Works like `sync`, but keeps the title and announces no rewind."""
-    found = matching.match(work, session, event.messages, event.format)
-    found = prefixes.with_meta_as_sent(work, session, event.messages, found)
-    lifecycle.open_session(work, event)
-    undoes = found.position < transcript.last_position(session)
-    if undoes:
-        start = transcript.position_after(session, found.position)
-        transcript.cut(work, session, start)
-        session.revision += 1
-        automatic.after_replace(session)
-        suggestions.restart(work, session)
-        if found.position:
-            context.after_rewind(work, session, start, [])
-    replaced = undoes and not found.position
-    stored = _append(work, session, event, found.new, revised=undoes, replaced=replaced)
-    prefixes.note_stored(work, session, found, stored)
-    return transcript.with_message_ids(session, {"revision": session.revision})
+def _branch(work: UnitOfWork, session: Session, event: Sync, source: Session) -> None:
+    """Starts an empty session with the messages that the history shares with the source."""
+    if not source.live or source.owner != (event.owner or session.owner):
+        return
+    if upto := matching.shared_beginning(work, source, event.messages).position:
+        lifecycle.open_session(work, event)
+        forks.branch(work, session, source, upto=upto)
+
+
+def _read(work: UnitOfWork, session: Session, event: Sync) -> Json | None:
+    """Answers a `read_only` sync, for the beginning of the history that the session has."""
+    after = _key_in(session, event.after, event) if event.after else ""
+    found = matching.shared_beginning(work, session, event.messages, after=after)
+    reply = {"revision": session.revision, **_NO_CHANGE, "added": len(found.new)}
+    return _with_context(work, event, reply, upto=f"m{found.position}") if found.position else reply
+
+
+def _with_context(
+    work: UnitOfWork, event: Sync, reply: Json, *, upto: str | None = None
+) -> Json | None:
+    if not event.want_context:
+        return reply
+    fields = {name: getattr(event, name) for name in _OF_A_CONTEXT}
+    return context.with_context(work, reply, GetContext.model_construct(**fields, upto=upto))
 
 
 def _is_late(session: Session, event: Turn) -> bool:
@@ -98,7 +109,6 @@ def _append(
     new: Sequence[Json],
     *,
     revised: bool = False,
-    replaced: bool = False,
 ) -> list[Stored]:
     """Stores the messages and prompts. `revised` says that the event has raised the revision."""
     system = session.system
@@ -108,9 +118,7 @@ def _append(
     if (stored or system_changed) and not revised:
         session.revision += 1
     automatic.after_turn(work, session, stored)
-    context.after_turn(
-        work, session, event, stored, replaced=replaced, system_changed=system_changed
-    )
+    context.after_turn(work, session, event, stored, system_changed=system_changed)
     return stored
 
 

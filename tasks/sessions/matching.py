@@ -43,6 +43,15 @@ def match(
     return found
 
 
+def shared_beginning(
+    work: UnitOfWork, session: Session, history: Sequence[Json], *, after: str = ""
+) -> prefixes.Match:
+    """Compares a history with the transcript, and changes nothing that a caller can see."""
+    if not after and history and SyncState.of(session).lifts_prompt and parse(history[0]).is_system:
+        history = history[1:]
+    return prefixes.match(work, session, history, after=after)
+
+
 def with_prompt_lifted(work: UnitOfWork, session: Session, event: Turn) -> Turn:
     """Returns the event with its first message as its `system`, if that is a changing prompt."""
     if event.system is not None or not event.messages:

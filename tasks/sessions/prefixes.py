@@ -55,25 +55,6 @@ def match(work: UnitOfWork, session: Session, history: Sequence[Json], *, after:
     return Match(position=position, new=history[count:], new_keys=keys[count + 1 :], key=keys[-1])
 
 
-def with_meta_as_sent(
-    work: UnitOfWork, session: Session, history: Sequence[Json], found: Match
-) -> Match:
-    """Shortens a match to end before the first message that comes with another `meta`."""
-    kept = history[: len(history) - len(found.new)]
-    if not any(each.get("meta") for each in kept):
-        return found
-    position = 0
-    for count, (sent, stored) in enumerate(
-        zip(kept, _stored_after(work, session, 0), strict=False)
-    ):
-        if sent.get("meta") and sent["meta"] != stored.message.get("meta"):
-            keys = _running_keys("", history)
-            new_keys = keys[count + 1 :]
-            return Match(position=position, new=history[count:], new_keys=new_keys, key=keys[-1])
-        position = stored.position
-    return found
-
-
 def note_stored(
     work: UnitOfWork, session: Session, found: Match, stored: Sequence[messages.Stored]
 ) -> None:

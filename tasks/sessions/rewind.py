@@ -64,13 +64,13 @@ def undo_from(
     turns_before = session.turns
     messages_undone = transcript.cut(work, session, start)
     turns_undone = turns_before - session.turns
-    kept = transcript.append(work, session, keep, at=kept_at)
+    transcript.append(work, session, keep, at=kept_at)
     session.revision += 1
     session.updated_at = work.now
     work.emit(session, "rewound", turns_undone=turns_undone, revision=session.revision)
     automatic.after_rewind(work, session, turns_before - turns_undone, retry=retry)
     suggestions.restart(work, session)
-    context.after_rewind(work, session, start, kept)
+    context.after_rewind(work, session, start)
     return UndoneCounts(turns_undone, messages_undone)
 
 

@@ -3,13 +3,14 @@
 import inspect
 import subprocess
 import sys
+from typing import get_args, get_type_hints
 
 import pytest
 
 import offturn
 from offturn import errors
 from offturn.discovery import announce
-from offturn.wire import replies
+from offturn.wire import events, replies
 from tests.support.wire import assistant, user
 
 
@@ -23,10 +24,46 @@ def test_importing_the_client_loads_no_queue_database_or_model_library():
 
 def test_both_clients_offer_the_same_calls():
     def calls(kind):
-        public = [name for name in dir(kind) if name[0] != "_" and "close" not in name]
+        own = ("close", "aclose", "over")
+        public = [name for name in dir(kind) if name[0] != "_" and name not in own]
         return {name: inspect.signature(getattr(kind, name)).parameters for name in public}
 
     assert calls(offturn.Client) == calls(offturn.AsyncClient)
+
+
+SENT_BY_OUR_OWN_PROCESSES = {"claim", "bookmark", "note_rename", "bill"}
+SET_BY_THE_CLIENT = {
+    *("id", "type", "v", "reply_to", "tenant"),
+    *("after", "incomplete", "want_context", "holds", "skip_if_stale"),
+}
+METHODS = {"list": ["sessions"], "turn": ["turn", "publish"]}
+
+
+def arguments(method):
+    names = set(inspect.signature(method).parameters)
+    for options in get_args(get_type_hints(method).get("options")):
+        names |= set(get_type_hints(options))
+    return names | {"messages"} if "history" in names else names
+
+
+@pytest.mark.parametrize("type", sorted(events.EVENTS.keys() - SENT_BY_OUR_OWN_PROCESSES))
+def test_each_field_of_an_event_is_an_argument_of_its_call(type):
+    model = events.EVENTS[type]
+    if model.operator_only:
+        return
+    fields = model.model_fields.keys() - SET_BY_THE_CLIENT
+    if type not in ("turn", "sync", "configure", "rename", "fork"):
+        fields -= {"parent", "route"}  # Only an event that can begin a session stores them.
+    if type == "sync":
+        fields -= arguments(offturn.AsyncClient.context_for) - arguments(offturn.AsyncClient.sync)
+    for name in METHODS.get(type, [type]):
+        assert fields - arguments(getattr(offturn.AsyncClient, name)) == set()
+
+
+@pytest.mark.parametrize("name", ["sytem", "replace"])
+def test_an_unknown_argument_is_refused_by_name(client, session, name):
+    with pytest.raises(TypeError, match=name):
+        client.publish(session, user("Hi"), **{name: True})
 
 
 def test_a_session_is_fed_read_renamed_undone_and_deleted(client, session):

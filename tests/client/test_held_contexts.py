@@ -59,17 +59,29 @@ def test_changing_a_context_does_not_change_the_next_one(client, session):
 
 
 @pytest.mark.parametrize("everything", [False, True])
-@pytest.mark.parametrize("padding", [0, 9 * 2**20])
-def test_a_context_is_held_once_and_not_after_a_delete(service, session, everything, padding):
-    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + "A" * padding}}
-    history = [user([{"type": "text", "text": "zanzibar"}, image])]
+def test_a_context_is_held_once_and_not_after_a_delete(service, session, everything):
     with offturn.Client(service.url, prefix=service.prefix) as client:
-        for _ in range(2):
-            client.context_for(session, history, owner=session, timeout=30)
+        for text in ("zanzibar", "More"):
+            client.turn(session, [user(text), assistant("Yes")], owner=session)
+            client.context(session)
             assert copies(client, b"zanzibar") == 1
-            history += [assistant("Yes"), user("More")]
         client.delete_all(owner=session) if everything else client.delete(session)
         assert copies(client, b"zanzibar") == 0
+
+
+def test_the_callers_own_messages_are_neither_held_nor_shared(service, session):
+    history = [user([{"type": "text", "text": "zanzibar"}])]
+    with offturn.Client(service.url, prefix=service.prefix) as client:
+        client.context_for(session, history, timeout=30).messages[0]["content"].clear()
+        assert (copies(client, b"zanzibar"), len(history[0]["content"])) == (0, 1)
+
+
+def test_the_cache_keeps_to_its_size(service, session):
+    with offturn.Client(service.url, prefix=service.prefix, cache_bytes=50_000) as client:
+        for number in range(12):
+            client.turn(f"{session}-{number}", user("zanzibar " * 1000))
+            client.context(f"{session}-{number}")
+        assert 0 < copies(client, b"zanzibar") < 6
 
 
 def copies(client, text):

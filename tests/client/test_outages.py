@@ -1,11 +1,9 @@
 """Promise: an outage costs savings, never a reply, and the next sync heals the store."""
 
-import asyncio
 import time
 
 import pytest
 
-import offturn
 from offturn import errors
 from tests.support.servers import free_port
 from tests.support.waiting import eventually
@@ -106,21 +104,24 @@ def test_no_redis_and_no_worker_both_fall_back(connect, redis_server, caplog):
     assert caplog.text.count("until it answers again") == 2
 
 
-def test_a_caller_that_loses_a_race_gets_its_own_history(service, session):
-    class Overtaken(offturn.AsyncClient):
-        async def context(self, session, **options):
-            await self.turn(session, user("Someone else's"))
-            return await super().context(session, **options)
-
-    async def race():
-        async with Overtaken(service.url, prefix=service.prefix) as client:
-            return await client.context_for(session, [user("Mine")], timeout=30)
-
-    assert asyncio.run(race()).messages == [user("Mine")]
+def test_a_large_call_that_misses_its_timeout_is_no_outage(connect, service, proxy, session):
+    client = connect(proxy.url, prefix=service.prefix)
+    proxy.stalled = True
+    assert client.context_for(session, [user("word " * 2**16)], timeout=0.2).source == "history"
+    proxy.stalled = False
+    assert client.context_for(f"{session}-2", [user("Hi")], timeout=30).source == "service"
 
 
-def test_a_late_reply_is_dropped(client, session):
+def test_a_lost_reply_still_ends_in_the_context(connect, service, proxy, session):
+    client = connect(proxy.url, prefix=service.prefix)
+    proxy.lose = b"history_id"
+    context = client.context_for(session, [user("Hi")], system="Be brief.", timeout=30)
+    assert (context.source, context.messages) == ("service", [SYSTEM, user("Hi")])
+
+
+def test_a_late_reply_is_dropped_and_still_billed(client, session):
     first = served(client, session, [user("One")])
     served(client, session, [user("Two")])
-    client.record_reply(session, first, assistant("To one"))
+    client.record_reply(session, first, assistant("To one"), usage={"input_tokens": 9})
+    assert client.costs(session).calls == 1
     assert client.get(session).messages == [user("Two")]

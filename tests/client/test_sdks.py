@@ -44,13 +44,13 @@ def test_an_anthropic_tool_loop_is_accepted(client, session, models):
         return anthropic.Anthropic(api_key="dummy", base_url=models.url).messages.create(
             model="claude-haiku-5-5",
             max_tokens=99,
-            tools=[offturn.retrieval_tool("anthropic")],
+            tools=[offturn.retrieval_tools("anthropic")[0]],
             **client.context(session).for_anthropic(cache=True),
         )
 
     response = create()
     client.publish(session, response, usage=response.usage)
-    client.publish(session, user([client.fetch_original(session, response.content[0])]))
+    client.publish(session, user([client.retrieve(session, response.content[0])]))
     assert create().content[0].text == "Done."
     _, asked, answered = models.requests[1]["messages"]
     assert set(asked) == {"role", "content"}
@@ -62,15 +62,13 @@ def test_an_openai_tool_loop_is_accepted(client, session, models):
     def create():
         return openai.OpenAI(api_key="dummy", base_url=f"{models.url}/v1").chat.completions.create(
             model="local",
-            tools=[offturn.retrieval_tool("openai")],
+            tools=[offturn.retrieval_tools("openai")[0]],
             **client.context(session).for_openai(),
         )
 
     response = create()
     client.publish(session, response, usage=response.usage)
-    client.publish(
-        session, client.fetch_original(session, response.choices[0].message.tool_calls[0])
-    )
+    client.publish(session, client.retrieve(session, response.choices[0].message.tool_calls[0]))
     assert create().choices[0].message.content == "Done."
     system, _, asked, answered = models.requests[1]["messages"]
     assert (system["content"], set(asked)) == ("Be brief.", {"role", "tool_calls"})
@@ -143,7 +141,7 @@ def test_the_system_prompt_moves_to_where_each_sdk_wants_it():
 def test_the_tool_selects_lines_and_searches(client, session):
     ref = client.turn(session, user("alpha\nbeta\ngamma")).message_ids[0]
     for selection in ({"lines": [2, 2], "search": ""}, {"search": "bet"}):
-        found = client.fetch_original(session, call(json.dumps({"ref": ref, **selection})))
+        found = client.retrieve(session, call(json.dumps({"ref": ref, **selection})))
         assert "beta" in found["content"]
         assert found["content"] != "alpha\nbeta\ngamma"
 
@@ -155,8 +153,8 @@ def test_a_models_bad_arguments_become_error_results(client, session):
         *('{"ref": "m1", "lines": "1-2"}', '{"ref": "m1", "lines": [5, 2]}'),
         '{"ref": "m1", "session": "another"}',
     ):
-        assert client.fetch_original(session, call(arguments))["content"].startswith("Error: ")
+        assert client.retrieve(session, call(arguments))["content"].startswith("Error: ")
     use = {"type": "tool_use", "id": "t", "name": "fetch_original", "input": {}}
-    assert client.fetch_original(session, use)["is_error"] is True
+    assert client.retrieve(session, use)["is_error"] is True
     with pytest.raises(errors.Invalid):
-        client.fetch_original(session, call("{}", name="another_tool"))
+        client.retrieve(session, call("{}", name="another_tool"))

@@ -7,7 +7,7 @@ import pytest
 
 import offturn
 from offturn import errors
-from offturn.client import feeds
+from offturn.client import ordering
 from offturn.keys import Keys
 from offturn.store.updates import OutboxBatch
 from offturn.tasks.jobs import sweep
@@ -121,7 +121,7 @@ def test_it_catches_up_after_an_outage(connect, client, subscribe, service, prox
 
 
 def test_a_forgotten_session_still_has_no_repeats(client, subscribe, session, held, monkeypatch):
-    monkeypatch.setattr(feeds, "_REMEMBERED_SESSIONS", 1)
+    monkeypatch.setattr(ordering, "_REMEMBERED_SESSIONS", 1)
     updates = subscribe()
     rename(client, session, "A", "B", "C")
     held(1, 2)

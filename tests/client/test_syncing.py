@@ -1,5 +1,7 @@
 """Promise: the client sends only what is new in a history, and the store still ends up right."""
 
+import json
+
 import pytest
 from anthropic.types import TextBlock, ToolUseBlock
 from openai.types.chat import ChatCompletionMessage
@@ -102,3 +104,56 @@ def test_replies_that_went_through_model_dump_are_the_same_messages(client, sess
     dumped = [*(x.model_dump() for x in replies), assistant([x.model_dump() for x in blocks])]
     synced = client.sync(session, [user("Weather?"), *dumped])
     assert (synced.kept, synced.undone, synced.added) == (5, 0, 0)
+
+
+def test_a_context_comes_with_the_sync_in_one_event(watched, proxy, session):
+    history = [user("One")]
+    for number in range(3):
+        proxy.sent.clear()
+        context = watched.context_for(session, history, timeout=30)
+        assert (context.source, context.messages) == ("service", history)
+        assert proxy.sent.count(b'"reply_to"') == 1
+        history += [assistant(f"Reply {number}"), user("More")]
+
+
+@pytest.mark.parametrize(
+    ("recorded", "handed_back"),
+    [({"reasoning_content": "Count."}, {}), ({}, {"reasoning_content": " "})],
+)
+def test_the_callers_copy_wins_also_after_a_changed_message(client, session, recorded, handed_back):
+    call = {"id": "c1", "type": "function", "function": {"name": "orders", "arguments": "{}"}}
+    rows = json.dumps([{"order": n, "state": "late", "city": "Graz"} for n in range(80)], indent=2)
+    result = {"role": "tool", "tool_call_id": "c1", "content": rows}
+    history = [user("Which are late?"), assistant(None, tool_calls=[call]), result]
+    first = client.context_for(session, history, timeout=30)
+    client.record_reply(session, first, assistant("All.", **recorded))
+    history += [assistant("All.", **handed_back), user("Thanks", meta={"id": 5})]
+    context = client.context_for(session, history, timeout=30)
+    assert context.origins == [0, 1, None, 3, 4]
+    assert context.messages[2] != result
+    assert context.messages[3:] == [history[3], user("Thanks")]
+
+
+def test_a_read_only_context_shares_the_beginning_and_stores_nothing(client, session):
+    client.configure(session, {"context_window": 4000})
+    history = [(user, assistant)[n % 2](f"Line {n}. " + "Words. " * 40) for n in range(81)]
+    served = client.context_for(session, history, timeout=30)
+    side = [*history[:-1], user("Sum it up")]
+    context = client.context_for(session, side, read_only=True, timeout=30)
+    assert len(served.messages) < 40
+    assert (context.source, context.messages) == ("service", [*served.messages[:-1], side[-1]])
+    assert client.get(session).revision == served.revision
+    unknown = client.context_for(f"{session}-2", side, read_only=True, timeout=30)
+    assert (unknown.source, unknown.messages) == ("history", side)
+    with pytest.raises(errors.NotFound):
+        client.get(f"{session}-2")
+
+
+def test_a_branch_has_only_the_beginning_that_it_shares(client, session):
+    history = [user("One"), assistant("Two"), user("Private")]
+    client.sync(session, history, owner=session)
+    edited = [*history[:2], user("Other")]
+    assert client.sync(f"{session}-2", edited, fork_from=session, owner=session).kept == 2
+    branch = client.export(f"{session}-2")
+    assert (branch.messages, branch.undone) == (edited, [])
+    assert client.sync(f"{session}-3", edited, fork_from=session, owner="another").kept == 0

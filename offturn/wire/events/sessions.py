@@ -25,6 +25,7 @@ from offturn.wire.events.base import (
     Timestamp,
     whole_number,
 )
+from offturn.wire.events.context import AboutModel
 
 Fingerprint = Annotated[str, Field(max_length=200)]
 Volatile = Annotated[str, Field(max_length=4000)]
@@ -33,7 +34,7 @@ _CURSOR = "The `next_cursor` of the previous page."
 _LIMIT = "The most entries that the page may have."
 
 
-class _Messages(SessionEvent):
+class _Messages(AboutModel):
     """The fields that `turn` and `sync` share."""
 
     system: Annotated[str | list[Json] | None, AfterValidator(check_content)] = Field(
@@ -76,9 +77,13 @@ class _Messages(SessionEvent):
         description="The model was sent the whole history, not offturn's context. `usage` then"
         " shows in the cost report what that context would have saved.",
     )
-    model: Id | None = Field(
+    later_usage: Annotated[list[Json], Field(max_length=16)] | None = Field(
         default=None,
-        description="The chat model. It gives the defaults for the window, prices and cache.",
+        description="The usage of each further call that went into the same reply, in order.",
+    )
+    added_tokens: Count | None = Field(
+        default=None,
+        description="An estimate of what the proxy added to the first call's context by itself.",
     )
     bypassed: StrictBool = Field(
         default=False,
@@ -97,17 +102,27 @@ class Turn(_Messages):
 
     type: Literal["turn"] = "turn"
     messages: list[Message] = Field(default_factory=list, description="The new messages.")
-    replace: StrictBool = Field(
-        default=False, description="The messages are the whole history, in place of the stored one."
-    )
     expect_revision: Count | None = Field(
         default=None, description="The turn is refused unless the session is at this revision."
     )
+    skip_if_stale: StrictBool = Field(
+        default=False,
+        description="At another revision than `expect_revision`, the turn is not refused. Its"
+        " messages are left out, and its `usage` still counts.",
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _does_not_replace(cls, fields: Json) -> Json:
+        """Ignoring `replace`, like other unknown fields, would append a whole history."""
+        if fields.get("replace"):
+            raise ValueError("replace: a turn only appends; send a whole history with sync")
+        return fields
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
         reports = self.too_long or any(x is not None for x in (self.system, self.usage, self.tools))
-        if "messages" not in self.model_fields_set and (self.replace or not reports):
+        if "messages" not in self.model_fields_set and not reports:
             raise ValueError("a turn needs messages")
         return self
 
@@ -129,11 +144,16 @@ class Sync(_Messages):
     )
     fork_from: Id | None = Field(
         default=None,
-        description="If the session is new, it starts as a branch of this one, with the beginning"
-        " that `messages` share with it. That keeps the provider's cache.",
+        description="If the session has no messages, it starts as a branch of this one, with the"
+        " beginning that `messages` share with it. That keeps the provider's cache.",
     )
     want_context: StrictBool = Field(
         default=False, description="The reply also has the `context` for the next model call."
+    )
+    read_only: StrictBool = Field(
+        default=False,
+        description="Nothing is stored or undone. `added` says how many messages follow the"
+        " beginning that the session has, and the `context` is a read-only one of that beginning.",
     )
     holds: Fingerprint | None = Field(
         default=None, description="With `want_context`, it works as in the `context` event."

@@ -6,15 +6,15 @@ from pydantic import Field
 
 from offturn.jsonio import Json
 from offturn.wire.replies.base import Reply
-from offturn.wire.replies.context import CompactionRecord
-from offturn.wire.updates import Model
+from offturn.wire.replies.context import CompactionRecord, Context
+from offturn.wire.updates import ErrorInfo, Model
 
 
 class Appended(Reply):
     revision: int
     """A number that rises whenever the messages or the system prompt change."""
     message_ids: list[str]
-    """The ids of the new messages, or with `replace` of all the active ones."""
+    """The ids of the new messages."""
 
 
 class Synced(Reply):
@@ -23,11 +23,15 @@ class Synced(Reply):
     kept: int
     """How many of the session's messages stayed."""
     undone: int
-    """How many were set aside because the history no longer has them."""
+    """How many were undone because the history no longer has them."""
     added: int
     """How many were new."""
     history_id: str | None
     """Send it as `after` to leave this history out of a later sync. It is null for an empty one."""
+    context: Context | None = None
+    """With `want_context`, the reply to a `context` event. The reply to a repeat has none."""
+    context_error: ErrorInfo | None = None
+    """Why there is no `context`, such as `cannot_fit`. The messages are stored all the same."""
 
 
 class Configured(Reply):
@@ -46,9 +50,9 @@ class Undone(Reply):
     content: Any
     """The ask as it was sent. Several asks give their strings joined, or all their blocks."""
     turns_undone: int
-    """How many user turns were set aside whole."""
+    """How many user turns were undone whole."""
     messages_undone: int
-    """How many messages were set aside."""
+    """How many messages were undone."""
     message_ids: list[str]
     """The ids of the messages that remain."""
     revision: int
@@ -144,7 +148,7 @@ class ExportPage(SessionPage):
     defaults: Json
     """The deployment's settings, which apply where the session has none of its own."""
     undone: list[Json]
-    """Messages that a rewind, a sync or `replace` set aside, each as `{"id", "message"}`."""
+    """Messages that a rewind, a sync or an edit undid, each as `{"id", "message"}`."""
     compactions: list[CompactionRecord]
     """The compactions that end within this page's messages."""
 

@@ -17,11 +17,11 @@ def test_messages_come_in_pages_bounded_by_count_and_bytes(manual, database_url)
     assert wire.refused("s", "get", cursor="nonsense")["code"] == "invalid"
 
 
-def test_replace_sets_the_history_aside_and_export_keeps_it(manual):
+def test_another_history_undoes_the_first_and_export_keeps_it(manual):
     wire = manual().wire
     wire.ok("s", "turn", messages=[user("Old"), assistant("Reply")], system="Be brief")
     assert wire.ok("s", "turn", messages=[], system="Be brief")["revision"] == 1
-    assert wire.ok("s", "turn", messages=[user("New")], replace=True)["message_ids"] == ["m3"]
+    assert wire.ok("s", "sync", messages=[user("New")])["undone"] == 2
     exported = wire.ok("s", "export")
     assert (exported["messages"], exported["turns"]) == ([user("New")], 1)
     assert [each["message"] for each in exported["undone"]] == [user("Old"), assistant("Reply")]

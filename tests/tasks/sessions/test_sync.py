@@ -109,18 +109,12 @@ def test_an_edited_first_ask_gives_a_new_title(wire):
     assert titles == ["Plan a trip to Oslo", "Plan a trip to Rome"]
 
 
-def test_replace_stores_each_message_once_and_names_them_all(wire):
-    history = chat(4)
-    for length in (1, 3, 8, 8):
-        reply = wire.ok("s", "turn", messages=history[:length], replace=True)
-        assert reply["message_ids"] == [f"m{n + 1}" for n in range(length)]
-    assert (reply["revision"], wire.ok("s", "export")["undone"]) == (3, [])
-
-    history[6] = user("Ask 3", meta={"id": "new"})
-    reply = wire.ok("s", "turn", messages=history, replace=True)
-    assert reply["message_ids"][5:] == ["m6", "m9", "m10"]
-    assert wire.ok("s", "get")["messages"] == history
-    assert not wire.updates("s", "rewound")
+def test_a_turn_with_replace_is_refused_by_name(wire):
+    refusal = wire.refused("s", "turn", messages=chat(1), replace=True)
+    assert refusal["code"] == "invalid"
+    assert "replace" in refusal["message"]
+    assert "sync" in refusal["message"]
+    wire.ok("s", "turn", messages=chat(1), replace=False)
 
 
 def test_only_the_current_prompt_and_tools_are_kept(manual):

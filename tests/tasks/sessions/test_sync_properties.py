@@ -61,11 +61,6 @@ class Syncer(Appender):
         )
 
 
-class Replacer(Syncer):
-    def sync(self):
-        self.send("turn", messages=self.history, replace=True)
-
-
 class HandsBack(Syncer):
     """Takes each context as its history from then on."""
 
@@ -111,7 +106,7 @@ def test_a_caller_that_syncs_is_served_as_one_that_appends(manual):
     @given(STEPS, st.sampled_from([OpenAI, Anthropic, Responses]))
     def check(steps, shape):
         expected = play(Appender(worker, shape), shape, steps)
-        for kind in (Syncer, Replacer, HandsBack):
+        for kind in (Syncer, HandsBack):
             assert play(kind(worker, shape), shape, steps) == expected, kind
         compacted.extend(expected[1])
 
