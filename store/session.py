@@ -148,6 +148,8 @@ class Session:
     """The pending job of each kind."""
     titling: Titling = field(default_factory=Titling)
     context: Json = field(default_factory=dict)
+    late_reply: str | None = None
+    """On a deleted session, which replies may still be in flight: `any`, or `ownerless` ones."""
     last_call: Json = field(default_factory=dict)
     """What the cost report remembers of the session's latest model call."""
 
@@ -216,6 +218,7 @@ class Session:
         }
         self.titling = Titling.from_json(optional(state, "titling", dict, {}))
         self.context = optional(state, "context", dict, {})
+        self.late_reply = optional(state, "late_reply", str, None)
         self.last_call = optional(state, "last_call", dict, {})
 
     def _state(self) -> Json:
@@ -237,6 +240,7 @@ class Session:
             "jobs": {kind: job.to_json() for kind, job in self.jobs.items()},
             "titling": self.titling.to_json(),
             "context": self.context,
+            "late_reply": self.late_reply,
             "last_call": self.last_call or None,
         }
         return {key: value for key, value in state.items() if value is not None}

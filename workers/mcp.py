@@ -8,7 +8,7 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
 from offturn.client import AsyncClient
-from offturn.client.retrieval import TOOLS, run_tool
+from offturn.client.tools import TOOLS, run_tool
 from offturn.errors import Invalid, OffturnError
 from offturn.messages import Media, Part
 from offturn.tasks.search.documents import plain_text
@@ -41,7 +41,7 @@ def server(client: AsyncClient, session: str) -> Server:
         try:
             if (await client.get(session, limit=1)).proxied:
                 raise Invalid(_PROXIED)
-            found = await run_tool(client, session, call.name, call.arguments or {})
+            found = await run_tool(client.ask, session, call.name, call.arguments or {})
         except OffturnError as error:
             return types.CallToolResult(content=[_text(f"Error: {error.message}")], is_error=True)
         return types.CallToolResult(content=_content(found))

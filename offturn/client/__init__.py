@@ -2,10 +2,10 @@
 
 from offturn.client.client import AsyncClient, Client
 from offturn.client.context import Context
-from offturn.client.history import UndoneHistory
 from offturn.client.fallback import Prepared
-from offturn.client.tools import retrieval_tools
+from offturn.client.history import UndoneHistory
 from offturn.client.subscription import AsyncSubscription, Subscription
+from offturn.client.tools import retrieval_tools
 
 __all__ = [
     "AsyncClient",

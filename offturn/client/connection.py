@@ -45,7 +45,7 @@ def finish(work: Coroutine[Any, Any, T]) -> T:
 
 
 class Background:
-    """Work that goes on beside the calls: in a thread for a blocking connection, and else in a task."""
+    """Work beside the calls: in a thread for a blocking connection, and else in a task."""
 
     def __init__(self, work: Coroutine[Any, Any, None], *, blocking: bool) -> None:
         self._thread: threading.Thread | None = None

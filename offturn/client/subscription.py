@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from typing import Self
 
 from offturn.backoff import Backoff
-from offturn.client.transport import EventTransport, checked_id
-from offturn.client.feeds import Feed, SessionFeed, StreamFeed
 from offturn.client.connection import BLOCK, finish
+from offturn.client.feeds import Feed, SessionFeed, StreamFeed
+from offturn.client.transport import EventTransport, checked_id
 from offturn.errors import Invalid, NoReply, Overloaded, Unavailable
 from offturn.jsonio import Json
 from offturn.wire.updates import Update, parse_update

@@ -30,7 +30,9 @@ class Syncer:
     def __init__(self, transport: EventTransport, cache: SizedCache[SessionCache]) -> None:
         self._transport, self._cache = transport, cache
 
-    async def context_for(self, event: Json, timeout: float, history: HashedHistory | None = None) -> Prepared:
+    async def context_for(
+        self, event: Json, timeout: float, history: HashedHistory | None = None
+    ) -> Prepared:
         """Sends a `sync` event for its context, and falls back if none comes within the timeout."""
         deadline, breaker = monotonic() + timeout, self._transport.breaker
         cached = self._cached(event)
@@ -106,7 +108,9 @@ class Syncer:
     async def _sync(self, event: Json, history: HashedHistory, deadline: float) -> Json:
         """Leaves out what the service is believed to have, and sends it all if that was wrong."""
         cached = self._cached(event)
-        checkpoints = [c for c in cached.checkpoints if history.agrees_with(cached.history, c.length)]
+        checkpoints = [
+            c for c in cached.checkpoints if history.agrees_with(cached.history, c.length)
+        ]
         frozen = [freeze(event.get(name)) for name in _PROMPTS]
         prompts, sent = tuple(map(hash, frozen)), event
         # With the caller's own id, a repeat must have the same body as the first event.

@@ -185,7 +185,11 @@ class EventTransport:
         has_no_session = fields.get("type") in _SESSIONLESS and fields.get("session") is None
         name = "id" if has_no_session else "session"
         spread = zlib.crc32(checked_id(name, fields.get(name)).encode())
-        give_up = outgoing.deadline if repeat else min(outgoing.deadline, outgoing.started + _REPUBLISH_SECONDS)
+        give_up = (
+            outgoing.deadline
+            if repeat
+            else min(outgoing.deadline, outgoing.started + _REPUBLISH_SECONDS)
+        )
         if len(outgoing.body) > _LARGE_BYTES:
             self.breaker.note_large_event(outgoing.deadline)
         for failures in count(1):
@@ -215,9 +219,16 @@ class EventTransport:
             raise Unavailable("The client is closed.", event_id=outgoing.id)
 
     async def _offer(self, spread: int, outgoing: _Outgoing) -> tuple[bytes, int]:
-        connection, keys, body, deadline = self.connection, self.connection.keys, outgoing.body, outgoing.deadline
+        connection, keys, body, deadline = (
+            self.connection,
+            self.connection.keys,
+            outgoing.body,
+            outgoing.deadline,
+        )
         if len(body) > _EVENT_BYTES:  # Probably too large: find out before the upload.
-            limit = await connection.call(connection.redis.hget, keys.limits, "event_bytes", deadline=deadline)
+            limit = await connection.call(
+                connection.redis.hget, keys.limits, "event_bytes", deadline=deadline
+            )
             Limits(event_bytes=int(limit or _EVENT_BYTES)).check_size(len(body))
         values = (keys.lane_stem, spread, self._lanes, _LANE_LENGTH, _EVENT_BYTES, body)
         outcome, number = await connection.call(
@@ -231,7 +242,9 @@ class EventTransport:
         if self._blockers.acquire(blocking=False):
             try:
                 wait = max(0.01, min(BLOCK, outgoing.time_left))  # Redis takes 0 to mean for ever.
-                found = await connection.call(connection.redis.blpop, [key], wait, deadline=deadline)
+                found = await connection.call(
+                    connection.redis.blpop, [key], wait, deadline=deadline
+                )
             finally:
                 self._blockers.release()
             if found:

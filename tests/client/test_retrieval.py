@@ -44,7 +44,6 @@ def test_both_tools_are_defined_in_each_format():
         tools = offturn.retrieval_tools(format)
         names = [each.get("function", each)["name"] for each in tools]
         assert names == ["fetch_original", "search_history"]
-        assert offturn.retrieval_tool(format) == tools[0]
     with pytest.raises(errors.Invalid):
         offturn.retrieval_tools("gemini")
 

@@ -9,13 +9,13 @@ from itertools import pairwise
 
 from redis import Redis
 
-from offturn import retrieval_tool
+from offturn import retrieval_tools
 from tests.support.provider import Reply, as_the_model_reads, cache_marks
 from tests.support.proxied import SESSION, Chat, Proxied
 from tests.support.service import new_prefix
 
 LOG = "\n".join(f"2026-01-05 10:00:{n % 60:02} INFO served request {n} in 3 ms" for n in range(600))
-TOOLS = [{"name": "shell", "input_schema": {"type": "object"}}, retrieval_tool("anthropic")]
+TOOLS = [{"name": "shell", "input_schema": {"type": "object"}}, retrieval_tools("anthropic")[0]]
 
 
 def run(rig, chat, command, output):

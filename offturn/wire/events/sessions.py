@@ -77,14 +77,6 @@ class _Messages(AboutModel):
         description="The model was sent the whole history, not offturn's context. `usage` then"
         " shows in the cost report what that context would have saved.",
     )
-    later_usage: Annotated[list[Json], Field(max_length=16)] | None = Field(
-        default=None,
-        description="The usage of each further call that went into the same reply, in order.",
-    )
-    added_tokens: Count | None = Field(
-        default=None,
-        description="An estimate of what the proxy added to the first call's context by itself.",
-    )
     bypassed: StrictBool = Field(
         default=False,
         description="The new replies were written from the history as it was sent, as in an"

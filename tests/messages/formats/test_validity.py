@@ -10,7 +10,7 @@ from offturn.context.window import Window
 from offturn.messages import check_message, parse
 from offturn.messages.display import shown_parts
 from offturn.messages.formats import FORMATS
-from offturn.messages.formats.comparison import comparison_key
+from offturn.messages.hashing import content_hash
 from tests.support.wire import assistant, user
 
 
@@ -94,7 +94,7 @@ def is_accepted(message):
 def test_whatever_is_accepted_can_be_read_and_rendered(messages):
     parsed = [parse(message) for message in messages if is_accepted(message)]
     for message in parsed:
-        assert comparison_key(message)
+        assert content_hash(message)
         assert len(shown_parts(message)) >= len(message.parts)
     window = Window(entries=[WindowEntry(n, message) for n, message in enumerate(parsed, 1)])
     for format in (None, *FORMATS):

@@ -97,9 +97,13 @@ class Chat:
         window, reserve = applied["context_window"], applied["reserve_tokens"]
         self.limit = window - (window // 20 if reserve is None else reserve)
 
-    def say(self, *messages, **fields):
-        self.transcript = [*([] if fields.get("replace") else self.transcript), *messages]
+    def say(self, *messages, replace=False, **fields):
+        """Appends messages, or with `replace` makes them the whole history. Returns their ids."""
+        self.transcript = [*([] if replace else self.transcript), *messages]
         self.system = fields.get("system", self.system)
+        if replace:
+            self.ok("sync", messages=list(messages), **fields)
+            return self.ok("get")["message_ids"]
         return self.ok("turn", messages=list(messages), **fields)["message_ids"]
 
     def thinking(self, message, thought="hmm"):

@@ -95,7 +95,7 @@ def test_undone_and_replaced_text_is_never_found(service, search):
     wire.send("s", "rewind")
     wire.ok("s", "turn", messages=[user("plum")])
     assert refs(search(None, "pear plum", owner="o")) == ["m4", "m1"]
-    wire.send("s", "turn", messages=[user("fig")], replace=True)
+    wire.send("s", "sync", messages=[user("fig")])
     assert refs(search("s", "pear plum fig")) == ["m5"]
     assert indexed(service) == 1
 
