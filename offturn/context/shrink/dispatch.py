@@ -8,8 +8,8 @@ from offturn.context.shrink.built_in import shrink_command_output, shrink_json
 from offturn.context.shrink.interface import Limits, Shrinker, Shrunk, limits_for
 from offturn.context.shrink.lines import how_to_fetch
 from offturn.context.shrink.repeats import point_to_runs, point_to_same
-from offturn.context.shrink.tool_calls import CallInfo
 from offturn.context.tokens.text import count_tokens
+from offturn.messages.tool_calls import CallInfo
 from offturn.tool_names import FETCH_TOOL, retrieval_tool_name
 
 _BUILT_IN = (shrink_json, shrink_command_output)

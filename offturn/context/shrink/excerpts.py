@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, islice
 
-from offturn.context.prose import UNSPACED
 from offturn.context.shrink.lines import counted, how_to_fetch
 from offturn.context.shrink.select import split_lines
 from offturn.context.tokens.text import count_tokens
+from offturn.messages.prose import UNSPACED
 from offturn.tool_names import FETCH_TOOL
 
 _GAP_TOKENS = 14  # About what the note between two kept stretches costs.

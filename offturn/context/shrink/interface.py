@@ -1,18 +1,12 @@
 """What a shrinker may do to one output, given the call that it answers, and what it returns."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from posixpath import splitext
 
-from offturn.context.shrink.shell import pipelines
-from offturn.context.shrink.tool_calls import CallInfo
+from offturn.messages.shell import pipelines
+from offturn.messages.tool_calls import CallInfo, is_captured_output
 
-# Programs write these files, and nobody edits them.
-_is_captured_output = re.compile(
-    r"(?i)\.(?:log|out|output|err|jsonl|ndjson)(?:\.\d+)?$"
-    r"|(?:^|[/\\_.-])(?:log|out|output)s?\.txt$|^/var/log/"
-).search
 _QUOTING_PROGRAMS = frozenset({"grep", "egrep", "rg", "ag", "awk", "sed"})
 _QUOTING_GIT_COMMANDS = frozenset({"show", "cat-file", "grep"})
 
@@ -53,14 +47,16 @@ NO_LIMITS = Limits()
 def limits_for(call: CallInfo | None, *, lossless: bool) -> Limits:
     if call is None:
         return Limits(lossless)
-    editable = any(not _is_captured_output(read.path) for read in call.reads)
+    editable = any(not is_captured_output(read.path) for read in call.reads)
     reads = editable or (call.only_reads and not call.reads)
     # An editor tool's `view` also lists folders.
     may_be_folder = not call.command and any(not splitext(read.path)[1] for read in call.reads)
+    # A tool that we do not know may return nothing but the file that it was given.
+    may_be_file = call.may_show_file and not call.command
     return Limits(
         lossless,
-        shows_file=reads or _quotes_files(call.command),
-        is_file=reads and call.only_reads and not may_be_folder,
+        shows_file=reads or call.may_show_file or _quotes_files(call.command),
+        is_file=may_be_file or (reads and call.only_reads and not may_be_folder),
         is_command=bool(call.command),
     )
 
@@ -73,6 +69,6 @@ def _quotes_files(command: str) -> bool:
         )
         if first.program == "cat":
             is_quoting = any(each.program in _QUOTING_PROGRAMS for each in rest)
-        if is_quoting and not any(map(_is_captured_output, first.operands)):
+        if is_quoting and not any(map(is_captured_output, first.operands)):
             return True
     return False

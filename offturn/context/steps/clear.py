@@ -9,12 +9,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from offturn.context.compaction.digest.outcomes import (
-    command_failed,
-    counts_tests,
-    has_failed,
-    verdict,
-)
 from offturn.context.entries import LoadOriginal, WindowEntry
 from offturn.context.measure import Fitted, measure
 from offturn.context.options import FitOptions
@@ -26,6 +20,12 @@ from offturn.context.tokens.sizes import parts_tokens, shorten, text_tokens
 from offturn.context.views import Reduction, ResultView
 from offturn.context.window import Window
 from offturn.messages import Media, Result
+from offturn.messages.outcomes import (
+    command_failed,
+    counts_tests,
+    has_failed,
+    verdict,
+)
 from offturn.messages.parts import readable
 from offturn.settings import SessionSettings
 

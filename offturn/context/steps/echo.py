@@ -6,10 +6,10 @@ and reaches back past it only if every word of it is known to agree.
 
 import re
 
-from offturn.context.prose import SENTENCE_END, UNSPACED
-from offturn.context.shrink.tool_calls import asks_person
 from offturn.context.tokens.sizes import text_tokens
 from offturn.messages import Message
+from offturn.messages.kinds import asks_person
+from offturn.messages.prose import SENTENCE_END, UNSPACED
 
 UNKNOWN_ASK = "…"
 """Takes the place of the ask when the person may have changed it in a way that we cannot quote."""

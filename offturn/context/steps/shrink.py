@@ -9,7 +9,6 @@ from itertools import chain, islice
 from offturn.context.entries import SHORT, WindowEntry, pairing_from
 from offturn.context.options import FitOptions
 from offturn.context.shrink import Shrunk, shrink
-from offturn.context.shrink.tool_calls import describe_call
 from offturn.context.steps.echo import MIN_DISTANCE, UNKNOWN_ASK, echo, is_agreement
 from offturn.context.steps.markers import Retrieval
 from offturn.context.steps.truncate import Cap, truncate_arguments, truncate_result
@@ -19,6 +18,7 @@ from offturn.context.window import Window
 from offturn.jsonio import Json
 from offturn.messages import Call, Message, Result, Text
 from offturn.messages.asks import ask_of, is_from_person
+from offturn.messages.tool_calls import describe_call
 from offturn.settings import SessionSettings
 from offturn.tool_names import FETCH_TOOL
 

@@ -9,15 +9,16 @@ from collections.abc import Callable, Iterator
 from math import inf
 from typing import Any, NamedTuple
 
-from offturn.context.compaction.digest.outcomes import has_failed
 from offturn.context.entries import WindowEntry, pairing_from
 from offturn.context.settings import ContextSettings
-from offturn.context.shrink.tool_calls import CallInfo, asks_person, describe_call
 from offturn.context.tokens.sizes import parts_tokens, value_tokens
 from offturn.context.views import Reduction
 from offturn.context.window import Window
 from offturn.jsonio import Json
 from offturn.messages import Message, cached_on_message
+from offturn.messages.kinds import asks_person
+from offturn.messages.outcomes import has_failed
+from offturn.messages.tool_calls import CallInfo, describe_call
 
 SMALLEST_TOKENS = 50
 """Anything shorter costs little more than the note that would replace it."""

@@ -47,6 +47,21 @@ def test_so_does_a_file_that_another_command_quotes(path, command):
     assert shrink(FILES[path], call=shell(command.format(path))) is None
 
 
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("exec", {"input": "text(await tools.exec_command({cmd: 'cat launch.json'}))"}),
+        ("python", {"code": "print(open(name).read())"}),
+        ("bash", {"command": "python3 -c 'print(open(\"launch.json\").read())'"}),
+        ("bash", {"command": "docker exec web cat /etc/launch"}),
+        ("bash", {"command": "jq . launch.json"}),
+        ("get_blob", {"repo": "shop", "name": "launch.json"}),
+    ],
+)
+def test_output_that_may_be_a_file_is_left_exact(tool, arguments):
+    assert shrink(LAUNCH, call=describe_call(tool, arguments)) is None
+
+
 def test_without_a_call_a_settings_file_is_told_by_its_looks():
     assert shrink(LAUNCH + "\n") is None
     assert shrink(LAUNCH + "\n", call=shell("gh api repos/shop/hooks")).kind == "json"

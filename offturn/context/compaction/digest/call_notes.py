@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from typing import Any
 
-from offturn.context.compaction.digest import outcomes
 from offturn.context.compaction.digest.notes import Form, Kind, Note, forms
 from offturn.context.compaction.digest.outline import (
     codes,
@@ -16,11 +15,11 @@ from offturn.context.compaction.digest.outline import (
     key_lines,
     outline,
 )
-from offturn.context.shrink.shell import Command, pipelines
-from offturn.context.shrink.tool_calls import CallInfo, describe_call, name_words
 from offturn.context.tokens.sizes import shorten, text_tokens
 from offturn.jsonio import Json
-from offturn.messages import Call, Result, parse_json, readable
+from offturn.messages import Call, Result, outcomes, parse_json, readable
+from offturn.messages.shell import Command, pipelines
+from offturn.messages.tool_calls import CallInfo, describe_call, name_words
 from offturn.tool_names import retrieval_tool_name
 
 # The priorities of a call's four forms: alone, with its result's identifiers, with its exact

@@ -6,10 +6,10 @@ from typing import NamedTuple
 from offturn.context.compaction.digest.call_notes import CallNotes
 from offturn.context.compaction.digest.notes import Kind, Note, forms
 from offturn.context.compaction.summariser import ref_of, speaker
-from offturn.context.prose import SENTENCE_END
 from offturn.context.tokens.sizes import shorten, text_tokens
 from offturn.messages import Message, Pairing, readable
 from offturn.messages.asks import ask_of, is_from_person
+from offturn.messages.prose import SENTENCE_END
 from offturn.titles.settings import TitleSettings
 
 GAP = " […] "

@@ -6,12 +6,12 @@ wherever they can. A call that is not understood has no reads, no changes and no
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from posixpath import join, normpath
 from shlex import join as join_words
 from typing import Any
 
-from offturn.context.shrink.shell import Command, pipelines
+from offturn.messages.shell import Command, pipelines
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,14 @@ class CallInfo:
     changes: tuple[FileChange, ...] = ()
     only_reads: bool = False
     """Whether the call does nothing but show files. `reads` is empty if it names none."""
+    may_show_file: bool = field(default=False, compare=False)
+    """Whether its output could be a file's text in a way that `reads` does not account for."""
 
 
 # Argument names are compared in lower case and without underscores.
 _PATHS = ("filepath", "path", "absolutepath", "targetfile", "notebookpath", "filename", "file")
 _COMMANDS = ("command", "cmd", "commandline", "commands")
+_CODE = ("input", "code", "script", "source", "rawarguments")
 _PATH_LISTS = ("paths", "filepaths", "files")
 _EDITS = frozenset({"oldstring", "oldstr", "oldtext", "newstring", "newstr", "newtext", "edits"})
 _EDITS |= {"diff", "patch", "codeedit", "newsource", "inserttext"}
@@ -57,7 +60,26 @@ _NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _READING = frozenset({"read", "view", "open", "cat"})
 _WRITING = frozenset({"write", "create", "save"})
 _EDITING = frozenset({"edit", "replace", "insert", "append", "patch", "update"})
-_ASKING = re.compile(r"(?i)ask_?(?:user|human|follow)|user_?input")
+
+_COMMAND_IN_CODE = re.compile(
+    r"""\b(?:cmd|command)["']?\s*+[:=]\s*+("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|`[^`]*+`)"""
+)
+
+_READ_CHARACTERS = 10_000
+_URL = re.compile(r"\bhttps?://\S+")
+_CAPTURED_OUTPUT = re.compile(
+    r"(?i)\.(?:log|out|output|err|jsonl|ndjson)(?:\.\d+)?$"
+    r"|(?:^|[/\\_.-])(?:log|out|output)s?\.txt$|(?:^| )/var/log/"
+)
+_PATH = r"(?<![\w./\\@-])[\w./\\-]{1,200}"
+_DATA = "json[c5]?|ipynb|lock|ya?ml|toml|ini|cfg|conf|md|rst|txt|[ct]sv|html?|xml|svg|sql|tfstate"
+_SOURCE = "py|[cm]?[jt]sx?|go|rs|java|kt|rb|php|c|h|cpp|cs|swift|sh|css|vue"
+_ANY_FILE = re.compile(rf"{_PATH}\.(?:{_DATA}|{_SOURCE})\b|\b(?:open|read_?[fF]ile\w*)\(")
+# A command names source files to run them, so those count only after a program that prints.
+_PRINTED_FILE = re.compile(
+    rf"{_PATH}\.(?:{_DATA})\b|\b(?:open|read_?[fF]ile\w*)\("
+    r"|\b(?:cat|Get-Content) [^\s<>|;&'\")]++|\bxargs (?:-\S+ )*+cat\b"
+)
 
 _PATCHED = re.compile(r"^\*\*\* (Add File|Update File|Delete File|Move to): (.+?)\r?$", re.M)
 _PRINTERS = frozenset({"cat", "nl", "bat", "less", "more", "get-content"})
@@ -67,7 +89,7 @@ _is_line_selection = re.compile(r"[\d,$;p +]+|/.*/p").fullmatch
 
 
 def describe_call(tool: str, arguments: Mapping[str, Any]) -> CallInfo:
-    """What a call does, given its tool's name and its parsed arguments. Never raises."""
+    """Returns what a call does, given its tool's name and parsed arguments. It never raises."""
     if isinstance(inner := arguments.get("action") or arguments.get("operation"), Mapping):
         arguments = inner
     named = {key.lower().replace("_", ""): v for key, v in arguments.items() if v is not None}
@@ -75,19 +97,28 @@ def describe_call(tool: str, arguments: Mapping[str, Any]) -> CallInfo:
         return _on_files(tool, paths, named)
     if command := _command(named):
         return _in_shell(tool, command)
-    patches = (value for value in named.values() if isinstance(value, str))
-    changes = tuple(each for text in patches for each in _patched(text))
+    texts = [value for value in named.values() if isinstance(value, str)]
+    changes = tuple(each for text in texts for each in _patched(text))
+    code = "\n".join(named[key] for key in _CODE if isinstance(named.get(key), str))
+    if commands := [_unquoted(found[1]) for found in _COMMAND_IN_CODE.finditer(code)]:
+        info = _in_shell(tool, "\n".join(commands))
+        return replace(info, changes=info.changes or changes)
     words = name_words(tool)
-    return CallInfo(tool, changes=changes, only_reads="file" in words and _is_reading(words))
+    return CallInfo(
+        tool,
+        changes=changes,
+        only_reads="file" in words and _is_reading(words),
+        may_show_file=not changes and any(_names_file(text, _ANY_FILE) for text in texts),
+    )
 
 
-def asks_person(tool: str) -> bool:
-    """Whether a tool of this name puts a question to the person, and returns their answer."""
-    return bool(_ASKING.search(tool))
+def is_captured_output(path: str) -> bool:
+    """Returns true if a program wrote this file, so that nobody will edit it."""
+    return bool(_CAPTURED_OUTPUT.search(path))
 
 
 def name_words(name: str) -> set[str]:
-    """The words of a tool's name, without the prefix that an MCP client gives it."""
+    """Returns the words of a tool's name, without the prefix that an MCP client gives it."""
     return {word.lower() for word in _NAME_WORD.findall(name.split("__")[-1])}
 
 
@@ -113,7 +144,11 @@ def _on_files(tool: str, paths: list[str], named: Mapping[str, Any]) -> CallInfo
     whole = bool(verbs & _WRITING or verbs & {"delete", "remove"})
     if whole or verbs & _EDITING or _EDITS & named.keys() or _CONTENTS & named.keys():
         return CallInfo(tool, changes=tuple(FileChange(path, whole) for path in paths))
-    return _in_shell(tool, command) if (command := _command(named)) else CallInfo(tool)
+    return (
+        _in_shell(tool, command)
+        if (command := _command(named))
+        else CallInfo(tool, may_show_file=_names_file(" ".join(paths), _ANY_FILE))
+    )
 
 
 def _command(named: Mapping[str, Any]) -> str:
@@ -128,8 +163,21 @@ def _command(named: Mapping[str, Any]) -> str:
 
 def _patched(text: str) -> Iterator[FileChange]:
     if "*** Begin Patch" in text:
-        for action, path in _PATCHED.findall(text):
+        # In a script the patch is a string literal, whose line breaks are escaped.
+        lines = text.replace("\\n", "\n") if "*** Begin Patch\\n" in text else text
+        for action, path in _PATCHED.findall(lines):
             yield FileChange(normpath(path), whole=action != "Update File")
+
+
+def _unquoted(literal: str) -> str:
+    """Returns the text of a string literal in JavaScript or Python."""
+    return re.sub(r"\\(.)", lambda escape: "\n" if escape[1] == "n" else escape[1], literal[1:-1])
+
+
+def _names_file(text: str, pattern: re.Pattern[str]) -> bool:
+    """Returns true if the text names a file that someone may edit. A web address is none."""
+    found = pattern.finditer(_URL.sub("", text[:_READ_CHARACTERS]))
+    return any(not is_captured_output(each[0]) for each in found)
 
 
 def _in_shell(tool: str, command: str) -> CallInfo:
@@ -146,11 +194,12 @@ def _in_shell(tool: str, command: str) -> CallInfo:
         reads += [replace(each, path=normpath(join(folder, each.path))) for each in shown]
         changes += [replace(each, path=normpath(join(folder, each.path))) for each in changed]
     only_reads = bool(reads) and not does_more and not changes
-    return CallInfo(tool, command, tuple(reads), tuple(changes), only_reads)
+    may_show_file = not only_reads and _names_file(command, _PRINTED_FILE)
+    return CallInfo(tool, command, tuple(reads), tuple(changes), only_reads, may_show_file)
 
 
 def _shown(pipeline: list[Command]) -> list[FileRead]:
-    """The files whose lines a pipeline prints as they are, if it does nothing else."""
+    """Returns the files whose lines a pipeline prints as they are, if it does nothing else."""
     if not all(map(_only_prints, pipeline)) or pipeline[-1].outputs:
         return []
     first = pipeline[0]

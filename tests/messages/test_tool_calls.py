@@ -1,6 +1,6 @@
 import pytest
 
-from offturn.context.shrink.tool_calls import CallInfo, FileChange, FileRead, describe_call
+from offturn.messages.tool_calls import CallInfo, FileChange, FileRead, describe_call
 
 PATCH = (
     "*** Begin Patch\n*** Update File: a.py\n@@\n-x\n+y > z\n*** Add File: b.py\n+b\n*** End Patch"
@@ -91,3 +91,10 @@ def test_a_command_may_read_among_other_things():
 )
 def test_a_call_that_is_not_understood_does_nothing_known(tool, arguments):
     assert describe_call(tool, arguments) == CallInfo(tool)
+
+
+def test_the_commands_and_patches_in_a_script_are_read():
+    script = 'const r = await tools.exec_command({"cmd": "cat \\"a b.json\\""}); text(r.output);'
+    assert describe_call("exec", {"input": script}).reads == (FileRead("a b.json"),)
+    patch = 'tools.apply_patch("*** Begin Patch\\n*** Update File: a.py\\n-x\\n*** End Patch")'
+    assert describe_call("exec", {"input": patch}).changes == (FileChange("a.py"),)

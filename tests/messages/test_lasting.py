@@ -1,0 +1,60 @@
+"""Standing orders, facts about a person and decisions are known by their wording."""
+
+import pytest
+
+from offturn.messages.lasting import Weight, is_decision, sentences, weight_of
+
+WEIGHED = {
+    Weight.HEALTH: [
+        *("I am allergic to peanuts.", "I’m vegan, what can I cook?", "My son has asthma."),
+        *("Ich bin allergisch gegen Nüsse.", "Je suis diabétique.", "Soy alérgica al marisco."),
+        *("У меня аллергия на арахис.", "我对花生过敏。", "ピーナッツアレルギーがあります。"),
+    ],
+    Weight.ORDER: [
+        *("Always answer in metric.", "Oh, and please NEVER use emoji", "Reply only in German."),
+        *("From now on, be brief.", "Can you always cite a source?", "Call me Sam."),
+        *("I live in Berlin.", "I moved, now Lisbon.", "Antworte immer auf Deutsch."),
+        *(
+            "Responde siempre en métrico.",
+            "Réponds toujours en français.",
+            "Всегда отвечай кратко.",
+        ),
+        *(
+            "以后请用中文回答。",
+            "常にメートル法で答えてください。",
+            "항상 한국어로 답해줘",
+            "أجب دائمًا بالعربية",
+        ),
+    ],
+    Weight.DETAIL: ["I work as a nurse.", "My daughter is six.", "Don't touch the lock file."],
+    Weight.NONE: [
+        *("What causes allergies?", "Do cats always land on their feet?", "Never mind."),
+        *("I always wondered about that.", "Fix the sort order.", "Wie spät ist es?"),
+    ],
+}
+
+
+@pytest.mark.parametrize(("weight", "said"), [(w, s) for w in WEIGHED for s in WEIGHED[w]])
+def test_a_sentence_is_weighed_by_the_harm_of_forgetting_it(weight, said):
+    assert weight_of(said) is weight
+
+
+def test_pasted_code_holds_no_orders():
+    assert list(sentences("See this.\n```\n# Never call twice.\n```\nWhy?")) == [
+        "See this.",
+        "Why?",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("said", "in_chat", "at_work"),
+    [
+        ("I chose Decimal.", True, True),
+        ("Ich nehme SQLite statt Redis.", True, True),
+        ("I will use a queue, because the API is slow.", False, True),
+        ("Let me read the next file.", False, False),
+        ("Which do you choose?", False, False),
+    ],
+)
+def test_a_decision_states_a_choice_or_a_reason_for_work(said, in_chat, at_work):
+    assert [is_decision(said, at_work=each) for each in (False, True)] == [in_chat, at_work]
