@@ -81,7 +81,7 @@ class Match(NamedTuple):
 
     session: str
     number: int
-    """A session's passages are numbered from 0 without gaps, so neighbours differ by one."""
+    """A session's passages are numbered in order from 0, so neighbours differ by one."""
     words: int
     position: int
     result: int
@@ -113,10 +113,15 @@ def add(tx: Transaction, session: str, passages: Sequence[Passage], *, first_num
         tx.execute(insert(search_passages).values(run))
 
 
-def remove(tx: Transaction, session: str, *, after: int) -> int:
-    """Removes the passages of the messages after a position, and returns how many they were."""
-    chosen = _p.session == session, _p.position > after
-    return tx.execute(delete(search_passages).where(*chosen)).rowcount
+def remove(tx: Transaction, session: str, *, after: int) -> None:
+    """Removes the passages of the messages after a position."""
+    tx.execute(delete(search_passages).where(_p.session == session, _p.position > after))
+
+
+def remove_message(tx: Transaction, session: str, position: int) -> Sequence[int]:
+    """Removes the passages of one message, and returns their numbers."""
+    chosen = delete(search_passages).where(_p.session == session, _p.position == position)
+    return tx.execute(chosen.returning(_p.number)).scalars().all()
 
 
 def behind(tx: Transaction, *, owner: str, limit: int) -> list[str]:

@@ -1,4 +1,4 @@
-"""What a model is asked, for an upgrade and for a suggestion."""
+"""What a model is asked, for an upgrade, a review and a suggestion."""
 
 import html
 import re
@@ -18,7 +18,7 @@ SUGGESTION_MESSAGES = 8
 _INPUT_CHARS = 1000
 _PROMPT_BYTES = 960
 _ANSWER_TOKENS = 96
-_LATEST_ASK_SHARES = 3
+_LARGE_SHARE = 3
 _SPLIT_ENTITY = re.compile(r"&[a-z]*\Z")
 
 _SCHEMA = {
@@ -37,6 +37,10 @@ EXAMPLES = {"descriptive": "Repotting a rootbound kumquat", "task": "Repot rootb
 _EXAMPLE_ASK = "My kumquat has outgrown its pot and is rootbound, so how do I repot it safely?"
 _OF_ASK = "Write a title for the chat that opens with the user's message."
 _OF_CHAT = "Write a title for this chat, favouring the user's latest request."
+_OF_REVIEW = (
+    "Here are a chat's title and the user's latest messages. Repeat the title, unless all the"
+    " messages are about one other subject. Only then write a title for that subject."
+)
 # A small model obeys the last order that it reads, so this one follows the ask.
 CLOSING = '\n\nDo not answer that. Reply with only a short title for it, as {"title": "..."}.'
 
@@ -59,21 +63,28 @@ def is_substantive(message: Json, settings: TitleSettings) -> bool:
 
 def suggestion_prompt(messages: Sequence[Json], settings: TitleSettings) -> Prompt | None:
     """Builds a prompt from the latest asks and replies, or returns None if there are none."""
-    roles: list[str] = []
-    texts: list[str] = []
-    for message in map(parse, reversed(messages)):
-        if len(texts) == SUGGESTION_MESSAGES:
-            break
-        if said := _said(message, settings):
-            roles.insert(0, message.role)
-            texts.insert(0, html.escape(" ".join(said.split()), quote=False))
-    if not texts:
-        return None
-    system = _instructions(_OF_CHAT, settings)
+    said = [(each.role, _said(each, settings)) for each in map(parse, messages)]
+    said = [(role, text) for role, text in said if text][-SUGGESTION_MESSAGES:]
+    return _chat_prompt(_OF_CHAT, said, settings) if said else None
+
+
+def review_prompt(title: str, asks: Sequence[str], settings: TitleSettings) -> Prompt:
+    """Builds the prompt that asks whether a title still fits the latest asks."""
+    said = [("title", title), *(("user", title_input(ask)) for ask in asks)]
+    return _chat_prompt(_OF_REVIEW, said, settings)
+
+
+def _chat_prompt(subject: str, said: Sequence[tuple[str, str]], settings: TitleSettings) -> Prompt:
+    """Puts each text between tags that name its role, and cuts them all to fit the prompt."""
+    roles = [role for role, _ in said]
+    texts = [html.escape(" ".join(text.split()), quote=False) for _, text in said]
+    system = _instructions(subject, settings)
     room = _bytes_left(system) if settings.title_style == "task" else _PROMPT_BYTES
     room -= sum(len(f"<{role}></{role}>\n") for role in roles)
     latest_ask = max((i for i, role in enumerate(roles) if role == "user"), default=None)
-    shares = [_LATEST_ASK_SHARES if i == latest_ask else 1 for i in range(len(roles))]
+    shares = [
+        _LARGE_SHARE if i == latest_ask or role == "title" else 1 for i, role in enumerate(roles)
+    ]
     lines = zip(roles, _cut_to_shares(texts, shares, room), strict=True)
     user = "\n".join(f"<{role}>{text}</{role}>" for role, text in lines)
     return Prompt(system=system, user=user, max_tokens=_ANSWER_TOKENS, schema=_SCHEMA)

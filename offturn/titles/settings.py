@@ -14,6 +14,11 @@ class TitleSettings(BaseModel):
     title_upgrade: bool = Field(
         default=True, description="Whether a model improves the title that a rule derived."
     )
+    retitle: bool = Field(
+        default=False,
+        description="Whether a model's title follows a chat that has moved to another subject for"
+        " good.",
+    )
     title_style: Literal["descriptive", "task"] = Field(
         default="descriptive",
         description="A `descriptive` title names the goal in 3 to 7 words, and a `task` title is"

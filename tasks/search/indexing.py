@@ -57,6 +57,22 @@ def catch_up_recent(work: UnitOfWork) -> None:
     catch_up(work, search.behind_between(work.tx, since, work.now, limit=STEP_SESSIONS))
 
 
+def reindex(tx: Transaction, session: Session, positions: Collection[int]) -> None:
+    """Updates the index at once for messages that were replaced, erased or undone in place."""
+    done = search.progress(tx, session.id)
+    for stored in messages.at(tx, session.id, [each for each in positions if each <= done.upto]):
+        numbers = search.remove_message(tx, session.id, stored.position)
+        is_retrieval = _calls_before(tx, session, stored.position)
+        found = _documents(stored, is_retrieval) if stored.active else {}
+        spans = _spans(stored, found)
+        if len(spans) > len(numbers) or stored.position == done.upto:
+            # Passages are numbered in order, so the later ones must make way and be indexed again.
+            search.set_progress(tx, session.id, _cut(tx, session, done, upto=stored.position - 1))
+            return
+        passages = [_passage(session, found[span.result], span, stored.at) for span in spans]
+        search.add(tx, session.id, passages, first_number=min(numbers, default=0))
+
+
 def _catch_up(tx: Transaction, session: Session, characters: int) -> int:
     """Returns how many of the characters are left, or a negative number if they ran out."""
     done = search.progress(tx, session.id)
@@ -85,9 +101,14 @@ def _remove_outdated(tx: Transaction, session: Session, done: Progress) -> Progr
     ends = [min(last, done.upto) for first, last in session.spans if first <= done.upto]
     kept = ends[-1] if ends and done.owner == session.owner else 0
     if kept < done.upto:
-        removed = search.remove(tx, session.id, after=kept)
-        done = Progress(upto=kept, passages=done.passages - removed)
+        done = _cut(tx, session, done, upto=kept)
     return replace(done, owner=session.owner, revision=Progress.revision)
+
+
+def _cut(tx: Transaction, session: Session, done: Progress, *, upto: int) -> Progress:
+    search.remove(tx, session.id, after=upto)
+    passages = search.passages_upto(tx, session.id, upto)
+    return replace(done, revision=Progress.revision, upto=upto, unfinished=0, passages=passages)
 
 
 def _unindexed(
@@ -101,18 +122,27 @@ def _unindexed(
     is_retrieval = _calls_before(tx, session, after + 1) if after else {}
     # Starting at the first active message skips every history that was replaced.
     for stored in _active_after(tx, session, max(after, transcript.first_position(session) - 1)):
-        is_retrieval |= retrieval_calls(parse(stored.message))
-        found = documents(stored, skipping=[id for id, ours in is_retrieval.items() if ours])
-        spans = [
-            Span(stored.position, result, start, stop)
-            for result, document in found.items()
-            for start, stop in document.passages()
-        ]
+        found = _documents(stored, is_retrieval)
+        spans = _spans(stored, found)
         first = done.unfinished if stored.position == done.upto else 0
         for index, span in enumerate(spans[first:], first):
             yield stored.position, index, _passage(session, found[span.result], span, stored.at)
         if not spans:
             yield stored.position, 0, None
+
+
+def _documents(stored: Stored, is_retrieval: dict[str, bool]) -> dict[int, Document]:
+    """Adds the message's calls to `is_retrieval`, and returns what is searchable in it."""
+    is_retrieval |= retrieval_calls(parse(stored.message))
+    return documents(stored, skipping=[id for id, ours in is_retrieval.items() if ours])
+
+
+def _spans(stored: Stored, found: dict[int, Document]) -> list[Span]:
+    return [
+        Span(stored.position, result, start, stop)
+        for result, document in found.items()
+        for start, stop in document.passages()
+    ]
 
 
 def _passage(session: Session, document: Document, span: Span, at: float | None) -> Passage:
