@@ -47,14 +47,14 @@ def dump(value: Any) -> str:
         return dumps(value)
 
 
-def load(text: str, *, version: int) -> Json:
-    """Parses a record of at most this version. One that has no `v` is version 1."""
+def load(text: str) -> Json:
+    """Parses the text of a record."""
     try:
-        record = checked(loads(text), dict)
+        record = loads(text)
     except ValueError:
         raise Unreadable("it is not JSON") from None
-    if (found := optional(record, "v", int, 1)) > version:
-        raise Unreadable(f"it has version {found}, which needs a newer offturn")
+    if not isinstance(record, dict):
+        raise Unreadable("it is not a JSON object")
     return record
 
 

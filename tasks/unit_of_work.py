@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 import structlog
+from msgspec import structs
 from redis import RedisError
 
 from offturn.errors import NotFound, OffturnError, Overloaded
@@ -136,7 +137,9 @@ class UnitOfWork:
             created_at=self.now,
         )
         self._started[job.id] = job
-        session.jobs[kind] = replace(earlier, id=job.id) if earlier else PendingJob(id=job.id)
+        session.jobs[kind] = (
+            structs.replace(earlier, id=job.id) if earlier else PendingJob(id=job.id)
+        )
 
     def check_room(self, session: Session, kind: str) -> None:
         """Refuses an event that would wait for a job, if too many wait for it already."""
@@ -256,4 +259,4 @@ def transact(service: Service, change: Callable[[UnitOfWork], T]) -> T:
 
 def _snapshot(session: Session) -> bytes:
     """Returns a deep copy to compare with. Pickling is the quickest, and none is ever loaded."""
-    return pickle.dumps(vars(session))
+    return pickle.dumps(structs.astuple(session))

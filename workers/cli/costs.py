@@ -51,7 +51,7 @@ def costs(
     start, end = _seconds(since, "--since"), _seconds(until, "--until")
     with offturn.Client(timeout=_TIMEOUT) as client:
         reply = client.costs(
-            session, owner=owner, model=model, since=start, until=end, by=by and by.value
+            session, owner=owner, model=model, since=start, until=end, by=by.value if by else None
         )
     report = reply.model_dump(exclude={"ok", "repeat"})
     if as_json:
