@@ -1,31 +1,85 @@
 """Jobs with their leases, failed jobs, and the cluster's back-off from model providers."""
 
 import json
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from sqlalchemy import BindParameter, bindparam, delete, false, func, select, true, tuple_, update
+from sqlalchemy import (
+    BindParameter,
+    ColumnElement,
+    Executable,
+    Select,
+    bindparam,
+    delete,
+    false,
+    func,
+    select,
+    true,
+    tuple_,
+    update,
+)
 
 from offturn.jsonio import Json, dumps
 from offturn.store.tables import failures, jobs, provider_states
 from offturn.store.transaction import Transaction
+from offturn.tenancy import DEFAULT_TENANT
 
 _j, _f = jobs.c, failures.c
 _NOW: BindParameter[float] = bindparam("now")
-_LINE = select(_j.id).where(_j.queue == bindparam("line"), _j.due_at <= _NOW).order_by(_j.fair_at)
-_CLAIM = (
-    update(jobs)
-    .where(_j.id == _LINE.limit(1).with_for_update(skip_locked=True).scalar_subquery())
-    .values(running=True, due_at=bindparam("until"), attempts=_j.attempts + 1)
-    .returning(jobs)
-)
+_IN_QUEUE = _j.queue == bindparam("line")
+
+
+def _due_at_gate(gate: ColumnElement[bool]) -> Select[str]:
+    return select(_j.id).where(_IN_QUEUE, gate, _j.due_at <= _NOW).order_by(_j.gate, _j.fair_at)
+
+
+def _claim_of(due: Select[str]) -> Executable:
+    first = due.limit(1).with_for_update(skip_locked=True).scalar_subquery()
+    taken = update(jobs).where(_j.id == first)
+    taken = taken.values(running=True, due_at=bindparam("until"), attempts=_j.attempts + 1)
+    return taken.returning(jobs)
+
+
+def _gates_with_due_jobs() -> Executable:
+    """Steps through the index from gate to gate, so the length of a line costs nothing."""
+    lowest = select(func.min(_j.gate).label("name")).where(_IN_QUEUE)
+    names = lowest.cte(recursive=True)
+    following = lowest.where(_j.gate > names.c.name).correlate(names).scalar_subquery()
+    names = names.union_all(select(following).where(names.c.name.is_not(None)))
+    # The walk ends with a null, which stands for the gate that has no name.
+    named = _due_at_gate(_j.gate == names.c.name).order_by(None).exists()
+    unnamed = _due_at_gate(_j.gate.is_(None)).order_by(None).exists()
+    return select(names.c.name).where(named | (names.c.name.is_(None) & unnamed))
+
+
+# Each of these two pairs has the statement for the unnamed gate, and then the one for any other.
+_DUE = _due_at_gate(_j.gate.is_(None)), _due_at_gate(_j.gate == bindparam("at_gate"))
+_CLAIM = tuple(map(_claim_of, _DUE))
+_DUE_GATES = _gates_with_due_jobs()
 _REMOVE = delete(jobs).where(_j.id == bindparam("job"))
 _RUNNING = (
-    select(_j.queue, func.count()).where(_j.running == true(), _j.due_at > _NOW).group_by(_j.queue)
+    select(_j.queue, _j.gate, func.count())
+    .where(_j.running == true(), _j.due_at > _NOW)
+    .group_by(_j.queue, _j.gate)
 )
+_PROVIDERS = select(provider_states)
 _PROVIDER = (
     select(provider_states).where(provider_states.c.provider == bindparam("name")).with_for_update()
 )
+
+
+class Line(NamedTuple):
+    """The jobs of one queue that wait at one gate. A gate's name is `TENANT/MODEL`."""
+
+    queue: str
+    gate: str | None = None
+
+    @property
+    def tenant(self) -> str | None:
+        name = (self.gate or DEFAULT_TENANT).partition("/")[0]
+        return None if name == DEFAULT_TENANT else name
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +97,10 @@ class Job:
     running: bool = False
     expired: bool = False
     gate: str | None = None
+
+    @property
+    def line(self) -> Line:
+        return Line(self.queue, self.gate)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,9 +148,15 @@ def last_places(tx: Transaction, queue: str, owners: Collection[str]) -> dict[st
     return {name: place or 0 for name, place in tx.execute(select(owner, last.scalar_subquery()))}
 
 
-def claim(tx: Transaction, queue: str, *, now: float, lease_until: float) -> Job | None:
+def due_lines(tx: Transaction, queue: str, *, now: float) -> list[Line]:
+    """Returns the queue's lines that have a job which could start now."""
+    return [Line(queue, gate) for gate in tx.execute(_DUE_GATES, line=queue, now=now).scalars()]
+
+
+def claim(tx: Transaction, line: Line, *, now: float, lease_until: float) -> Job | None:
     """Takes the first job in line. One whose lease has run out is in line again."""
-    row = tx.execute(_CLAIM, line=queue, now=now, until=lease_until).mappings().first()
+    values = {"line": line.queue, "at_gate": line.gate, "now": now, "until": lease_until}
+    row = tx.execute(_CLAIM[line.gate is not None], **values).mappings().first()
     return None if row is None else Job(**row)
 
 
@@ -122,14 +186,21 @@ def expire(tx: Transaction, *, now: float, to_queue: str) -> None:
     tx.execute(moving.values(due_at=now, fair_at=now))
 
 
+def running_by_line(tx: Transaction, *, now: float) -> dict[Line, int]:
+    return {Line(queue, gate): int(count) for queue, gate, count in tx.execute(_RUNNING, now=now)}
+
+
 def running(tx: Transaction, *, now: float) -> dict[str, int]:
-    return {queue: int(count) for queue, count in tx.execute(_RUNNING, now=now)}
+    by_queue: Counter[str] = Counter()
+    for line, count in running_by_line(tx, now=now).items():
+        by_queue[line.queue] += count
+    return by_queue
 
 
-def count_due(tx: Transaction, queue: str, *, now: float, most: int) -> int:
-    """Counts the queue's jobs that could start now, up to `most`."""
-    due = select(_j.id).where(_j.queue == queue, _j.due_at <= now).limit(most).subquery()
-    return int(tx.execute(select(func.count()).select_from(due)).scalar_one())
+def count_due(tx: Transaction, line: Line, *, now: float, most: int) -> int:
+    """Counts the line's jobs that could start now, up to `most`."""
+    due = _DUE[line.gate is not None].limit(most)
+    return len(tx.execute(due, line=line.queue, at_gate=line.gate, now=now).all())
 
 
 def due_by_queue(tx: Transaction, *, now: float) -> dict[str, DueJobs]:
@@ -174,5 +245,11 @@ def set_provider(tx: Transaction, state: ProviderState) -> None:
     tx.put(provider_states, vars(state))
 
 
+def pause_provider(tx: Transaction, provider: str, *, until: float) -> None:
+    p = provider_states.c
+    still_failing = p.provider == provider, p.outages > 0, p.paused_until < until
+    tx.execute(update(provider_states).where(*still_failing).values(paused_until=until))
+
+
 def providers(tx: Transaction) -> list[ProviderState]:
-    return [ProviderState(**row) for row in tx.execute(select(provider_states)).mappings()]
+    return [ProviderState(**row) for row in tx.execute(_PROVIDERS).mappings()]

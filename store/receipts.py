@@ -1,9 +1,10 @@
 """The changes already applied, which is what makes a repeated event harmless."""
 
 from collections.abc import Collection, Iterable
+from hashlib import sha256
 from typing import NamedTuple
 
-from sqlalchemy import delete, update
+from sqlalchemy import delete, func, update
 
 from offturn.errors import NotFound
 from offturn.jsonio import Json, dumps
@@ -26,6 +27,11 @@ class Receipt(NamedTuple):
 
 def key(session: str, event: str) -> str:
     return f"{len(session)}:{session}:{event}"
+
+
+def sessionless_key(owner: str | None, event: str) -> str:
+    """Returns the key for an event with no session. It is a hash, as it outlives `delete_all`."""
+    return key("", sha256(key(owner or "", event).encode()).hexdigest())
 
 
 def lookup(keys: Collection[str]) -> Lookup:
@@ -58,3 +64,10 @@ def erase(tx: Transaction, session: str) -> None:
     prefix = key(session, "")
     chosen = (_r.key >= prefix, _r.key < prefix[:-1] + ";", _r.type.not_in(_TEXTLESS))
     tx.execute(update(receipts).where(*chosen).values(reply=_ERASED), receipts)
+
+
+def drop_prefixed(tx: Transaction, prefix: str) -> None:
+    """Removes the receipts of all sessions whose ids begin with this. It scans the table."""
+    after_length = func.ltrim(_r.key, "0123456789")
+    chosen = func.substr(after_length, 2, len(prefix)) == prefix
+    tx.execute(delete(receipts).where(chosen), receipts)

@@ -79,6 +79,13 @@ def discard(tx: Transaction, id: str) -> bool:
     return bool(tx.execute(dropping, refusals).rowcount)
 
 
+def drop_text(tx: Transaction, *, session: str | None = None, owner: str | None = None) -> bool:
+    """Drops the bodies and owners of a session's or an owner's, and says whether any had one."""
+    chosen = _r.session == session if owner is None else _r.owner == owner
+    dropping = update(refusals).where(chosen, _KEPT | _r.owner.is_not(None))
+    return bool(tx.execute(dropping.values(body=None, owner=None), refusals).rowcount)
+
+
 def cap(tx: Transaction, most: int) -> None:
     """Drops the bodies of all but the newest."""
     older = select(_r.id).where(_KEPT).order_by(_r.created_at.desc(), _r.id.desc()).offset(most)

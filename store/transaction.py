@@ -32,6 +32,11 @@ from offturn.store.pipeline import Statement
 from offturn.store.session import Session
 
 _T = TypeVar("_T")
+_SHARE = (
+    "SELECT pg_advisory_xact_lock_shared(hashtextextended(value, 0))"
+    " FROM json_array_elements_text($1::json)"
+)
+_EXCLUDE = "SELECT pg_advisory_xact_lock(hashtextextended($1, 0))"
 
 
 def per_statement(values: Sequence[_T], most: int = 10_000) -> Iterator[Sequence[_T]]:
@@ -100,6 +105,16 @@ class Transaction:
             [dict(zip(_names(table), row, strict=True)) for row in next(found)] if keys else []
             for table, keys in lookups
         ]
+
+    def share(self, names: Collection[str]) -> None:
+        """Holds a shared lock on each name until the commit, from the next look-up on."""
+        if self.is_postgres and names:
+            self._opening.append(Statement(_SHARE, dumps(sorted(names))))
+
+    def wait_for_sharers(self, name: str) -> None:
+        """Returns once no other transaction shares the name. SQLite has only one at a time."""
+        if self.is_postgres:
+            self._pipeline([Statement(_EXCLUDE, name)])
 
     def row_when_locked(self, session: str) -> Json | None:
         return self._locked.get(session)

@@ -10,6 +10,7 @@ from sqlalchemy import delete, exists, func, select, update
 from offturn.jsonio import dumps
 from offturn.store.tables import outbox, updates
 from offturn.store.transaction import Transaction
+from offturn.tenancy import plain
 
 _u, _o = updates.c, outbox.c
 _LARGEST_STORED_REPLY = 4 * 2**20
@@ -23,9 +24,8 @@ class Update(NamedTuple):
 
     @classmethod
     def erased(cls, session: str, seq: int) -> "Update":
-        return cls(
-            session, seq, "erased", dumps({"type": "erased", "session": session, "seq": seq})
-        )
+        body = dumps({"type": "erased", "session": plain(session), "seq": seq})
+        return cls(session, seq, "erased", body)
 
 
 @dataclass(frozen=True)

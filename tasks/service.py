@@ -13,16 +13,18 @@ from redis import Redis
 from offturn.context import Summariser
 from offturn.context.shrink import Shrinker
 from offturn.context.snapshot import Snapshot
-from offturn.jsonio import dumps
+from offturn.jsonio import Json, dumps
 from offturn.keys import Keys
 from offturn.settings import SessionSettings
 from offturn.sized_cache import SizedCache
 from offturn.store.database import Database
 from offturn.store.session import Session
+from offturn.store.tenants import Tenant
 from offturn.tasks.cluster import Cluster
 from offturn.tasks.config import Config
 from offturn.tasks.intake.relay import Relay
 from offturn.tasks.providers.base import Model
+from offturn.tasks.tenants.cache import TenantCache
 
 
 class Queue(StrEnum):
@@ -49,6 +51,7 @@ class Service:
     summarisers: Mapping[str, Summariser] = field(default_factory=dict)
     windows: SizedCache[Snapshot]
     """The windows of the sessions that this worker has served lately."""
+    tenants: TenantCache = field(default_factory=TenantCache)
     clock: Callable[[], float] = time.time
 
     def has_model(self, queue: Queue) -> bool:
@@ -56,8 +59,15 @@ class Service:
         return queue in self.models or self.cluster.has_model(queue)
 
     def settings(self, session: Session) -> SessionSettings:
-        own = session.settings
-        return _overridden(self.defaults, dumps(own)) if own else self.defaults
+        return layered(self.defaults_of(self.tenants.get(session.tenant)), session.settings)
+
+    def defaults_of(self, tenant: Tenant | None) -> SessionSettings:
+        """Returns the settings of a session that has none of its own."""
+        return layered(self.defaults, tenant.settings) if tenant else self.defaults
+
+
+def layered(defaults: SessionSettings, overrides: Json) -> SessionSettings:
+    return _overridden(defaults, dumps(overrides)) if overrides else defaults
 
 
 @lru_cache(maxsize=1024)

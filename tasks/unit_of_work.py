@@ -3,7 +3,7 @@
 import pickle
 import uuid
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -15,13 +15,17 @@ from redis import RedisError
 from offturn.errors import NotFound, OffturnError, Overloaded
 from offturn.jsonio import Json, dumps
 from offturn.settings import SessionSettings
-from offturn.store import jobs, receipts, updates
+from offturn.store import jobs, receipts, tenants, updates
 from offturn.store.session import PendingJob, Session, Waiter
+from offturn.store.tenants import Tenant
 from offturn.store.transaction import Transaction
 from offturn.store.updates import OutboxBatch, Update
 from offturn.tasks import replies
 from offturn.tasks.intake.relay import RESEND_SECONDS
-from offturn.tasks.service import Queue, Service
+from offturn.tasks.providers.base import sendable
+from offturn.tasks.service import Queue, Service, layered
+from offturn.tasks.tenants.namespaces import OtherTenant, plain_reply
+from offturn.tenancy import DEFAULT_TENANT, plain, tenant_of
 from offturn.wire.events import Event, SessionEvent
 
 T = TypeVar("T")
@@ -47,6 +51,13 @@ class UnitOfWork:
         self.now = service.clock()
         self.counts: Counter[str] = Counter()
         self.outbox_batch: OutboxBatch | None = None
+        self.after_commit: list[Callable[[], None]] = []
+        """What to do once the transaction has committed, before its replies are sent."""
+        self.tenant: str | None = None
+        """The tenant that the current event or job is for. None is the default tenant."""
+        self.tenants: dict[str, Tenant | None] = {}
+        """The tenants' records that have been looked up, with None for an unknown name."""
+        self._is_confined = False
         self._updates: list[Update] = []
         self._late_replies: list[tuple[str, str]] = []
         self._published: dict[str, int] = {}
@@ -54,12 +65,31 @@ class UnitOfWork:
         self._sessions_before: dict[str, bytes | None] | None = None
         self._handed_out: set[str] = set()
 
+    def act_for(self, tenant: str | None) -> None:
+        """Confines the work that follows to one tenant's sessions."""
+        self.tenant, self._is_confined = tenant, True
+
+    def tenant_record(self, name: str | None) -> Tenant | None:
+        if name is None:
+            return None
+        if name not in self.tenants:
+            self.note_tenants([name], *self.tx.fetch(tenants.lookup([name])))
+        return self.tenants[name]
+
+    def note_tenants(self, names: Collection[str], rows: Iterable[Json]) -> None:
+        """Takes the rows that a look-up of these tenants has found."""
+        found = tenants.from_rows(rows)
+        self.tenants |= {name: found.get(name) for name in names}
+        self.service.tenants.note(found)
+
     def session(self, id: str, *, unreadable_too: bool = False) -> Session:
         """Returns the session, locked. If it is not `live`, it has not begun or was deleted.
 
         It raises `Unreadable` for a session whose state is damaged. Only code that deletes the
         session, or reports on it, asks for `unreadable_too`.
         """
+        if self._is_confined and tenant_of(id) != self.tenant:
+            raise OtherTenant
         if id not in self.tx.sessions:
             self.tx.lock([id], now=self.now)
         session = self.tx.sessions[id]
@@ -95,10 +125,19 @@ class UnitOfWork:
             self._sessions_before = None
 
     def settings(self, session: Session) -> SessionSettings:
-        return self.service.settings(session)
+        return layered(self.defaults(session), session.settings)
+
+    def defaults(self, session: Session) -> SessionSettings:
+        """Returns the settings that apply where the session has none of its own."""
+        return self.service.defaults_of(self.tenant_record(session.tenant))
 
     def has_model(self, queue: Queue) -> bool:
-        return self.service.has_model(queue)
+        """Whether the current tenant's jobs of this queue can call a model."""
+        tenant = self.tenant_record(self.tenant)
+        if tenant is None:
+            return self.service.has_model(queue)
+        has_provider = tenant.provider is not None or self.service.has_model(queue)
+        return has_provider and tenants.is_within_budget(self.tx, tenant, self.now)
 
     def emit(self, session: Session, type: str, **fields: Any) -> None:
         """Adds an update, which is published once the transaction has committed."""
@@ -107,7 +146,7 @@ class UnitOfWork:
             # seen, and the one that is left out here tells them of the gap.
             session.seq = published + 1
         session.seq += 1
-        body = {"type": type, "session": session.id, "seq": session.seq, **fields}
+        body = {"type": type, "session": plain(session.id), "seq": session.seq, **fields}
         if session.route is not None:
             body["route"] = session.route
         update = Update(session.id, session.seq, type, dumps(body))
@@ -132,6 +171,7 @@ class UnitOfWork:
             owner=session.owner,
             kind=kind,
             queue=queue,
+            gate=self._gate(session, queue),
             due_at=self.now + delay,
             fair_at=self.now,
             created_at=self.now,
@@ -205,7 +245,7 @@ class UnitOfWork:
     def _answer(self, session: Session, waiter: Waiter, answer: Answer | None) -> None:
         key = receipts.key(session.id, waiter.event["id"])
         try:
-            fields = answer(waiter.event) if answer else {}
+            fields = plain_reply(answer(waiter.event), session.tenant) if answer else {}
         except OffturnError as error:
             reply = to_repeats = replies.refusal(error.to_wire())
             if waiter.has_receipt:
@@ -218,6 +258,16 @@ class UnitOfWork:
                 receipts.answer(self.tx, key, stored)
         self._late_replies += [(token, reply) for token in waiter.tokens]
         self._late_replies += [(token, to_repeats) for token in waiter.repeat_tokens]
+
+    def _gate(self, session: Session, queue: Queue) -> str | None:
+        """Names the tenant and the model that a job is for, unless they are the usual ones."""
+        model = ""
+        if queue != Queue.QUICK:
+            settings = self.settings(session)
+            model = settings.title_model if queue == Queue.TITLES else settings.summary_model
+        if session.tenant is None and model in ("", self.service.defaults.title_model):
+            return None
+        return f"{session.tenant or DEFAULT_TENANT}/{sendable(model)}"
 
     def _line_up(self, queue: str, new: list[jobs.Job]) -> None:
         """Spaces each owner's jobs out in line, so that a flood lets others' jobs in between."""
@@ -250,6 +300,8 @@ def transact(service: Service, change: Callable[[UnitOfWork], T]) -> T:
     """Commits `change` and sends its effects. If Redis is away, the sweep sends them later."""
     work, result = commit(service, change)
     try:
+        for effect in work.after_commit:
+            effect()
         service.relay.send(work.outbox_batch, counts=work.counts)
     except RedisError as error:
         log.warning("updates left in the outbox", error=str(error))

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 
 import structlog
 
-from offturn.errors import Conflict, OffturnError, Unavailable
+from offturn.errors import Conflict, Invalid, NotFound, OffturnError, Unavailable
 from offturn.jsonio import Json
-from offturn.store import receipts, refusals
+from offturn.store import receipts, refusals, tenants
 from offturn.store.database import Contention
 from offturn.store.receipts import Receipt
 from offturn.store.records import Unreadable
@@ -21,9 +21,11 @@ from offturn.tasks.handlers import HANDLERS
 from offturn.tasks.intake import parsing
 from offturn.tasks.intake.parsing import LaneEntry, ParsedEvent
 from offturn.tasks.service import Service
-from offturn.tasks.sessions import ordering
+from offturn.tasks.sessions import lifecycle, ordering
+from offturn.tasks.tenants.namespaces import plain_reply
 from offturn.tasks.titles import naming
 from offturn.tasks.unit_of_work import RefusedLate, UnitOfWork, commit
+from offturn.tenancy import qualify
 from offturn.wire.events import Event, SessionEvent, Turn
 
 _CANCELLED = replies.refusal(
@@ -93,6 +95,8 @@ def _send(
         applied[parsed.entry.lane].append(parsed.entry.id)
         if parsed.reply_to and answer is not None:
             addressed.append((parsed.reply_to, answer))
+    for effect in work.after_commit:
+        effect()
     service.relay.send(work.outbox_batch, replies=addressed, applied=applied, counts=work.counts)
     work.wake_workers()
 
@@ -134,13 +138,17 @@ class _Batch:
 
     def _lock(self, events: Sequence[ParsedEvent]) -> None:
         """Locks the events' sessions, and finds out which events were judged before."""
+        work, names = self._work, {each.tenant for each in events if each.tenant}
         lookups = [
             receipts.lookup([each.key for each in events if each.key]),
             refusals.lookup([each.entry.name for each in events]),
+            tenants.lookup(names),
         ]
         sessions = [each.session for each in events if each.session]
-        sessions += ordering.other_sessions(self._work.tx, events)
-        applied, refused = self._work.tx.lock(sessions, now=self._work.now, then=lookups)
+        sessions += ordering.other_sessions(work.tx, events)
+        work.tx.share(names)  # The removal of a tenant waits for this batch.
+        applied, refused, found = work.tx.lock(sessions, now=work.now, then=lookups)
+        work.note_tenants(names, found)
         self._receipts |= receipts.from_rows(applied)
         self._refused |= refusals.errors(refused)
 
@@ -158,6 +166,9 @@ class _Batch:
         if parsed.entry.name in self._refused:
             return replies.refusal(self._refused[parsed.entry.name])
         event = parsed.event
+        self._work.act_for(parsed.tenant)
+        if parsed.tenant and not self._is_known(parsed.tenant):
+            return self._refuse_unknown_tenant(parsed)
         if isinstance(event, OffturnError):
             return self._refuse(parsed, event)
         try:
@@ -167,13 +178,28 @@ class _Batch:
                 return replies.refusal(error.to_wire())
             return self._refuse(parsed, error)
 
+    def _is_known(self, name: str) -> bool:
+        tenant = self._work.tenant_record(name)
+        return tenant is not None and not tenant.removing
+
+    def _refuse_unknown_tenant(self, parsed: ParsedEvent) -> str:
+        """Stores nothing of the event, because no removal would come to delete it."""
+        self._work.counts["events_refused"] += 1
+        log.warning("event for an unknown tenant", tenant=parsed.tenant, event_id=parsed.id)
+        unknown = NotFound("tenant: there is no such tenant; `offturn tenants add` adds one.")
+        error = parsed.event if isinstance(parsed.event, Invalid) else unknown
+        return replies.refusal(error.to_wire())
+
     def _handle(self, parsed: ParsedEvent, event: Event) -> str | None:
         work = self._work
         if parsed.key and parsed.key in self._receipts:
             return self._repeat(parsed.key, parsed.event_hash, event)
         if parsed.refusal:
             raise parsed.refusal
+        if parsed.session:
+            lifecycle.check_session(work, event, parsed.session)
         fields = work.all_or_nothing(HANDLERS[event.type], event)
+        fields = fields and plain_reply(fields, parsed.tenant)
         work.counts["events_applied"] += 1
         if parsed.key:
             stored = None if fields is None else replies.for_receipt(fields, token=event.reply_to)
@@ -200,11 +226,16 @@ class _Batch:
         # An event that is not to blame is kept whole, so that an operator can have it tried again.
         whole = parsed.keep_whole or isinstance(error, Unreadable)
         kept = (entry.raw or b"")[: None if whole else refusals.KEPT_BYTES]
+        # A sender that waits has the event still, and a deleted session's text must not come back.
+        is_kept = not parsed.reply_to and not isinstance(error, lifecycle.LateReply)
+        # With no owner, the empty id still says which tenant the text belongs to.
+        owner = parsed.owner or (parsed.tenant and qualify(parsed.tenant, ""))
         record = refusals.Refusal(
             id=entry.name,
             session=parsed.session,
+            owner=owner if is_kept else None,
             error=cause,
-            body=None if parsed.reply_to else kept,
+            body=kept if is_kept else None,
             size=entry.size,
             created_at=work.now,
         )

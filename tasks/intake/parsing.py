@@ -1,6 +1,7 @@
 """Reads a lane's raw entries as events. It needs no database, so it precedes the transaction."""
 
 import json
+import re
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -12,11 +13,15 @@ from offturn.keys import DEFAULT_LANES, lane_of
 from offturn.store import receipts
 from offturn.tasks.config import Config
 from offturn.tasks.intake import hashing
+from offturn.tasks.tenants.namespaces import qualified
+from offturn.tenancy import DEFAULT_TENANT, NAME_PATTERN, qualify
 from offturn.wire import decode
-from offturn.wire.events import DeleteAll, Event, GetCosts, SearchMessages, SessionEvent
+from offturn.wire.events import Event
 
 _MOST_DEATHS = 3
-_ADDRESS = ("id", "session", "reply_to")
+_NAME = re.compile(NAME_PATTERN)
+_NO_SUCH_TENANT = "?"
+_ADDRESS = ("id", "session", "reply_to", "owner", "tenant")
 
 log = structlog.get_logger()
 
@@ -41,6 +46,10 @@ class ParsedEvent(NamedTuple):
     """The event, or why it cannot be read."""
     id: str | None = None
     session: str | None = None
+    """Its session's qualified id."""
+    owner: str | None = None
+    tenant: str | None = None
+    """The tenant that it names, or None for the default one."""
     reply_to: str | None = None
     key: str | None = None
     """Where a change's receipt is kept."""
@@ -107,9 +116,21 @@ def _skim(raw: bytes) -> Json:
 def _refused(
     entry: LaneEntry, error: Exception, fields: Json, limits: decode.Limits
 ) -> ParsedEvent:
-    id, session, reply_to = (decode.usable_id(fields.get(name), limits) for name in _ADDRESS)
-    cause = error if isinstance(error, OffturnError) else fault(error, session, id)
-    return ParsedEvent(entry=entry, event=cause, id=id, session=session, reply_to=reply_to)
+    id, session, reply_to, owner, tenant = (
+        decode.usable_id(fields.get(name), limits) for name in _ADDRESS
+    )
+    if fields.get("tenant") is not None and not (tenant and _NAME.fullmatch(tenant)):
+        tenant, session, owner = _NO_SUCH_TENANT, None, None
+    session, owner = (each and qualify(tenant, each) for each in (session, owner))
+    return ParsedEvent(
+        entry=entry,
+        event=error if isinstance(error, OffturnError) else fault(error, session, id),
+        id=id,
+        session=session,
+        owner=owner,
+        tenant=None if tenant == DEFAULT_TENANT else tenant,
+        reply_to=reply_to,
+    )
 
 
 def fault(error: Exception, session: str | None, id: str | None) -> OffturnError:
@@ -119,21 +140,25 @@ def fault(error: Exception, session: str | None, id: str | None) -> OffturnError
 
 
 def _accepted(entry: LaneEntry, event: Event, config: Config) -> ParsedEvent:
-    session = key = None
-    if isinstance(event, SessionEvent | SearchMessages | GetCosts) and event.session:
-        session = event.session
+    tenant = None if event.tenant == DEFAULT_TENANT else event.tenant
+    if event.operator_only and tenant:
+        raise Invalid(f"tenant: only the operator sends {event.type}, and names no tenant.")
+    if session := event.__dict__.get("session"):
         lane = lane_of(session, config.lanes)
         if entry.lane != lane and not _was_guessed(entry, session):
             raise Invalid(f"This session's events belong in lane {lane}.", lane=lane)
-        if event.changes:
-            key = receipts.key(session, event.id)
-    elif isinstance(event, DeleteAll):
-        key = receipts.key("", receipts.key(event.owner, event.id))
+    event, key = qualified(event), None
+    if session := event.__dict__.get("session"):
+        key = receipts.key(session, event.id) if event.changes else None
+    elif event.changes:
+        key = receipts.sessionless_key(event.owner, event.id)
     return ParsedEvent(
         entry=entry,
         event=event,
         id=event.id,
         session=session,
+        owner=event.owner,
+        tenant=tenant,
         reply_to=event.reply_to,
         key=key,
         event_hash=hashing.event_hash(event, size=entry.size) if key else "",

@@ -10,10 +10,11 @@ from typing import Any
 from redis import Redis
 
 from offturn.keys import Keys, index_tag
-from offturn.store import updates
+from offturn.store import tenants, updates
 from offturn.store.database import Database
 from offturn.store.updates import OutboxBatch
 from offturn.tasks.config import DAY, Config
+from offturn.tenancy import plain, tenant_of
 
 RESEND_SECONDS = 3.0
 _TOMBSTONE_SECONDS = 3600
@@ -22,8 +23,9 @@ _STEP = 500
 # These are scripts that begin by deleting, because a Redis at its `maxmemory` lets such a script
 # write on, whereas it refuses a MULTI. So workers can empty a Redis that gateways have filled.
 _SEND = f"""
-local stream, index, counters, trimmed, publications = unpack(KEYS)
+local counters, publications = unpack(KEYS)
 local known_publications, seq_seconds, at = tonumber(ARGV[1]), ARGV[2], 2
+if tonumber(redis.call('GET', publications) or 0) < known_publications then return -1 end
 local function each(width, act)
   at = at + 1
   for _ = 1, tonumber(ARGV[at]) do
@@ -34,18 +36,9 @@ end
 
 each(2, function(lane, entry) redis.call('XDEL', lane, entry) end)
 
--- Subscribers learn of lost updates as they learn of those that have aged out.
-if tonumber(redis.call('GET', publications) or 0) < known_publications then
-  local time = redis.call('TIME')
-  local now = tonumber(time[1]) * 1000 + math.floor(tonumber(time[2]) / 1000)
-  redis.call('DEL', trimmed)
-  redis.call('SET', trimmed, string.format('%.0f-0', now - 1))
-  redis.call('SET', publications, known_publications)
-end
-
 -- The index maps a session to its stream entries, so that `deleted` can remove them. The tombstone
 -- stops a slower worker from publishing the session's text afterwards.
-each(7, function(channel, tombstone, highest, tag, seq, kind, body)
+each(9, function(stream, index, channel, tombstone, highest, tag, seq, kind, body)
   local deleted_at = tonumber(redis.call('GET', tombstone) or 0)
   if kind == 'deleted' then
     for _, member in ipairs(redis.call('ZRANGEBYLEX', index, '[' .. tag, '(' .. tag .. '~')) do
@@ -77,6 +70,18 @@ end)
 
 each(2, function(name, count) redis.call('HINCRBY', counters, name, count) end)
 return tonumber(redis.call('GET', publications) or 0)
+"""
+
+# Subscribers learn of lost updates as they learn of those that have aged out.
+_MARK_LOSS = """
+if tonumber(redis.call('GET', KEYS[1]) or 0) >= tonumber(ARGV[1]) then return end
+local time = redis.call('TIME')
+local now = tonumber(time[1]) * 1000 + math.floor(tonumber(time[2]) / 1000)
+for i = 2, #KEYS do
+  redis.call('DEL', KEYS[i])
+  redis.call('SET', KEYS[i], string.format('%.0f-0', now - 1))
+end
+redis.call('SET', KEYS[1], ARGV[1])
 """
 
 _TRIM = """
@@ -134,13 +139,16 @@ class Relay:
     def check_for_earlier_loss(self, *, started: float) -> None:
         """Tells subscribers if Redis was emptied while no worker ran."""
         with self._database.read() as tx:
-            if updates.any_before(tx, started) and not self._redis.exists(self._keys.updates):
+            # Until the first update, Redis has neither a count nor a stream.
+            signs = self._keys.publications, self._keys.updates
+            if updates.any_before(tx, started) and not self._redis.exists(*signs):
                 self._publications = 1
         self.check_for_loss()
 
     def published_seqs(self, sessions: Collection[str]) -> dict[str, int]:
         """Returns the highest `seq` that subscribers have lately been sent for each session."""
-        found: Any = self._redis.mget(list(map(self._keys.published_seq, sessions)))
+        names = [self._keys_of(tenant_of(id)).published_seq(plain(id)) for id in sessions]
+        found: Any = self._redis.mget(names)
         return {session: int(seq or 0) for session, seq in zip(sessions, found, strict=True)}
 
     def confirm(self) -> None:
@@ -155,9 +163,9 @@ class Relay:
         ):
             self.send(batch)
 
-    def trim(self, *, seconds: float) -> bool:
-        """Removes a run of the stream's aged entries, and says whether any may be left."""
-        keys = self._keys
+    def trim(self, tenant: str | None = None, *, seconds: float) -> bool:
+        """Removes a run of a tenant's aged updates, and says whether any may be left."""
+        keys = self._keys_of(tenant)
         newest = max(0, int((self._redis.time()[0] - seconds) * 1000))
         found: list[tuple[bytes, dict[bytes, bytes]]]
         found = self._redis.xrange(keys.updates, max=newest, count=_STEP)  # type: ignore[assignment]
@@ -169,17 +177,31 @@ class Relay:
             self._trim([keys.updates, keys.update_index, keys.trimmed], arguments)
         return len(found) == _STEP
 
-    def _names(self, session: str) -> tuple[str, ...]:
-        keys = self._keys
+    def forget_tenant(self, tenant: str) -> None:
+        """Deletes all of a tenant's own keys: its updates, and what its renamers hold."""
+        for key in self._redis.scan_iter(f"{self._keys_of(tenant).tenant_stem}*", count=10_000):
+            self._redis.unlink(key)
+
+    def _keys_of(self, tenant: str | None) -> Keys:
+        return self._keys if tenant is None else Keys(self._keys.prefix, tenant)
+
+    def _names(self, id: str) -> tuple[str, ...]:
+        keys, session = self._keys_of(tenant_of(id)), plain(id)
         names = keys.channel(session), keys.deleted(session), keys.published_seq(session)
-        return *names, index_tag(session)
+        return keys.updates, keys.update_index, *names, index_tag(session)
 
     def _run(self, sections: Sequence[Sequence[tuple[str | int | memoryview, ...]]]) -> None:
-        keys = self._keys
-        names = [keys.updates, keys.update_index, keys.counters, keys.trimmed, keys.publications]
-        arguments = chain.from_iterable(chain([len(rows)], *rows) for rows in sections)
-        count = self._send(names, [self._publications, self._seq_seconds, *arguments])
+        names = [self._keys.counters, self._keys.publications]
+        arguments = list(chain.from_iterable(chain([len(rows)], *rows) for rows in sections))
+        while (count := self._send(names, [self._publications, self._seq_seconds, *arguments])) < 0:
+            self._mark_loss()
         self._publications = max(self._publications, count)
+
+    def _mark_loss(self) -> None:
+        with self._database.read() as tx:
+            marks = [self._keys_of(tenant).trimmed for tenant in (None, *tenants.every(tx))]
+        names = [self._keys.publications, *marks]
+        self._redis.eval(_MARK_LOSS, len(names), *names, self._publications)
 
 
 def _uncopied(reply: str) -> str | memoryview:

@@ -7,14 +7,18 @@ from typing import TypeVar
 
 from offturn.errors import OffturnError
 from offturn.prompt import Prompt
-from offturn.store import sessions
+from offturn.store import sessions, tenants
 from offturn.store.jobs import Job
 from offturn.store.session import Session
+from offturn.store.tenants import Tenant
+from offturn.store.transaction import Transaction
 from offturn.tasks.costs import record_own_call
 from offturn.tasks.jobs import provider_limits
-from offturn.tasks.providers.base import Completion, ModelError
+from offturn.tasks.providers.base import Completion, Model, ModelError
 from offturn.tasks.service import Queue, Service
+from offturn.tasks.tenants.cache import check_priced
 from offturn.tasks.unit_of_work import UnitOfWork, transact
+from offturn.tenancy import tenant_of
 from offturn.titles.settings import Thinking
 
 T = TypeVar("T")
@@ -38,6 +42,7 @@ class Attempt:
         """Returns the session without locking it, if the job is still pending."""
         with self.service.database.read() as tx:
             session = sessions.peek(tx, self.job.session)
+            self._tenant(tx)
         if session is None or not self._is_pending(session):
             raise Superseded
         return session
@@ -50,6 +55,7 @@ class Attempt:
         job, unrecorded = self.job, self.spent - self._recorded
 
         def guarded(work: UnitOfWork) -> tuple[T] | None:
+            work.act_for(tenant_of(job.session))
             session = work.session(job.session)
             # The calls were paid for, whether or not their result is wanted.
             work.counts.update(unrecorded)
@@ -72,9 +78,7 @@ class Attempt:
 
     def call(self, prompt: Prompt, *, model: str, thinking: Thinking, timeout: float) -> str:
         """Asks the model of the job's queue, outside any transaction. Raises ModelError."""
-        provider = self.service.models.get(Queue(self.job.queue))
-        if provider is None:
-            raise ModelError("The worker that took the job has no model.", code="no_model")
+        provider = self._provider(model)
         started = self.service.clock()
         self.spent["model_calls"] += 1
         try:
@@ -89,16 +93,43 @@ class Attempt:
         self._report(provider.provider, started, None)
         return answer.text
 
+    def _tenant(self, tx: Transaction) -> Tenant | None:
+        """Reads the job's tenant, and keeps it for `Service.settings`."""
+        name = tenant_of(self.job.session)
+        tenant = None if name is None else tenants.find(tx, name)
+        if tenant:
+            self.service.tenants.note({tenant.name: tenant})
+        return tenant
+
+    def _provider(self, model: str) -> Model:
+        """Returns the tenant's own provider or else the deployment's, if the budget allows."""
+        service = self.service
+        if tenant_of(self.job.session) is not None:
+            with service.database.read() as tx:
+                tenant = self._tenant(tx)
+                if tenant is None or tenant.removing:
+                    raise ModelError("The tenant has been removed.", code="no_model")
+                if not tenants.is_within_budget(tx, tenant, service.clock()):
+                    raise ModelError("The tenant's monthly budget is spent.", code="budget_spent")
+            if tenant.monthly_budget is not None:
+                check_priced(service.config, model)
+            if tenant.provider:
+                return service.tenants.model(tenant, service.config.secret_key)
+        if provider := service.models.get(Queue(self.job.queue)):
+            return provider
+        raise ModelError("The worker that took the job has no model.", code="no_model")
+
     def _is_pending(self, session: Session) -> bool:
         session.check_readable()
         pending = session.jobs.get(self.job.kind)
         return pending is not None and pending.id == self.job.id
 
     def _report(self, provider: str, started: float, error: ModelError | None) -> None:
+        gate = self.job.gate or provider
         if error and error.outage:
-            provider_limits.trip(self.service, provider, error, started=started)
+            provider_limits.trip(self.service, gate, error, started=started)
         elif self._probe and not (error and error.passing):
-            provider_limits.reopen(self.service, provider, started=started)
+            provider_limits.reopen(self.service, gate, started=started)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,6 +5,7 @@ from offturn.tasks import context
 from offturn.tasks.jobs.attempt import JobType
 from offturn.tasks.search import searching
 from offturn.tasks.service import Queue
+from offturn.tasks.tenants import handlers as tenants
 from offturn.tasks.titles import automatic, suggestions
 from offturn.tasks.unit_of_work import UnitOfWork
 
@@ -41,6 +42,7 @@ JOB_TYPES: dict[str, JobType] = {
         suggestions.JOB_TYPE,
         *context.JOB_TYPES,
         *searching.JOB_TYPES,
+        tenants.JOB_TYPE,
         JobType(name=_RETRY, run=lambda attempt: attempt.step(_restart_queued)),
     )
 }

@@ -16,6 +16,7 @@ from offturn.store.session import Session
 from offturn.tasks.jobs import provider_limits
 from offturn.tasks.jobs.attempt import Attempt, Superseded
 from offturn.tasks.jobs.job_types import JOB_TYPES
+from offturn.tasks.jobs.provider_limits import Turns
 from offturn.tasks.jobs.retry import next_try
 from offturn.tasks.service import Queue, Service
 from offturn.tasks.unit_of_work import UnitOfWork
@@ -34,6 +35,8 @@ class Runner:
         # Claims take turns on the provider's row anyway, and waiting here holds no connection.
         self._claiming = {queue: threading.Lock() for queue in Queue}
         self._busy: Counter[str] = Counter()
+        self._quick_turns = Turns(QUICK_SLOTS)
+        self._model_turns = Turns(service.config.concurrency)
         self._running: list[str] = []
         self._stopping = False
 
@@ -47,11 +50,13 @@ class Runner:
                 log.warning("job interrupted; it restarts when its lease ends", error=str(error))
 
     def run_next(self, queue: Queue) -> bool:
+        turns = self._quick_turns if queue == Queue.QUICK else self._model_turns
         with self._claiming[queue]:
-            claimed = None if self._stopping else provider_limits.claim(self._service, queue)
-        if claimed is None:
-            return False
-        job, probe = claimed
+            claimed = None if self._stopping else provider_limits.claim(self._service, queue, turns)
+            if claimed is None:
+                return False
+            job, probe = claimed
+            turns.begin(job.line)
         self._running.append(job.id)
         try:
             _run(Attempt(self._service, job, probe=probe))
@@ -64,6 +69,7 @@ class Runner:
             self._service.database.write(lambda tx: jobs.release(tx, job, due_at=due_at))
         finally:
             self._running.remove(job.id)
+            turns.end(job.line)
         return True
 
     def room(self, queue: Queue) -> int:

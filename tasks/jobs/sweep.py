@@ -1,12 +1,11 @@
 """What every worker does at intervals, so that nothing depends on one message arriving."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from redis import OutOfMemoryError
 
-from offturn.store import jobs, pruning, refusals
-from offturn.store import sessions as stored_sessions
+from offturn.store import erasure, jobs, pruning, refusals
 from offturn.store.transaction import Transaction
 from offturn.tasks.config import DAY
 from offturn.tasks.jobs import provider_limits
@@ -14,6 +13,7 @@ from offturn.tasks.jobs.runner import Runner
 from offturn.tasks.search import background
 from offturn.tasks.service import Queue, Service
 from offturn.tasks.sessions import lifecycle
+from offturn.tasks.tenants import tokens
 from offturn.tasks.unit_of_work import UnitOfWork, transact
 
 SWEEP_SECONDS = 0.5
@@ -24,7 +24,8 @@ _REPLAY_SECONDS = 3600  # A refusal with no body matters only while its entry mi
 def sweep(service: Service, runner: Runner) -> dict[Queue, int]:
     """Renews this worker's job leases, calls for jobs that are due, and empties the outbox.
 
-    It returns how many jobs of each queue it called for.
+    It keeps the tenants' tokens in Redis up to date too. It returns how many jobs of each queue it
+    called for.
     """
     config = service.config
 
@@ -33,18 +34,19 @@ def sweep(service: Service, runner: Runner) -> dict[Queue, int]:
         if running := runner.running():
             jobs.renew(tx, running, lease_until=now + config.job_lease_seconds)
         jobs.expire(tx, now=now, to_queue=Queue.QUICK)
-        due = {
-            queue: jobs.count_due(tx, queue, now=now, most=room)
+        return {
+            queue: due
             for queue in Queue
             if (room := runner.room(queue))
+            and (due := provider_limits.admits(service, tx, queue, now, most=room))
         }
-        return {q: provider_limits.admits(service, tx, q, now, most=n) for q, n in due.items() if n}
 
     called = service.database.write(review)
     for queue, count in called.items():
         service.wake(queue, count)
     service.relay.confirm()
     service.relay.resend(service.clock())
+    tokens.refresh(service)
     return called
 
 
@@ -62,19 +64,24 @@ def chores(service: Service) -> Iterator[None]:
     write(partial(refusals.prune, before=now - _REPLAY_SECONDS))
     while write(partial(pruning.prune, before=now - config.retention_days * DAY, limit=1000)):
         yield
-    while service.relay.trim(seconds=config.update_stream_hours * 3600):
-        yield
-    if config.session_retention_days is not None:
-        idle_since = now - config.session_retention_days * DAY
-        while transact(service, partial(_retire, idle_since=idle_since)):
+    for name in (None, *service.tenants.records):
+        while service.relay.trim(name, seconds=config.update_stream_hours * 3600):
             yield
+        tenant = service.tenants.get(name)
+        if days := (tenant and tenant.retention_days) or config.session_retention_days:
+            idle = partial(erasure.idle_sessions, tenant=name)
+            while transact(service, partial(_retire, idle, before=now - days * DAY)):
+                yield
+    while transact(service, partial(_retire, erasure.lone_requests, before=now - DAY)):
+        yield
     yield from background.index_idle_sessions(service, seconds=CHORE_SECONDS - 10)
 
 
-def _retire(work: UnitOfWork, *, idle_since: float) -> bool:
-    ids = stored_sessions.idle_since(work.tx, idle_since, limit=10)
+def _retire(find: Callable[..., list[str]], work: UnitOfWork, *, before: float) -> bool:
+    """Deletes a few of the sessions that `find` gives, and says whether there were any."""
+    ids = find(work.tx, before=before, limit=10)
     work.tx.lock(ids, now=work.now)
     for session in (work.session(id, unreadable_too=True) for id in ids):
-        if session.live and session.updated_at < idle_since:
-            lifecycle.erase(work, session)
+        if session.live and session.updated_at < before:
+            lifecycle.delete_session(work, session)
     return bool(ids)

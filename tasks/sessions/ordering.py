@@ -14,7 +14,8 @@ from offturn.tasks.intake import parsing
 from offturn.tasks.intake.parsing import LaneEntry, ParsedEvent
 from offturn.tasks.service import Service
 from offturn.tasks.sessions.lifecycle import DELETED_AT_ONCE
-from offturn.wire.events import DeleteAll, Fork
+from offturn.tenancy import plain
+from offturn.wire.events import DeleteAll, Fork, Sync
 
 _READ_BYTES = 16 * 1024
 """No fork or `delete_all` is longer than this."""
@@ -27,7 +28,7 @@ def reaches_further(parsed: ParsedEvent) -> bool:
 def must_wait(service: Service, parsed: ParsedEvent) -> bool:
     """Says whether a lane that the event depends on still holds something published before it."""
     event, lanes = parsed.event, service.config.lanes
-    needed = [lane_of(event.source, lanes)] if isinstance(event, Fork) else range(lanes)
+    needed = [lane_of(plain(event.source), lanes)] if isinstance(event, Fork) else range(lanes)
     return any(_has_earlier(service, lane, parsed.entry) for lane in needed)
 
 
@@ -36,6 +37,8 @@ def other_sessions(tx: Transaction, events: Iterable[ParsedEvent]) -> Iterator[s
     for event in (each.event for each in events):
         if isinstance(event, Fork):
             yield event.source
+        elif isinstance(event, Sync) and event.fork_from:
+            yield event.fork_from
         elif isinstance(event, DeleteAll):
             yield from sessions.owned_by(tx, event.owner, limit=DELETED_AT_ONCE)
 

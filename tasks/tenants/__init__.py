@@ -1,0 +1,1 @@
+"""Tenants: their namespaces, their records and tokens, and the events that manage them."""
