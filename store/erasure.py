@@ -10,9 +10,8 @@ from offturn.store.transaction import Transaction
 from offturn.tenancy import id_range
 
 _s = tables.sessions.c
-# The amounts in these outlive their sessions, and `costs` takes the names out of them.
-_BILLS = (tables.costs, tables.calls)
-_OF_SESSIONS = [t for t in tables.metadata.sorted_tables if "session" in t.c and t not in _BILLS]
+# The amounts in `calls` outlive their sessions, and `costs` takes the names out of them.
+_OF_SESSIONS = [t for t in tables.metadata.sorted_tables if "session" in t.c and t != tables.calls]
 
 
 def idle_sessions(tx: Transaction, *, tenant: str | None, before: float, limit: int) -> list[str]:
