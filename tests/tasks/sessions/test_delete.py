@@ -65,7 +65,7 @@ def test_a_session_that_has_used_every_table_leaves_no_text(manual, database_url
     assert tables_with_rows(run) == {each.name for each in tables_of_sessions()}
 
     wire.ok("s" if how == "delete" else None, how, owner="o")
-    assert tables_with_rows(run) == {"costs", "refusals", "updates"}
+    assert tables_with_rows(run) == {"calls", "refusals", "updates"}
     run.advance(5)
     run.wire.redis.delete(*run.wire.redis.keys(run.service.keys.reply("*")))
     assert "zanzibar" not in everything_stored(run)
