@@ -81,6 +81,8 @@ class State(Struct, kw_only=True, omit_defaults=True):
     """The pending job of each kind."""
     titling: Titling = field(default_factory=Titling)
     context: Json = field(default_factory=dict)
+    has_erasures: bool = False
+    """Whether some of its messages were erased, so that a sync must look out for their text."""
     late_reply: str | None = None
     """On a deleted session, which replies may still be in flight: `any`, or `ownerless` ones."""
     last_call: Json = field(default_factory=dict)
