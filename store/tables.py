@@ -317,7 +317,6 @@ jobs = Table(
     _required("created_at", Double),
     # The row of `gates` that says when the job's model provider may be called.
     Column("gate", Key),
-    Index("jobs_in_line", "queue", "fair_at"),
     Index("jobs_by_gate", "queue", "gate", "fair_at"),
 )
 _j = jobs.c

@@ -39,6 +39,8 @@ def record_own_call(
     )
     totals = price(Usage(input=input_tokens, output=output_tokens), facts)
     payer = payer_of(session, by_name=session.live and session.created_at <= job.created_at)
+    if work.tenant and work.tenant_record(work.tenant) is None:
+        payer = Payer(costs.REMOVED)  # The call ended after its tenant was removed.
     costs.add(work.tx, payer, totals, model=model, at=work.now, own=True)
 
 

@@ -12,6 +12,7 @@ from offturn.jsonio import Json
 from offturn.tasks import context, costs
 from offturn.tasks.search import searching
 from offturn.tasks.sessions import appending, bookmarks, forks, lifecycle, reads, rewind
+from offturn.tasks.tenants import handlers as tenants
 from offturn.tasks.titles import rename_notes, suggestions
 from offturn.tasks.unit_of_work import UnitOfWork
 
@@ -39,4 +40,7 @@ HANDLERS: dict[str, Callable[[UnitOfWork, Any], Json | None]] = {
     "export": reads.export,
     "updates": reads.updates_after,
     "list": reads.list_sessions,
+    "tenant_set": tenants.set_tenant,
+    "tenant_remove": tenants.remove_tenant,
+    "tenant_list": tenants.list_tenants,
 }

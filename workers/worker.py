@@ -25,6 +25,7 @@ from offturn.tasks.intake.reader import APPLY_THREADS, Intake
 from offturn.tasks.jobs import sweep
 from offturn.tasks.jobs.runner import QUICK_SLOTS, Runner
 from offturn.tasks.service import Queue, Service
+from offturn.tasks.tenants import tokens
 
 _SPARE_THREADS = 2  # To turn a call away at once when every slot is taken.
 _PAUSE_SECONDS = 0.5
@@ -57,6 +58,7 @@ class Worker:
         service = self._service
         service.database.migrate()
         models.load()
+        tokens.refresh(service)
         agree_on_count(service.redis, service.keys, service.config)
         service.relay.check_for_earlier_loss(started=self._started)
         self._lanes.renew()

@@ -19,6 +19,7 @@ from offturn.tasks.jobs import job_types
 from offturn.tasks.operations.failures import NO_SUCH_EVENT, NO_SUCH_JOB
 from offturn.tasks.service import Queue, Service
 from offturn.tasks.unit_of_work import UnitOfWork, transact
+from offturn.tenancy import plain, tenant_of
 
 EVENT_SENT = "The event was sent again. If it is refused again, it returns to the list."
 
@@ -106,7 +107,7 @@ def retry_event(service: Service, id: str) -> None:
             raise Invalid("That event was not kept whole; its gateway must send it again.")
         # An event that kills workers may have been refused unread.
         session = refusal.session or parsing.session_of(refusal.body, service.config)
-        lane = service.keys.lane(lane_of(session or "", lanes))
+        lane = service.keys.lane(lane_of(plain(session or ""), lanes))
         service.redis.xadd(lane, {"event": refusal.body})
 
     service.database.write(publish)
@@ -116,6 +117,7 @@ def _take_failure(work: UnitOfWork, id: str) -> jobs.Failure:
     failure = next(iter(jobs.failed(work.tx, limit=1, id=id)), None)
     if failure is None:
         raise NotFound(NO_SUCH_JOB)
+    work.act_for(tenant_of(failure.session))
     work.session(failure.session)  # Sessions are always locked before other rows.
     jobs.remove_failure(work.tx, id)
     return failure

@@ -41,7 +41,7 @@ def export(work: UnitOfWork, event: Export) -> Json:
             reply["next_cursor"] = f"{stored[-1].id if stored else cursor}.{compactions[-1]['id']}"
     return {
         **reply,
-        "defaults": work.service.defaults.model_dump(mode="json"),
+        "defaults": work.defaults(session).model_dump(mode="json"),
         "undone": [{"id": each.id, "message": each.message} for each in stored if not each.active],
         "compactions": compactions,
     }

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from offturn.errors import OffturnError
-from offturn.workers.cli import bots, costs, operating, processes, replay, search, sessions
+from offturn.workers.cli import bots, costs, operating, processes, replay, search, sessions, tenants
 
 # The plain help is used because the rich one shows every flag as if it took a value.
 app = typer.Typer(
@@ -21,6 +21,7 @@ for group in (processes, replay, sessions, search, costs, operating):
     for command in group.COMMANDS:
         app.command()(command)
 app.add_typer(bots.app, name="bot")
+app.add_typer(tenants.app, name="tenants")
 
 
 def _show_version(wanted: bool) -> None:

@@ -32,6 +32,7 @@ from offturn.wire.events.sessions import (
     Sync,
     Turn,
 )
+from offturn.wire.events.tenants import ListTenants, RemoveTenant, SetTenant
 
 __all__ = [
     "EVENTS",
@@ -56,14 +57,17 @@ __all__ = [
     "Inspect",
     "Limit",
     "ListSessions",
+    "ListTenants",
     "Message",
     "NoteRename",
+    "RemoveTenant",
     "Rename",
     "Rewind",
     "Route",
     "Search",
     "SearchMessages",
     "SessionEvent",
+    "SetTenant",
     "SuggestTitle",
     "Sync",
     "Timestamp",
@@ -77,6 +81,7 @@ EVENTS: dict[str, type[Event]] = {
         *(Claim, Bookmark, NoteRename),
         *(Fork, DeleteAll),
         *(GetCosts, BillCall),
+        *(SetTenant, RemoveTenant, ListTenants),
         *(GetOriginal, Get, Export, GetUpdates, Delete, ListSessions, SearchMessages),
     )
 }

@@ -32,6 +32,7 @@ from offturn.wire.replies.sessions import (
     UpdatePage,
     Usage,
 )
+from offturn.wire.replies.tenants import TenantInfo, TenantList
 
 __all__ = [
     "REPLIES",
@@ -61,6 +62,8 @@ __all__ = [
     "SessionPage",
     "Spend",
     "Synced",
+    "TenantInfo",
+    "TenantList",
     "Titled",
     "Undone",
     "UpdatePage",
@@ -91,4 +94,7 @@ REPLIES: dict[str, type[Reply]] = {
     "delete": Reply,
     "delete_all": Deleted,
     "list": SessionList,
+    "tenant_set": Reply,
+    "tenant_remove": Reply,
+    "tenant_list": TenantList,
 }

@@ -19,6 +19,7 @@ def upgrade() -> None:
     op.add_column("sessions", sa.Column("tenant", KEY))
     op.add_column("jobs", sa.Column("gate", KEY))
     op.add_column("refusals", sa.Column("owner", KEY))
+    op.drop_index("jobs_in_line", "jobs")
     op.create_index("jobs_by_gate", "jobs", ["queue", "gate", "fair_at"])
     for table, columns in (
         ("sessions", ["tenant", "live", "updated_at", "id"]),
