@@ -4,28 +4,32 @@ import json
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, func, select, update
+from sqlalchemy import ColumnElement, delete, func, select, update
 
+from offturn.context.state import Serving
+from offturn.context.window import Compaction
 from offturn.jsonio import Json, dumps
-from offturn.store import records
+from offturn.store import records, upgrades
 from offturn.store.tables import compactions, servings
 from offturn.store.transaction import Transaction
+from offturn.store.upgrades import CONTEXT_VERSION
 
 _c, _s = compactions.c, servings.c
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Row:
-    number: int
-    upto: int
-    """The position of the last message that it covers."""
-    active: bool
+    compaction: Compaction
+    provenance: Json
+    active: bool = True
     """False once a message that it covers has been undone or replaced."""
-    body: Json
 
 
 def put(tx: Transaction, session: str, row: Row) -> None:
-    tx.put(compactions, {"session": session, **vars(row), "body": dumps(row.body)})
+    made = row.compaction
+    body = {"provenance": row.provenance, "cut": records.write(made, version=CONTEXT_VERSION)}
+    columns = {"number": made.number, "upto": made.upto, "active": row.active, "body": dumps(body)}
+    tx.put(compactions, {"session": session, **columns})
 
 
 def numbered(tx: Transaction, session: str, numbers: Collection[int]) -> list[Row]:
@@ -50,21 +54,32 @@ def retire(tx: Transaction, session: str, *, start: int) -> tuple[int | None, in
     return min(retired, default=None), left or 0
 
 
-def put_serving(tx: Transaction, session: str, number: int, body: Json, *, now: float) -> None:
-    row = {"session": session, "number": number, "body": records.dump(body), "created_at": now}
-    tx.put(servings, row)
+def remove(tx: Transaction, session: str, *, start: int) -> None:
+    """Deletes what covers position `start` or later, whether active or retired."""
+    tx.execute(delete(compactions).where(_c.session == session, _c.upto >= start), compactions)
 
 
-def served(tx: Transaction, session: str, *, first: int, last: int) -> list[Json]:
+def put_serving(tx: Transaction, session: str, number: int, served: Serving, *, now: float) -> None:
+    body = records.dump(records.write(served, version=CONTEXT_VERSION))
+    tx.put(servings, {"session": session, "number": number, "body": body, "created_at": now})
+
+
+def served(tx: Transaction, session: str, *, first: int, last: int) -> list[Serving]:
     query = select(_s.body).where(_s.session == session, _s.number.between(first, last))
-    return [json.loads(body) for body in tx.execute(query.order_by(_s.number), servings).scalars()]
+    return [
+        records.read(Serving, upgrades.serving(json.loads(body)), version=CONTEXT_VERSION)
+        for body in tx.execute(query.order_by(_s.number), servings).scalars()
+    ]
 
 
 def _load(
     tx: Transaction, session: str, chosen: ColumnElement[bool], *, limit: int | None = None
 ) -> list[Row]:
-    query = select(compactions).where(_c.session == session, chosen).order_by(_c.number)
-    return [
-        Row(number=row.number, upto=row.upto, active=row.active, body=json.loads(row.body))
-        for row in tx.execute(query.limit(limit), compactions)
-    ]
+    query = select(_c.body, _c.active).where(_c.session == session, chosen).order_by(_c.number)
+    rows = tx.execute(query.limit(limit), compactions)
+    return [_row(json.loads(body), active) for body, active in rows]
+
+
+def _row(body: Json, active: bool) -> Row:
+    made = records.read(Compaction, upgrades.compaction(body["cut"]), version=CONTEXT_VERSION)
+    return Row(made, body["provenance"], active)

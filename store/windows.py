@@ -8,15 +8,17 @@ import json
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, bindparam, func, select, true
+from sqlalchemy import ColumnElement, bindparam, delete, func, select, true
 
+from offturn.context.views import View
 from offturn.jsonio import Json, dumps
+from offturn.store import records, upgrades
 from offturn.store.tables import messages, views
 from offturn.store.transaction import Transaction
 
 _m, _v = messages.c, views.c
 _WITH_VIEWS = messages.outerjoin(views, (_v.session == _m.session) & (_v.position == _m.position))
-_ACTIVE = (_m.session == bindparam("session"), _m.active == true())
+_ACTIVE = (_m.session == bindparam("session"), _m.active == true(), _m.dropped.is_not(true()))
 _BETWEEN = _m.position.between(bindparam("first"), bindparam("last"))
 _SIZE = func.coalesce(func.length(_v.stub), _m.size) + func.coalesce(func.length(_v.body), 0)
 _SIZES = (
@@ -31,6 +33,7 @@ _ROWS = (
     .where(*_ACTIVE)
     .order_by(_m.position)
 )
+_NO_VIEW = View()
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +41,7 @@ class Row:
     position: int
     message: Json
     is_stub: bool
-    view: Json | None
+    view: View
     at: float | None
 
 
@@ -60,23 +63,34 @@ def kept(tx: Transaction, session: str, *, upto: int, positions: Collection[int]
 
 
 def active_views(
-    tx: Transaction, session: str, *, upto: int
-) -> list[tuple[int, Json, Json | None]]:
+    tx: Transaction, session: str, *, first: int, last: int
+) -> list[tuple[int, View, Json | None]]:
     """Returns the position, view and stub of each active message that has a view."""
     query = select(_m.position, _v.body, _v.stub).select_from(_WITH_VIEWS)
-    query = query.where(*_ACTIVE, _m.position <= upto, _v.body.is_not(None))
-    rows = tx.execute(query, messages, views, session=session)
-    return [(at, json.loads(view), stub and json.loads(stub)) for at, view, stub in rows]
+    query = query.where(*_ACTIVE, _BETWEEN, _v.body.is_not(None))
+    rows = tx.execute(query, messages, views, session=session, first=first, last=last)
+    return [(at, _view(view), stub and json.loads(stub)) for at, view, stub in rows]
 
 
-def put_view(tx: Transaction, session: str, position: int, view: Json, stub: Json | None) -> None:
-    body, stub_body = dumps(view), None if stub is None else dumps(stub)
+def put_view(tx: Transaction, session: str, position: int, view: View, stub: Json | None) -> None:
+    body = dumps(records.write(view.stored, version=upgrades.CONTEXT_VERSION))
+    stub_body = None if stub is None else dumps(stub)
     tx.put(views, {"session": session, "position": position, "body": body, "stub": stub_body})
+
+
+def remove_views(tx: Transaction, session: str, *, first: int) -> None:
+    tx.execute(delete(views).where(_v.session == session, _v.position >= first), views)
+
+
+def _view(body: str | None) -> View:
+    if body is None:
+        return _NO_VIEW
+    return records.read(View, upgrades.view(json.loads(body)), version=upgrades.CONTEXT_VERSION)
 
 
 def _read(tx: Transaction, session: str, chosen: ColumnElement[bool]) -> list[Row]:
     rows = tx.execute(_ROWS.where(chosen), messages, views, session=session)
     return [
-        Row(position, json.loads(body), bool(is_stub), view and json.loads(view), at)
+        Row(position, json.loads(body), bool(is_stub), _view(view), at)
         for position, body, is_stub, view, at in rows
     ]

@@ -1,6 +1,7 @@
 """How much of a model's window is free for history, and whether a compaction is due."""
 
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from offturn.context.render.render import system_message
 from offturn.context.settings import ContextSettings
@@ -33,6 +34,22 @@ USEFUL_SUMMARY_TOKENS = 250
 _AFTER_REFUSAL = 0.8
 
 
+class Limits(NamedTuple):
+    """The sizes at which a session's context is acted on, as the provider counts tokens."""
+
+    limit: int
+    """The most tokens that a context may have."""
+    threshold: int
+    """The fewest tokens at which a compaction is due."""
+    price_step: int | None = None
+    """The size above which the whole request costs more, if staying under it is worthwhile."""
+    leave_to_client: bool = False
+    """Whether the caller compacts by itself, so that we do so only above the limit."""
+
+    def passes_price_step(self, tokens: int) -> bool:
+        return self.price_step is not None and tokens > self.price_step
+
+
 @dataclass(frozen=True, kw_only=True)
 class Budget:
     """All sizes are in our own estimate, so that no other rule needs to know of reported usage."""
@@ -48,7 +65,7 @@ class Budget:
     def of(
         cls,
         window: Window,
-        settings: ContextSettings,
+        limits: Limits | ContextSettings,
         meter: Meter,
         refused: int = 0,
         format: Format | None = None,
@@ -59,11 +76,11 @@ class Budget:
         system += window.tally.system_tokens
         tools = tools_tokens(window.tools)
         latest_user = _served_tokens(user.user_content, format) if user and user.user_content else 0
-        if system + tools + latest_user > meter.capacity(settings.limit):
+        if system + tools + latest_user > meter.capacity(limits.limit):
             meter = meter.hopeful()
         return cls(
-            limit=meter.capacity(settings.limit),
-            threshold=meter.capacity(settings.threshold),
+            limit=meter.capacity(limits.limit),
+            threshold=meter.capacity(limits.threshold),
             meter=meter,
             system=system,
             tools=tools,
@@ -116,7 +133,7 @@ class Budget:
         near = self.limit - self.threshold < WORTHWHILE * self.until_threshold
         return (DEEP if patient and near else WORTHWHILE) * self.until_threshold
 
-    def refusal(self, settings: ContextSettings) -> CannotFit | None:
+    def refusal(self, limits: Limits) -> CannotFit | None:
         """Returns the error for a context whose fixed parts alone pass the limit."""
         if self.until_limit >= 0:
             return None
@@ -130,7 +147,7 @@ class Budget:
         causes = sorted(sizes, key=sizes.__getitem__, reverse=True)
         named = "; ".join(f"{name}: {sizes[name]:,}" for name in causes if sizes[name] > 0)
         return CannotFit(
-            f"A context may have {settings.limit:,} tokens, and must hold more. Tokens in {named}."
+            f"A context may have {limits.limit:,} tokens, and must hold more. Tokens in {named}."
         )
 
 

@@ -96,7 +96,7 @@ class WindowEntry:
     def served(self) -> Message | None:
         """The message as a provider gets it, before calls and results are paired."""
         message, view = self.reduced, self.view
-        if view.recalled:
+        if view.recalled and view.recalled.text:
             message = _with_quotation(message, view.recalled.text)
         if view.volatile:
             message = message.with_text_appended(view.volatile)

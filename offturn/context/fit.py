@@ -68,7 +68,7 @@ def refuse_if_unfit(now: Fitted, options: FitOptions) -> Fitted:
     if now.budget.until_limit >= 0:
         return now
     now = measure(additions.without_additions(now.window), options)
-    return replace(now, refusal=now.budget.refusal(options.settings))
+    return replace(now, refusal=now.budget.refusal(options.limits))
 
 
 def truncate_oversized(now: Fitted, options: FitOptions) -> Fitted:

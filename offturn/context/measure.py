@@ -50,5 +50,5 @@ def measure(window: Window, options: FitOptions, cap: Cap | None = None) -> Fitt
     return Fitted(
         window=window,
         rendered=render(window, options.format, options.earlier),
-        budget=Budget.of(window, options.settings, options.meter, options.refused, options.format),
+        budget=Budget.of(window, options.limits, options.meter, options.refused, options.format),
     )

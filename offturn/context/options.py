@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from offturn.context.budget import Limits
 from offturn.context.entries import LoadOriginal
 from offturn.context.render.rendered import Rendered
 from offturn.context.shrink import Shrinker
@@ -19,6 +20,8 @@ Recall = Callable[[Window], Recalled | None]
 @dataclass(frozen=True, kw_only=True)
 class FitOptions:
     settings: SessionSettings
+    """The session's settings, with its model's facts in place of the defaults."""
+    limits: Limits
     shrinkers: Sequence[Shrinker]
     load_original: LoadOriginal
     format: Format | None = None

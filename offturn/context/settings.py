@@ -200,10 +200,18 @@ class ContextSettings(BaseModel):
     @property
     def threshold(self) -> int:
         """The fewest tokens at which a compaction is due."""
-        tokens = floor(self.context_window * self.threshold_fraction)
-        if tokens > self.limit:
-            # A large reserve must not cost the summary its head start.
-            tokens = floor(self.limit * self.threshold_fraction)
-        return max(
-            1, tokens if self.trigger_tokens is None else min(tokens, self.trigger_tokens + 1)
+        return threshold_of(
+            window=self.context_window,
+            limit=self.limit,
+            fraction=self.threshold_fraction,
+            trigger_tokens=self.trigger_tokens,
         )
+
+
+def threshold_of(*, window: int, limit: int, fraction: float, trigger_tokens: int | None) -> int:
+    """Returns the fewest tokens at which a compaction is due, in the service and in `Policy`."""
+    tokens = floor(window * fraction)
+    if tokens > limit:
+        # A large reserve must not cost the summary its head start.
+        tokens = floor(limit * fraction)
+    return max(1, tokens if trigger_tokens is None else min(tokens, trigger_tokens + 1))

@@ -2,9 +2,11 @@
 
 from typing import NamedTuple
 
-from offturn.context.changes import Changes
 from offturn.context.render.render import Rendered
 from offturn.context.window import Compaction, Window
+
+Changes = tuple[tuple[int, int], ...]
+"""A log, oldest first. Each change is a random stamp and the first position that it may affect."""
 
 _ENTRY_BYTES = 2500
 """What the objects of one entry take in memory, beside its text."""

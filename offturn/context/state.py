@@ -1,56 +1,26 @@
-"""What a session remembers about its context, so that a plain turn reads nothing else.
+"""What a session remembers about its context, and which background jobs that calls for.
 
-Only the planner makes a new state. `state_records` stores it. The values are named tuples, since
-every turn reads and copies them, and that costs a frozen dataclass several times as much.
+The state lives in the session's row, so a plain turn reads nothing else. Each class here is a
+stored record whose fields are its keys: add fields with defaults, and never rename one.
 """
 
-from enum import Enum, StrEnum
-from math import inf
+from enum import StrEnum
 from typing import NamedTuple
 
-from offturn.context.changes import Changes
-from offturn.context.costs import Request, Totals
+from msgspec import Struct, field
+
+from offturn.context.budget import Budget, Limits
+from offturn.context.chat_model import ChatModel
+from offturn.context.measure import Fitted
 from offturn.context.tokens.sizes import Meter
 from offturn.context.views import Reduction, View
 from offturn.context.window import Window
 
+HEAVY_TOKENS = 64 * 1024
+"""Work on more than this is left to the fit job, so that it holds up no other session."""
 
-class Preparation(StrEnum):
-    """Whether a job is working on a window that is too heavy for intake. Contexts wait for it."""
-
-    IDLE = "idle"
-    FITTING = "fitting"
-    """The job shrinks what is new, and compacts if it must."""
-    PREVIEWING = "previewing"
-    """Only an `inspect` asked for the job, so it must not compact."""
-
-
-class Summarising(StrEnum):
-    """Where the session's next summary stands."""
-
-    IDLE = "idle"
-    HELD = "held"
-    """Its job exists, but starts only once the window has been prepared."""
-    WRITING = "writing"
-    BACKING_OFF = "backing_off"
-    """The last job failed for good. The next one waits until `State.retry_at`."""
-
-
-class Transition(Enum):
-    """The steps between the phases of `Summarising`: each one's sources, then its target."""
-
-    START = tuple(Summarising), Summarising.WRITING
-    HOLD = tuple(Summarising), Summarising.HELD
-    FINISH = (Summarising.WRITING,), Summarising.IDLE
-    CANCEL = (Summarising.WRITING, Summarising.HELD), Summarising.IDLE
-    FAIL = (Summarising.WRITING, Summarising.HELD), Summarising.BACKING_OFF
-    RESUME = (Summarising.BACKING_OFF, Summarising.IDLE), Summarising.IDLE
-
-    def after(self, phase: Summarising) -> Summarising:
-        sources, target = self.value
-        if phase not in sources:
-            raise AssertionError(f"a summary that is {phase} cannot {self.name.lower()}")
-        return Summarising(target)
+_REFUSAL_SECONDS = 24 * 3600
+"""A provider's "too long" is believed for this long, so that a mistaken one passes."""
 
 
 class EpochReason(StrEnum):
@@ -70,101 +40,220 @@ class EpochReason(StrEnum):
     REPAIR = "repair"
 
 
-class Serving(NamedTuple):
+class TokenEstimate(Struct, omit_defaults=True):
+    """Our count of the next context's tokens, and what the provider has said about our counts."""
+
+    total: int = 0
+    """It is exact after each fit, and a sum of parts in between."""
+    prompt: int = 0
+    """The part of `total` that the system prompt and the tools make up."""
+    largest_ask: int = 0
+    meter: Meter = Meter()
+    refused: int = 0
+    """The `total` of the smallest context that the provider has called too long, or 0."""
+    refused_at: float = 0
+
+    def budget(self, limits: Limits) -> Budget:
+        """Returns the budget as far as it is known without loading the messages."""
+        meter = self.meter
+        limit, threshold = meter.capacity(limits.limit), meter.capacity(limits.threshold)
+        return Budget(limit=limit, threshold=threshold, meter=meter).below(self.refused)
+
+    def note_refusal(self, estimate: int, now: float) -> None:
+        self.refused, self.refused_at = min(estimate, self.refused or estimate), now
+
+    def note_usage(self, estimate: int, tokens: int, *, limit: int, now: float) -> None:
+        """Calibrates by the provider's count of a context that it accepted.
+
+        A refusal is forgotten if that context was as large, if the new count shows that the
+        refused one was over `limit` anyway, or if it is old.
+        """
+        self.meter = self.meter.told(estimate, tokens)
+        is_explained = estimate >= self.refused or self.meter.tokens(self.refused) > limit
+        if is_explained or now - self.refused_at > _REFUSAL_SECONDS:
+            self.refused, self.refused_at = 0, 0
+
+
+class CompactionState(Struct, omit_defaults=True):
+    """Which compaction applies, and when to try for the next. They are numbered from 1."""
+
+    count: int = 0
+    in_use: int = 0
+    shows_last_user: bool = False
+    """Whether a served context has shown the last user message that `in_use` covers."""
+    digest_stands_in: bool = False
+    """Whether `in_use` has a digest that a written summary is to replace."""
+    ready: int = 0
+    """A written summary that comes into use at the moment when that costs least."""
+    ready_frees: int = 0
+    """The tokens that using `ready` will take out."""
+    paused_below: int = 0
+    """The last try freed too little, so the next waits until the estimate has grown to this."""
+    failures: int = 0
+    """How many summary jobs in a row have failed. The next one waits until `retry_at`."""
+    retry_at: float = 0
+    summary_is_held: bool = False
+    """Whether the summary job is put off until the fit job has ended."""
+
+    @property
+    def newest(self) -> int:
+        return self.ready or self.in_use
+
+    def resume(self) -> None:
+        """Forgets every reason to put off the next compaction."""
+        self.retry_at, self.paused_below = 0, 0
+
+
+class Serving(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The record of one context that was served."""
 
     context_id: str
     epoch: int
-    epoch_reason: EpochReason | None
-    """Records of the first release have none."""
+    epoch_reason: EpochReason
     estimate: int
-    hash: str
-    """The running hash of its messages."""
-    frame: str
-    """The hash of what it has outside its messages, such as a `system` field."""
-    upto: int
-    """The session's last position when it was served."""
-    format: str | None
-    at: float | None
     tokens: int
     raw_tokens: int
-    """What the whole transcript would have come to."""
+    """What the caller would have sent without us."""
+    hash: str
+    """The prefix hash of its messages."""
+    system_hash: str
+    """The hash of its `system` field."""
+    upto: int
+    """The session's last position when it was served."""
+    compaction: int = 0
+    format: str | None = None
+    at: float | None = None
+
+    @property
+    def number(self) -> int:
+        """Its place among the session's contexts, from 1."""
+        return int(self.context_id.rpartition("-")[2])
 
 
-class ReadySummary(NamedTuple):
-    """A summary that is stored, and comes into use at the moment when that costs least."""
+class LastServed(Struct, omit_defaults=True):
+    """What the provider's cache holds, which is the last context unless something broke it."""
 
-    number: int
-    frees: int
+    count: int = 0
+    context: Serving | None = None
+    break_reason: EpochReason | None = None
+    """What has changed that context's beginning since it was served."""
+
+    @property
+    def upto(self) -> int:
+        return self.context.upto if self.context else 0
+
+    def is_cold(self, at: float, lifetime: float | None) -> bool:
+        """Whether the cache is sure to be of no use at that time. An unknown lifetime is long."""
+        lost = (EpochReason.SYSTEM, EpochReason.TOOLS, EpochReason.COMPACTION)
+        if lifetime == 0 or self.break_reason in lost:
+            return True
+        served_at = self.context.at if self.context else None
+        return lifetime is not None and served_at is not None and at - served_at > lifetime
+
+    def record(self, fitted: Fitted, *, revision: int, upto: int, at: float) -> Serving:
+        """Makes this the last context. It begins a new epoch unless it extends the one before."""
+        last, rendered = self.context, fitted.rendered
+        if last is None:
+            epoch, reason = 1, EpochReason.FIRST
+        elif rendered.begins_with(last.system_hash, last.hash):
+            epoch, reason = last.epoch, last.epoch_reason
+        elif last.format not in (None, rendered.format):
+            epoch, reason = last.epoch + 1, EpochReason.FORMAT
+        else:
+            epoch, reason = last.epoch + 1, self.break_reason or EpochReason.REPAIR
+        self.count, self.break_reason = self.count + 1, None
+        self.context = Serving(
+            # The revision outlives a `delete`, so an id is never used twice.
+            context_id=f"{revision}-{self.count}",
+            epoch=epoch,
+            epoch_reason=reason,
+            estimate=rendered.estimate,
+            tokens=fitted.tokens,
+            raw_tokens=fitted.budget.meter.tokens(fitted.window.raw_tokens(rendered.estimate)),
+            hash=rendered.hashes[-1] if rendered.hashes else "",
+            system_hash=rendered.system_hash,
+            upto=upto,
+            compaction=fitted.window.compaction.number,
+            format=rendered.format,
+            at=at,
+        )
+        return self.context
 
 
-class State(NamedTuple):
-    preparation: Preparation = Preparation.IDLE
-    summarising: Summarising = Summarising.IDLE
-    compact_waits: bool = False
-    """Whether a `compact` event is waiting for the summary."""
-
-    estimate: int = 0
-    """The next context's size. It is exact after each fitting, and a sum of parts in between."""
-    prompt_estimate: int = 0
-    """The part of the estimate that the system prompt and the tools make up."""
-    meter: Meter = Meter()
-    refused: int = 0
-    """The estimate of the smallest context that the provider has called too long, or 0."""
+class State(Struct, omit_defaults=True):
+    estimate: TokenEstimate = field(default_factory=TokenEstimate)
+    compactions: CompactionState = field(default_factory=CompactionState)
+    served: LastServed = field(default_factory=LastServed)
+    model: ChatModel = ChatModel()
     format: str | None = None
     """The format of the messages that were last sent, where that is known."""
     tools: str | None = None
-    """The digest of the tools that the estimate includes."""
-    changes: Changes = ()
-
-    compactions: int = 0
-    """How many compactions there have been. Each has the next number."""
-    compaction: int = 0
-    """The number of the compaction in use, or 0."""
-    shows_last_user: bool = False
-    """Whether a served context has shown the last user message that the compaction covers."""
-    ready: ReadySummary | None = None
-    digest_stands_in: bool = False
-    """Whether the compaction in use has a digest that a summary is to replace."""
-    idle_below: int = 0
-    """The last try freed too little, so the next waits until the estimate has grown to this."""
-    failures: int = 0
-    """How many summary jobs in a row have failed."""
-    retry_at: float = 0
-
-    servings: int = 0
-    last_served: Serving | None = None
-    disturbed_by: EpochReason | None = None
-    """What has changed messages of the last served context since it was served."""
+    """The stored hash of the tools that the estimate includes."""
+    cached_prompt: tuple[str, str] | None = ("", "")
+    """Hashes of the tools and the system prompt as a provider caches them, or None if unknown."""
+    changes: tuple[tuple[int, int], ...] = ()
+    """The log by which a worker proves that its cached history is current."""
+    needs_fit_job: bool = False
+    """Whether the history was found too heavy to fit during intake."""
     first_revision: int = 0
     """The session's revision when it began. It is above 0 if the id was deleted before."""
 
-    totals: Totals = Totals()
-    """What the calls of the chat model have come to."""
-    last_request: Request | None = None
-    """The last of those calls, if it was made from one of our contexts."""
+    @property
+    def last_served(self) -> Serving | None:
+        return self.served.context
 
     @property
-    def newest_compaction(self) -> int:
-        return self.ready.number if self.ready else self.compaction
+    def servings(self) -> int:
+        return self.served.count
 
-    @property
-    def ready_frees(self) -> int:
-        return self.ready.frees if self.ready else 0
+    def use_compaction(self, number: int) -> None:
+        compactions = self.compactions
+        compactions.in_use, compactions.shows_last_user = number, False
+        compactions.ready = compactions.ready_frees = compactions.paused_below = 0
+        self.served.break_reason = EpochReason.COMPACTION
 
-    def idle_seconds(self, at: float) -> float | None:
-        """Returns the age of what the provider has cached. It is infinite if that is of no use."""
-        if self.disturbed_by in (EpochReason.SYSTEM, EpochReason.TOOLS, EpochReason.COMPACTION):
-            return inf
-        last = self.last_served
-        return at - last.at if last and last.at is not None else None
+    def retire_compactions(self, *, first: int, tokens_before: int, last_left: int) -> None:
+        """Stops using the compactions from number `first` on, which found `tokens_before`."""
+        if self.compactions.in_use >= first:
+            self.use_compaction(last_left)
+            self.compactions.digest_stands_in = False
+            self.estimate.total = self.estimate.meter.capacity(tokens_before)
+        self.compactions.ready = self.compactions.ready_frees = 0
 
-    @property
-    def has_summary_job(self) -> bool:
-        return self.summarising in (Summarising.HELD, Summarising.WRITING)
+    def pause_compacting(self, now: Fitted) -> None:
+        """Puts off the next try until the history has grown, since this one freed too little."""
+        growth = now.is_due * max(0, now.budget.until_threshold) // 50
+        self.compactions.paused_below = self.estimate.total + 1 + growth
 
 
-def cache_break(before: Window, after: Window, served_upto: int) -> EpochReason | None:
+class JobsWanted(NamedTuple):
+    fit: bool
+    summary: bool
+
+
+def jobs_wanted(state: State, limits: Limits, *, has_summariser: bool, now: float) -> JobsWanted:
+    """Returns the jobs that the state calls for, whether or not they are pending already."""
+    compactions, total = state.compactions, state.estimate.total
+    summary = has_summariser and now >= compactions.retry_at
+    if summary and not compactions.digest_stands_in:
+        is_due = state.estimate.budget(limits).is_due(total - compactions.ready_frees)
+        summary = is_due and total >= compactions.paused_below
+    return JobsWanted(fit=state.needs_fit_job, summary=summary)
+
+
+def needs_compaction_now(state: State, limits: Limits, total: int, *, has_summariser: bool) -> bool:
+    """Whether a context of this estimate may need a digest or a trim, with no summary to await."""
+    estimate, tokens = state.estimate, state.estimate.meter.tokens(total)
+    # Most turns end here, without the cost of working out a budget.
+    if not estimate.refused and 2 * tokens < limits.threshold:
+        return False
+    budget = estimate.budget(limits)
+    at_once = not has_summariser or limits.passes_price_step(tokens)
+    is_paused = total < state.compactions.paused_below
+    return budget.is_over(total) or (at_once and not is_paused and budget.is_due(total))
+
+
+def break_reason(before: Window, after: Window, served_upto: int) -> EpochReason | None:
     """Returns how fitting changed the messages that had been served, if it did."""
     if after.compaction is not before.compaction:
         return EpochReason.COMPACTION

@@ -1,8 +1,13 @@
-"""A view says how a stored message is served. The message itself never changes."""
+"""A view says how a stored message is served. The message itself never changes.
+
+These classes are stored records whose fields are their keys: add fields with defaults, and never
+rename one.
+"""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from typing import NamedTuple
 
 from offturn.jsonio import Json
 from offturn.messages import Format
@@ -44,12 +49,27 @@ class ResultView:
         return self.reduction is Reduction.SHRUNK and not self.points_to
 
 
+class Source(NamedTuple):
+    """Where a quoted passage stands."""
+
+    session: str
+    """It is empty for the session that quotes it."""
+    position: int
+    result: int
+    start: int
+    stop: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class Recalled:
     """Earlier messages that are quoted in front of an ask."""
 
-    text: str
+    text: str = ""
     refs: tuple[str, ...] = ()
+    sources: tuple[Source, ...] = ()
+    """The text is read from these and never stored, so that it goes when they are erased."""
+    revisions: tuple[int, ...] = ()
+    """The revisions of the other quoted sessions when the text was read."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +98,13 @@ class View:
     def reduces(self) -> bool:
         """Whether any part of the message is replaced by something smaller."""
         return bool(self.results or self.arguments or self.media)
+
+    @property
+    def stored(self) -> "View":
+        """The view as it is stored, which is without the text that it quotes."""
+        if not (self.recalled and self.recalled.sources):
+            return self
+        return replace(self, recalled=replace(self.recalled, text="", revisions=()))
 
     def __bool__(self) -> bool:
         return self != _UNCHANGED

@@ -17,7 +17,10 @@ from offturn.jsonio import Json
 
 @dataclass(frozen=True, kw_only=True)
 class Compaction:
-    """What stands in for every message up to a position. It needs no earlier compaction."""
+    """What stands in for every message up to a position. It needs no earlier compaction.
+
+    It is a stored record whose fields are its keys: add fields with defaults, and never rename one.
+    """
 
     number: int = 0
     upto: int = 0

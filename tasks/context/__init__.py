@@ -1,32 +1,34 @@
 """Contexts in the service: the hooks, handlers and jobs that the rest of `tasks` calls."""
 
-from offturn.tasks.context import preparation, summaries
+from offturn.tasks.context import fit_job, summary_job
 from offturn.tasks.context.costs import bill
-from offturn.tasks.context.forks import after_fork
-from offturn.tasks.context.hooks import (
+from offturn.tasks.context.lifecycle import (
     after_begin,
     after_configure,
     after_delete,
+    after_erase,
+    after_fork,
     after_prompt_dropped,
     after_rewind,
     after_rewrite,
     after_turn,
     check_settings,
-    compaction_page,
     predates_delete,
 )
 from offturn.tasks.context.originals import original
-from offturn.tasks.context.serving import peek, serve, with_context
+from offturn.tasks.context.serving import compaction_page, peek, serve, with_context
 from offturn.tasks.context.serving import serve as inspect
-from offturn.tasks.context.summaries import compact
+from offturn.tasks.context.session_context import state_of
+from offturn.tasks.context.summary_job import compact
 
-JOB_TYPES = (preparation.JOB_TYPE, summaries.JOB_TYPE)
+JOB_TYPES = (fit_job.JOB_TYPE, summary_job.JOB_TYPE)
 
 __all__ = [
     "JOB_TYPES",
     "after_begin",
     "after_configure",
     "after_delete",
+    "after_erase",
     "after_fork",
     "after_prompt_dropped",
     "after_rewind",
@@ -41,5 +43,6 @@ __all__ = [
     "peek",
     "predates_delete",
     "serve",
+    "state_of",
     "with_context",
 ]

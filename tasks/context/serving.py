@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from offturn.context import happenings as told
 from offturn.context.fit import fit
 from offturn.context.measure import Fitted, measure
 from offturn.context.render.fingerprints import fingerprint, messages_held
@@ -10,15 +9,15 @@ from offturn.context.render.losses import what_is_lost
 from offturn.context.render.rendered import Rendered
 from offturn.context.snapshot import Snapshot
 from offturn.context.state import Serving
-from offturn.context.state_records import read_serving, write_serving
 from offturn.errors import CannotFit, Conflict, OffturnError, Overloaded
 from offturn.jsonio import Json
 from offturn.messages import Format
 from offturn.store import compactions
 from offturn.store.messages import position_of
 from offturn.store.session import Session
-from offturn.tasks.context import provenance
-from offturn.tasks.context.executor import PREPARE, Executor
+from offturn.tasks.context import jobs, provenance
+from offturn.tasks.context.lifecycle import take_model
+from offturn.tasks.context.session_context import FIT, SessionContext, state_of
 from offturn.tasks.search.recall import recall_for
 from offturn.tasks.sessions import prefixes
 from offturn.tasks.unit_of_work import UnitOfWork
@@ -29,16 +28,18 @@ _COMPACTIONS_SHOWN = 100
 
 
 def serve(work: UnitOfWork, event: GetContext | Inspect) -> Json | None:
-    """Answers at once, unless the window is heavy. The preparation job then calls `answer`."""
-    context = Executor(work, work.existing(event.session))
-    if copy := context.load_if_light():
+    """Answers at once, unless the window is heavy. The fit job then calls `answer`."""
+    context = SessionContext(work, work.existing(event.session))
+    if isinstance(event, GetContext) and not event.read_only:
+        take_model(context, event)
+    if copy := jobs.load_unless_busy(context):
         return answer(context, copy, event)
     _wait(context, event)
     return None
 
 
 class _AfterChange(GetContext):
-    """A request for a context that came with a change, as it waits for the preparation job."""
+    """A request for a context that came with a change, as it waits for the fit job."""
 
     changes = True
     reply: Json
@@ -50,9 +51,9 @@ def with_context(work: UnitOfWork, reply: Json, request: GetContext) -> Json | N
 
     A context that is refused becomes `context_error`, since the change stands all the same.
     """
-    context = Executor(work, work.existing(request.session))
+    context = SessionContext(work, work.existing(request.session))
     try:
-        if copy := context.load_if_light():
+        if copy := jobs.load_unless_busy(context):
             return {**reply, "context": answer(context, copy, request)}
         _wait(context, _AfterChange.model_construct(**vars(request), reply=reply))
     except (CannotFit, Conflict, Overloaded) as error:
@@ -60,8 +61,8 @@ def with_context(work: UnitOfWork, reply: Json, request: GetContext) -> Json | N
     return None
 
 
-def answer_waiter(context: Executor, fields: Json) -> Json:
-    """Answers an event that has waited for the preparation job."""
+def answer_waiter(context: SessionContext, fields: Json) -> Json:
+    """Answers an event that has waited for the fit job."""
     event = (Inspect if fields["type"] == "inspect" else GetContext).model_validate(fields)
     try:
         found = answer(context, context.load(), event)
@@ -77,21 +78,24 @@ def refuse_waiter(error: OffturnError, fields: Json) -> Json:
     return {**fields["reply"], "context_error": error.to_wire()}
 
 
-def _wait(context: Executor, event: GetContext | Inspect) -> None:
-    context.work.check_room(context.session, PREPARE)
-    context.tell(told.TooHeavy(only_to_inspect=isinstance(event, Inspect) or event.read_only))
-    context.work.wait_for(context.session, PREPARE, event, deadline=False)
+def _wait(context: SessionContext, event: GetContext | Inspect) -> None:
+    context.work.check_room(context.session, FIT)
+    context.state.needs_fit_job |= isinstance(event, GetContext) and not event.read_only
+    if FIT not in context.session.jobs:
+        jobs.start_fit(context)
+    context.work.wait_for(context.session, FIT, event, deadline=False)
+    jobs.reconcile(context)
 
 
-def answer(context: Executor, copy: Snapshot, event: GetContext | Inspect) -> Json:
+def answer(context: SessionContext, copy: Snapshot, event: GetContext | Inspect) -> Json:
     if isinstance(event, GetContext) and event.read_only:
         return _as_cached(context, copy, event)
     at = context.work.now if event.at is None else event.at
-    options, lifetime = context.options(copy, event.format), context.settings.cache_seconds
+    options = context.options(copy, event.format)
     options = replace(
         options,
         is_serving=True,
-        is_cache_cold=lifetime == 0 or (context.state.idle_seconds(at) or 0) > lifetime,
+        is_cache_cold=context.state.served.is_cold(at, context.settings.cache_seconds),
         volatile=event.volatile if isinstance(event, GetContext) else None,
         recall=recall_for(
             context.work, context.session, copy.window, served_upto=options.served_upto
@@ -110,16 +114,17 @@ def answer(context: Executor, copy: Snapshot, event: GetContext | Inspect) -> Js
     if isinstance(event, Inspect):
         reply |= {"marks": rendered.marks, "refusal": fitted.refusal and fitted.refusal.to_wire()}
         return {**reply, **what_is_lost(fitted.window, rendered), **_history(context)}
-    context.keep(copy, fitted)
+    context.store_fitted(copy, fitted)
     serving = _record_serving(context, fitted, at)
     if context.session.syncing:
         prefixes.note_served(context.work, context.session, rendered, serving.epoch)
+    jobs.reconcile(context)
     return _context_reply(context, fitted, serving, event.holds)
 
 
-def _as_cached(context: Executor, copy: Snapshot, event: GetContext) -> Json:
+def _as_cached(context: SessionContext, copy: Snapshot, event: GetContext) -> Json:
     """Returns the context as the provider's cache holds it, without fitting or recording it."""
-    window, serving = copy.window, context.state.last_served
+    window, serving = copy.window, context.state.served.context
     upto = position_of(event.upto) if event.upto else context.session.last_position
     if serving is None or upto is None or upto < window.compaction.upto:
         raise Conflict("No context has been served for those messages.")
@@ -128,7 +133,9 @@ def _as_cached(context: Executor, copy: Snapshot, event: GetContext) -> Json:
     return _context_reply(context, fitted, serving, event.holds)
 
 
-def _context_reply(context: Executor, fitted: Fitted, serving: Serving, holds: str | None) -> Json:
+def _context_reply(
+    context: SessionContext, fitted: Fitted, serving: Serving, holds: str | None
+) -> Json:
     rendered = fitted.rendered
     held = messages_held(rendered, holds)
     return {
@@ -150,40 +157,35 @@ def _context_reply(context: Executor, fitted: Fitted, serving: Serving, holds: s
 
 def peek(work: UnitOfWork, session: Session, format: Format | None) -> Rendered:
     """Returns the context as it stands, without serving it."""
-    context = Executor(work, session)
+    context = SessionContext(work, session)
     copy = context.load()
     return measure(copy.window, context.options(copy, format)).rendered
 
 
-def _record_serving(context: Executor, fitted: Fitted, at: float) -> Serving:
-    work, session = context.work, context.session
-    window, rendered = fitted.window, fitted.rendered
-    served = told.Served(
-        revision=session.revision,
-        upto=session.last_position,
-        format=rendered.format,
-        at=at,
-        hashes=rendered.hashes,
-        hash=rendered.hashes[-1] if rendered.hashes else "",
-        frame=rendered.frame,
-        estimate=rendered.estimate,
-        tokens=fitted.tokens,
-        raw_tokens=fitted.budget.meter.tokens(window.raw_tokens(rendered.estimate)),
-        shows_last_user=window.shows_last_user,
+def _record_serving(context: SessionContext, fitted: Fitted, at: float) -> Serving:
+    work, session, state = context.work, context.session, context.state
+    serving = state.served.record(
+        fitted, revision=session.revision, upto=session.last_position, at=at
     )
-    context.tell(served)
-    serving, number = context.state.last_served, context.state.servings
-    assert serving is not None
-    compactions.put_serving(work.tx, session.id, number, write_serving(serving), now=work.now)
+    state.compactions.shows_last_user = fitted.window.shows_last_user
+    compactions.put_serving(work.tx, session.id, state.served.count, serving, now=work.now)
     return serving
 
 
-def _history(context: Executor) -> Json:
+def compaction_page(
+    work: UnitOfWork, session: Session, *, after: int, limit: int
+) -> tuple[list[Json], bool]:
+    """Returns the compactions after the one with this number, and whether more follow."""
+    rows = compactions.history(work.tx, session.id, after=after, limit=limit + 1)
+    return provenance.described(state_of(session), rows[:limit]), len(rows) > limit
+
+
+def _history(context: SessionContext) -> Json:
     tx, id, state = context.work.tx, context.session.id, context.state
-    rows = compactions.history(tx, id, after=state.compactions - _COMPACTIONS_SHOWN)
-    first = state.servings - _SERVINGS_SHOWN + 1
-    servings = map(read_serving, compactions.served(tx, id, first=first, last=state.servings))
-    names = ("context_id", "epoch", "epoch_reason", "tokens", "raw_tokens")
+    rows = compactions.history(tx, id, after=state.compactions.count - _COMPACTIONS_SHOWN)
+    last = state.served.count
+    servings = compactions.served(tx, id, first=last - _SERVINGS_SHOWN + 1, last=last)
+    names = ("number", "context_id", "epoch", "epoch_reason", "tokens", "raw_tokens")
     return {
         "compactions": provenance.described(state, rows),
         "served": [{name: getattr(each, name) for name in names} for each in servings],

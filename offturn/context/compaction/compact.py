@@ -42,7 +42,7 @@ def compact_if_due(now: Fitted, options: FitOptions) -> Fitted:
     """
     settings = options.settings
     if now.is_over:
-        limit = min(settings.limit, now.budget.meter.tokens(now.budget.limit + 1))
+        limit = min(options.limits.limit, now.budget.meter.tokens(now.budget.limit + 1))
         return _force(now, options, f"{now.tokens:,} tokens passed the limit of {limit:,}.")
     summary_waits = options.ready is not None and options.ready is not now.window.compaction
     if not now.is_due or options.has_summariser or summary_waits or now.would_lose_thinking:
@@ -80,7 +80,7 @@ def under(window: Window, compaction: Compaction, options: FitOptions) -> Fitted
 
 
 def threshold_reason(now: Fitted, options: FitOptions) -> str:
-    return f"{now.tokens:,} tokens reached the threshold of {options.settings.threshold:,}."
+    return f"{now.tokens:,} tokens reached the threshold of {options.limits.threshold:,}."
 
 
 def cut_position(now: Fitted, options: FitOptions) -> int:
@@ -130,7 +130,7 @@ def _force(now: Fitted, options: FitOptions, reason: str) -> Fitted:
         if not after.is_over:
             return _with_provenance(now, after, options, reason)
     # The budget leaves out the few tokens that frame a request, and the lines that we add.
-    sizes = f"may have {options.settings.limit:,} tokens, and must hold {after.tokens:,}"
+    sizes = f"may have {options.limits.limit:,} tokens, and must hold {after.tokens:,}"
     return replace(now, refusal=CannotFit(f"A context {sizes}."))
 
 

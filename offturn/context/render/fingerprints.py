@@ -19,4 +19,4 @@ def messages_held(rendered: Rendered, held: str | None) -> int:
 
 def _of_start(rendered: Rendered, messages: int, hashes: int) -> str:
     last = rendered.hashes[hashes - 1] if hashes else ""
-    return f"{messages}.{hashes}.{last}.{rendered.frame}.{rendered.format}"
+    return f"{messages}.{hashes}.{last}.{rendered.system_hash}.{rendered.format}"

@@ -117,9 +117,14 @@ class Rendered:
     checkpoint: Checkpoint = field(compare=False, repr=False)
 
     @cached_property
-    def frame(self) -> str:
+    def system_hash(self) -> str:
         """A hash that tells system prompts apart where they are a field of their own."""
         return sha256(encode(self.system).data).hexdigest()[:16]
+
+    def begins_with(self, system_hash: str, prefix_hash: str) -> bool:
+        """Whether this context extends the one that had these hashes."""
+        has_prefix = not prefix_hash or prefix_hash in reversed(self.hashes)
+        return has_prefix and system_hash == self.system_hash
 
     @property
     def unconverted(self) -> list[str]:

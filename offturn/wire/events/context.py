@@ -31,7 +31,13 @@ class AboutModel(SessionEvent):
     model: Id | None = Field(
         default=None,
         description="The chat model's name. It gives the defaults for the window, prices and cache."
-        " Naming another model clears `cache_seconds`, `max_tokens` and `client_compacts`.",
+        " Naming another model clears `context_window`, `cache_seconds`, `max_tokens` and"
+        " `client_compacts`.",
+    )
+    context_window: Annotated[Count, Field(le=10**9)] | None = Field(
+        default=None,
+        description="A window to use in place of the model's and the deployment's, or 0 for none."
+        " The session's own setting outranks it.",
     )
     cache_seconds: Annotated[float, Field(ge=0, lt=1e9, strict=True)] | None = Field(
         default=None, description="The lifetime that the request asks of the prompt cache."

@@ -113,6 +113,8 @@ class Loss(Model):
 class Serving(Model):
     """One served context's size, beside the transcript's at that moment."""
 
+    number: int = 0
+    """Its place among the session's contexts, from 1."""
     context_id: str
     """The id that the context was served with."""
     epoch: int

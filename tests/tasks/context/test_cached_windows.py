@@ -8,7 +8,8 @@ import pytest
 from offturn.sized_cache import SizedCache
 from offturn.store import messages, windows
 from offturn.tasks import shrink_process
-from offturn.tasks.context import executor, preparation
+from offturn.tasks.context import fit_job, session_context
+from offturn.tasks.context.cache import first_difference, with_change
 from offturn.tasks.handlers import HANDLERS
 from offturn.tasks.jobs.runner import Runner
 from offturn.tasks.unit_of_work import commit
@@ -117,7 +118,7 @@ def test_a_worker_reads_only_what_another_one_added(manual, reads):
 
 
 def test_a_shrunk_result_is_served_without_its_original(manual, database_url, reads):
-    chat = Chat(manual(database_url))
+    chat = Chat(manual(database_url), retrieval=True)
     chat.say(user("What happened?"), OpenAI.call("a"), *OpenAI.results(a=log(1)))
     served = chat.context()["messages"]
     cache = use_cache(chat.rig)
@@ -129,9 +130,9 @@ def test_a_shrunk_result_is_served_without_its_original(manual, database_url, re
 
 
 def test_a_window_larger_than_a_page_and_than_the_cache_is_served(manual, monkeypatch):
-    monkeypatch.setattr(preparation, "_PAGE_BYTES", 20_000)
-    monkeypatch.setattr(executor, "_LIGHT_READ_BYTES", 1000)
-    chat = Chat(manual())
+    monkeypatch.setattr(fit_job, "_PAGE_BYTES", 20_000)
+    monkeypatch.setattr(session_context, "_LIGHT_READ_BYTES", 1000)
+    chat = Chat(manual(), retrieval=True)
     use_cache(chat.rig, SizedCache(100))
     calls = [(OpenAI.call(f"c{n}"), *OpenAI.results(**{f"c{n}": log(n)})) for n in range(8)]
     chat.say(user("Read them all"), *(message for call in calls for message in call))
@@ -141,7 +142,7 @@ def test_a_window_larger_than_a_page_and_than_the_cache_is_served(manual, monkey
 
 def test_a_result_that_another_process_shrinks_comes_out_the_same(manual, monkeypatch):
     def served():
-        chat = Chat(manual())
+        chat = Chat(manual(), retrieval=True)
         chat.say(user("Go"), OpenAI.call("a"), *OpenAI.results(a=log(1) * 6))
         return chat.context()["messages"]
 
@@ -194,3 +195,19 @@ def test_the_reply_says_why_its_epoch_began(chat):
         step()
         assert chat.context()["epoch_reason"] == reason
     assert chat.ok("context", format="anthropic")["epoch_reason"] == "format"
+
+
+def test_a_copy_is_read_again_from_the_first_change_that_either_side_lacks():
+    common = ((1, 0), (2, 5))
+    assert first_difference(common, common) is None
+    assert first_difference(common, (*common, (3, 9), (4, 7))) == 7
+    rolled_back = (*common, (5, 6))
+    assert first_difference(rolled_back, common) == 6
+    assert first_difference(rolled_back, (*common, (6, 8))) == 6
+
+
+def test_a_copy_with_no_change_in_common_is_read_again_whole():
+    old = log = ((0, 3),)
+    for _ in range(20):
+        log = with_change(log, 50)
+    assert first_difference(old, log) == first_difference((), ()) == 0

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from offturn.context.render.layout import BLANK_ASK
-from offturn.tasks.context import executor, hooks
+from offturn.tasks.context import lifecycle, session_context
 from tests.support import formats, validator
 from tests.support.model_server import Answer
 from tests.support.wire import assistant, user
@@ -160,7 +160,7 @@ class Conversation:
 @pytest.mark.parametrize("shape", [OpenAI, Anthropic, Responses], ids=lambda shape: shape.name)
 def test_every_context_keeps_every_guarantee(manual, models, monkeypatch, shape, seed):
     if seed % 2:
-        for module in (executor, hooks):
+        for module in (session_context, lifecycle):
             monkeypatch.setattr(module, "HEAVY_BYTES", 3000)
     rig = manual(model=models if seed % 3 else None, job_lease_seconds=10**6)
     conversation = Conversation(rig, models, shape, seed)

@@ -5,7 +5,6 @@ from functools import cache, partial
 
 from offturn.backoff import Backoff
 from offturn.context import Summariser, Summary, SummaryRejected, budget
-from offturn.context import happenings as told
 from offturn.context.compaction.compact import (
     compact_now,
     cut_position,
@@ -18,17 +17,16 @@ from offturn.context.compaction.llm import ModelSummary
 from offturn.context.compaction.summary_text import HEADER_TOKENS, Written, readable
 from offturn.context.entries import WindowEntry
 from offturn.context.measure import Fitted, measure
-from offturn.context.records import read_view
 from offturn.context.snapshot import Snapshot
-from offturn.context.state import Preparation
 from offturn.errors import OffturnError
 from offturn.jsonio import Json
 from offturn.prompt import Prompt
 from offturn.settings import SessionSettings
-from offturn.store import messages
+from offturn.store import windows
 from offturn.store.session import Session
-from offturn.tasks.context import provenance, windows
-from offturn.tasks.context.executor import SUMMARY, Executor, new_change
+from offturn.tasks.context import jobs, provenance
+from offturn.tasks.context.cache import entry_of, last_within, original_loader
+from offturn.tasks.context.session_context import FIT, SUMMARY, SessionContext
 from offturn.tasks.jobs.attempt import Attempt, JobType
 from offturn.tasks.unit_of_work import UnitOfWork
 from offturn.wire.events import Compact
@@ -57,32 +55,35 @@ class _Order:
 
 
 def compact(work: UnitOfWork, event: Compact) -> Json | None:
-    context = Executor(work, work.existing(event.session))
-    is_slow = context.state.has_summary_job or context.conditions.has_summariser
-    if not is_slow and context.load_if_light():
-        return _compact_at_once(context)
-    work.check_room(context.session, SUMMARY)
-    context.tell(told.CompactAsked())
-    work.wait_for(context.session, SUMMARY, event, deadline=True)
-    return None
+    context = SessionContext(work, work.existing(event.session))
+    is_slow = SUMMARY in context.session.jobs or context.has_summariser
+    reply = None
+    if not is_slow and jobs.load_unless_busy(context):
+        reply = _compact_at_once(context)
+    else:
+        work.check_room(context.session, SUMMARY)
+        jobs.start_summary(context)
+        work.wait_for(context.session, SUMMARY, event, deadline=True)
+    jobs.reconcile(context)
+    return reply
 
 
-def _compact_at_once(context: Executor) -> Json:
+def _compact_at_once(context: SessionContext) -> Json:
     """Compacts with the digest or a trim."""
     copy = context.load()
     now = _latest(context, copy)
-    if refusal := now.budget.refusal(context.settings):
+    if refusal := now.budget.refusal(context.limits):
         raise refusal
     after = compact_now(now, context.options(copy), _REQUESTED)
-    context.keep(copy, after)
+    context.store_fitted(copy, after)
     if after.provenance or copy.ready:
-        return provenance.of_number(context.work, context.session, context.state.compaction)
+        return provenance.of_number(context.work, context.session, context.state.compactions.in_use)
     sizes = {"tokens_before": now.tokens, "tokens_after": after.tokens}
     reason = "Nothing that may be cut is larger than its summary would be."
     return {**provenance.NO_MODEL, "source": None, "source_ids": [], **sizes, "reason": reason}
 
 
-def _latest(context: Executor, copy: Snapshot) -> Fitted:
+def _latest(context: SessionContext, copy: Snapshot) -> Fitted:
     """Measures the window under its newest compaction, whether or not that is in use yet."""
     window = copy.window.under(copy.ready) if copy.ready else copy.window
     return measure(window, context.options(copy))
@@ -104,7 +105,7 @@ def _run(attempt: Attempt) -> None:
             attempt.peek()  # Stops here if the job was discarded.
         return call(prompt)
 
-    load_original = windows.original_loader(attempt.service.database, attempt.job.session)
+    load_original = original_loader(attempt.service.database, attempt.job.session)
     read = [readable(each, load_original) for each in order.entries]
     summariser = order.plugin or ModelSummary(complete, input_tokens=settings.summary_input_tokens)
     summary = summariser.summarise(
@@ -115,14 +116,15 @@ def _run(attempt: Attempt) -> None:
         max_tokens=order.tokens,
     )
     spent = {"model": None if order.plugin else settings.summary_model, **attempt.spent}
-    attempt.step(lambda work, session: _store(Executor(work, session), order, summary, spent))
+    attempt.step(lambda work, session: _store(SessionContext(work, session), order, summary, spent))
 
 
 def _order(work: UnitOfWork, session: Session) -> _Order | None:
-    """Returns what to summarise. If there is nothing yet, or nothing at all, it says so."""
-    context = Executor(work, session)
-    if context.state.preparation is not Preparation.IDLE:
-        context.tell(told.SummaryBlocked())
+    """Returns what to summarise. Otherwise it ends the job, or holds it for the fit job."""
+    context = SessionContext(work, session)
+    if FIT in session.jobs:
+        jobs.start_summary(context)
+        jobs.reconcile(context)
         return None
     waiters, copy = session.jobs[SUMMARY].waiters, context.load()
     options, now = context.options(copy), _latest(context, copy)
@@ -134,7 +136,7 @@ def _order(work: UnitOfWork, session: Session) -> _Order | None:
         worthwhile = max(now.budget.worthwhile(), _SMALLEST_SOURCE)
         if tokens_taken(now, options, further) > (HEADER_TOKENS if waiters else worthwhile):
             upto, reason = further, threshold_reason(now, options)
-    is_wanted = waiters or context.state.digest_stands_in or upto > current.upto
+    is_wanted = waiters or context.state.compactions.digest_stands_in or upto > current.upto
     can_write = options.has_summariser and now.budget.until_limit >= 0
     entries, reached = _source(context, now, upto) if is_wanted and can_write else ([], upto)
     if not entries:
@@ -153,25 +155,15 @@ def _order(work: UnitOfWork, session: Session) -> _Order | None:
     )
 
 
-def _source(context: Executor, now: Fitted, upto: int) -> tuple[list[WindowEntry], int]:
+def _source(context: SessionContext, now: Fitted, upto: int) -> tuple[list[WindowEntry], int]:
     """Returns the messages that no summary has read yet, and the position that they reach."""
     current, digested = now.window.compaction, []
     if current.written_upto < current.upto:
-        page, _ = messages.page(
-            context.work.tx,
-            context.session.id,
-            after=current.written_upto,
-            limit=_PAGE_MESSAGES,
-            max_bytes=_PAGE_BYTES,
-            undone_too=False,
-        )
-        digested = [
-            windows.new_entry(each.position, each.message, read_view(each.view), each.at)
-            for each in page
-            if each.position <= current.upto
-        ]
-        if page and page[-1].position < current.upto:
-            upto = page[-1].position
+        tx, id, first = context.work.tx, context.session.id, current.written_upto + 1
+        last = min(current.upto, first + _PAGE_MESSAGES)
+        last = last_within(tx, id, first=first, last=last, max_bytes=_PAGE_BYTES, at_least_one=True)
+        digested = list(map(entry_of, windows.between(tx, id, first=first, last=last)))
+        upto = last if last < current.upto else upto
     # A summary needs the ask that its messages served, even where an earlier one has read it.
     asks = [each for each in now.window.entries if now.window.is_pinned(each)]
     asks = [each for each in asks if each.position <= current.written_upto and each.user_content]
@@ -180,7 +172,7 @@ def _source(context: Executor, now: Fitted, upto: int) -> tuple[list[WindowEntry
     return [*asks, *new] if new else [], upto
 
 
-def _store(context: Executor, order: _Order, summary: Summary, spent: Json) -> None:
+def _store(context: SessionContext, order: _Order, summary: Summary, spent: Json) -> None:
     """A rewind would have discarded this job, so its messages are all still active."""
     work, session, copy = context.work, context.session, context.load()
     now = _latest(context, copy)
@@ -188,8 +180,9 @@ def _store(context: Executor, order: _Order, summary: Summary, spent: Json) -> N
     if before.written_upto >= order.upto:
         _end_unwritten(context, now)
         return
+    state, is_asked = context.state, bool(session.jobs[SUMMARY].waiters)
     written = Written(text=summary.text, upto=order.upto)
-    after = with_written(now, context.options(copy), written, is_final=context.state.compact_waits)
+    after = with_written(now, context.options(copy), written, is_final=is_asked)
     sizes = summary.provenance
     freed = now.rendered.estimate - after.rendered.estimate
     replaces_digest = before.written_upto < before.upto
@@ -207,34 +200,52 @@ def _store(context: Executor, order: _Order, summary: Summary, spent: Json) -> N
         "reason": order.reason,
         **spent,
     }
-    number = context.state.compactions + 1
-    provenance.record(work, session, made, fields, number=number, previous=before.written_in)
+    number = provenance.record(
+        work, session, state, made, fields, previous=before.written_in
+    ).number
+    compactions = state.compactions
+    compactions.ready, compactions.ready_frees = number, compactions.ready_frees + freed
+    compactions.digest_stands_in = order.is_partial and made.written_upto < made.upto
+    compactions.failures = 0
+    if is_asked:
+        # Whoever asked for it wants it now, whatever that costs the cache.
+        state.estimate.total -= compactions.ready_frees
+        state.use_compaction(number)
+    context.log_change(0 if is_asked else session.last_position + 1)
     work.end_job(session, SUMMARY, lambda _: provenance.of_number(work, session, number))
-    is_partial = order.is_partial and made.written_upto < made.upto
-    change = new_change(session.last_position + 1)
-    context.tell(told.SummaryWritten(frees=freed, change=change, is_partial=is_partial))
+    jobs.restart_fit(context)
+    jobs.reconcile(context)
 
 
-def _end_unwritten(context: Executor, now: Fitted) -> None:
-    idle_for = 1 + now.is_due * max(0, now.budget.until_threshold) // 20
-    context.tell(told.SummaryNeedless(estimate=now.rendered.estimate, idle_for=idle_for))
-    _answer_with_digest(context)
+def _end_unwritten(context: SessionContext, now: Fitted) -> None:
+    state = context.state
+    state.estimate.total = now.rendered.estimate + state.compactions.ready_frees
+    state.compactions.digest_stands_in = False
+    state.pause_compacting(now)
+    _end_with_digest(context)
 
 
 def _give_up(work: UnitOfWork, session: Session, _: OffturnError) -> None:
-    context = Executor(work, session)
-    context.tell(told.SummaryFailed(pause=_PAUSE.after(context.state.failures + 1)))
-    _answer_with_digest(context)
+    context = SessionContext(work, session)
+    compactions = context.state.compactions
+    compactions.failures += 1
+    compactions.retry_at = work.now + _PAUSE.after(compactions.failures)
+    _end_with_digest(context)
 
 
-def _answer_with_digest(context: Executor) -> None:
-    """Ends the job. Those who wait for it get one digest between them."""
+def _end_with_digest(context: SessionContext) -> None:
+    """Ends the job. The `compact` events that wait for it get one digest between them."""
+    if context.session.jobs[SUMMARY].waiters:
+        jobs.restart_fit(context)  # The digest changes the history.
     answer = cache(lambda: _compact_at_once(context))
     context.work.end_job(context.session, SUMMARY, lambda _: answer())
+    jobs.reconcile(context)
 
 
 def _retry(work: UnitOfWork, session: Session) -> None:
-    Executor(work, session).tell(told.RetryAsked())
+    context = SessionContext(work, session)
+    context.state.compactions.resume()
+    jobs.reconcile(context)
 
 
 JOB_TYPE = JobType(name=SUMMARY, run=_run, give_up=_give_up, retry=_retry)

@@ -1,17 +1,20 @@
-"""Brings a copy of a session's window up to date from the store, and stores changed views."""
+"""Keeps a worker's copy of a session's history current, so that a turn reads only what is new.
 
+The session's row holds a short log of changes, and each copy remembers the log as it was when the
+copy was made. Stamps are random, not counted, so a copy that was made in a transaction that rolled
+back, or before a backup was restored, never matches what other workers wrote in its place.
+"""
+
+import secrets
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from itertools import accumulate, compress
 from operator import is_not
 
-from offturn.context.changes import first_difference
 from offturn.context.entries import LoadOriginal, WindowEntry
-from offturn.context.records import read_compaction, read_view, write_view
-from offturn.context.snapshot import Snapshot
+from offturn.context.snapshot import Changes, Snapshot
 from offturn.context.state import State
-from offturn.context.views import View
 from offturn.context.window import Compaction, Window
 from offturn.jsonio import Json, dumps
 from offturn.messages import parse
@@ -20,6 +23,21 @@ from offturn.store.database import Database
 from offturn.store.session import Session
 from offturn.store.transaction import Transaction
 from offturn.tasks.unit_of_work import UnitOfWork
+
+_LOGGED_CHANGES = 6
+
+
+def with_change(log: Changes, start: int) -> Changes:
+    return (*log[1 - _LOGGED_CHANGES :], (secrets.randbits(48), start))
+
+
+def first_difference(copy: Changes, stored: Changes) -> int | None:
+    """Returns the position from which a copy must be read again, or None if it is current."""
+    for index in reversed(range(len(copy))):
+        if copy[index] in stored:
+            since = (*copy[index + 1 :], *stored[stored.index(copy[index]) + 1 :])
+            return min((start for _, start in since), default=None)
+    return 0
 
 
 def original_loader(source: Transaction | Database, session: str) -> LoadOriginal:
@@ -62,24 +80,29 @@ def refreshed(
         return copy
     first, last = copy.upto + 1, session.last_position
     if max_bytes is not None and first <= last:
-        sizes = windows.sizes(tx, session.id, first=first, last=last)
-        totals = zip(sizes, accumulate(sizes.values()), strict=True)
-        beyond = [position for position, total in totals if total > max_bytes]
-        if at_least_one and len(beyond) == len(sizes):
-            beyond = beyond[1:]
-        last = beyond[0] - 1 if beyond else last
+        last = last_within(
+            tx, session.id, first=first, last=last, max_bytes=max_bytes, at_least_one=at_least_one
+        )
     rows = windows.between(tx, session.id, first=first, last=last)
-    new = [_entry(row) for row in rows]
-    window = copy.window.extended(new, keep_last_user=state.shows_last_user)
+    new = [entry_of(row) for row in rows]
+    window = copy.window.extended(new, keep_last_user=state.compactions.shows_last_user)
     return copy._replace(window=window, upto=last)
+
+
+def last_within(
+    tx: Transaction, session: str, *, first: int, last: int, max_bytes: int, at_least_one: bool
+) -> int:
+    """Returns how far towards position `last` one can read from `first` within `max_bytes`."""
+    sizes = windows.sizes(tx, session, first=first, last=last)
+    totals = zip(sizes, accumulate(sizes.values()), strict=True)
+    beyond = [position for position, total in totals if total > max_bytes]
+    if at_least_one and len(beyond) == len(sizes):
+        beyond = beyond[1:]
+    return beyond[0] - 1 if beyond else last
 
 
 def system_basis(session: Session) -> str:
     return f"unserved:{session.system}"
-
-
-def new_entry(position: int, message: Json, view: View, at: float | None) -> WindowEntry:
-    return WindowEntry(position, parse(message, view.format), view, at)
 
 
 def store_views(
@@ -92,8 +115,9 @@ def store_views(
     changed, stubs = _with_changed_views(copy.window, window), []
     for before, entry in changed:
         stub = entry.stub()
-        record = write_view(entry.view)
-        windows.put_view(work.tx, session.id, entry.position, record, stub.raw if stub else None)
+        windows.put_view(
+            work.tx, session.id, entry.position, entry.view, stub.raw if stub else None
+        )
         if stub and not entry.is_stub:
             stubs.append(replace(entry, message=stub, is_stub=True))
         _announce(work, session, before, entry)
@@ -116,28 +140,29 @@ def _rolled_back(
     tx: Transaction, session: Session, state: State, copy: Snapshot, start: int
 ) -> Snapshot:
     """Returns the copy without what it holds from `start` on, under the stored compactions."""
-    rows = compactions.numbered(tx, session.id, {state.compaction, state.newest_compaction} - {0})
-    found = {row.number: read_compaction(row.body["cut"]) for row in rows}
-    compaction = found.get(state.compaction, Compaction())
+    in_use, ready = state.compactions.in_use, state.compactions.ready
+    rows = compactions.numbered(tx, session.id, {in_use, ready} - {0})
+    found = {row.compaction.number: row.compaction for row in rows}
+    compaction = found.get(in_use, Compaction())
     covered: Sequence[windows.Row] = ()
     if compaction.upto:
         covered = windows.kept(tx, session.id, upto=compaction.upto, positions=compaction.positions)
-    held = [_entry(row) for row in covered]
+    held = [entry_of(row) for row in covered]
     held += [each for each in copy.window.entries if compaction.upto < each.position < start]
     # Starting at the first active message skips every history that was replaced.
     before_active = session.spans[0][0] - 1 if session.spans else session.last_position
     return copy._replace(
         window=replace(copy.window, compaction=compaction, entries=held, counted=None),
-        ready=found[state.ready.number] if state.ready else None,
+        ready=found.get(ready),
         rendered=copy.rendered if start else None,
         changes=state.changes,
         upto=max(compaction.upto, before_active, min(copy.upto, start - 1)),
     )
 
 
-def _entry(row: windows.Row) -> WindowEntry:
-    view = read_view(row.view)
-    return WindowEntry(row.position, parse(row.message, view.format), view, row.at, row.is_stub)
+def entry_of(row: windows.Row) -> WindowEntry:
+    message = parse(row.message, row.view.format)
+    return WindowEntry(row.position, message, row.view, row.at, row.is_stub)
 
 
 def _announce(work: UnitOfWork, session: Session, before: WindowEntry, after: WindowEntry) -> None:
