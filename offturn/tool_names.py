@@ -1,6 +1,7 @@
 """The names of the two tools with which a model reads what its context leaves out."""
 
 import re
+from collections.abc import Collection
 
 FETCH_TOOL = "fetch_original"
 SEARCH_TOOL = "search_history"
@@ -17,3 +18,13 @@ def retrieval_tool_name(name: str | None) -> str | None:
     """
     found = _PREFIXED.search(name or "")
     return found[0] if found else None
+
+
+def is_from_our_server(name: str, declared: Collection[str]) -> bool:
+    """Says whether a tool is one of `offturn mcp`, under the prefix that an MCP client gave it.
+
+    The user names the server. Under another name than ours, it is known by its `fetch_original`.
+    """
+    prefix = name.removesuffix(retrieval_tool_name(name) or name)
+    has_fetch = prefix.lower().startswith("mcp") and prefix + FETCH_TOOL in declared
+    return "offturn" in prefix.lower() or has_fetch

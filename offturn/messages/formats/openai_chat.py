@@ -104,6 +104,15 @@ def _is_signed(holder: Json) -> bool:
     return "thought_signature" in mapping(extra.get("google")) and extra != _NO_SIGNATURE
 
 
+def with_signature_on_call(message: Json) -> Json:
+    """Moves Gemini's signature to the first call, where it must be, if a stream sent it apart."""
+    calls = message.get("tool_calls")
+    if not calls or not _is_signed(message) or any(map(_is_signed, calls)):
+        return message
+    first = {**calls[0], _GEMINI_FIELD: message[_GEMINI_FIELD]}
+    return {**without(message, _GEMINI_FIELD), "tool_calls": [first, *calls[1:]]}
+
+
 def replace_field(message: Json, part: Part, changed: Json | None) -> Json:
     """Returns the message with a call or its reasoning changed, or removed if given None."""
     if isinstance(part, Reasoning):

@@ -1,11 +1,12 @@
 """The providers' rules on where a message or a part may stand, and on what must go with it."""
 
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 
 from offturn.jsonio import Json
 from offturn.messages.formats.common import mapping, string, without
 from offturn.messages.message import Message
-from offturn.messages.parts import Opaque, Part, Text
+from offturn.messages.parts import Opaque, Part, Reasoning, Text
 
 _DEMANDED_REASONING = "reasoning_content"
 _ID_IS_OPTIONAL = ("message", "function_call", "custom_tool_call", "shell_call", "apply_patch_call")
@@ -100,3 +101,59 @@ def with_reasoning_padded(reply: Message) -> Message:
     if reply.raw.get(_DEMANDED_REASONING) is not None:
         return reply
     return reply.with_raw({**reply.raw, _DEMANDED_REASONING: " "})
+
+
+def with_reasoning_like(reply: Message, examples: Sequence[Message]) -> Message:
+    """Treats a reply's `reasoning_content` as a caller treats that of these replies.
+
+    DeepSeek refuses a reply that lacks the field, and Groq one that has it.
+    """
+    if pads_reasoning(examples):
+        return with_reasoning_padded(reply)
+    if examples and _DEMANDED_REASONING in reply.raw:
+        return reply.with_raw(without(reply.raw, _DEMANDED_REASONING))
+    return reply
+
+
+def without_reasoning(messages: Iterable[Message]) -> list[Message]:
+    """Leaves out signed reasoning, and the ids by which the items after it would ask for it."""
+    kept: list[Message | None] = []
+    follows_reasoning = False
+    for message in messages:
+        is_item = is_reasoning_item(message)
+        follows_reasoning = is_item or (follows_reasoning and message.role == "assistant")
+        if not follows_reasoning:
+            plain = message.without_signed_reasoning
+            kept.append(plain if plain is message or plain.parts else None)
+        elif not is_item:
+            kept.append(without_item_id(message))
+    return list(filter(None, kept))
+
+
+def first_spliced_reply(history: Sequence[Message]) -> int | None:
+    """Returns where the first reply begins that looks like several rounds of thinking in one.
+
+    Without the provider's own tools, a model has no cause to think twice in one reply.
+    """
+    for is_reply, run in groupby(enumerate(history), lambda each: each[1].role == "assistant"):
+        indexes, messages = zip(*run, strict=True)
+        parts = [part for each in messages for part in each.parts] if is_reply else []
+        thoughts = [part for part in parts if isinstance(part, Reasoning) and part.signed]
+        if len(thoughts) > 1 and not any(isinstance(part, Opaque) for part in parts):
+            return int(indexes[0])
+    return None
+
+
+def is_signed_over_tools(message: Message) -> bool:
+    """Whether it has thinking that the provider refuses once the request's tools have changed."""
+    return message.has_signed_reasoning and message.format == "anthropic"
+
+
+def needs_approval(message: Message) -> bool:
+    """Whether the provider waits for the caller's consent before it runs a tool of its own."""
+    return message.raw.get("type") == "mcp_approval_request"
+
+
+def stored_item_ids(messages: Iterable[Message]) -> set[str]:
+    """Returns the ids under which the provider may have stored these items."""
+    return {string(each.raw.get("id")) for each in messages if each.format == "responses"} - {""}

@@ -1,14 +1,20 @@
 """Tool definitions, and the calls and results of a single tool, in each format."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from hashlib import sha256
 
 from offturn.jsonio import Json
+from offturn.messages.encoding import encode
 from offturn.messages.formats import FORMATS
 from offturn.messages.formats.common import mapping, string
 from offturn.messages.formats.conversion import result_content
+from offturn.messages.formats.marks import unmarked
 from offturn.messages.formats.validity import check_message
 from offturn.messages.message import parse
 from offturn.messages.parts import Call, Format, Part
+
+DEFAULT_NAMESPACE = "functions"
+"""Where OpenAI's models find the tools that are in no other namespace."""
 
 
 def write_tool(format: Format, name: str, description: str, schema: Json) -> Json:
@@ -30,6 +36,29 @@ def _names(tools: Iterable[Json | str]) -> Iterator[str]:
             yield from _names(members)
         else:
             yield string(inner.get("name")) or string(tool)
+
+
+def full_name(named: Json) -> str:
+    """Returns the name in a tool's definition or call, after its namespace if it has one."""
+    inner = mapping(named.get("function") or named.get("custom")) or named
+    namespace, name = string(named.get("namespace")), string(inner.get("name"))
+    return name if namespace in ("", DEFAULT_NAMESPACE) else f"{namespace}.{name}"
+
+
+def full_names(tools: Iterable[Json]) -> list[str]:
+    """Returns the `full_name` of each tool that the caller runs."""
+    names: list[str] = []
+    for tool in tools:
+        members = tool.get("tools") if tool.get("type") == "namespace" else None
+        inside = [{**mapping(each), "namespace": tool.get("name")} for each in members or ()]
+        names += map(full_name, inside or [tool])
+    return names
+
+
+def tools_hash(tools: Iterable[Json]) -> str:
+    """Returns a hash of the tools as the cached prefix has them: unmarked, and none deferred."""
+    loaded = [unmarked(tool) for tool in tools if not tool.get("defer_loading")]
+    return sha256(encode(loaded).data).hexdigest()[:24]
 
 
 def read_call(raw: Json) -> Call | None:

@@ -3,11 +3,15 @@
 import json
 from abc import ABC, abstractmethod
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from offturn.jsonio import Json
 from offturn.messages.formats.common import mapping, without
 from offturn.messages.parts import Format, parse_json
+
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+"""What reading a malformed event or body may raise."""
 
 _END_OF_CHAT_STREAM = b"[DONE]"
 _OUT_OF_TOKENS = ("max_tokens", "model_context_window_exceeded")
@@ -184,6 +188,27 @@ def new_gatherer(format: Format) -> Gatherer:
     if format == "anthropic":
         return _Messages()
     return _Responses() if format == "responses" else _ChatCompletions()
+
+
+def read_events(format: Format, events: Iterable[bytes]) -> Answer:
+    """Reads the data of a stream's events. What is malformed gives an empty answer."""
+    gatherer = new_gatherer(format)
+    try:
+        for data in events:
+            gatherer.add_event(data)
+        return gatherer.answer()
+    except MALFORMED:
+        return Answer()
+
+
+def read_body(format: Format, body: bytes) -> Answer:
+    """Reads a whole response. One that is malformed gives an empty answer."""
+    gatherer = new_gatherer(format)
+    try:
+        gatherer.add_body(body)
+        return gatherer.answer()
+    except MALFORMED:
+        return Answer()
 
 
 class _Pieces(list[str]):

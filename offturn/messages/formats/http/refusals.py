@@ -6,6 +6,7 @@ from enum import Enum, auto
 from typing import Any
 
 from offturn.jsonio import Json
+from offturn.messages.formats.common import mapping
 from offturn.messages.parts import parse_json
 
 STATUSES = (400, 413, 422)
@@ -59,6 +60,12 @@ def read_refusal(error: str) -> Refusal:
     if _STALE_REASONING.search(error):
         return Refusal.STALE_REASONING
     return Refusal.CACHE_MARKS if "cache_control" in error else Refusal.OTHER
+
+
+def read_error(body: str) -> Json:
+    """Returns the error object of an error response, or makes one of its text."""
+    error = mapping(parse_json(body)).get("error")
+    return mapping(error) or {"type": "api_error", "message": body[:_LONGEST_ERROR]}
 
 
 def _wordings(error: Any) -> Iterator[str]:

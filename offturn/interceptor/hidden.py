@@ -1,0 +1,200 @@
+"""Prepares a request for hidden rounds: it adds our tools, and puts earlier rounds back.
+
+The tools are part of the cached prefix and of what thinking is signed over. So a session that has
+them keeps them, also while the service is down.
+"""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from time import monotonic
+
+from offturn.client.tools import TOOLS, retrieval_tools
+from offturn.errors import OffturnError
+from offturn.interceptor.hidden_fetches import Fetcher, Service
+from offturn.interceptor.rounds import Rounds
+from offturn.messages import Message, cached_on_message, parse
+from offturn.messages.encoding import encode
+from offturn.messages.formats import placement
+from offturn.messages.formats.http.follow_ups import takes_our_tools, with_tools
+from offturn.messages.formats.http.requests import ModelRequest
+from offturn.messages.formats.tools import full_names, tools_hash
+from offturn.messages.hidden import HiddenReply, hidden_replies, put_back
+from offturn.sized_cache import SizedCache
+from offturn.tool_names import FETCH_TOOL, is_from_our_server, retrieval_tool_name
+from offturn.wire.replies.hidden import HiddenMessages, HiddenState
+
+log = logging.getLogger("offturn.interceptor")
+
+_MEMORY_BYTES = 32 * 2**20
+_SESSION_BYTES = 500
+
+
+@dataclass(frozen=True)
+class Expanded:
+    """A request as the model is to get it, before any context takes the place of its history."""
+
+    request: ModelRequest
+    """It is the caller's own object if nothing was added."""
+    messages: Sequence[Message]
+    """Its history, parsed."""
+    rounds: Rounds | None = None
+    """It follows the response, if the model may call one of our tools."""
+
+
+@dataclass(frozen=True)
+class _Remembered:
+    state: HiddenState
+    replies: Sequence[HiddenReply] = ()
+    stamp: str | None = ""
+    """The service's stamp for `replies`, or None if one of them may not be the service's."""
+
+
+class HiddenRounds:
+    """Serves all of a transport's requests, and remembers each session's rounds."""
+
+    def __init__(self) -> None:
+        self._sessions: SizedCache[_Remembered] = SizedCache(_MEMORY_BYTES)
+        self._new_session = HiddenState()
+        """What the service last said of a new session. In an outage it holds for unknown ones."""
+
+    async def expand(
+        self,
+        service: Service | None,
+        request: ModelRequest,
+        history: Sequence[Message],
+        *,
+        session: str | None,
+        state: HiddenState | None,
+        source: str | None = None,
+        deadline: float,
+    ) -> Expanded:
+        """`history` is the request's, parsed. `state` is None if the service did not answer.
+
+        A session that branches off another takes its rounds from that `source`.
+        """
+        if state and state.is_new:
+            self._new_session = state
+        if not takes_our_tools(request):
+            return Expanded(request, history)
+        known = await self._load(service, source or session, state, deadline)
+        declared = full_names(request.tools)
+        if not (known.state if known else self._new_session).allowed or _answers_itself(declared):
+            return Expanded(request, history)
+        added = [name for name in TOOLS if name not in declared]
+        if known and _goes_on_without_ours(known.state, request, history):
+            added = []
+        elif known and session:
+            known = replace(known, state=HiddenState(is_new=False))
+            self._remember(session, known)
+        is_ours = partial(_is_ours, added, declared)
+        if not any(map(is_ours, [*added, *declared])):
+            return Expanded(request, history)
+
+        written = dict(zip(TOOLS, retrieval_tools(request.format), strict=True))
+        tools = [written[name] for name in added]
+        messages = _with_rounds(history, known)
+        request = with_tools(request, tools) if tools else request
+        if messages is not history:
+            request = replace(request, history=[each.raw for each in messages])
+        rounds = Rounds(
+            request,
+            history,
+            earlier=known.replies if known else (),
+            tools=tools,
+            is_ours=is_ours,
+            fetcher=Fetcher(service, session, is_down=state is None),
+            on_reply=self._keeper(session, known),
+        )
+        return Expanded(request, messages, rounds)
+
+    async def _load(
+        self,
+        service: Service | None,
+        session: str | None,
+        state: HiddenState | None,
+        deadline: float,
+    ) -> _Remembered | None:
+        """Returns what is known of the session, and asks for its rounds if they have changed."""
+        known = self._sessions.get(session) if session else None
+        if state is None:
+            return known
+        if known and known.stamp == state.stamp:
+            known = replace(known, state=state)
+        elif not state.stamp:
+            known = _Remembered(state)
+        else:
+            known = _Remembered(state, stamp=None)
+            try:
+                if service and session:
+                    event = {"type": "hidden", "session": session}
+                    reply = await service.ask(event, timeout=deadline - monotonic())
+                    found = HiddenMessages.model_validate(reply)
+                    known = _Remembered(
+                        state, hidden_replies(map(parse, found.messages)), found.stamp
+                    )
+            except OffturnError as error:
+                log.warning("Going without the hidden rounds of %s: %s", session, error.message)
+        if session:
+            self._remember(session, known)
+        return known
+
+    def _keeper(
+        self, session: str | None, known: _Remembered | None
+    ) -> Callable[[HiddenReply, bool], None]:
+        """Returns the function that remembers a new reply, in case an outage follows it."""
+
+        def keep(reply: HiddenReply, has_quotes: bool) -> None:
+            if session and known:
+                # Quotations may be erased, so the service's copy replaces ours once it answers.
+                stamp = None if has_quotes else known.stamp
+                self._remember(session, _Remembered(known.state, [reply, *known.replies], stamp))
+
+        return keep
+
+    def _remember(self, session: str, known: _Remembered) -> None:
+        size = sum(_size(each) for reply in known.replies for each in reply.messages)
+        self._sessions.put(session, known, size=_SESSION_BYTES + size)
+
+
+@cached_on_message
+def _size(message: Message) -> int:
+    return len(encode(message.raw).data)
+
+
+def _answers_itself(declared: Sequence[str]) -> bool:
+    """Whether the caller has declared `fetch_original`, and not through our MCP server."""
+    fetching = (name for name in declared if retrieval_tool_name(name) == FETCH_TOOL)
+    return any(not is_from_our_server(name, declared) for name in fetching)
+
+
+def _is_ours(added: Sequence[str], declared: Sequence[str], name: str) -> bool:
+    """Our MCP server cannot know the session, so the calls of its tools are ours to answer too."""
+    return name in added or is_from_our_server(name, declared)
+
+
+def _goes_on_without_ours(
+    state: HiddenState, request: ModelRequest, history: Sequence[Message]
+) -> bool:
+    """Whether the conversation began without our tools, which would now break its prefix."""
+    if state.is_new:
+        return any(map(placement.is_signed_over_tools, history))
+    if state.plain_tools is None or state.plain_tools != tools_hash(request.tools):
+        return False
+    return any(each.role == "assistant" for each in history)
+
+
+def _with_rounds(history: Sequence[Message], known: _Remembered | None) -> Sequence[Message]:
+    """Returns the history with its hidden rounds, or without the thinking that needs them."""
+    if known is None or (known.stamp is None and not known.replies):
+        start = placement.first_spliced_reply(history)
+        if start is None:
+            return history
+        return [*history[:start], *placement.without_reasoning(history[start:])]
+    messages: list[Message] = []
+    done = 0
+    for start, stop, rounds in put_back(history, known.replies):
+        messages += [*history[done:start], *rounds]
+        done = stop
+    return [*messages, *history[done:]] if done else history

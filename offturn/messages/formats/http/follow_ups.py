@@ -1,0 +1,145 @@
+"""Writes the requests of hidden rounds: the first with our tools, and those that follow a fetch."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+
+from offturn.jsonio import Json
+from offturn.messages.formats import traits
+from offturn.messages.formats.common import mapping, string
+from offturn.messages.formats.http.requests import ModelRequest
+from offturn.messages.formats.marks import HOLDER_FIELDS, MARK_FIELDS, mark_messages, unmarked
+from offturn.messages.formats.openai_chat import with_signature_on_call
+from offturn.messages.formats.placement import (
+    is_reasoning_item,
+    with_reasoning_like,
+    without_reasoning,
+)
+from offturn.messages.formats.tools import DEFAULT_NAMESPACE, full_name
+from offturn.messages.message import Message, new_message, parse
+from offturn.messages.parts import Format, Reasoning
+
+_JSON_FORMATS = ("json_schema", "json_object")
+_MOST_MARKS = 4
+_FORCED = ("any", "required")
+
+
+def takes_our_tools(request: ModelRequest) -> bool:
+    """Whether the request has tools of its own, and one answer that comes in its response."""
+    body = request.body
+    is_unusual = body.get("functions") or body.get("background") or (body.get("n") or 1) != 1
+    return bool(request.tools) and not is_unusual
+
+
+def with_tools(request: ModelRequest, tools: Sequence[Json]) -> ModelRequest:
+    """Declares more tools, after the caller's own. Codex has those in its first input item."""
+    preamble = list(request.preamble)
+    holder = next((at for at, each in enumerate(preamble) if each.get("tools")), None)
+    if request.body.get("tools") or holder is None:
+        return replace(request, body=_with_members(request.body, tools))
+    preamble[holder] = _with_members(preamble[holder], tools)
+    return replace(request, preamble=preamble)
+
+
+def wants_json(body: Json) -> bool:
+    """Whether the caller will parse the reply's text."""
+    holders = (mapping(body.get("output_config")), mapping(body.get("text")))
+    given = [body.get("response_format"), body.get("output_format")]
+    given += [each.get("format") for each in holders]
+    return any(mapping(each).get("type") in _JSON_FORMATS for each in given)
+
+
+def as_input(reply: Sequence[Message], request: ModelRequest) -> list[Message]:
+    """Returns a round's reply as the caller would have handed it back."""
+    messages = [each.with_raw(with_signature_on_call(each.raw)) for each in reply]
+    unsealed = (
+        isinstance(part, Reasoning) and not part.sealed
+        for each in filter(is_reasoning_item, messages)
+        for part in each.parts
+    )
+    if request.body.get("store") is False and any(unsealed):
+        return without_reasoning(messages)  # The provider could not look it up by its id.
+    callers = [each for each in map(parse, request.history) if each.calls]
+    return [with_reasoning_like(each, callers[-1:]) for each in messages]
+
+
+def result_messages(results: Sequence[Json], format: Format) -> list[Message]:
+    if traits(format).results_share_a_message:
+        return [new_message("user", list(results))]
+    return list(map(parse, results))
+
+
+def follow_up(
+    sent: ModelRequest, rounds: Sequence[Message], is_ours: Callable[[str], bool], *, is_last: bool
+) -> Json:
+    """Returns the body that asks for the next round. The last one may not call our tools."""
+    body = sent.with_history(_marked_to_the_end(sent, [each.raw for each in rounds]))
+    choice = _tool_choice(sent, is_ours, is_last=is_last)
+    return {**body, "tool_choice": choice} if choice else body
+
+
+def with_results_joined(history: Sequence[Json], call_ids: Collection[str]) -> list[Json]:
+    """Joins our results of these calls to the caller's results of the same reply, which follow."""
+    joined: list[Json] = []
+    is_ours = False
+    for message in map(parse, history):
+        if is_ours and message.role == "user":
+            blocks = [*joined.pop()["content"], *(part.raw for part in message.content)]
+            message, is_ours = message.with_raw({**message.raw, "content": blocks}), False
+        elif message.role == "user":
+            is_ours = bool(message.results) and all(x.call_id in call_ids for x in message.results)
+        else:
+            is_ours = False
+        joined.append(message.raw)
+    return joined
+
+
+def _marked_to_the_end(sent: ModelRequest, added: list[Json]) -> list[Json]:
+    """Repeats the history's last cache mark at the end, so that later requests read the rounds."""
+    messages = [*sent.history, *added]
+    marked = [at for at, each in enumerate(sent.history) if marks_in(each)]
+    if not marked or sent.body.get("cache_control"):
+        return messages
+    field, mark = marks_in(messages[marked[-1]])[-1]
+    holders = [sent.body.get("tools"), sent.body.get("system"), sent.preamble, messages]
+    if sum(len(marks_in({"content": each})) for each in holders) >= _MOST_MARKS:
+        messages[marked[0]] = unmarked(messages[marked[0]])
+    return mark_messages(messages, field, mark, 1, sent.format)
+
+
+def _with_members(holder: Json, tools: Sequence[Json]) -> Json:
+    members = list(holder.get("tools") or ())
+    for at, each in enumerate(members):
+        if (each.get("type"), each.get("name")) == ("namespace", DEFAULT_NAMESPACE):
+            members[at] = _with_members(each, tools)
+            return {**holder, "tools": members}
+    return {**holder, "tools": [*members, *tools]}
+
+
+def _tool_choice(
+    sent: ModelRequest, is_ours: Callable[[str], bool], *, is_last: bool
+) -> Json | str | None:
+    """Returns another `tool_choice` only where one is needed, since it breaks Anthropic's cache."""
+    given = sent.body.get("tool_choice")
+    mode = string(given) or mapping(given).get("type")
+    if mode in _FORCED:
+        # The caller counts on a call. Of several tools, we must not pick one for the model.
+        theirs = [tool for tool in sent.tools if not is_ours(full_name(tool))]
+        is_clear = len(theirs) == 1 and theirs[0].get("type", "function") == "function"
+        return _named(full_name(theirs[0]), sent.format) if is_last and is_clear else None
+    if not is_last and not is_ours(full_name(mapping(given))):
+        return None
+    mode = "none" if is_last else "auto"
+    return {"type": mode} if sent.format == "anthropic" else mode
+
+
+def _named(name: str, format: Format) -> Json:
+    if format == "openai":
+        return {"type": "function", "function": {"name": name}}
+    return {"type": "tool" if format == "anthropic" else "function", "name": name}
+
+
+def marks_in(holder: Json) -> list[tuple[str, Json]]:
+    values = [holder.get(name) for name in HOLDER_FIELDS]
+    inner = [each for value in values for each in (value if isinstance(value, list) else [value])]
+    found = [mark for each in inner if isinstance(each, dict) for mark in marks_in(each)]
+    return found + [(name, holder[name]) for name in MARK_FIELDS if holder.get(name)]

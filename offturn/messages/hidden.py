@@ -1,0 +1,144 @@
+"""Hidden rounds as messages: how they are marked, and how they return to a caller's history.
+
+When the model calls one of the proxy's own tools, its reply takes several rounds. The caller gets
+them as one reply without those calls. The transcript keeps the rounds as the model had them, and
+on later requests they take the place of that one reply.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from hashlib import blake2b
+from itertools import takewhile
+from typing import NamedTuple, Self
+
+from offturn.messages.formats.erasure import erased
+from offturn.messages.formats.placement import (
+    refers_to_stored_item,
+    stored_item_ids,
+    with_reasoning_like,
+)
+from offturn.messages.hashing import hash_of, loose_text
+from offturn.messages.message import HIDDEN_ID, Message, cached_on_message
+
+
+@dataclass(frozen=True, kw_only=True)
+class Note:
+    """The `meta.hidden` of each message of a reply's rounds. It says where the reply stands."""
+
+    count: int
+    """How many messages came before it in the caller's history, without system messages."""
+    after: str
+    """A hash of those. If the caller edits one, the rounds stay away, as they may quote it."""
+    reply: str
+    """A hash of the reply that the caller got."""
+    length: int
+    """How many messages the rounds have."""
+    index: int = 0
+    """Which of them this is."""
+    quotes: Sequence[str] = ()
+    """The other sessions that this message quotes."""
+
+    @classmethod
+    def of(cls, message: Message) -> Self | None:
+        """Returns None for other messages, also if a gateway's own `meta` looks like ours."""
+        try:
+            note = cls(**message.raw["meta"]["hidden"])
+        except (LookupError, TypeError):
+            return None
+        kinds = map(type, (note.count, note.length, note.index, note.after, note.reply))
+        is_sound = list(kinds) == [int, int, int, str, str] and isinstance(note.quotes, list)
+        return note if is_sound else None
+
+    def on(self, message: Message) -> Message:
+        fields = asdict(self) | {"quotes": list(self.quotes)}
+        return message.with_raw({**message.raw, "meta": {"id": HIDDEN_ID, "hidden": fields}})
+
+
+class HiddenReply(NamedTuple):
+    note: Note
+    messages: Sequence[Message]
+
+
+class Replacement(NamedTuple):
+    """The messages that take the place of `history[start:stop]`."""
+
+    start: int
+    stop: int
+    messages: Sequence[Message]
+
+
+def hide(
+    history: Sequence[Message],
+    rounds: Sequence[Message],
+    shown: Sequence[Message],
+    *,
+    quotes: Collection[str] = (),
+) -> HiddenReply:
+    """Marks the rounds that followed a caller's history, and that it got as `shown`."""
+    hashes = [_loose_hash(each) for each in history if not each.is_system]
+    after = blake2b(b"".join(hashes), digest_size=16).hexdigest()
+    note = Note(count=len(hashes), after=after, reply=_reply_hash(shown), length=len(rounds))
+    marked = [
+        replace(note, index=index, quotes=sorted(quotes) if each.results else ()).on(each)
+        for index, each in enumerate(rounds)
+    ]
+    return HiddenReply(note, marked)
+
+
+def hidden_replies(stored: Iterable[Message]) -> list[HiddenReply]:
+    """Groups stored messages by their reply, and leaves out a reply that lacks any of them."""
+    groups: dict[Note, dict[int, Message]] = {}
+    for message in stored:
+        if note := Note.of(message):
+            groups.setdefault(replace(note, index=0, quotes=()), {})[note.index] = message
+    return [
+        HiddenReply(note, [group[index] for index in sorted(group)])
+        for note, group in groups.items()
+        if len(group) == note.length
+    ]
+
+
+def put_back(history: Sequence[Message], replies: Sequence[HiddenReply]) -> Iterator[Replacement]:
+    """Finds, in order, the replies in a caller's history that stand for hidden rounds."""
+    if not replies:
+        return
+    places = [index for index, each in enumerate(history) if not each.is_system]
+    before, hashed, stop = blake2b(digest_size=16), 0, 0
+    for note, messages in sorted(replies, key=lambda each: each.note.count):
+        if not 0 <= note.count < len(places):
+            continue
+        before.update(b"".join([_loose_hash(history[at]) for at in places[hashed : note.count]]))
+        hashed, start = note.count, places[note.count]
+        if start < stop or before.hexdigest() != note.after:
+            continue
+        following = (history[at] for at in range(start, len(history)))
+        theirs = list(takewhile(lambda each: each.role == "assistant", following))
+        if theirs and (_reply_hash(theirs) == note.reply or _refers_to(theirs, messages)):
+            stop = start + len(theirs)
+            yield Replacement(start, stop, [_as_handed_back(each, theirs) for each in messages])
+
+
+@cached_on_message
+def _loose_hash(message: Message) -> bytes:
+    return bytes.fromhex(hash_of(message.role, loose_text([message])))
+
+
+def _reply_hash(reply: Sequence[Message]) -> str:
+    """Ignores white space, since clients join a reply's texts in their own ways."""
+    return hash_of("".join(loose_text(reply).split()))
+
+
+def _refers_to(theirs: Sequence[Message], ours: Sequence[Message]) -> bool:
+    """Whether the caller hands back references to the reply's items, in place of their text."""
+    references = stored_item_ids(filter(refers_to_stored_item, theirs))
+    return not references.isdisjoint(stored_item_ids(ours))
+
+
+def _as_handed_back(message: Message, theirs: Sequence[Message]) -> Message:
+    """Gives a stored message the caller's own copies of its calls, which clients add fields to."""
+    if message.role != "assistant" or erased(message).raw == message.raw:
+        return message
+    copies = {call.id: call.raw for each in theirs for call in each.unmarked.calls}
+    changes = [(call, copies[call.id]) for call in message.calls if call.id in copies]
+    changed = with_reasoning_like(message.with_parts_changed(changes), theirs)
+    return changed.with_raw({**changed.raw, "meta": message.raw["meta"]})
