@@ -16,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from pathlib import Path
 
 from tests.support.model_server import ModelServer
@@ -69,10 +70,23 @@ def settled_sessions(send, rig):
     send("thinking", "turn", messages=[assistant([thought, call])], context_id=served)
     send("thinking", "turn", messages=[user([result])])
 
+    # After a pause that outlasts the cache, its old results are set aside behind notes.
+    send("fetching", "configure", settings={"retrieval": True})
+    send("fetching", "turn", messages=[user("Read the logs")], at=time.time() - 4000)
+    for step in range(14):
+        call, result = lookup(f"c{step}")
+        log = "".join(f"Line {n} of log {step} says {n * 7919 % 1009}.\n" for n in range(300))
+        at = time.time() - 4000
+        send("fetching", "turn", messages=[call, {**result, "content": log}], at=at)
+        rig.run_jobs()
+        rig.wire.ok("fetching", "context", at=at)
+    send("fetching", "turn", messages=[assistant("All read."), user("Sum them up")])
+    assert "fetch_original" in json.dumps(rig.wire.ok("fetching", "context"))
+
     send("deleted", "turn", messages=[user("A secret")])
     rig.wire.ok("deleted", "delete")
     rig.run_jobs()
-    return ["shrunk", "digested", "summarised", "undone", "thinking"]
+    return ["shrunk", "digested", "summarised", "undone", "thinking", "fetching"]
 
 
 def proxied_chats(rig):
@@ -139,15 +153,17 @@ def fill(rig):
 
 
 def record(folder):
-    def save(name, text):
-        (folder / f"{name}.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
+    def save(name, content):
+        content = content.encode() if isinstance(content, str) else content
+        (folder / f"{name}.gz").write_bytes(gzip.compress(content, mtime=0))
 
     with RedisServer() as redis, PostgresServer() as postgres, ModelServer() as model:
         file, url = Path(tempfile.mkdtemp(), "offturn.db"), postgres.new_database()
         for name, database in (("sqlite", f"sqlite:///{file}"), ("postgresql", url)):
             with Manual(redis.url, database, model=model) as rig:
                 save(f"{name}.json", json.dumps(fill(rig)))
-        save("sqlite.sql", "\n".join(sqlite3.connect(file).iterdump()))
+        sqlite3.connect(file).execute("VACUUM INTO ?", [f"{file}.copy"])
+        save("sqlite.db", Path(f"{file}.copy").read_bytes())
         options = ["--inserts", "--no-owner", "--no-comments"]
         dump = subprocess.check_output([program("pg_dump"), *options, url], text=True)
         save("postgresql.sql", re.sub(r"(?m)^\\.*$", "", dump))  # Drops psql's own commands.

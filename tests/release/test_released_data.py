@@ -2,35 +2,42 @@
 
 import gzip
 import json
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 import psycopg
 import pytest
 
 from tests.support.model_server import ModelServer
+from tests.support.proxied import Chat, Proxied
 from tests.support.wire import assistant, user
 
-RELEASE = Path(__file__).with_name("264e4ca")
+RELEASES = ["264e4ca", "62d8301"]
+WITH_A_PROXY = pytest.mark.parametrize("release", RELEASES[1:], indirect=True)
 
 
-def recorded(name):
-    return gzip.decompress((RELEASE / f"{name}.gz").read_bytes()).decode()
+@pytest.fixture(params=RELEASES)
+def release(request):
+    """Returns a function that reads one of the files that were recorded of a release."""
+    folder = Path(__file__).with_name(request.param)
+    return lambda name: gzip.decompress((folder / f"{name}.gz").read_bytes())
 
 
 @pytest.fixture
-def opened(manual, stack, database_url):
-    """Today's service on the release's database, and what the release answered about it."""
+def restored(release, database_url):
+    """Restores the release's database, and returns what the release answered about it."""
     kind, _, place = database_url.partition(":///" if database_url.startswith("sqlite") else ":")
     if kind == "sqlite":
-        with closing(sqlite3.connect(place)) as connection:
-            connection.executescript(recorded("sqlite.sql"))
+        Path(place).write_bytes(release("sqlite.db"))
     else:
         with psycopg.connect(database_url) as connection:
-            connection.execute(recorded("postgresql.sql"))
-    rig = manual(database_url, model=stack.enter_context(ModelServer()))
-    return rig, json.loads(recorded(f"{kind}.json"))
+            connection.execute(release("postgresql.sql"))
+    return json.loads(release(f"{kind}.json"))
+
+
+@pytest.fixture
+def opened(manual, stack, database_url, restored):
+    """Today's service on the release's database, and what the release answered about it."""
+    return manual(database_url, model=stack.enter_context(ModelServer())), restored
 
 
 def known_part(now, then):
@@ -42,11 +49,20 @@ def known_part(now, then):
     return now
 
 
+def without_estimates(answer):
+    """Leaves out what is not the session's data: the deployment's defaults, and the saving."""
+    if not isinstance(answer, dict):
+        return answer
+    left_out = ("defaults", "tokens_saved")
+    return {name: without_estimates(each) for name, each in answer.items() if name not in left_out}
+
+
 def test_every_session_reads_as_it_did(opened):
     rig, then = opened
     for session, answers in then["sessions"].items():
         for type in ("export", "updates"):
-            assert known_part(rig.wire.ok(session, type), answers[type]) == answers[type]
+            before = without_estimates(answers[type])
+            assert known_part(rig.wire.ok(session, type), before) == before
     assert rig.wire.refused("deleted", "get")["code"] == "not_found"
 
 
@@ -54,6 +70,10 @@ def test_an_upgrade_does_not_break_the_prompt_cache(opened):
     rig, then = opened
     for session, answers in then["sessions"].items():
         now, before = rig.wire.ok(session, "context"), answers["context"]
+        if session != "fetching" and "fetch_original" in json.dumps(before):
+            # These releases named the tool to a model that may not have it, which must end.
+            assert "fetch_original" not in json.dumps(now), session
+            continue
         for field in ("messages", "system", "format", "epoch"):
             assert now[field] == before[field], session
 
@@ -100,3 +120,26 @@ def test_a_rewind_crosses_a_compaction_of_the_release(opened):
     rig.wire.ok("summarised", "rewind", turn=2)
     kept = then["sessions"]["summarised"]["export"]["messages"][:4]
     assert rig.wire.ok("summarised", "context")["messages"] == kept
+
+
+@WITH_A_PROXY
+def test_searches_and_the_bill_give_what_they_did(opened):
+    rig, then = opened
+    for session, hits in then["searches"].items():
+        found = rig.wire.ok(session, "search", query="PX991")["hits"]
+        assert sorted(each["ref"] for each in found) == sorted(each["ref"] for each in hits) != []
+    costs = rig.wire.ok(None, "costs")
+    for name in ("calls", "input_tokens", "output_tokens", "tokens_saved", "own_input_tokens"):
+        assert costs[name] == then["costs"][name], name
+
+
+@WITH_A_PROXY
+def test_proxied_chats_go_on_in_their_sessions(running, stack, database_url, restored):
+    service = running(real_redis=True, database_url=database_url)
+    proxy = stack.enter_context(Proxied(service.url, service.prefix))
+    for before in restored["proxied"]:
+        chat = Chat(proxy, before["format"])
+        chat.history, chat.headers = before["history"], before["headers"]
+        chat.say("And what else?")
+        assert chat.session == before["session"]
+        assert proxy.said(chat.session) == chat.texts
