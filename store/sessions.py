@@ -1,20 +1,52 @@
 """Queries across sessions: titles in use, listing, usage and deletion."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Sequence
+from functools import partial
+from typing import NamedTuple
 
-from sqlalchemy import bindparam, delete, func, or_, select, true, tuple_, update
+from sqlalchemy import (
+    Column,
+    ColumnElement,
+    bindparam,
+    delete,
+    false,
+    func,
+    or_,
+    select,
+    true,
+    tuple_,
+    update,
+)
 
 from offturn.jsonio import Json
 from offturn.store import costs, receipts, tables
 from offturn.store.session import Session
 from offturn.store.tables import sessions
 from offturn.store.transaction import Transaction
+from offturn.tenancy import qualify
 
 SPEND = ("model_calls", "input_tokens", "output_tokens", "tokens_saved")
 
 _s = sessions.c
 _HOLDERS = select(_s.title_claim, _s.id)
 _ONE = select(sessions).where(_s.id == bindparam("id"))
+
+Place = tuple[bool, float, str]
+"""Where a session is in a list: whether it was put first, its last change, and its id."""
+
+
+class Wanted(NamedTuple):
+    """The sessions that a list is to have. An empty text asks for nothing."""
+
+    tenant: str | None
+    owner: str | None
+    in_owner: str
+    """A text that the owner's name must hold."""
+    words: Sequence[tuple[str, str]]
+    """Each word as a title must hold it, and as the id or the owner may hold it instead."""
+    first_id: str
+    """The id of the session to put first."""
 
 
 def peek(tx: Transaction, id: str) -> Session | None:
@@ -48,25 +80,69 @@ def highest_number(tx: Transaction, stem: str, *, besides: Session) -> int:
 
 
 def page(
-    tx: Transaction,
-    *,
-    owner: str | None,
-    words: list[str],
-    in_ids: bool = False,
-    before: tuple[float, str] | None,
-    limit: int,
-) -> list[Session]:
-    """Returns live sessions, latest activity first, that have each word in the title or the id."""
+    tx: Transaction, wanted: Wanted, *, before: Place | None, limit: int
+) -> list[tuple[Place, Session]]:
+    """Returns live sessions with their places in the list, which has the latest activity first."""
     tx.save(tx.sessions.values())
-    # A deleted session has no owner.
-    query = select(sessions).where(_s.live == true() if owner is None else _s.owner == owner)
-    for word in words:
-        places = [_s.title_key, *([func.lower(_s.id)] if in_ids else [])]
-        query = query.where(or_(*(each.contains(word, autoescape=True) for each in places)))
+    holds = partial(_matches, tx, wanted.tenant)
+    is_first = holds(_s.id, wanted.first_id, whole=True) if wanted.first_id else false()
+    query = select(sessions, is_first.label("is_first"))
+    # An owner belongs to one tenant, and a deleted session has no owner.
+    query = query.where(
+        _live_in(wanted.tenant) if wanted.owner is None else _s.owner == wanted.owner
+    )
+    if wanted.in_owner:
+        query = query.where(holds(_s.owner, wanted.in_owner))
+    for in_title, in_names in wanted.words:
+        names = [holds(column, in_names) for column in (_s.id, _s.owner) if in_names]
+        query = query.where(or_(_s.title_key.contains(in_title, autoescape=True), *names))
+    # Without a search for an id, an index gives the order.
+    order = [is_first, _s.updated_at, _s.id][0 if wanted.first_id else 1 :]
     if before is not None:
-        query = query.where(tuple_(_s.updated_at, _s.id) < before)
-    query = query.order_by(_s.updated_at.desc(), _s.id.desc()).limit(limit)
-    return [Session.from_row(dict(row)) for row in tx.execute(query).mappings()]
+        query = query.where(tuple_(*order) < before[-len(order) :])
+    rows = tx.execute(query.order_by(*(each.desc() for each in order)).limit(limit)).mappings()
+    return [
+        ((bool(row["is_first"]), row["updated_at"], row["id"]), Session.from_row(dict(row)))
+        for row in rows
+    ]
+
+
+def owners(tx: Transaction, tenant: str | None, *, holding: str, limit: int) -> list[str]:
+    """Returns the tenant's owners whose names hold this text, with the shortest names first."""
+    tx.save(tx.sessions.values())
+    query = select(_s.owner).where(_live_in(tenant), _matches(tx, tenant, _s.owner, holding))
+    query = query.group_by(_s.owner).order_by(func.length(_s.owner), _s.owner).limit(limit)
+    return list(tx.execute(query).scalars())
+
+
+def _live_in(tenant: str | None) -> ColumnElement[bool]:
+    return (_s.live == true()) & (_s.tenant == tenant)
+
+
+def _matches(
+    tx: Transaction, tenant: str | None, column: Column[str], text: str, *, whole: bool = False
+) -> ColumnElement[bool]:
+    """Says whether a tenant's id holds this text, or is the `whole` of it, in any letter case.
+
+    Neither database folds the case of ids beyond ASCII, so each letter is given as a class.
+    """
+
+    def pattern(character: str) -> str:
+        upper = character.upper()
+        forms = {
+            each for each in (character, upper, upper.lower(), character.lower()) if len(each) == 1
+        }
+        if len(forms) > 1:
+            return f"[{''.join(sorted(forms))}]"
+        if tx.is_postgres:
+            return re.escape(character)
+        return f"[{character}]" if character in "*?[" else character
+
+    own_part = func.substr(column, len(qualify(tenant, "")) + 1) if tenant else column
+    letters = "".join(map(pattern, text))
+    if tx.is_postgres:
+        return own_part.regexp_match(f"^{letters}$" if whole else letters)
+    return own_part.op("GLOB", is_comparison=True)(letters if whole else f"*{letters}*")
 
 
 def titles(tx: Transaction, ids: Collection[str]) -> dict[str, str | None]:
