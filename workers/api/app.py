@@ -8,7 +8,7 @@ from fastapi import FastAPI
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
-from offturn.client.exchange import Exchange
+from offturn.client.transport import EventTransport
 from offturn.jsonio import Json
 from offturn.wire.decode import Limits
 from offturn.workers.api import events, failures, operations, reference, schemas, shown, streams
@@ -23,7 +23,7 @@ _CONSOLE = Path(__file__).with_name("console")
 
 def create_app(
     *,
-    exchange: Exchange,
+    transport: EventTransport,
     hub: Hub,
     monitor: Monitor,
     metrics: Metrics,
@@ -44,9 +44,9 @@ def create_app(
         responses=REFUSALS,
     )
     app.add_middleware(Guard, rules, metrics)
-    app.include_router(events.routes(exchange, limits))
-    app.include_router(shown.routes(exchange, monitor, limits))
-    app.include_router(streams.routes(exchange, hub, limits))
+    app.include_router(events.routes(transport, limits))
+    app.include_router(shown.routes(transport, monitor, limits))
+    app.include_router(streams.routes(transport, hub, rules, limits))
     app.include_router(operations.routes(monitor, metrics, rules))
     app.include_router(failures.routes(monitor))
     app.include_router(schemas.routes())

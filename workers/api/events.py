@@ -6,13 +6,14 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from offturn.client.exchange import Exchange, new_id
+from offturn.client.transport import EventTransport, new_id
 from offturn.errors import Invalid, TooLarge
 from offturn.jsonio import Json
 from offturn.wire.decode import Limits, load, parse
 from offturn.wire.events import EVENTS
 from offturn.wire.replies import REPLIES
 from offturn.workers.api.examples import EXAMPLES
+from offturn.workers.api.guard import Caller, Calling
 from offturn.workers.api.responses import JsonResponse
 from offturn.workers.api.schemas import request_body
 
@@ -27,9 +28,11 @@ class Queued(BaseModel):
     id: str = Field(description="The event's id, which a later `rejected` update would name.")
 
 
-def routes(exchange: Exchange, limits: Limits) -> APIRouter:
+def routes(transport: EventTransport, limits: Limits) -> APIRouter:
     router = APIRouter(prefix="/v1/events", tags=["Events"])
-    for kind, model in EVENTS.items():
+    # The reference page lists the routes in this order, in which its examples work.
+    for kind in {**EXAMPLES, **EVENTS}:
+        model = EVENTS[kind]
         router.post(
             f"/{kind}",
             operation_id=kind,
@@ -40,7 +43,7 @@ def routes(exchange: Exchange, limits: Limits) -> APIRouter:
                 202: {"model": Queued, "description": "The event is in its lane."},
             },
             openapi_extra={"requestBody": request_body(model, EXAMPLES.get(kind, {}))},
-        )(_endpoint(kind, exchange, limits))
+        )(_endpoint(kind, transport, limits))
 
     @router.post("/{kind}", include_in_schema=False)
     async def unknown(kind: str) -> None:
@@ -49,28 +52,29 @@ def routes(exchange: Exchange, limits: Limits) -> APIRouter:
     return router
 
 
-def _endpoint(kind: str, exchange: Exchange, limits: Limits) -> Callable[..., Any]:
-    patience = _MODEL_SECONDS if kind == "compact" else exchange.timeout
+def _endpoint(kind: str, transport: EventTransport, limits: Limits) -> Callable[..., Any]:
+    patience = _MODEL_SECONDS if kind == "compact" else transport.timeout
 
     async def endpoint(
         request: Request,
+        caller: Calling,
         wait: Wait = True,
         timeout: Annotated[
             float, Query(ge=1, le=600, description="Seconds to wait for the reply.")
         ] = patience,
     ) -> Response:
-        fields = await read_event(request, kind, limits)
+        fields = await read_event(request, caller, kind, limits)
         if wait:
-            return JsonResponse(await exchange.ask(fields, timeout))
-        await exchange.send(fields)
+            return JsonResponse(await transport.ask(fields, timeout))
+        await transport.send(fields)
         return JsonResponse({"ok": True, "id": str(fields["id"])}, 202)
 
     return endpoint
 
 
-async def read_event(request: Request, kind: str, limits: Limits) -> Json:
-    """Returns the fields of the event in a request's body, once they are known to be valid."""
-    fields = _complete(load(await _read(request, limits.event_bytes)), kind)
+async def read_event(request: Request, caller: Caller, kind: str, limits: Limits) -> Json:
+    """Returns the fields of the event in a request's body, once they are valid and allowed."""
+    fields = caller.confined(_complete(load(await _read(request, limits.event_bytes)), kind))
     parse(fields, limits)
     return fields
 

@@ -28,6 +28,9 @@ EXAMPLES: dict[str, Json] = {
     "note_rename": {**_CHAT, "note": "1180423 9f86d081"},
     "claim": {"session": "chat-3", "key": "2c26b46b68ffc68f"},
     "bookmark": {"session": "chat-3", "claimed": "chat-3", "keys": ["fcde2b2edba56bf4"]},
+    "tenant_set": {"name": "example", "create": True, "monthly_budget": 20},
+    "tenant_list": {},
+    "tenant_remove": {"name": "example"},
     "delete": {"session": "chat-2"},
     "delete_all": {"owner": "user-7"},
 }

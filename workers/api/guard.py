@@ -1,13 +1,23 @@
-"""What every request passes through: who may call, and what a browser may do with the answer."""
+"""What every request passes through: who is calling, where it may go, and what a browser may do.
+
+A tenant's token reaches only the routes listed here, so a new route is the operator's alone. Those
+routes read and write through `Caller.confined` and `Caller.namespace`.
+"""
 
 import asyncio
 import time
+from dataclasses import dataclass
+from typing import Annotated
 
 import structlog
+from fastapi import Depends, Request
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from offturn.errors import OffturnError, Unavailable
+from offturn.errors import Invalid, OffturnError, Unavailable
+from offturn.jsonio import Json
+from offturn.tenancy import TenantTokens
+from offturn.wire.events import EVENTS
 from offturn.workers.api.metrics import Metrics
 from offturn.workers.api.responses import Forbidden, Unauthorized, refuse
 from offturn.workers.api.settings import ApiSettings
@@ -16,6 +26,9 @@ from offturn.workers.http.access import Access
 # These hold nothing of a deployment's, and a browser or a probe must reach them with no token.
 _PUBLIC = ("/", "/docs", "/healthz", "/v1/openapi.json")
 _PUBLIC_FOLDERS = ("/console/", "/v1/schemas/")
+_FOR_TENANTS = ("/v1/updates",)
+_FOLDERS_FOR_TENANTS = ("/v1/events/", "/shown/")
+_ONLY_OPERATOR = "This needs the operator's token, not a tenant's."
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -31,20 +44,66 @@ _HEADERS = {
 log = structlog.get_logger()
 
 
-class Rules:
-    def __init__(self, settings: ApiSettings, *, local: bool) -> None:
-        self._access = Access(settings.api_token, settings.allowed_hosts, local=local)
+@dataclass(frozen=True)
+class Caller:
+    tenant: str | None
+    """The tenant whose token came with the request, or None for the operator's token."""
 
-    def check(self, headers: Headers, path: str) -> None:
+    def namespace(self, named: str | None) -> str | None:
+        """Returns the tenant that a request is for. Only the operator may name another's."""
+        if self.tenant is None:
+            return named
+        if named not in (None, self.tenant):
+            raise Forbidden("tenant: a tenant's token cannot name another tenant.")
+        return self.tenant
+
+    def confined(self, event: Json) -> Json:
+        """Returns the event as this caller may send it."""
+        if self.tenant is None:
+            return event
+        if EVENTS[event["type"]].operator_only:
+            raise Forbidden(_ONLY_OPERATOR)
+        return event | {"tenant": self.namespace(event.get("tenant"))}
+
+
+async def _caller(request: Request) -> Caller:
+    caller: Caller = request.scope["caller"]
+    return caller
+
+
+Calling = Annotated[Caller, Depends(_caller)]
+"""A route's argument of this type is the caller that the guard has let in."""
+
+
+class Rules:
+    def __init__(self, settings: ApiSettings, tokens: TenantTokens, *, local: bool) -> None:
+        if settings.api_token is None:
+            raise Invalid("The API needs a token: set OFFTURN_API_TOKEN.")
+        self._access = Access(settings.api_token, settings.allowed_hosts, local=local)
+        self._tokens = tokens
+
+    async def admit(self, headers: Headers, path: str) -> Caller | None:
+        """Returns who is calling, or None on a public route. Raises if the request may not pass."""
         public = path in _PUBLIC or path.startswith(_PUBLIC_FOLDERS)
         if objection := self._access.objection(headers, path, public=public):
             raise Forbidden(objection)
-        if not public and not self.is_trusted(headers):
-            raise Unauthorized("Send the API's token in the header `Authorization: Bearer TOKEN`.")
+        if public:
+            return None
+        if (caller := await self.caller(headers)) is None:
+            raise Unauthorized("Send a valid token in the header `Authorization: Bearer TOKEN`.")
+        if caller.tenant and not (path in _FOR_TENANTS or path.startswith(_FOLDERS_FOR_TENANTS)):
+            raise Forbidden(_ONLY_OPERATOR)
+        return caller
 
-    def is_trusted(self, headers: Headers) -> bool:
-        scheme, _, given = headers.get("authorization", "").partition(" ")
-        return self._access.accepts(given if scheme.lower() == "bearer" else "")
+    async def caller(self, headers: Headers) -> Caller | None:
+        """Returns whose token the headers hold, if it is valid now."""
+        if self.is_operator(headers):
+            return Caller(None)
+        tenant = await self._tokens.tenant_of(_bearer(headers))
+        return Caller(tenant) if tenant else None
+
+    def is_operator(self, headers: Headers) -> bool:
+        return self._access.accepts(_bearer(headers))
 
 
 class Guard:
@@ -65,10 +124,11 @@ class Guard:
             await send(message)
 
         try:
-            self._rules.check(Headers(scope=scope), scope["path"])
+            if caller := await self._rules.admit(Headers(scope=scope), scope["path"]):
+                scope["caller"] = caller
             await self._app(scope, receive, answer)
             return
-        except (Forbidden, Unauthorized) as refusal:
+        except (Forbidden, Unauthorized, Unavailable) as refusal:
             error: OffturnError = refusal
         except asyncio.CancelledError:  # Only the server cancels a request, when it stops.
             error = Unavailable("The API is stopping. Send the event again with the same id.")
@@ -77,6 +137,11 @@ class Guard:
             error = OffturnError("The API failed; its log has the traceback.")
         if not answered:
             await refuse(error)(scope, receive, answer)
+
+
+def _bearer(headers: Headers) -> str:
+    scheme, _, token = headers.get("authorization", "").partition(" ")
+    return token if scheme.lower() == "bearer" else ""
 
 
 def _route(scope: Scope) -> str:

@@ -1,18 +1,17 @@
-"""One reader of the update stream, shared by every open HTTP stream."""
+"""One reader of the tenants' update streams, shared by every open HTTP stream."""
 
 import asyncio
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 import structlog
 
-from offturn.client.link import BLOCK, Link
+from offturn.client.connection import BLOCK, Connection
+from offturn.client.ordering import StreamId, stream_id
 from offturn.errors import Unavailable
-
-Position = tuple[int, ...]
-"""An entry's id in the update stream, or a `seq` within one session."""
+from offturn.keys import Keys
 
 PAUSE_SECONDS = 1.0
 _PAGE = 64  # A reader that stalls holds on to one page.
@@ -21,86 +20,84 @@ _INBOX_BYTES = 256 * 1024
 log = structlog.get_logger()
 
 
-def position(text: str | bytes) -> Position:
-    return tuple(map(int, (text.decode() if isinstance(text, bytes) else text).split("-")))
-
-
-def spell(place: Position) -> str:
-    return "-".join(map(str, place))
+def spell(id: StreamId) -> str:
+    return "-".join(map(str, id))
 
 
 class Entry(NamedTuple):
-    position: Position
+    id: StreamId
     session: str
-    seq: int
     body: str
 
 
 class Inbox:
-    """What has arrived for one stream. It never grows: a stream that falls `behind` fetches."""
+    """What has arrived for one stream. It never grows: a stream that falls behind fetches."""
 
     def __init__(self) -> None:
-        self.behind = True
         self.woken = asyncio.Event()
-        self._entries: list[Entry] = []
+        self._entries: list[Entry] | None = None
         self._size = 0
+        self.fall_behind()
 
     def put(self, entry: Entry) -> None:
         if self._size > _INBOX_BYTES:
             self.fall_behind()
-        elif not self.behind:
+        elif self._entries is not None:
             self._entries.append(entry)
             self._size += len(entry.body)
             self.woken.set()
 
-    def take(self) -> list[Entry]:
+    def take(self) -> list[Entry] | None:
+        """Returns what has arrived, or None if some of it was missed and must be fetched."""
         entries, self._entries, self._size = self._entries, [], 0
         self.woken.clear()
         return entries
 
     def fall_behind(self) -> None:
-        self.take()
-        self.behind = True
+        self._entries, self._size = None, 0
         self.woken.set()
 
 
 class Hub:
-    def __init__(self, link: Link) -> None:
+    def __init__(self, connection: Connection) -> None:
         self.closed = False
         self.streams = 0
-        self._link = link
-        self._inboxes: dict[str | None, set[Inbox]] = {}
+        self._connection = connection
+        self._inboxes: dict[str, dict[str | None, set[Inbox]]] = {}
+        """By the name of the tenant's update stream, and then by session, with None for all."""
         self._wanted = asyncio.Event()
 
     @contextmanager
-    def listen(self, session: str | None) -> Iterator[Inbox]:
-        inbox = Inbox()
-        self._inboxes.setdefault(session, set()).add(inbox)
+    def listen(self, keys: Keys, session: str | None) -> Iterator[Inbox]:
+        inbox, by_session = Inbox(), self._inboxes.setdefault(keys.updates, {})
+        by_session.setdefault(session, set()).add(inbox)
         self.streams += 1
         self._wanted.set()
         try:
             yield inbox
         finally:
             self.streams -= 1
-            self._inboxes[session].remove(inbox)
-            if not self._inboxes[session]:
-                del self._inboxes[session]
+            by_session[session].remove(inbox)
+            if not by_session[session]:
+                del by_session[session]
+            if not by_session:
+                del self._inboxes[keys.updates]
 
     def close(self) -> None:
         self.closed = True
         self._wanted.set()
-        self._send_all_back()
+        for stream in self._inboxes:
+            self._send_back(stream)
 
     async def run(self) -> None:
         """Reads for as long as any stream is open, and goes on through outages."""
         interrupted = False
         while await self._wanted.wait() and not self.closed:
             try:
-                place = await self.end()
-                interrupted = False
-                self._send_all_back()  # What came before `place` is each stream's own to fetch.
+                places: dict[str, StreamId] = {}
                 while self._inboxes:
-                    place = await self._deliver(place)
+                    places = await self._deliver(places)
+                    interrupted = False
                 self._wanted.clear()
             except Unavailable as error:
                 if not interrupted:
@@ -108,34 +105,49 @@ class Hub:
                 interrupted = True
                 await asyncio.sleep(PAUSE_SECONDS)
 
-    async def end(self) -> Position:
-        link = self._link
-        newest = await link.call(link.redis.xrevrange, link.keys.updates, count=1)
-        return max([await self.trimmed(), *(position(id) for id, _ in newest)])
+    async def end(self, keys: Keys) -> StreamId:
+        return max(await self._newest(keys.updates), await self.trimmed(keys))
 
-    async def trimmed(self) -> Position:
-        """The newest entry that is no longer kept."""
-        return position(
-            await self._link.call(self._link.redis.get, self._link.keys.trimmed) or "0-0"
-        )
+    async def trimmed(self, keys: Keys) -> StreamId:
+        """Returns the id of the newest entry that is no longer kept."""
+        connection = self._connection
+        return stream_id(await connection.call(connection.redis.get, keys.trimmed) or "0-0")
 
-    async def after(self, place: Position, *, wait: float = 0) -> tuple[list[Entry], Position]:
-        """A page of the entries after `place`, and where it ends."""
-        link, streams = self._link, {self._link.keys.updates: spell(place)}
-        found = await link.call(link.redis.xread, streams, _PAGE, int(wait * 1000) or None)
-        rows = found[0][1] if found else []
-        return list(_entries(rows)), position(rows[-1][0]) if rows else place
+    async def after(self, keys: Keys, place: StreamId) -> tuple[list[Entry], StreamId]:
+        """Returns a page of the entries after `place`, and where it ends."""
+        return (await self._read({keys.updates: place})).get(keys.updates, ([], place))
 
-    async def _deliver(self, place: Position) -> Position:
-        entries, place = await self.after(place, wait=BLOCK)
-        for entry in entries:
-            for key in (entry.session, None):
-                for inbox in self._inboxes.get(key, ()):
+    async def _deliver(self, known: Mapping[str, StreamId]) -> dict[str, StreamId]:
+        """Hands out one read of every stream that has listeners, and returns where each stands."""
+        places = {}
+        for stream in list(self._inboxes):
+            places[stream] = known.get(stream) or await self._newest(stream)
+            if stream not in known:
+                self._send_back(stream)  # What came before this place is each one's own to fetch.
+        for stream, (entries, reached) in (await self._read(places, wait=BLOCK)).items():
+            places[stream], by_session = reached, self._inboxes.get(stream, {})
+            for entry in entries:
+                for inbox in (*by_session.get(entry.session, ()), *by_session.get(None, ())):
                     inbox.put(entry)
-        return place
+        return places
 
-    def _send_all_back(self) -> None:
-        for inboxes in self._inboxes.values():
+    async def _newest(self, stream: str) -> StreamId:
+        newest = await self._connection.call(self._connection.redis.xrevrange, stream, count=1)
+        return stream_id(newest[0][0] if newest else "0-0")
+
+    async def _read(
+        self, places: Mapping[str, StreamId], *, wait: float = 0
+    ) -> dict[str, tuple[list[Entry], StreamId]]:
+        connection, ids = self._connection, {name: spell(id) for name, id in places.items()}
+        found = await connection.call(connection.redis.xread, ids, _PAGE, int(wait * 1000) or None)
+        return {
+            stream.decode(): (list(_entries(rows)), stream_id(rows[-1][0]))
+            for stream, rows in found or ()
+            if rows
+        }
+
+    def _send_back(self, stream: str) -> None:
+        for inboxes in self._inboxes.get(stream, {}).values():
             for inbox in inboxes:
                 inbox.fall_behind()
 
@@ -146,4 +158,5 @@ def _entries(rows: Any) -> Iterator[Entry]:
         with suppress(KeyError, TypeError, ValueError):
             body = fields[b"update"].decode()
             update = json.loads(body)
-            yield Entry(position(id), str(update["session"]), int(update["seq"]), body)
+            if isinstance(update["seq"], int):
+                yield Entry(stream_id(id), str(update["session"]), body)

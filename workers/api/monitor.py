@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from redis import RedisError
 
-from offturn.client.link import Link
+from offturn.client.connection import Connection
 from offturn.errors import Unavailable
 from offturn.store.database import StoreError
 from offturn.tasks.intake.lanes import live_workers
@@ -20,8 +20,8 @@ _FRESH_SECONDS = 0.5
 class Monitor:
     """Everything here blocks, so its callers run on threads."""
 
-    def __init__(self, link: Link, service: Service | None) -> None:
-        self._link, self._service = link, service
+    def __init__(self, connection: Connection, service: Service | None) -> None:
+        self._connection, self._service = connection, service
         self._lock, self._stale_at = threading.Lock(), 0.0
         self._seen: tuple[list[str], Status | None] = [], None
 
@@ -36,7 +36,7 @@ class Monitor:
     def require_worker(self) -> None:
         """Raises `Unavailable` unless a worker is running."""
         with _translated():
-            if not live_workers(self._link.redis, self._link.keys):
+            if not live_workers(self._connection.redis, self._connection.keys):
                 raise Unavailable("No worker is running.")
 
     def look(self) -> tuple[list[str], Status | None]:

@@ -37,9 +37,9 @@ def routes(monitor: Monitor, metrics: Metrics, rules: Rules) -> APIRouter:
         openapi_extra={"security": []},
     )
     def health(request: Request) -> Response:
-        """Judges by the age of waiting work. Only a caller with the token is told the problems."""
+        """Judges by the age of waiting work. Only the operator is told the problems."""
         problems, _ = monitor.look()
-        told = {"problems": problems} if rules.is_trusted(request.headers) else {}
+        told = {"problems": problems} if rules.is_operator(request.headers) else {}
         return JsonResponse({"healthy": not problems, **told}, 503 if problems else 200)
 
     @router.get("/metrics", operation_id="metrics", response_class=PlainTextResponse)

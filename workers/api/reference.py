@@ -24,8 +24,9 @@ TAGS = [
 ]
 
 _INTRODUCTION = """\
-Send each new message with `turn`, and ask for `context` before each model call. Where the API has
-a token, send it as `Authorization: Bearer TOKEN`.
+Send each new message with `turn`, and ask for `context` before each model call. Send your
+token as `Authorization: Bearer TOKEN`. A tenant's token opens its own events and updates, and the
+operator's opens everything. The examples work when they are run from top to bottom.
 
 <details><summary>Error codes</summary>
 
@@ -67,7 +68,7 @@ def complete(document: Json) -> None:
     }
     document["components"]["schemas"]["Refusal"] = standalone(Refusal)
     document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-    document["security"] = [{"token": []}, {}]
+    document["security"] = [{"token": []}]
 
 
 def _meaning(code: str) -> str | None:

@@ -37,13 +37,13 @@ _HEADERS = {
 
 
 class Unauthorized(OffturnError):
-    """The request lacks the API's token."""
+    """The request has no valid token."""
 
     code = "unauthorized"
 
 
 class Forbidden(OffturnError):
-    """The request came from another site's page, or names a host that is not allowed."""
+    """The request is not open to a tenant, came from another site, or names an unlisted host."""
 
     code = "forbidden"
 

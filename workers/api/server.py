@@ -2,12 +2,14 @@
 
 import asyncio
 import socket
+from functools import partial
 from typing import Self
 
-from offturn.client.exchange import Exchange
-from offturn.client.link import Link, finish
+from offturn.client.connection import Connection, finish
+from offturn.client.transport import EventTransport
 from offturn.discovery import Address
 from offturn.tasks.service import Service
+from offturn.tenancy import TenantTokens
 from offturn.wire.decode import Limits
 from offturn.workers.api.app import create_app
 from offturn.workers.api.guard import Rules
@@ -20,12 +22,12 @@ from offturn.workers.http.server import Server, is_local, open_socket
 DEFAULT_PORT = 7380
 _REPLY_SECONDS = 30.0
 _DRAIN_SECONDS = 5
+STALL_SECONDS = 20.0
+"""A reader that takes nothing for this long is cut off."""
 
 
 def listen(settings: ApiSettings, port: int) -> socket.socket:
-    """Opens the API's socket, which is on loopback unless there is a token."""
-    missing = None if settings.api_token else "OFFTURN_API_TOKEN"
-    return open_socket(settings.api_host, port, missing_token=missing)
+    return open_socket(settings.api_host, port, missing_token=None)
 
 
 class Api(Server):
@@ -39,35 +41,39 @@ class Api(Server):
         *,
         limits: Limits,
         service: Service | None,
+        stall_seconds: float = STALL_SECONDS,
     ) -> None:
-        self._link = Link(address.redis_url, address.prefix, blocking=False)
-        self._blocking_link = Link(address.redis_url, address.prefix, blocking=True)
-        self._hub = Hub(self._link)
+        self._connection = Connection(address.redis_url, address.prefix, blocking=False)
+        self._blocking_connection = Connection(address.redis_url, address.prefix, blocking=True)
+        self._hub = Hub(self._connection)
         metrics = Metrics(lambda: self._hub.streams)
+        hget = partial(self._connection.call, self._connection.redis.hget)
         app = create_app(
-            exchange=Exchange(self._link, _REPLY_SECONDS),
+            transport=EventTransport(self._connection, _REPLY_SECONDS),
             hub=self._hub,
-            monitor=Monitor(self._blocking_link, service),
+            monitor=Monitor(self._blocking_connection, service),
             metrics=metrics,
-            rules=Rules(settings, local=is_local(listener)),
+            rules=Rules(
+                settings, TenantTokens(self._connection.keys, hget), local=is_local(listener)
+            ),
             limits=limits,
         )
         super().__init__(
             listener,
             app,
-            stall_seconds=settings.api_stall_seconds,
+            stall_seconds=stall_seconds,
             drain_seconds=_DRAIN_SECONDS,
             on_stall=metrics.stalled.inc,
         )
 
     def __enter__(self) -> Self:
-        link = self._blocking_link
-        finish(link.call(link.redis.ping))
+        connection = self._blocking_connection
+        finish(connection.call(connection.redis.ping))
         return super().__enter__()
 
     def __exit__(self, *_: object) -> None:
         super().__exit__()
-        finish(self._blocking_link.close())
+        finish(self._blocking_connection.close())
 
     async def _serve(self) -> None:
         reading = asyncio.create_task(self._hub.run())
@@ -78,4 +84,4 @@ class Api(Server):
         self._hub.close()  # The server waits for its responses to end, and a stream never would.
         await serving
         reading.cancel()
-        await self._link.close()
+        await self._connection.close()

@@ -10,20 +10,17 @@ from offturn.workers.settings import ENVIRONMENT
 class ApiSettings(BaseSettings):
     model_config = ENVIRONMENT
 
-    api_host: str = Field(
-        default="127.0.0.1", description="The API's address. Any but loopback needs a token."
-    )
+    api_host: str = Field(default="127.0.0.1", description="The API's address.")
     api_port: Port = Field(default=None, description="The API's port. The default is 7380.")
     api_token: Token | None = Field(
-        default=None, description="Callers must send this as `Authorization: Bearer TOKEN`."
+        default=None,
+        description="The operator's token, sent as `Authorization: Bearer TOKEN`. By default"
+        " one is made and kept in the state folder.",
     )
     api_allowed_hosts: HostNames = Field(
         default="",
         description="The host names by which the API and the proxy may be called, with commas"
         " between them.",
-    )
-    api_stall_seconds: float = Field(
-        default=20, gt=0, description="A reader that takes nothing for this long is cut off."
     )
 
     @property

@@ -34,16 +34,17 @@ def browser():
 
 @pytest.fixture
 def visit(browser, stack):
-    """Opens the console. Any script error or request to another site fails the test."""
+    """Opens the console, signed in. Any script error or request to another site fails the test."""
     faults = []
 
-    def go(http, place="", **options):
+    def go(http, place="", token=TOKEN, **options):
         page = stack.enter_context(browser.new_page(reduced_motion="reduce", **options))
         page.on("pageerror", faults.append)
         page.on("console", lambda said: "Policy" in said.text and faults.append(said.text))
         page.on("request", lambda sent: sent.url.startswith(http.url) or faults.append(sent.url))
         page.on("request", lambda sent: TOKEN in sent.url and faults.append(sent.url))
-        page.goto(f"{http.url}/{place}")
+        sign_in = f"{'&' if place else '#'}token={token}" if token else ""
+        page.goto(f"{http.url}/{place}{sign_in}")
         return page
 
     yield go

@@ -7,7 +7,8 @@ from contextlib import ExitStack
 import httpx2
 
 from offturn.discovery import Address
-from offturn.workers.api.server import Api, listen
+from offturn.tenancy import new_token, token_hash
+from offturn.workers.api.server import STALL_SECONDS, Api, listen
 from offturn.workers.api.settings import ApiSettings
 from offturn.workers.wiring import wire
 from tests.support.service import make_settings, new_prefix
@@ -19,9 +20,10 @@ TOKEN = "dummy-token-for-tests"
 class Http(ExitStack):
     """The API in front of a `Running` or `Manual` service."""
 
-    def __init__(self, behind, *, database=True, **settings):
+    def __init__(self, behind, *, database=True, stall_seconds=STALL_SECONDS, **settings):
         super().__init__()
         self.behind, self.wire, self.service = behind, behind.wire, behind.service
+        settings = {"token": TOKEN, **settings}
         settings = ApiSettings(**{f"api_{name}": value for name, value in settings.items()})
         listener = self.enter_context(listen(settings, 0))
         self.port = listener.getsockname()[1]
@@ -29,6 +31,7 @@ class Http(ExitStack):
         options = {
             "limits": self.service.config.limits,
             "service": self.service if database else None,
+            "stall_seconds": stall_seconds,
         }
         self.url = self.enter_context(Api(listener, settings, address, **options)).url
         self.client = self.enter_context(connect(self.url))
@@ -43,16 +46,22 @@ class Http(ExitStack):
         assert response.status_code == 200, response.text
         return response.json()
 
+    def add_tenant(self, name):
+        """Returns the new tenant's token."""
+        token = new_token()
+        self.ok("tenant_set", None, name=name, create=True, token_hash=token_hash(token))
+        return token
+
     def stream(self, *, resume=None, **params):
         return self.enter_context(Stream(self.client, resume=resume, **params))
 
     def socket(self, request):
-        """A connection that has sent `request` and has read nothing."""
+        """A connection that has sent `request`, with the token added, and has read nothing."""
         peer = self.enter_context(socket.socket())
         peer.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
         peer.settimeout(30)
         peer.connect(("127.0.0.1", self.port))
-        peer.sendall(request)
+        peer.sendall(request.replace(b"\r\n", f"\r\nAuthorization: Bearer {TOKEN}\r\n".encode(), 1))
         return peer
 
     def metric(self, name):
@@ -100,8 +109,13 @@ class Stream(ExitStack):
         return dict(line.partition(": ")[::2] for line in iter(self.lines.__next__, ""))
 
 
-def connect(url):
-    return httpx2.Client(base_url=url, trust_env=False, timeout=40)
+def bearer(token):
+    return {"Authorization": f"Bearer {token}"}
+
+
+def connect(url, token=TOKEN):
+    headers = bearer(token) if token else {}
+    return httpx2.Client(base_url=url, headers=headers, trust_env=False, timeout=40)
 
 
 def refusal(response):

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from offturn.errors import Invalid, Unavailable
+from offturn.errors import Unavailable
 from offturn.workers.api.server import listen
 from offturn.workers.api.settings import ApiSettings
 from offturn.workers.cli.processes import _on_port, _sole_user
@@ -26,7 +26,7 @@ def start(stack, tmp_path):
         )
         stack.callback(process.kill)
         ready = next(json.loads(line) for line in process.stderr if b'"ready"' in line)
-        return process, stack.enter_context(connect(ready["console"]))
+        return process, stack.enter_context(connect(ready["console"], token=None))
 
     return run
 
@@ -47,11 +47,6 @@ def test_api_finds_serve_and_both_stop_cleanly_with_streams_open(start, stack, t
         log = process.stderr.read().decode()
         assert process.wait() == 0
         assert not any(word in log for word in (TOKEN, "Private", '"error"', "Traceback")), log
-
-
-def test_an_address_off_loopback_needs_a_token():
-    with pytest.raises(Invalid, match="set OFFTURN_API_TOKEN"):
-        listen(ApiSettings(api_host="0.0.0.0"), 0)
 
 
 def test_a_busy_default_port_gives_way_and_a_chosen_one_does_not():

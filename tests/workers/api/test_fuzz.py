@@ -5,6 +5,7 @@ import sys
 
 from tests.support.servers import clean_environment
 from tests.support.wire import assistant, user
+from tests.workers.api.rig import TOKEN
 
 
 def test_schemathesis_finds_no_fault(shared, tmp_path):
@@ -13,6 +14,7 @@ def test_schemathesis_finds_no_fault(shared, tmp_path):
     (tmp_path / "schemathesis.toml").write_text("[parameters]\ntimeout = 50\n")
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{shared.url}/v1/openapi.json"]
     command += ["--phases", "fuzzing", "--seed", "1", "--max-examples", "5"]
+    command += ["--header", f"Authorization: Bearer {TOKEN}"]
     command += ["--suppress-health-check", "all", "--request-timeout", "60"]
     command += ["--exclude-path", "/v1/updates"]  # Its answer never ends.
     # Some rules are beyond a schema, such as that a cursor comes from an earlier page.

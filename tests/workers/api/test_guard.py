@@ -1,13 +1,15 @@
-"""No web page reaches a local API, and nobody reaches a guarded one without its token."""
+"""No web page reaches a local API, and nobody reaches it without a token."""
 
 import pytest
 
+from offturn.client.connection import finish
 from offturn.errors import Invalid
-from offturn.workers.api.guard import Rules
+from offturn.tenancy import new_token
+from offturn.workers.api.guard import Caller, Rules
 from offturn.workers.api.responses import Forbidden
 from offturn.workers.api.settings import ApiSettings
 from offturn.workers.settings import load
-from tests.workers.api.rig import TOKEN, refusal
+from tests.workers.api.rig import TOKEN, bearer, refusal
 
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
 
@@ -56,18 +58,26 @@ def test_a_listed_name_is_let_in_whether_or_not_a_proxy_keeps_the_host(serve, ru
 
 
 def test_off_loopback_any_host_name_serves_unless_some_are_listed():
-    headers = {"host": "api:7380", "authorization": BEARER["Authorization"]}
-    Rules(ApiSettings(api_token=TOKEN), local=False).check(headers, "/metrics")
-    listed = Rules(ApiSettings(api_token=TOKEN, api_allowed_hosts="chat.example"), local=False)
-    listed.check(headers, "/healthz")
+    def admit(path, **settings):
+        rules = Rules(ApiSettings(api_token=TOKEN, **settings), None, local=False)
+        return finish(rules.admit({"host": "api:7380", "authorization": f"Bearer {TOKEN}"}, path))
+
+    assert admit("/metrics") == Caller(None)
+    assert admit("/healthz", api_allowed_hosts="chat.example") is None
     with pytest.raises(Forbidden):
-        listed.check(headers, "/metrics")
+        admit("/metrics", api_allowed_hosts="chat.example")
 
 
-def test_with_a_token_every_route_that_holds_data_needs_it(serve, running):
+def test_there_is_no_api_without_a_token():
+    with pytest.raises(Invalid, match="OFFTURN_API_TOKEN"):
+        Rules(ApiSettings(), None, local=True)
+
+
+def test_every_route_that_holds_data_needs_the_token(serve, running):
     http = serve(running(), token=f"{TOKEN}\n")
+    del http.client.headers["Authorization"]
     wrong = [{}, {"Authorization": TOKEN}, {"Authorization": f"Bearer {TOKEN}x"}]
-    wrong.append({"Authorization": b"Bearer \xe9"})
+    wrong += [{"Authorization": b"Bearer \xe9"}, bearer(new_token())]
     for path, methods in http.get("/v1/openapi.json").json()["paths"].items():
         for method, operation in methods.items():
             url = path.format(id="1", name="event")

@@ -34,10 +34,9 @@ def test_every_error_code_and_update_type_is_explained(document):
     assert all(meanings[name].endswith(".") for name in [*STATUSES, *UPDATES])
 
 
-def test_every_event_has_an_example_that_works(shared, document):
+def test_every_event_has_an_example_and_they_work_in_the_order_of_the_page(shared, document):
     assert EXAMPLES.keys() == EVENTS.keys()
-    for kind in EXAMPLES:
-        path = f"/v1/events/{kind}"
+    for path in (each for each in document["paths"] if each.startswith("/v1/events/")):
         body = document["paths"][path]["post"]["requestBody"]["content"]["application/json"]
         response = shared.post(path, json=body["example"])
-        assert response.status_code == 200, (kind, response.text)
+        assert response.status_code == 200, (path, response.text)

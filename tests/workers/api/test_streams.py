@@ -141,3 +141,8 @@ def test_a_reader_that_stalls_is_dropped(serve, manual):
     flood(http, 4000)
     eventually(lambda: http.metric("offturn_http_stalled_readers_total") == 1)
     eventually(lambda: http.metric("offturn_http_streams") == 0)
+
+
+def test_a_stream_ends_after_the_seconds_that_were_asked_for(shared):
+    rename(shared, "brief", "A")
+    assert '"title":"A"' in shared.get("/v1/updates?session=brief&after=0&seconds=2").text
