@@ -1,6 +1,7 @@
 """A Discord bot that opens a thread when mentioned, and chats there.
 
-`!undo` takes a turn back, and editing a message starts the chat again from that message.
+`!undo` takes a turn back, and editing a message starts the chat again from that message. In a
+group, an edit changes that message alone.
 
 Start `offturn serve`, and `offturn bot discord` to have the threads renamed. Set ANTHROPIC_API_KEY
 and OFFTURN_DISCORD_TOKEN, and run: python examples/discord_gateway.py

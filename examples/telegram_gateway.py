@@ -1,6 +1,7 @@
 """A Telegram bot that holds one session for each forum topic.
 
-/undo takes a turn back, and editing a message starts the chat again from that message.
+/undo takes a turn back, and editing a message starts the chat again from that message. In a
+group, an edit changes that message alone.
 
 Start `offturn serve`, and `offturn bot telegram` to have the topics renamed. Set ANTHROPIC_API_KEY
 and OFFTURN_TELEGRAM_TOKEN, and run: python examples/telegram_gateway.py

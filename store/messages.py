@@ -2,23 +2,36 @@
 
 import json
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 from hashlib import blake2b
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, insert, literal, select, true, update
+from sqlalchemy import ColumnElement, case, delete, insert, literal, select, true, update
 
 from offturn.jsonio import Json, dumps
-from offturn.messages import Message
+from offturn.messages import Message, parse
+from offturn.messages.hashing import content_hash
 from offturn.store import records
 from offturn.store.tables import messages, views
 from offturn.store.transaction import Transaction, per_statement
 
+_HASHES_PER_UPDATE = 500
 _m = messages.c
 _ACTIVE = _m.active == true()
 _BESIDE = (views.c.session == _m.session) & (views.c.position == _m.position)
+_IN_HISTORY = _ACTIVE & _m.dropped.is_not(True)
 _SELECT = select(
-    _m.position, _m.body, _m.size, _m.active, _m.turn, _m.asker, views.c.body, _m.at
+    *(_m.position, _m.body, _m.size, _m.active, _m.turn, _m.asker),
+    *(views.c.body, _m.at, _m.content_hash, _m.dropped),
 ).select_from(messages.outerjoin(views, _BESIDE))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tombstone(Message):
+    """What stands in the place of an erased message."""
+
+    sent_hash: str
+    """The `content_hash` of the message as it was sent."""
 
 
 class Stored(NamedTuple):
@@ -34,10 +47,35 @@ class Stored(NamedTuple):
     view: Json | None = None
     at: float | None = None
     """When it was sent, in seconds since 1970. Messages from before schema 0002 have no time."""
+    sent_hash: str | None = None
+    """The `content_hash` of what was sent, if a sync or an erasure has had cause to store it."""
+    dropped: bool = False
+    """Whether it has left the caller's history. It is then searchable, but in no context."""
 
     @property
     def id(self) -> str:
         return f"m{self.position}"
+
+    @property
+    def content_hash(self) -> str:
+        """The hash of the message as it was sent, even if it has since been erased."""
+        return self.sent_hash or content_hash(parse(self.message))
+
+    @property
+    def parsed(self) -> Message:
+        """The message, which is a `Tombstone` if it was erased."""
+        message = parse(self.message)
+        if self.sent_hash and self.sent_hash != content_hash(message):
+            return Tombstone(self.message, sent_hash=self.sent_hash)
+        return message
+
+
+class Place(NamedTuple):
+    """An active message without its text."""
+
+    position: int
+    content_hash: str
+    dropped: bool
 
 
 def position_of(id: str) -> int | None:
@@ -55,24 +93,39 @@ def add(
     asker: str | None,
     *,
     at: float | None,
+    active: bool = True,
 ) -> Stored:
-    body, meta_id = records.dump(message.raw), message.meta("id")
-    if not body.isascii():
-        body = dumps(message.raw)  # This is slower, but its length is its size in bytes.
     row = {
         "session": session,
         "position": position,
-        "active": True,
-        "is_system": message.is_system,
+        "active": active,
         "turn": turn,
         "asker": None if asker is None else dumps(asker),
+        "at": at,
+        **_columns(message),
+    }
+    tx.add(messages, row)
+    return Stored(position, message.raw, row["size"], active, turn, asker, at=at)
+
+
+def overwrite(tx: Transaction, session: str, position: int, message: Message) -> None:
+    """Puts another message at a position, and removes the view that was made of the old one."""
+    chosen = _m.session == session, _m.position == position
+    tx.execute(update(messages).where(*chosen).values(_columns(message)), messages)
+    tx.execute(delete(views).where(views.c.session == session, views.c.position == position), views)
+
+
+def _columns(message: Message) -> Json:
+    body, meta_id = records.dump(message.raw), message.meta("id")
+    if not body.isascii():
+        body = dumps(message.raw)  # This is slower, but its length is its size in bytes.
+    return {
+        "is_system": message.is_system,
         "meta_id": None if meta_id is None else text_hash(meta_id),
         "size": len(body),
         "body": body,
-        "at": at,
+        "content_hash": message.sent_hash if isinstance(message, Tombstone) else None,
     }
-    tx.add(messages, row)
-    return Stored(position, message.raw, len(body), True, turn, asker, at=at)
 
 
 def copy(tx: Transaction, source: str, target: str, *, upto: int, offset: int) -> None:
@@ -86,6 +139,48 @@ def copy(tx: Transaction, source: str, target: str, *, upto: int, offset: int) -
 def deactivate(tx: Transaction, session: str, *, first: int, last: int) -> None:
     chosen = (_m.session == session, _m.position.between(first, last), _ACTIVE)
     tx.execute(update(messages).where(*chosen).values(active=False), messages)
+
+
+def set_dropped(tx: Transaction, session: str, positions: Sequence[int], *, dropped: bool) -> None:
+    for run in per_statement(positions):
+        chosen = _m.session == session, _m.position.in_(run)
+        tx.execute(update(messages).where(*chosen).values(dropped=dropped), messages)
+
+
+def merge_turn(tx: Transaction, session: str, turn: int, *, after: int) -> None:
+    """If a user turn has no ask left, joins it to the one before and renumbers the later ones."""
+    if _positions(tx, session, _m.turn == turn, _m.asker.is_not(None)):
+        return
+    later = _m.session == session, _m.position > after, _ACTIVE, _m.turn >= turn
+    tx.execute(update(messages).where(*later).values(turn=_m.turn - 1), messages)
+
+
+def places(tx: Transaction, session: str, *, after: int, most_dropped: int) -> list[Place]:
+    """Returns the caller's history after a position, with the latest messages dropped from it.
+
+    A message is read and hashed the first time that it is listed, and never again.
+    """
+    query = select(_m.position, _m.content_hash, _m.dropped)
+    query = query.where(_m.session == session, _m.position > after)
+    dropped = query.where(_ACTIVE, _m.dropped == true()).order_by(_m.position.desc())
+    rows = [
+        *tx.execute(query.where(_IN_HISTORY), messages),
+        *tx.execute(dropped.limit(most_dropped), messages),
+    ]
+    unhashed = at(tx, session, [position for position, stored, _ in rows if stored is None])
+    hashes = {each.position: each.content_hash for each in unhashed}
+    for run in per_statement(list(hashes), _HASHES_PER_UPDATE):
+        each = case({position: hashes[position] for position in run}, value=_m.position)
+        chosen = _m.session == session, _m.position.in_(run)
+        tx.execute(update(messages).where(*chosen).values(content_hash=each), messages)
+    return sorted(Place(at, stored or hashes[at], bool(gone)) for at, stored, gone in rows)
+
+
+def erased(tx: Transaction, session: str, hashes: Collection[str]) -> list[Stored]:
+    """Returns what is left of the erased messages that were sent with one of these hashes."""
+    runs = per_statement(list(hashes))
+    found = [each for run in runs for each in _load(tx, session, _m.content_hash.in_(run))]
+    return [each for each in found if isinstance(each.parsed, Tombstone)]
 
 
 def at(tx: Transaction, session: str, positions: Collection[int]) -> list[Stored]:
@@ -102,10 +197,10 @@ def backwards(tx: Transaction, session: str, *, before: int, step: int = 32) -> 
 
 
 def forwards(tx: Transaction, session: str, *, after: int) -> Iterator[Stored]:
-    """Yields active messages, oldest first, and loads only a little more than is read."""
+    """Yields the messages of the caller's history, loading only a little more than is read."""
     step = 4
     while True:
-        found = _load(tx, session, _ACTIVE, _m.position > after, first=step)
+        found = _load(tx, session, _IN_HISTORY, _m.position > after, first=step)
         yield from found
         if len(found) < step:
             return
@@ -175,6 +270,7 @@ def _load(
 ) -> list[Stored]:
     query = _SELECT.where(_m.session == session, *chosen)
     query = query.order_by(_m.position.desc() if last else _m.position).limit(first or last)
+    rows = tx.execute(query, messages, views)
     return [
         Stored(
             position,
@@ -185,10 +281,10 @@ def _load(
             asker and json.loads(asker),
             view and json.loads(view),
             sent_at,
+            sent_hash,
+            bool(dropped),
         )
-        for position, body, size, is_active, turn, asker, view, sent_at in tx.execute(
-            query, messages, views
-        )
+        for position, body, size, is_active, turn, asker, view, sent_at, sent_hash, dropped in rows
     ]
 
 

@@ -13,16 +13,17 @@ from offturn.client.fallback import Prepared
 from offturn.client.history import M, UndoneHistory, rewind_list
 from offturn.client.options import (
     ChangeOptions,
-    HistoryOptions,
     Id,
     ModelOptions,
     OpeningOptions,
     Options,
+    SyncedTurnOptions,
+    SyncOptions,
     TurnOptions,
     UsageOptions,
     new_event,
 )
-from offturn.client.sdk import Data, Messages, as_messages
+from offturn.client.sdk import Data, Messages, as_message, as_messages
 from offturn.client.session_cache import HashedHistory, SessionCache
 from offturn.client.subscription import AsyncSubscription, Names, Subscription, subscribe
 from offturn.client.syncer import Syncer
@@ -32,6 +33,7 @@ from offturn.messages import Message
 from offturn.sized_cache import SizedCache
 from offturn.wire import replies
 from offturn.wire.events import Format
+from offturn.wire.replies.erasure import MessagesErased
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -124,20 +126,14 @@ class AsyncClient:
         return await self._syncer.context(event, options.get("timeout"))
 
     async def sync(
-        self,
-        session: Id,
-        history: Iterable[Data],
-        *,
-        fork_from: Id | None = None,
-        **options: Unpack[TurnOptions],
+        self, session: Id, history: Iterable[Data], **options: Unpack[SyncedTurnOptions]
     ) -> replies.Synced:
         """Makes the session's messages match your whole history.
 
         What the session already has stays, what you took back or edited is undone, and the rest is
         added. Unless you give an `event_id`, only what is new travels to the service.
         """
-        messages = as_messages(history)
-        event = new_event("sync", session, options, messages=messages, fork_from=fork_from)
+        event = new_event("sync", session, options, messages=as_messages(history))
         return replies.Synced.model_validate(await self._syncer.sync(event, options.get("timeout")))
 
     async def context_for(
@@ -146,9 +142,8 @@ class AsyncClient:
         history: Iterable[Data] | Sequence[Message],
         *,
         volatile: str | None = None,
-        fork_from: Id | None = None,
         read_only: bool = False,
-        **options: Unpack[HistoryOptions],
+        **options: Unpack[SyncOptions],
     ) -> Prepared:
         """Syncs your whole history and returns the next context, even if the service is down.
 
@@ -160,8 +155,7 @@ class AsyncClient:
         `read_only` is for a side request, such as your own summary of the chat. It stores nothing,
         and shares the prompt cache for as long as the history agrees with the session.
         """
-        fields = {"volatile": volatile, "fork_from": fork_from, "read_only": read_only}
-        event = new_event("sync", session, options, **fields)
+        event = new_event("sync", session, options, volatile=volatile, read_only=read_only)
         timeout = _timeout(options, DEADLINE_SECONDS)
         if parsed := _as_parsed(history):
             # The interceptor's messages are checked and never changed, so they need no copies.
@@ -297,6 +291,14 @@ class AsyncClient:
         ask = self._asking_within(options.get("timeout"))
         return await rewind_list(ask, event, history, ignore=ignore, with_ids=with_ids)
 
+    async def edit(
+        self, session: Id, message_id: Id, message: Data, **options: Unpack[ChangeOptions]
+    ) -> replies.Appended:
+        """Replaces one message, by our id or its `meta.id`, and leaves those after it."""
+        fields = {"message_id": message_id, "message": as_message(message)}
+        event = new_event("edit", session, options, **fields)
+        return await self._request(replies.Appended, event, options)
+
     async def fork(
         self,
         session: Id,
@@ -308,6 +310,24 @@ class AsyncClient:
         """Starts `session` as a copy of `source`, up to and including `message_id` if given."""
         event = new_event("fork", session, options, source=source, message_id=message_id)
         return await self._request(replies.Forked, event, options)
+
+    async def erase(
+        self,
+        session: Id,
+        *,
+        message_ids: Sequence[Id] | None = None,
+        author: Id | None = None,
+        **options: Unpack[ChangeOptions],
+    ) -> MessagesErased:
+        """Removes the text of some messages, or of all that one author said, for good.
+
+        The session goes on, and a later sync does not bring the text back.
+        """
+        event = new_event("erase", session, options, message_ids=message_ids, author=author)
+        try:
+            return await self._request(MessagesErased, event, options)
+        finally:
+            self._syncer.forget(session)
 
     async def delete(self, session: Id, **options: Unpack[ChangeOptions]) -> None:
         """Removes the session's text for good."""
@@ -401,13 +421,14 @@ class AsyncClient:
         *,
         search: str | None = None,
         search_ids: bool = False,
+        owner_search: str | None = None,
         cursor: str | None = None,
         limit: int | None = None,
         **options: Unpack[Options],
     ) -> replies.SessionList:
         """Returns a page of the owner's sessions, or of all, latest activity first."""
         fields = {"search": search, "search_ids": search_ids, "cursor": cursor, "limit": limit}
-        event = new_event("list", None, options, **fields)
+        event = new_event("list", None, options, owner_search=owner_search, **fields)
         return await self._request(replies.SessionList, event, options)
 
     async def costs(
@@ -418,13 +439,15 @@ class AsyncClient:
         until: float | None = None,
         by: Literal["tenant", "owner", "session", "model", "day"] | None = None,
         model: str | None = None,
+        limit: int | None = None,
         **options: Unpack[Options],
     ) -> replies.CostReport:
         """Reports the cost and the saving of a session, of an owner's sessions, or of all.
 
         `since` and `until` are seconds since 1970. With `by`, the report also has `groups`.
         """
-        event = new_event("costs", session, options, since=since, until=until, by=by, model=model)
+        fields = {"since": since, "until": until, "by": by, "model": model, "limit": limit}
+        event = new_event("costs", session, options, **fields)
         return await self._request(replies.CostReport, event, options)
 
     async def updates(
@@ -524,7 +547,9 @@ class Client:
     compact = _blocking(AsyncClient.compact)
     rewind = _blocking(AsyncClient.rewind)
     rewind_history = _blocking(AsyncClient.rewind_history)
+    edit = _blocking(AsyncClient.edit)
     fork = _blocking(AsyncClient.fork)
+    erase = _blocking(AsyncClient.erase)
     delete = _blocking(AsyncClient.delete)
     delete_all = _blocking(AsyncClient.delete_all)
     get = _blocking(AsyncClient.get)

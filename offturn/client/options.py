@@ -57,6 +57,13 @@ class HistoryOptions(ModelOptions, SessionOptions, total=False):
     context_lost: bool
 
 
+class SyncOptions(HistoryOptions, total=False):
+    """What comes with a whole history."""
+
+    fork_from: Id | None
+    compacted: bool
+
+
 class UsageOptions(ModelOptions, total=False):
     """What the provider billed for a reply."""
 
@@ -68,6 +75,10 @@ class UsageOptions(ModelOptions, total=False):
 
 class TurnOptions(HistoryOptions, UsageOptions, ChangeOptions, total=False):
     context_id: str | None
+
+
+class SyncedTurnOptions(SyncOptions, TurnOptions, total=False):
+    """What comes with a whole history that may end in a reply."""
 
 
 def new_event(type: str, session: Id | None, options: Mapping[str, Any], **fields: Any) -> Json:

@@ -88,7 +88,7 @@ class EventTransport:
     def __init__(self, connection: Connection, timeout: float, tenant: str | None = None) -> None:
         self.connection, self.timeout = connection, timeout
         self.tenant = _checked_tenant(tenant)
-        """Whose namespace the events are in. With None, each event may name its own."""
+        """Whose namespace the events are in, unless they name one themselves."""
         self.breaker = CircuitBreaker(self)
         lanes = os.environ.get("OFFTURN_LANES", "").strip() or str(DEFAULT_LANES)
         if not lanes.isdecimal() or not int(lanes):
@@ -148,7 +148,7 @@ class EventTransport:
         fields = dict(event)
         if fields.get("id") is None:
             fields["id"] = new_id()
-        if self.tenant:
+        if self.tenant and fields.get("tenant") is None:
             fields["tenant"] = self.tenant
         return fields
 

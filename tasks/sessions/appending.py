@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 from offturn.errors import Conflict, Invalid, NotFound
 from offturn.jsonio import Json
+from offturn.messages import Message
 from offturn.store import prompts
 from offturn.store.messages import Stored
 from offturn.store.session import Session
 from offturn.tasks import context
-from offturn.tasks.sessions import forks, lifecycle, matching, prefixes, rewind, transcript
+from offturn.tasks.sessions import forks, lifecycle, matching, prefixes, rewriting, transcript
+from offturn.tasks.sessions.sync_state import SyncState
 from offturn.tasks.titles import automatic
 from offturn.tasks.unit_of_work import UnitOfWork
 from offturn.wire.events import GetContext, Sync, Turn
@@ -47,27 +49,34 @@ def sync(work: UnitOfWork, event: Sync) -> Json | None:
         after = _key_in(session, event.after, event)
     found = matching.match(work, session, as_turn.messages, event.format, after=after)
     lifecycle.open_session(work, event)
-    undone, revision = 0, session.revision
-    rest_may_follow = event.incomplete and not found.new
-    if found.position < transcript.last_position(session) and not rest_may_follow:
-        start = transcript.position_after(session, found.position)
-        undone = rewind.undo_from(work, session, start).messages
-    kept = transcript.length(session)
-    stored = _append(work, session, as_turn, found.new, revised=session.revision != revision)
-    prefixes.note_stored(work, session, found, stored)
+    revision = session.revision
+    rewrite = rewriting.plan(work, session, found, event)
+    undone = rewriting.carry_out(work, session, rewrite)
+    kept = transcript.length(session) - len(rewrite.replaced)
+    if rewrite.positions:
+        # The caller has changed what its new replies follow, so no context of ours precedes them.
+        as_turn = as_turn.model_copy(update={"bypassed": True})
+    new = rewriting.without_erased(work, session, found.new[rewrite.placed :])
+    stored = _append(work, session, as_turn, new, revised=session.revision != revision)
+    placed = [rewrite.last_kept] if rewrite.placed else []
+    prefixes.note_stored(work, session, found, placed + [each.position for each in stored])
     reply = {
         "revision": session.revision,
         "kept": kept,
         "undone": undone,
-        "added": len(stored),
+        "added": len(stored) + len(rewrite.replaced),
         "history_id": _history_id(session, found.key) if found.key else None,
     }
     return _with_context(work, event, reply)
 
 
 def _branch(work: UnitOfWork, session: Session, event: Sync, source: Session) -> None:
-    """Starts an empty session with the messages that the history shares with the source."""
-    if not source.live or source.owner != (event.owner or session.owner):
+    """Starts an empty session with the messages that the history shares with the source.
+
+    A source that was rewritten may hold text among those messages that this caller never sent.
+    """
+    is_own = source.live and source.owner == (event.owner or session.owner)
+    if not is_own or SyncState.of(source).rewritten:
         return
     if upto := matching.shared_beginning(work, source, event.messages).position:
         lifecycle.open_session(work, event)
@@ -106,7 +115,7 @@ def _append(
     work: UnitOfWork,
     session: Session,
     event: Turn,
-    new: Sequence[Json],
+    new: Sequence[Json | Message],
     *,
     revised: bool = False,
 ) -> list[Stored]:

@@ -6,7 +6,6 @@ edit, each change would undo the whole chat. So once that message changes, it be
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import cast, get_args
 
 from offturn.jsonio import Json
@@ -62,12 +61,12 @@ def with_prompt_lifted(work: UnitOfWork, session: Session, event: Turn) -> Turn:
     if not SyncState.of(session).lifts_prompt:
         if not _make_room_for_prompt(work, session, event):
             return event
-        replace(SyncState.of(session), lifts_prompt=True).save(session)
+        SyncState.of(session).save(session, lifts_prompt=True)
     return event.model_copy(update={"system": prompt.text, "messages": rest})
 
 
 def _make_room_for_prompt(work: UnitOfWork, session: Session, event: Turn) -> bool:
-    """Says whether the history is the stored chat under a new prompt, and sets an old one aside."""
+    """Says whether the history is the stored chat under a new prompt, and undoes an old one."""
     sent, *rest = event.messages
     if not session.spans or prefixes.is_served_prompt(session, sent):
         return False
@@ -82,9 +81,9 @@ def _make_room_for_prompt(work: UnitOfWork, session: Session, event: Turn) -> bo
     found = match(work, session, [first.message, *rest], event.format)
     if found.position <= first.position:
         return False
-    transcript.drop_first(work, session)
+    transcript.remove(work, session, [first])
     prefixes.start_again(work, session, rest[: len(rest) - len(found.new)], found.position)
-    context.after_prompt_dropped(work, session, first.position)
+    context.after_rewrite(work, session, first.position, retire_summaries=False)
     return True
 
 

@@ -7,13 +7,13 @@ was summarised, shrunk or added in it.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import accumulate
 
 from offturn.context.render.rendered import Rendered
 from offturn.errors import Conflict
 from offturn.jsonio import Json
-from offturn.messages import parse
+from offturn.messages import Message, parse
 from offturn.messages.hashing import content_hash, prefix_hashes
 from offturn.store import messages, prefixes
 from offturn.store.session import Session
@@ -31,7 +31,7 @@ class Match:
 
     position: int
     """The last stored message that the history has too, or 0."""
-    new: Sequence[Json]
+    new: Sequence[Message]
     """The history's messages after that one."""
     new_keys: Sequence[str]
     key: str
@@ -42,26 +42,26 @@ def match(work: UnitOfWork, session: Session, history: Sequence[Json], *, after:
     """Compares a history with the transcript. It continues the history whose key is `after`."""
     if not after and history and is_served_prompt(session, history[0]):
         history = history[1:]
-    keys = _running_keys(after, history)
+    parsed = list(map(parse, history))
+    keys = prefix_hashes(map(content_hash, parsed), after)
     count, position = _longest_known(work, session, keys)
     # Messages that came by `turn` have no keys until a sync first meets them.
     for stored in _stored_after(work, session, position) if count < len(history) else ():
-        if _next_key(keys[count], stored.message) != keys[count + 1]:
+        if stored.content_hash != content_hash(parsed[count]):
             break
         count, position = count + 1, stored.position
         prefixes.put(work.tx, session.id, [(keys[count], position)])
         if count == len(history):
             break
-    return Match(position=position, new=history[count:], new_keys=keys[count + 1 :], key=keys[-1])
+    return Match(position=position, new=parsed[count:], new_keys=keys[count + 1 :], key=keys[-1])
 
 
-def note_stored(
-    work: UnitOfWork, session: Session, found: Match, stored: Sequence[messages.Stored]
-) -> None:
-    """Records where the new messages of a history were stored."""
-    positions = [each.position for each in stored]
-    prefixes.put(work.tx, session.id, zip(found.new_keys, positions, strict=True))
-    SyncState.of(session).save(session)
+def note_stored(work: UnitOfWork, session: Session, found: Match, positions: Sequence[int]) -> None:
+    """Records the positions of a history's last messages."""
+    keys = found.new_keys[len(found.new_keys) - len(positions) :]
+    prefixes.put(work.tx, session.id, zip(keys, positions, strict=True))
+    if not session.syncing:
+        SyncState().save(session)
 
 
 def note_served(work: UnitOfWork, session: Session, served: Rendered, epoch: int | None) -> None:
@@ -84,14 +84,14 @@ def note_served(work: UnitOfWork, session: Session, served: Rendered, epoch: int
     prefixes.put(work.tx, session.id, [(key, position) for key, position in known if position])
     # The last message may hold text for this call alone, so the next context hashes it again.
     more = max(0, len(keys) - 2)
-    replace(done, hashed=done.hashed + more, key=keys[more], upto=upto[more]).save(session)
+    done.save(session, hashed=done.hashed + more, key=keys[more], upto=upto[more])
 
 
 def start_again(work: UnitOfWork, session: Session, history: Sequence[Json], position: int) -> None:
     """Forgets every key, and records that this history stands for the messages up to a position."""
     prefixes.remove(work.tx, session.id, start=0)
     prefixes.put(work.tx, session.id, [(_running_keys("", history)[-1], position)])
-    SyncState().save(session)
+    SyncState.of(session).without_context(prompt_key="").save(session)
 
 
 def copy_to_fork(
@@ -99,7 +99,8 @@ def copy_to_fork(
 ) -> None:
     if source.syncing:
         prefixes.copy(work.tx, source.id, session.id, upto=upto, offset=offset)
-        SyncState.of(source).without_context().save(session)
+        state = SyncState.of(source).without_context()
+        state.save(session, changing=[each + offset for each in state.changing if each <= upto])
 
 
 def is_served_prompt(session: Session, message: Json) -> bool:
@@ -109,12 +110,12 @@ def is_served_prompt(session: Session, message: Json) -> bool:
 
 def _before_context(state: SyncState, served: Rendered, epoch: int) -> SyncState:
     """Leaves the session's `system` out of the keys, as callers may hand it back or not."""
-    state = replace(state.without_context(), epoch=epoch, prompt_key="")
+    state = state.without_context(epoch=epoch, prompt_key="")
     if not served.messages or served.positions[0] or not parse(served.messages[0]).is_system:
         return state
     prompt, *following = (_next_key("", each) for each in served.messages[:2])
     # If the history itself starts with the same message, that one must not be taken for ours.
-    return replace(state, hashed=1, prompt_key="" if prompt in following else prompt)
+    return state.without_context(hashed=1, prompt_key="" if prompt in following else prompt)
 
 
 def _running_keys(start: str, history: Sequence[Json]) -> list[str]:

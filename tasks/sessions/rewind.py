@@ -59,8 +59,9 @@ def undo_from(
     kept_at: float | None = None,
     *,
     retry: bool = False,
+    keep_title: bool = False,
 ) -> UndoneCounts:
-    """Sets the messages from position `start` on aside, and stores `keep` in their place."""
+    """Undoes the messages from position `start` on, and stores `keep` in their place."""
     turns_before = session.turns
     messages_undone = transcript.cut(work, session, start)
     turns_undone = turns_before - session.turns
@@ -68,7 +69,8 @@ def undo_from(
     session.revision += 1
     session.updated_at = work.now
     work.emit(session, "rewound", turns_undone=turns_undone, revision=session.revision)
-    automatic.after_rewind(work, session, turns_before - turns_undone, retry=retry)
+    if not keep_title:
+        automatic.after_rewind(work, session, turns_before - turns_undone, retry=retry)
     suggestions.restart(work, session)
     context.after_rewind(work, session, start)
     return UndoneCounts(turns_undone, messages_undone)

@@ -1,49 +1,41 @@
 """What a session remembers between syncs. A session that was never synced has none of it."""
 
-from dataclasses import dataclass
 from typing import Self
 
-from offturn.store.records import optional
+import msgspec
+
+from offturn.store.records import Unreadable
 from offturn.store.session import Session
 
 
-@dataclass(frozen=True, kw_only=True)
-class SyncState:
+class SyncState(msgspec.Struct, frozen=True, kw_only=True):
     epoch: int = 0
     """The epoch of the last context that was served."""
-    hashed: int = 0
+    hashed: int = msgspec.field(default=0, name="count")
     """How many messages of that context have been hashed."""
     key: str = ""
-    """The key of those messages."""
+    """The prefix hash of those messages."""
     upto: int = 0
     """The last stored message that they stand for."""
-    prompt_key: str = ""
-    """The key of the session's `system`, if that context had it as its first message."""
-    lifts_prompt: bool = False
+    prompt_key: str = msgspec.field(default="", name="prompt")
+    """The prefix hash of the session's `system`, if that context had it as its first message."""
+    lifts_prompt: bool = msgspec.field(default=False, name="lifts")
     """Whether a system message at the start of a history is taken as the session's `system`."""
+    rewritten: bool = False
+    """Whether messages were ever dropped or replaced while later ones stayed."""
+    changing: tuple[int, ...] = ()
+    """The positions of the opening messages that the caller rewrites, such as its own summary."""
 
     @classmethod
     def of(cls, session: Session) -> Self:
-        stored = session.syncing
-        return cls(
-            epoch=optional(stored, "epoch", int, 0),
-            hashed=optional(stored, "count", int, 0),
-            key=optional(stored, "key", str, ""),
-            upto=optional(stored, "upto", int, 0),
-            prompt_key=optional(stored, "prompt", str, ""),
-            lifts_prompt=optional(stored, "lifts", bool, False),
-        )
+        try:
+            return msgspec.convert(session.syncing, cls)
+        except msgspec.ValidationError as error:
+            raise Unreadable(f"What the session remembers of its syncs: {error}.") from None
 
-    def save(self, session: Session) -> None:
-        session.syncing = {
-            "epoch": self.epoch,
-            "count": self.hashed,
-            "key": self.key,
-            "upto": self.upto,
-            "prompt": self.prompt_key,
-            "lifts": self.lifts_prompt,
-        }
+    def save(self, session: Session, **changes: object) -> None:
+        session.syncing = msgspec.to_builtins(msgspec.structs.replace(self, **changes))
 
-    def without_context(self) -> Self:
+    def without_context(self, **changes: object) -> Self:
         """Returns the state from which the next context is hashed from its start."""
-        return type(self)(prompt_key=self.prompt_key, lifts_prompt=self.lifts_prompt)
+        return msgspec.structs.replace(self, **{"hashed": 0, "key": "", "upto": 0, **changes})

@@ -1,20 +1,20 @@
-"""How a transcript changes: messages are appended or copied, or its end is set aside."""
+"""How a transcript changes: messages are appended, copied, replaced or undone."""
 
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from offturn.jsonio import Json
-from offturn.messages import parse
+from offturn.messages import Message, parse
 from offturn.messages.turns import TurnPlace, advance
 from offturn.store import messages, prefixes
-from offturn.store.messages import Stored
+from offturn.store.messages import Stored, Tombstone
 from offturn.store.session import Session
 from offturn.tasks.replies import MessageIds
 from offturn.tasks.unit_of_work import UnitOfWork
 
 
 def append(
-    work: UnitOfWork, session: Session, new: Iterable[Json], *, at: float | None
+    work: UnitOfWork, session: Session, new: Iterable[Json | Message], *, at: float | None
 ) -> list[Stored]:
     settings, place, stored = work.settings(session), TurnPlace(session.turn, session.asker), []
     for message in map(parse, new):
@@ -41,11 +41,33 @@ def cut(work: UnitOfWork, session: Session, start: int) -> int:
     return before - length(session)
 
 
-def drop_first(work: UnitOfWork, session: Session) -> None:
-    """Makes the first message inactive. Others must follow it."""
-    (first, last), *later = session.spans
-    messages.deactivate(work.tx, session.id, first=first, last=first)
-    session.spans = [[first + 1, last], *later] if first < last else later
+def replace(work: UnitOfWork, session: Session, old: Stored, new: Message) -> None:
+    """Puts a message in another's place, with its id and turn. The old one is kept as undone."""
+    session.last_position += 1
+    row = session.id, session.last_position, old.parsed, old.turn, old.asker
+    messages.add(work.tx, *row, at=old.at, active=False)
+    messages.overwrite(work.tx, session.id, old.position, new)
+
+
+def erase(work: UnitOfWork, session: Session, old: Stored, tombstone: Json) -> None:
+    """Overwrites a message's text. Its hash stays, so that a sync does not bring the text back."""
+    erased = Tombstone(tombstone, sent_hash=old.content_hash)
+    messages.overwrite(work.tx, session.id, old.position, erased)
+    session.has_erasures = True
+
+
+def remove(work: UnitOfWork, session: Session, gone: Sequence[Stored]) -> None:
+    """Undoes some active messages, given in order, and leaves those around them."""
+    for each in gone:
+        messages.deactivate(work.tx, session.id, first=each.position, last=each.position)
+        index = _span_index(session, each.position)
+        first, last = session.spans[index]
+        halves = [first, each.position - 1], [each.position + 1, last]
+        session.spans[index : index + 1] = [half for half in halves if half[0] <= half[1]]
+    asks = {each.turn: each.position for each in reversed(gone) if each.asker is not None}
+    for turn, position in asks.items():
+        messages.merge_turn(work.tx, session.id, turn, after=position)
+    _keep_upto(work, session, session.last_position)
 
 
 def copy(work: UnitOfWork, source: Session, session: Session, *, upto: int) -> None:
@@ -53,7 +75,7 @@ def copy(work: UnitOfWork, source: Session, session: Session, *, upto: int) -> N
     offset = session.last_position
     messages.copy(work.tx, source.id, session.id, upto=upto, offset=offset)
     session.spans = [[first + offset, last + offset] for first, last in source.spans]
-    session.last_position = upto + offset
+    session.last_position, session.has_erasures = upto + offset, source.has_erasures
     _keep_upto(work, session, session.last_position)
 
 
@@ -81,8 +103,12 @@ def position_after(session: Session, position: int) -> int:
 
 
 def is_active(session: Session, position: int) -> bool:
-    index = bisect_right(session.spans, position, key=lambda span: span[0])
-    return index > 0 and position <= session.spans[index - 1][1]
+    index = _span_index(session, position)
+    return index >= 0 and position <= session.spans[index][1]
+
+
+def _span_index(session: Session, position: int) -> int:
+    return bisect_right(session.spans, position, key=lambda span: span[0]) - 1
 
 
 def length(session: Session) -> int:

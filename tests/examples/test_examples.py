@@ -10,11 +10,13 @@ from pathlib import Path
 import discord
 import pytest
 
+import offturn
 from tests.conftest import missing
 from tests.support import discord_server, telegram_server
 from tests.support.model_server import Answer, ModelServer, in_turn
 from tests.support.servers import MissingProgram, program
 from tests.support.waiting import eventually
+from tests.support.wire import user
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -87,6 +89,26 @@ def test_the_discord_gateway_chats_in_a_thread_with_a_route(service, models, sta
     stored = service.wire.ok(f"discord:{thread}", "get")
     assert (stored["title"], stored["turns"]) == ("Plan Oslo trip", 1)
     assert stored["route"] == server.route(thread) | {"initial_name": server.name(thread)}
+
+
+def test_an_edit_in_a_group_changes_that_message_alone(service):
+    assistant_class = runpy.run_path(str(EXAMPLES / "assistant.py"))["Assistant"]
+    route = {"platform": "test"}
+    asks = [user(f"Ask {n}", meta={"id": n, "author": ("anna", "boris")[n % 2]}) for n in range(6)]
+    mended = asks[1] | {"content": "Mended"}
+
+    async def converse():
+        async with offturn.AsyncClient(service.url, prefix=service.prefix) as client:
+            assistant = assistant_class(client, None)
+            for ask in asks:
+                assert await assistant.hear("group", ask, route)
+            for _ in range(2):
+                assert not await assistant.hear("group", mended, route, edit="1")
+            return await client.export("group")
+
+    stored = asyncio.run(converse())
+    assert stored.messages == [asks[0], mended, *asks[2:]]
+    assert [each["message"] for each in stored.undone] == [asks[1]]
 
 
 def test_the_telegram_gateway_chats_in_a_topic_and_reports_its_name(service, models, stack):

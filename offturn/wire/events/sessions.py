@@ -139,6 +139,11 @@ class Sync(_Messages):
         description="If the session has no messages, it starts as a branch of this one, with the"
         " beginning that `messages` share with it. That keeps the provider's cache.",
     )
+    compacted: StrictBool = Field(
+        default=False,
+        description="The caller has just summarised its history. What is missing from it stays"
+        " searchable, and is not undone. The best-known clients' summaries need no flag.",
+    )
     want_context: StrictBool = Field(
         default=False, description="The reply also has the `context` for the next model call."
     )
@@ -219,6 +224,14 @@ class Rewind(SessionEvent):
         if self.turn is not None and self.message_id is not None:
             raise ValueError("give turn or message_id, not both")
         return self
+
+
+class Edit(SessionEvent):
+    """Replaces one message, and leaves those after it. The old text counts as undone."""
+
+    type: Literal["edit"] = "edit"
+    message_id: Id = Field(description="The message to replace, by our id or its `meta.id`.")
+    message: Message = Field(description="The new message, with the same role. It keeps `meta`.")
 
 
 class Fork(SessionEvent):

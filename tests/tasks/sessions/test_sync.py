@@ -1,4 +1,4 @@
-"""Promise: `sync` stores only what is new in a history, and sets aside what has left it."""
+"""Promise: `sync` stores only what is new in a history, and undoes what has left it."""
 
 import json
 
@@ -64,11 +64,12 @@ def test_it_sees_through_what_callers_change_on_the_way(wire, first):
     assert counts(wire.ok("s", "sync", messages=rewritten)) == (1, 2, 2)
 
 
-def test_an_edit_far_back_keeps_all_before_it(wire):
+def test_an_edit_far_back_keeps_what_the_history_keeps(wire):
     history = chat(100)
     wire.ok("s", "sync", messages=history)
     history[10] = user("Changed")
-    assert counts(wire.ok("s", "sync", messages=history)) == (10, 190, 190)
+    assert counts(wire.ok("s", "sync", messages=history)) == (199, 1, 1)
+    assert counts(wire.ok("s", "sync", messages=[*history[:10], user("Anew")])) == (10, 190, 1)
 
 
 def test_after_continues_a_history_only_while_the_session_has_it(wire):

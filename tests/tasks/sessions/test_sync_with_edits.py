@@ -151,6 +151,6 @@ def test_a_history_that_is_trimmed_at_the_front_is_served_as_sent(manual):
     gateway, history = Gateway(manual()), long_chat(OpenAI)
     gateway.sync(history)
     trimmed = gateway.context()[-2:]
-    assert gateway.sync(trimmed) == (len(history), 2)
+    assert gateway.sync(trimmed) == (0, 0)
     assert gateway.context() == trimmed
-    assert [each["message"] for each in gateway.ok("export")["undone"]] == history
+    assert gateway.stored() == history

@@ -1,0 +1,286 @@
+"""Changes stored messages where a caller has rewritten its history, or has edited one message.
+
+| The caller | Its old messages are |
+|---|---|
+| Drops the beginning, or summarises it | Dropped: in no context, but still searchable |
+| Changes or removes messages, and goes on with the later ones | Undone, each alone |
+| Does anything else | Undone from there to the end |
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from offturn.errors import Invalid, NotFound
+from offturn.jsonio import Json
+from offturn.messages import Message, parse
+from offturn.messages.carriers import holds_summary, split_carrier
+from offturn.messages.hashing import content_hash
+from offturn.store import messages
+from offturn.store import prefixes as stored_prefixes
+from offturn.store.messages import Place, Stored
+from offturn.store.session import Session
+from offturn.tasks import context
+from offturn.tasks.search import indexing
+from offturn.tasks.sessions import rewind, transcript
+from offturn.tasks.sessions.alignment import Gap, gaps
+from offturn.tasks.sessions.prefixes import Match
+from offturn.tasks.sessions.sync_state import SyncState
+from offturn.tasks.titles import automatic
+from offturn.tasks.unit_of_work import UnitOfWork
+from offturn.wire.events import Sync
+from offturn.wire.events.sessions import Edit
+
+_SUMMARY_OPENERS = (
+    "This session is being continued from a previous conversation",  # Claude Code
+    "Another language model started to solve this problem",  # Codex
+    "What did we do so far?",  # opencode
+    "The conversation history before this point was compacted",  # pi
+    "Here is a summary of the conversation to date",  # LangChain
+)
+_MOST_CHANGING = 8
+_FEW_CHARACTERS = 12
+
+
+@dataclass
+class Rewrite:
+    """What becomes of the stored messages that follow the beginning which a history shares."""
+
+    replaced: list[tuple[Stored, Message]] = field(default_factory=list)
+    removed: list[Stored] = field(default_factory=list)
+    dropped: list[int] = field(default_factory=list)
+    restored: list[int] = field(default_factory=list)
+    """The positions of dropped messages that the history has again."""
+    summarised: bool = False
+    """Whether something new stands for the dropped messages."""
+    undo_from: int | None = None
+    keeps_title: bool = False
+    last_kept: int = 0
+    """The position of the last message that stays in the history."""
+    placed: int = 0
+    """How many of the history's remaining messages have a row. The rest are to be appended."""
+    new_opening: int = 0
+    """How many of those to be appended stand in the place of a dropped beginning."""
+
+    @property
+    def positions(self) -> list[int]:
+        """The positions that change while later messages stay."""
+        return [each.position for each in self.undone] + self.dropped + self.restored
+
+    @property
+    def undone(self) -> list[Stored]:
+        return [old for old, _ in self.replaced] + self.removed
+
+
+def edit(work: UnitOfWork, event: Edit) -> Json:
+    session, new = work.existing(event.session), parse(event.message)
+    if not (named := messages.named(work.tx, session.id, event.message_id)):
+        raise NotFound("No active message of this session has that id.")
+    old = named[0]
+    if not _can_replace(old, new) or _call_ids(parse(old.message)) != _call_ids(new):
+        raise Invalid("message: must have the role and the call ids of the one that it replaces.")
+    if "meta" in old.message:
+        new = new.with_raw({**new.raw, "meta": {**old.message["meta"], **new.raw.get("meta", {})}})
+    session.updated_at = work.now
+    _change_in_place(work, session, Rewrite(replaced=[(old, new)]), changing=())
+    session.revision += 1
+    work.emit(session, "rewound", turns_undone=0, revision=session.revision)
+    if old.asker is not None and old.turn == session.titling.turn:
+        automatic.after_rewind(work, session, old.turn, retry=False)
+        automatic.after_turn(work, session, messages.asks_of_turn(work.tx, session.id, old.turn))
+    return {"revision": session.revision, "message_ids": [old.id]}
+
+
+def plan(work: UnitOfWork, session: Session, found: Match, event: Sync) -> Rewrite:
+    """Compares what follows the shared beginning in the history and in the transcript."""
+    rewrite, new = Rewrite(last_kept=found.position), found.new
+    if found.position >= transcript.last_position(session):
+        return rewrite
+    old = messages.places(work.tx, session.id, after=found.position, most_dropped=len(new))
+    every = gaps([each.content_hash for each in old], [content_hash(each) for each in new])
+    added = [new[index] for gap in every for index in gap.new]
+    compacted = event.compacted or _has_new_summary(work, session, added, old)
+    *inner, end = every
+    changes = [gap for gap in inner if gap.new or _in_history(old, gap)]
+    # An edit that only happens to equal a later message has no reply after it.
+    later = new[changes[0].new.stop :] if changes else ()
+    goes_on = compacted or any(each.role == "assistant" for each in later)
+    for gap in changes:
+        gone = _in_history(old, gap)
+        drops = goes_on and (compacted or _is_beginning(work, session, old, gap))
+        if not goes_on or not _plan_gap(work, session, rewrite, gone, new, gap, drops=drops):
+            start = gap.old.stop if drops else gap.old.start
+            end = Gap(range(start, len(old)), range(gap.new.start, len(new)))
+            rewrite.keeps_title, rewrite.new_opening = goes_on, len(gap.new) if drops else 0
+            break
+    unpaired = {index for gap in every for index in gap.old}
+    kept = [each for index, each in enumerate(old[: end.old.start]) if index not in unpaired]
+    rewrite.restored = [each.position for each in kept if each.dropped]
+    stay = [each.position for each in kept] + [each.position for each, _ in rewrite.replaced]
+    rewrite.last_kept, rewrite.placed = max([found.position, *stay]), end.new.start
+    if compacted:
+        # Only the latest messages, which are stored again after the summary, are undone.
+        again = max([end.old.start, *(index + 1 for index in unpaired)])
+        rewrite.dropped += _in_history(old, Gap(range(end.old.start, again), end.new))
+        rewrite.summarised, end = True, Gap(range(again, len(old)), end.new)
+    if (left := _in_history(old, end)) and (end.new or not event.incomplete):
+        after = max([rewrite.last_kept, *rewrite.dropped])
+        rewrite.undo_from = left[0] if compacted else transcript.position_after(session, after)
+        has_grown = len(end.new) > len(left) and any(x.role == "assistant" for x in added)
+        rewrite.keeps_title |= compacted or has_grown
+    return rewrite
+
+
+def carry_out(work: UnitOfWork, session: Session, rewrite: Rewrite) -> int:
+    """Changes the stored messages, and returns how many it has undone."""
+    state, undone = SyncState.of(session), len(rewrite.undone)
+    if rewrite.undo_from is not None:
+        start, keeps_title = rewrite.undo_from, rewrite.keeps_title
+        undone += rewind.undo_from(work, session, start, keep_title=keeps_title).messages
+    if not rewrite.positions:
+        return undone
+    new = without_erased(work, session, [message for _, message in rewrite.replaced])
+    rewrite.replaced = [(old, each) for (old, _), each in zip(rewrite.replaced, new, strict=True)]
+    _change_in_place(work, session, rewrite, changing=state.changing)
+    if rewrite.undo_from is None:
+        session.revision += 1
+        if undone:
+            work.emit(session, "rewound", turns_undone=0, revision=session.revision)
+    first = session.last_position + 1
+    opening = [old.position for old, _ in rewrite.replaced if _opens_the_chat(session, old)]
+    changing = {*state.changing, *opening, *range(first, first + rewrite.new_opening)}
+    changing -= set(rewrite.dropped)
+    SyncState.of(session).save(session, changing=sorted(changing)[-_MOST_CHANGING:])
+    return undone
+
+
+def without_erased(work: UnitOfWork, session: Session, new: Sequence[Message]) -> Sequence[Message]:
+    """Puts its tombstone in the place of each erased message that the caller sends again.
+
+    A few words, such as "yes", may well be said anew while the erased ones are still in place.
+    """
+    if not session.has_erasures or not new:
+        return new
+    found = messages.erased(work.tx, session.id, set(map(content_hash, new)))
+    tombstones = {each.content_hash: each.parsed for each in found}
+    moved = {each.content_hash for each in found if each.dropped or not each.active}
+
+    def stored_as(message: Message) -> Message:
+        is_short = message.is_plain and len(message.text) < _FEW_CHARACTERS
+        if is_short and content_hash(message) not in moved:
+            return message
+        return tombstones.get(content_hash(message), message)
+
+    return list(map(stored_as, new))
+
+
+def _change_in_place(
+    work: UnitOfWork, session: Session, rewrite: Rewrite, *, changing: Sequence[int]
+) -> None:
+    tx, start = work.tx, min(rewrite.positions)
+    for old, new in rewrite.replaced:
+        transcript.replace(work, session, old, new)
+    if rewrite.removed:
+        transcript.remove(work, session, rewrite.removed)
+    messages.set_dropped(tx, session.id, rewrite.dropped, dropped=True)
+    messages.set_dropped(tx, session.id, rewrite.restored, dropped=False)
+    stored_prefixes.remove(tx, session.id, start=start)
+    SyncState.of(session).without_context().save(session, rewritten=True)
+    if rewrite.undone:
+        indexing.reindex(tx, session, [each.position for each in rewrite.undone])
+    # A summary must not keep words that were taken back. But a caller that prunes results or dates
+    # its first message does so on every call, and a new summary each time would cost too much.
+    words = [(old, new.texts) for old, new in rewrite.replaced if old.position not in changing]
+    words += [(old, []) for old in rewrite.removed]
+    taken_back = any(_words(old) not in ([], now) for old, now in words)
+    context.after_rewrite(work, session, start, retire_summaries=taken_back or rewrite.summarised)
+
+
+def _plan_gap(
+    work: UnitOfWork,
+    session: Session,
+    rewrite: Rewrite,
+    gone: list[int],
+    new: Sequence[Message],
+    gap: Gap,
+    *,
+    drops: bool,
+) -> bool:
+    """Gives each new message of a gap the row of an old one, and says whether there were enough.
+
+    Rows are ordered by position, so without one the rest of the history must be stored again.
+    """
+    rows = messages.at(work.tx, session.id, gone[: len(gap.new)] if drops else gone)
+    if drops:
+        changing = SyncState.of(session).changing
+        rows = [x for x in rows if x.position in changing or parse(x.message).is_system]
+    free, pairs = iter(rows), []
+    for message in new[gap.new.start : gap.new.stop]:
+        if row := next((each for each in free if _can_replace(each, message)), None):
+            pairs.append((row, message))
+    fits = len(pairs) == len(gap.new)
+    taken = {row.position for row, _ in pairs if fits}
+    if drops:
+        rewrite.dropped += [position for position in gone if position not in taken]
+        rewrite.summarised |= bool(gap.new)
+    elif fits:
+        rewrite.removed += [each for each in rows if each.position not in taken]
+    rewrite.replaced += pairs if fits else []
+    return fits
+
+
+def _is_beginning(work: UnitOfWork, session: Session, old: Sequence[Place], gap: Gap) -> bool:
+    """Says whether the history has become shorter at its start, before or with its oldest reply."""
+    gone = _in_history(old, gap)
+    if len(gone) <= len(gap.new):
+        return False
+    changing, last = SyncState.of(session).changing, old[gap.old[-1]]
+    for each in messages.forwards(work.tx, session.id, after=0):
+        if each.position >= gone[0]:
+            break
+        is_reply = each.turn >= 0 and parse(each.message).role == "assistant"
+        # Of two equal replies, the history may as well have kept the later one.
+        if is_reply and each.position not in changing and each.content_hash != last.content_hash:
+            return False
+    return True
+
+
+def _has_new_summary(
+    work: UnitOfWork, session: Session, added: Sequence[Message], old: Sequence[Place]
+) -> bool:
+    """Says whether the caller has compacted. Editing the ask beside a summary is no compaction."""
+    if (summary := next(filter(_is_summary, added), None)) is None:
+        return False
+    carrier = split_carrier(summary)
+    texts = (carrier.summary if carrier else summary).texts[:1]
+    first = messages.at(work.tx, session.id, [x.position for x in old if not x.dropped][:1])
+    return not any(text in parse(each.message).text for text in texts for each in first)
+
+
+def _is_summary(message: Message) -> bool:
+    opens = any(text.lstrip().startswith(_SUMMARY_OPENERS) for text in message.texts)
+    return opens or holds_summary(message.texts) or bool(message.compactions)
+
+
+def _in_history(old: Sequence[Place], gap: Gap) -> list[int]:
+    """Returns the positions of a gap's old messages, without those that were dropped before."""
+    return [old[index].position for index in gap.old if not old[index].dropped]
+
+
+def _can_replace(old: Stored, new: Message) -> bool:
+    before = parse(old.message)
+    return (before.role, before.has_results) == (new.role, new.has_results)
+
+
+def _call_ids(message: Message) -> list[str]:
+    return [each.id for each in message.calls] + [each.call_id for each in message.results]
+
+
+def _opens_the_chat(session: Session, stored: Stored) -> bool:
+    is_early = stored.position < transcript.first_position(session) + _MOST_CHANGING
+    return is_early and stored.turn <= 0 and not parse(stored.message).has_results
+
+
+def _words(stored: Stored) -> list[str]:
+    """Returns what a summary may have taken from a message. None covers a system message."""
+    message = parse(stored.message)
+    return [] if message.is_system else message.texts
