@@ -17,7 +17,7 @@ from tests.support.servers import free_port
 from tests.support.waiting import eventually
 
 STREAMS, ROUNDS = 500, 3
-FLOOD_MB, STALL_SECONDS = 100, 5
+FLOOD_MB = 100
 SIGNED = {"Authorization": "Bearer dummy"}
 
 
@@ -71,7 +71,6 @@ def _api(rig, cluster):
     environment = cluster.environment | {
         "OFFTURN_REDIS_URL": f"{cluster.url}?client_name=http",
         "OFFTURN_API_TOKEN": "dummy",
-        "OFFTURN_API_STALL_SECONDS": str(STALL_SECONDS),
     }
     command = [sys.executable, "-m", "offturn", "api", "--port", str(port)]
     with open(rig.folder / "api.log", "ab") as log:

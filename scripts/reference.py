@@ -18,6 +18,7 @@ from pydantic.fields import FieldInfo
 
 from offturn import errors
 from offturn.settings import SessionSettings
+from offturn.tasks.config import Tuning
 from offturn.wire import events, replies, updates
 
 REFERENCE = Path(__file__).parent.parent / "docs/reference"
@@ -66,6 +67,7 @@ def settings(model: type[BaseModel], *, as_variables: bool) -> str:
             field.description or "",
         )
         for name, field in model.model_fields.items()
+        if name not in Tuning.model_fields
     )
     return table(("Name", "Default", "Meaning"), rows)
 

@@ -10,7 +10,7 @@ from typing import Self
 from msgspec import Struct, field, structs
 
 from offturn.jsonio import Json
-from offturn.store import records, tables
+from offturn.store import records, tables, upgrades
 from offturn.store.records import Unreadable
 from offturn.store.titling import Titling
 from offturn.tenancy import tenant_of
@@ -147,6 +147,7 @@ class Session(State, kw_only=True):
             state = records.read(State, records.load(row["state"]))
         except Unreadable as error:
             return cls(**columns, damage=Damage(error.message, row["state"]))
+        state.settings = state.settings and upgrades.settings(state.settings)
         return cls(**columns, **structs.asdict(state))
 
     def to_row(self) -> Json:

@@ -10,7 +10,62 @@ from offturn.wire.decode import Limits
 DAY = 86_400
 
 
-class Config(BaseModel):
+class Tuning(BaseModel):
+    """Values that only tests and benchmarks change. The manual states the limits among them."""
+
+    max_json_depth: int = Field(
+        default=Limits.depth,
+        ge=8,
+        le=200,
+        description="An event whose JSON is nested more deeply is refused.",
+    )
+    # Two ids must fit in one PostgreSQL index entry.
+    max_id_length: int = Field(
+        default=Limits.id_length, ge=32, le=320, description="An id may have this many characters."
+    )
+    page_size: int = Field(
+        default=1000,
+        ge=1,
+        le=10_000,
+        description="A page holds at most this many messages, updates or sessions.",
+    )
+    page_bytes: int = Field(
+        default=8 * 2**20,
+        ge=1024,
+        description="A page ends at this size, but always holds at least one item.",
+    )
+    batch_size: int = Field(
+        default=500,
+        ge=1,
+        le=2000,
+        description="Intake applies at most this many events in one transaction.",
+    )
+    batch_bytes: int = Field(
+        default=2 * 2**20,
+        ge=1024,
+        description="A batch ends once its events, or its replies, reach this size.",
+    )
+    retry_seconds: float = Field(
+        default=2,
+        gt=0,
+        description="A failed job first waits this long. The wait doubles up to 60 seconds, and"
+        " honours `Retry-After` up to 15 minutes.",
+    )
+    reply_seconds: int = Field(
+        default=60, ge=1, description="A reply that nobody collects is kept this long."
+    )
+    healthy_wait_seconds: float = Field(
+        default=30, gt=0, description="The service is unhealthy once work has waited this long."
+    )
+    kept_refusals: int = Field(
+        default=1000,
+        ge=0,
+        description="This many refused events that had no `reply_to` are kept, up to 256 KiB of"
+        " each, or whole if the event was not to blame.",
+    )
+
+
+class Config(Tuning):
     prefix: str = Field(
         default=DEFAULT_PREFIX,
         pattern=PREFIX_PATTERN,
@@ -52,16 +107,6 @@ class Config(BaseModel):
         description="A larger event is refused. One over four times this size is not read, and so"
         " gets no reply.",
     )
-    max_json_depth: int = Field(
-        default=Limits.depth,
-        ge=8,
-        le=200,
-        description="An event whose JSON is nested more deeply is refused.",
-    )
-    # Two ids must fit in one PostgreSQL index entry.
-    max_id_length: int = Field(
-        default=Limits.id_length, ge=32, le=320, description="An id may have this many characters."
-    )
     max_turn_messages: int = Field(
         default=Limits.messages, ge=1, description="One event may hold this many messages."
     )
@@ -70,28 +115,6 @@ class Config(BaseModel):
         ge=1,
         description="With this many events waiting in a lane, our clients and the API answer"
         " `overloaded`.",
-    )
-    page_size: int = Field(
-        default=1000,
-        ge=1,
-        le=10_000,
-        description="A page holds at most this many messages, updates or sessions.",
-    )
-    page_bytes: int = Field(
-        default=8 * 2**20,
-        ge=1024,
-        description="A page ends at this size, but always holds at least one item.",
-    )
-    batch_size: int = Field(
-        default=500,
-        ge=1,
-        le=2000,
-        description="Intake applies at most this many events in one transaction.",
-    )
-    batch_bytes: int = Field(
-        default=2 * 2**20,
-        ge=1024,
-        description="A batch ends once its events, or its replies, reach this size.",
     )
     window_cache_bytes: int = Field(
         default=96 * 2**20,
@@ -111,22 +134,10 @@ class Config(BaseModel):
     job_attempts: int = Field(
         default=5, ge=1, le=30, description="A job fails for good after this many attempts."
     )
-    retry_seconds: float = Field(
-        default=2,
-        gt=0,
-        description="A failed job first waits this long. The wait doubles up to 60 seconds, and"
-        " honours `Retry-After` up to 15 minutes.",
-    )
     reply_deadline_seconds: float = Field(
         default=15,
         gt=0,
         description="`compact` and `suggest_title` stop waiting for a model after this long.",
-    )
-    reply_seconds: int = Field(
-        default=60, ge=1, description="A reply that nobody collects is kept this long."
-    )
-    healthy_wait_seconds: float = Field(
-        default=30, gt=0, description="The service is unhealthy once work has waited this long."
     )
 
     retention_days: float = Field(
@@ -143,12 +154,6 @@ class Config(BaseModel):
     )
     update_stream_hours: float = Field(
         default=24, gt=0, description="Updates stay in the Redis stream this long."
-    )
-    kept_refusals: int = Field(
-        default=1000,
-        ge=0,
-        description="This many refused events that had no `reply_to` are kept, up to 256 KiB of"
-        " each, or whole if the event was not to blame.",
     )
 
     @cached_property

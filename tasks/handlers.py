@@ -11,7 +11,16 @@ from typing import Any
 from offturn.jsonio import Json
 from offturn.tasks import context, costs
 from offturn.tasks.search import searching
-from offturn.tasks.sessions import appending, bookmarks, forks, lifecycle, reads, rewind
+from offturn.tasks.sessions import (
+    appending,
+    bookmarks,
+    forks,
+    lifecycle,
+    listing,
+    reads,
+    rewind,
+    rewriting,
+)
 from offturn.tasks.tenants import handlers as tenants
 from offturn.tasks.titles import rename_notes, suggestions
 from offturn.tasks.unit_of_work import UnitOfWork
@@ -19,6 +28,7 @@ from offturn.tasks.unit_of_work import UnitOfWork
 HANDLERS: dict[str, Callable[[UnitOfWork, Any], Json | None]] = {
     "turn": appending.turn,
     "sync": appending.sync,
+    "edit": rewriting.edit,
     "configure": lifecycle.configure,
     "rename": lifecycle.rename,
     "fork": forks.fork,
@@ -39,7 +49,7 @@ HANDLERS: dict[str, Callable[[UnitOfWork, Any], Json | None]] = {
     "get": reads.get,
     "export": reads.export,
     "updates": reads.updates_after,
-    "list": reads.list_sessions,
+    "list": listing.list_sessions,
     "tenant_set": tenants.set_tenant,
     "tenant_remove": tenants.remove_tenant,
     "tenant_list": tenants.list_tenants,

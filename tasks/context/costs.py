@@ -12,7 +12,7 @@ from offturn.messages.formats.usage import Usage, read_usage
 from offturn.models import ModelFacts, facts_of
 from offturn.settings import SessionSettings
 from offturn.store import costs
-from offturn.tasks.context.executor import Executor
+from offturn.tasks.context.session_context import SessionContext
 from offturn.tasks.costs import COUNTED, payer_of
 from offturn.tasks.unit_of_work import UnitOfWork
 from offturn.tool_names import retrieval_tool_name
@@ -25,7 +25,11 @@ _PRICE_SETTINGS = {"input_price", "output_price", "cache_read_multiplier", "cach
 
 
 def record_call(
-    context: Executor, event: Turn, usage: Usage, serving: Serving | None, answer: Sequence[Message]
+    context: SessionContext,
+    event: Turn,
+    usage: Usage,
+    serving: Serving | None,
+    answer: Sequence[Message],
 ) -> None:
     """Bills the call that a turn reports. `serving` is the context that it was made from."""
     work, session = context.work, context.session
@@ -57,8 +61,8 @@ def bill(work: UnitOfWork, event: BillCall) -> Json:
     last = msgspec.convert(session.last_call, LastCall) if session.last_call else None
     served = None
     if session.live and event.context_id:
-        context = Executor(work, session)
-        served = _served(context, context.state.last_served)
+        context = SessionContext(work, session)
+        served = _served(context, context.serving(event.context_id))
     call = ModelCall(
         model=event.model or (last.model if last else ""),
         rounds=[read_usage(each) for each in (event.usage, *event.later_usage)],
@@ -80,11 +84,11 @@ def bill(work: UnitOfWork, event: BillCall) -> Json:
     return {}
 
 
-def _served(context: Executor, serving: Serving | None) -> Served | None:
+def _served(context: SessionContext, serving: Serving | None) -> Served | None:
     if serving is None:
         return None
     # Nobody could have sent more than the window holds, so no saving is claimed beyond it.
-    whole = min(serving.raw_tokens, max(context.settings.limit, serving.tokens))
+    whole = min(serving.raw_tokens, max(context.limits.limit, serving.tokens))
     return Served(
         context_id=serving.context_id,
         epoch=serving.epoch,

@@ -14,7 +14,7 @@ from offturn.messages.hashing import content_hash
 from offturn.store import messages
 from offturn.store.session import Session
 from offturn.tasks import context
-from offturn.tasks.context.executor import state_of
+from offturn.tasks.context import state_of
 from offturn.tasks.sessions import prefixes, transcript
 from offturn.tasks.sessions.sync_state import SyncState
 from offturn.tasks.unit_of_work import UnitOfWork
@@ -93,7 +93,7 @@ def _same(one: Json, other: Json) -> bool:
 
 def _formats_served(session: Session, format: Format | None) -> Sequence[Format]:
     """A fork may be handed a context of its source, whose format it does not know."""
-    if served := state_of(session).last_served:
+    if served := state_of(session).served.context:
         return [format or cast(Format, served.format)]
     if session.parent is None:
         return []

@@ -1,25 +1,18 @@
 """The events that read sessions and change nothing."""
 
 import json
-from base64 import urlsafe_b64decode, urlsafe_b64encode
-
-from pydantic import FiniteFloat, TypeAdapter
 
 from offturn.errors import Gap, Invalid
-from offturn.jsonio import Json, dumps
+from offturn.jsonio import Json
 from offturn.messages.turns import pick_turn
 from offturn.store import messages, prompts, sessions, updates
 from offturn.store.messages import Stored
 from offturn.store.session import Session
 from offturn.tasks import context
-from offturn.tasks.context.executor import state_of
+from offturn.tasks.context import state_of
 from offturn.tasks.sessions import transcript
-from offturn.tasks.titles import naming
 from offturn.tasks.unit_of_work import UnitOfWork
-from offturn.wire.events import Export, Get, GetUpdates, Id, ListSessions
-
-_LIST_PAGE = 50
-_LIST_CURSOR: TypeAdapter[tuple[float, str]] = TypeAdapter(tuple[FiniteFloat, Id])
+from offturn.wire.events import Export, Get, GetUpdates
 
 
 def get(work: UnitOfWork, event: Get) -> Json:
@@ -63,30 +56,6 @@ def updates_after(work: UnitOfWork, event: GetUpdates) -> Json:
     return {"updates": page, "seq": session.seq}
 
 
-def list_sessions(work: UnitOfWork, event: ListSessions) -> Json:
-    limit = min(event.limit or _LIST_PAGE, work.config.page_size)
-    try:
-        before = (
-            _LIST_CURSOR.validate_json(urlsafe_b64decode(event.cursor)) if event.cursor else None
-        )
-    except ValueError:
-        raise Invalid("cursor: not the next_cursor of a list.") from None
-    words = naming.key(event.search or "").split()
-    found = sessions.page(
-        work.tx,
-        owner=event.owner,
-        words=words,
-        in_ids=event.search_ids,
-        before=before,
-        limit=limit + 1,
-    )
-    cursor = None
-    if len(found) > limit:
-        last = found[limit - 1]
-        cursor = urlsafe_b64encode(dumps([last.updated_at, last.id]).encode()).decode()
-    return {"sessions": [info(each) for each in found[:limit]], "next_cursor": cursor}
-
-
 def _page(work: UnitOfWork, session: Session, event: Get | Export) -> tuple[Json, list[Stored]]:
     after = messages.position_of(event.cursor) if event.cursor else 0
     if after is None:
@@ -114,7 +83,7 @@ def _page(work: UnitOfWork, session: Session, event: Get | Export) -> tuple[Json
         "next_cursor": stored[0 if backwards else -1].id if more else None,
         "pending": len(session.jobs),
         "settings": session.settings,
-        "contexts_served": state_of(session).servings,
+        "contexts_served": state_of(session).served.count,
         "usage": {**spend, "root": sessions.root_usage(work.tx, session)},
     }
     return reply, stored

@@ -9,6 +9,7 @@ _REPLY = {"role": "assistant", "content": "When would you like to go?"}
 EXAMPLES: dict[str, Json] = {
     "turn": {**_CHAT, "owner": "user-7", "messages": [_ASK, _REPLY]},
     "sync": {**_CHAT, "messages": [_ASK, _REPLY, {"role": "user", "content": "In May"}]},
+    "edit": {**_CHAT, "message_id": "m3", "message": {"role": "user", "content": "In early May"}},
     "configure": {**_CHAT, "settings": {"context_window": 200_000}},
     "rename": {**_CHAT, "title": "Oslo in May"},
     "suggest_title": _CHAT,

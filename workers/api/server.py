@@ -17,12 +17,11 @@ from offturn.workers.api.hub import Hub
 from offturn.workers.api.metrics import Metrics
 from offturn.workers.api.monitor import Monitor
 from offturn.workers.api.settings import ApiSettings
-from offturn.workers.http.server import Server, is_local, open_socket
+from offturn.workers.http.server import STALL_SECONDS, Server, is_local, open_socket
 
 DEFAULT_PORT = 7380
 _REPLY_SECONDS = 30.0
 _DRAIN_SECONDS = 5
-STALL_SECONDS = 20.0
 """A reader that takes nothing for this long is cut off."""
 
 

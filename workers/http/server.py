@@ -15,6 +15,9 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 from offturn.errors import Invalid, Unavailable
 from offturn.workers.http.access import is_loopback
 
+STALL_SECONDS = 20.0
+"""A reader that takes nothing for this long is cut off."""
+
 log = structlog.get_logger()
 
 

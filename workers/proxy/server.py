@@ -6,7 +6,7 @@ from offturn.discovery import Address
 from offturn.interceptor import AsyncTransport
 from offturn.workers.api.settings import ApiSettings
 from offturn.workers.http.access import Access
-from offturn.workers.http.server import Server, is_local, open_socket
+from offturn.workers.http.server import STALL_SECONDS, Server, is_local, open_socket
 from offturn.workers.proxy.app import App
 from offturn.workers.proxy.settings import ProxySettings
 
@@ -42,7 +42,7 @@ class Proxy(Server):
         super().__init__(
             listener,
             App(self._transport, settings, access),
-            stall_seconds=api.api_stall_seconds,
+            stall_seconds=STALL_SECONDS,
             drain_seconds=_DRAIN_SECONDS,
             date_header=False,  # The provider's own is relayed.
         )

@@ -21,6 +21,7 @@ from offturn.wire.events.sessions import (
     Configure,
     Delete,
     DeleteAll,
+    Edit,
     Export,
     Fork,
     Get,
@@ -44,6 +45,7 @@ __all__ = [
     "Count",
     "Delete",
     "DeleteAll",
+    "Edit",
     "Event",
     "Export",
     "Fork",
@@ -77,7 +79,8 @@ __all__ = [
 EVENTS: dict[str, type[Event]] = {
     model.model_fields["type"].default: model
     for model in (
-        *(Turn, Sync, Configure, Rename, SuggestTitle, GetContext, Inspect, Compact, Rewind),
+        *(Turn, Sync, Edit, Configure, Rename, SuggestTitle, GetContext, Inspect, Compact),
+        Rewind,
         *(Claim, Bookmark, NoteRename),
         *(Fork, DeleteAll),
         *(GetCosts, BillCall),

@@ -73,6 +73,7 @@ __all__ = [
 REPLIES: dict[str, type[Reply]] = {
     "turn": Appended,
     "sync": Synced,
+    "edit": Appended,
     "configure": Configured,
     "rename": Titled,
     "suggest_title": Titled,

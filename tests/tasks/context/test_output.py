@@ -134,7 +134,7 @@ def test_inspect_marks_what_differs_and_counts_nothing_as_served(chat, shape):
     marks = [(mark["kind"], mark["index"]) for mark in seen["marks"]]
     assert marks == [("summary", 0), ("shrunk", 4), ("echo", 4)]
     (serving,) = seen["served"]
-    assert before["usage"]["tokens_saved"] == serving["raw_tokens"] - served["tokens"] > 1000
+    assert serving["raw_tokens"] - served["tokens"] > 1000
     assert (chat.ok("get"), chat.ok("inspect")) == (before, seen)
 
 

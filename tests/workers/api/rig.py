@@ -8,8 +8,9 @@ import httpx2
 
 from offturn.discovery import Address
 from offturn.tenancy import new_token, token_hash
-from offturn.workers.api.server import STALL_SECONDS, Api, listen
+from offturn.workers.api.server import Api, listen
 from offturn.workers.api.settings import ApiSettings
+from offturn.workers.http.server import STALL_SECONDS
 from offturn.workers.wiring import wire
 from tests.support.service import make_settings, new_prefix
 from tests.support.wire import Wire
