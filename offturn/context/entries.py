@@ -9,7 +9,16 @@ from offturn.context.steps.echo import puts_ask_in_doubt
 from offturn.context.tokens.sizes import message_tokens
 from offturn.context.views import Recalled, Reduction, View
 from offturn.jsonio import Json
-from offturn.messages import Message, Pairing, Result, Text, new_message, parse, sendable
+from offturn.messages import (
+    DEFAULT_FORMAT,
+    Message,
+    Pairing,
+    Result,
+    Text,
+    new_message,
+    parse,
+    sendable,
+)
 from offturn.messages.formats import FORMATS
 
 SHORT = 200
@@ -189,6 +198,6 @@ def _with_quotation(message: Message, text: str) -> Message:
     """Puts the text in front of a user's own words, and behind any results, which must be first."""
     if isinstance(message.raw_content, str):
         return message.with_content(f"{text}\n\n{message.raw_content}")
-    quotation = Text(text, FORMATS[message.format or "openai"].text_block(text, "user"))
+    quotation = Text(text, FORMATS[message.format or DEFAULT_FORMAT].text_block(text, "user"))
     own = [part for part in message.content if not isinstance(part, Result)]
     return message.with_content([*message.results, quotation, *own])

@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from offturn.messages import Format
 from offturn.titles.settings import Thinking
 
 _MOST = 10**9
@@ -13,7 +14,7 @@ _MOST = 10**9
 class ContextSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    format: Literal["openai", "anthropic", "responses"] | None = Field(
+    format: Format | None = Field(
         default=None,
         description="Contexts are served in this provider's format. By default it is that of the"
         " session's messages.",

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from offturn.context.render.render import Rendered
+from offturn.context.render.rendered import Rendered
 from offturn.context.window import Compaction, Window
 
 Changes = tuple[tuple[int, int], ...]

@@ -1,6 +1,6 @@
 """Names a context by its content, so that a client that holds it need not be sent it again."""
 
-from offturn.context.render.render import Rendered
+from offturn.context.render.rendered import Rendered
 
 
 def fingerprint(rendered: Rendered) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from offturn.context.entries import WindowEntry
 from offturn.context.window import Window
-from offturn.messages import Format, Message, Pairing, new_message
+from offturn.messages import Format, Message, Pairing, new_message, traits
 from offturn.messages.arrangement import interrupts
 from offturn.messages.formats import placement
 
@@ -108,18 +108,19 @@ class Layout:
             return None if self._is_covered(entry) or self._is_hoisted(index) else entry.served
         if self.window.is_pinned(entry):
             return None if entry.message.compactions or self._leads(entry) else entry.user_content
-        if entry.served is None and self.format == "responses" and entry.message.raw_content == "":
-            return entry.unmarked  # This API takes an empty message.
+        is_empty = entry.served is None and entry.message.raw_content == ""
+        if is_empty and traits(self.format).takes_empty_message:
+            return entry.unmarked
         return entry.served
 
     def _is_hoisted(self, index: int) -> bool:
         entries = self.window.entries
         entry, covered = entries[index], self._is_covered(entries[index])
-        if self.format != "anthropic":
+        if not traits(self.format).system_messages_join_the_field:
             return covered
         if not placement.fits_system_field(entry.message):
             return False
-        is_declared = entry.view.format == "anthropic"
+        is_declared = entry.view.format == self.format
         return covered or not is_declared or all(entries[i].is_system for i in range(index))
 
     def _leads(self, entry: WindowEntry) -> bool:

@@ -7,11 +7,10 @@ from offturn.context.compaction.summariser import summary_message
 from offturn.context.entries import WindowEntry
 from offturn.context.render.differences import marks_of
 from offturn.context.render.layout import Body, Layout
-from offturn.context.render.rendered import Checkpoint, Draft
-from offturn.context.render.rendered import Rendered as Rendered
+from offturn.context.render.rendered import Checkpoint, Draft, Rendered
 from offturn.context.tokens.sizes import REQUEST_TOKENS, parts_tokens, tools_tokens
 from offturn.context.window import Window
-from offturn.messages import Format, Message, new_message, parse, sendable
+from offturn.messages import DEFAULT_FORMAT, Format, Message, new_message, parse, sendable, traits
 from offturn.messages.arrangement import Arrangement, Placed
 from offturn.messages.encoding import encode
 from offturn.messages.formats import placement
@@ -68,6 +67,7 @@ class _Renderer:
     def __init__(self, window: Window, format: Format | None, draft: Draft) -> None:
         self._window, self._format, self._draft = window, format, draft
         self._layout, self._upto = Layout(window, format), window.compaction.upto
+        self._traits = traits(format)
 
     def begin(self) -> None:
         """Adds what comes before the conversation: tools, system messages and summaries."""
@@ -77,10 +77,11 @@ class _Renderer:
         if not self._upto:
             draft.bases.add(window.system_basis)
         if prompt := system_message(window):
-            self._add_prompt(prompt, as_field=self._format in ("anthropic", "responses"))
+            self._add_prompt(prompt, as_field=self._traits.system_is_a_field)
         for index, message in self._layout.hoisted():
             self._follow(index)
-            self._add_prompt(message, window.entries[index], as_field=self._format == "anthropic")
+            as_field = self._traits.system_messages_join_the_field
+            self._add_prompt(message, window.entries[index], as_field=as_field)
         draft.frame_tokens = draft.estimate
         for index, message in self._layout.provider_summaries():
             self._follow(index)
@@ -110,11 +111,11 @@ class _Renderer:
         self._add_all(body[split:], is_end=True)
         self._release_held()
         return Rendered(
-            format=self._format or "openai",
+            format=self._format or DEFAULT_FORMAT,
             messages=draft.messages,
             positions=draft.positions,
             changed=draft.changed,
-            system=encode(system_field(draft.prompts, self._format or "openai")).value,
+            system=encode(system_field(draft.prompts, self._format or DEFAULT_FORMAT)).value,
             estimate=draft.estimate,
             size=draft.size,
             images=draft.images,
@@ -181,7 +182,7 @@ class _Renderer:
         """Adds what must come before a message, and notes whether a tool loop is open."""
         draft, role = self._draft, message.role
         entry = None if index is None else self._window.entries[index]
-        if self._format == "anthropic" and not draft.last_role and role != "user":
+        if self._traits.must_start_with_user and not draft.last_role and role != "user":
             if not message.compactions:
                 self._add(_BRIDGES["assistant"])
         elif entry and role == draft.last_role and self._is_seam(entry) and role in _BRIDGES:
@@ -189,8 +190,10 @@ class _Renderer:
             self._add(_BRIDGES[role])
         if role == "assistant":
             self._release_held()
-            goes_on = draft.in_loop and draft.last_role == role and message.format == "responses"
-            draft.in_loop = bool(message.calls) or goes_on
+            is_same_reply = (
+                draft.last_role == role and traits(message.format).reply_is_several_items
+            )
+            draft.in_loop = bool(message.calls) or (draft.in_loop and is_same_reply)
         elif entry and entry.user_content and not entry.message.results:
             draft.in_loop = draft.thinking_kept = draft.thinking_dropped = False
         if index is not None:
@@ -199,7 +202,7 @@ class _Renderer:
     def _is_seam(self, entry: WindowEntry) -> bool:
         """Whether the compaction took out what stood between the last message and this one."""
         last = self._draft.last_position
-        if not self._window.compaction.alternates or self._format == "responses":
+        if not (self._window.compaction.alternates and self._traits.roles_alternate):
             return False
         return self._upto > 0 and last <= self._upto and (last == 0 or entry.position > last + 1)
 
@@ -214,7 +217,7 @@ class _Renderer:
     def _checked(self, message: Message, index: int, *, keep: bool) -> Message | None:
         """Returns the message without its signed reasoning if what precedes it has changed."""
         draft, basis = self._draft, self._window.entries[index].view.basis
-        if basis is None and message.format == "openai":
+        if basis is None and traits(message.format).reasoning_is_a_field:
             return message  # The first release kept no basis for these, and always served them.
         if basis in draft.bases:
             draft.thinking_kept = True

@@ -63,7 +63,7 @@ class Draft:
         draft = Draft(
             **{k: v.copy() if type(v) in (list, set) else v for k, v in vars(self).items()}
         )
-        draft.call_ids, draft.chain = CallIds(dict(self.call_ids.used)), self.chain.copy()
+        draft.call_ids, draft.chain = self.call_ids.copy(), self.chain.copy()
         return draft
 
     def count(self, message: Message) -> Json:

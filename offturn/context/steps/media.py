@@ -11,17 +11,10 @@ from offturn.context.steps.shrink import rules_of
 from offturn.context.tokens.files import image_size
 from offturn.context.views import Reduction
 from offturn.context.window import Window
-from offturn.messages import Media, Message, cached_on_message
+from offturn.messages import Media, Message, cached_on_message, traits
 from offturn.settings import SessionSettings
 
-# Anthropic takes requests of 32 MB. OpenAI takes 50 MB of files, and its limits for images have
-# grown from these to 512 MB and 1,500, which compatible servers may not have followed.
-_PROVIDER_BYTES = {"anthropic": 30_000_000, "openai": 48_000_000, "responses": 48_000_000}
-_PROVIDER_IMAGES = {"anthropic": 100, "openai": 500, "responses": 500}
-# Anthropic refuses a request with more images than this if any of them has a longer edge.
-_MANY_IMAGES = 20
-_MANY_IMAGES_PIXELS = 2000
-
+_LARGE_IMAGE_PIXELS = 2000
 _KEPT_SHARE = 0.5
 """Leaving media out breaks the cache, so it goes down to this share of a limit at once."""
 
@@ -35,13 +28,12 @@ class Load:
 
     @classmethod
     def limit(cls, settings: SessionSettings, window: Window, rendered: Rendered) -> "Load":
-        format, images = rendered.format, settings.max_images
+        provider, images = traits(rendered.format), settings.max_images
         if images is None:
-            images = _PROVIDER_IMAGES[format]
-            is_many = format == "anthropic" and rendered.images > _MANY_IMAGES
-            if is_many and any(_has_large_image(each.reduced) for each in window.entries):
-                images = _MANY_IMAGES
-        return cls(settings.max_bytes or _PROVIDER_BYTES[format], images)
+            images, lower = provider.max_images, provider.max_images_if_large or provider.max_images
+            if rendered.images > lower and any(_has_large_image(e.reduced) for e in window.entries):
+                images = lower
+        return cls(settings.max_bytes or provider.max_bytes, images)
 
     def exceeds(self, limit: "Load") -> bool:
         return self.size > limit.size or self.images > limit.images
@@ -88,7 +80,7 @@ def limit_media(now: Fitted, options: FitOptions) -> Fitted:
 @cached_on_message
 def _has_large_image(message: Message) -> bool:
     sizes = (image_size(each.data) for each in message.media if each.kind == "image")
-    return any(size and max(size) > _MANY_IMAGES_PIXELS for size in sizes)
+    return any(size and max(size) > _LARGE_IMAGE_PIXELS for size in sizes)
 
 
 def _droppable(

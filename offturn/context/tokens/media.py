@@ -8,7 +8,7 @@ from math import ceil
 
 from offturn.context.tokens import files
 from offturn.context.tokens.text import count_tokens
-from offturn.messages import Media
+from offturn.messages import Media, traits
 
 _UNKNOWN_IMAGE_TOKENS = 1600
 _LOW_DETAIL_TOKENS = 85
@@ -40,7 +40,7 @@ def _image_tokens(media: Media) -> int:
         return _LOW_DETAIL_TOKENS
     if (size := files.image_size(media.data)) is None:
         return _UNKNOWN_IMAGE_TOKENS
-    if media.format == "anthropic":
+    if traits(media.format).bills_images_by_area:
         return min(4784, _squares(size, 28, longest=2576))
     # OpenAI's older models charge by tiles, and its newer ones by patches.
     tiles = _squares(size, 512, longest=2048, shortest=768)

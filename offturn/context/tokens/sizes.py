@@ -21,6 +21,7 @@ from offturn.messages import (
     cached_on_message,
     new_message,
     parse,
+    traits,
 )
 from offturn.messages.formats.common import strings
 from offturn.messages.formats.tool_sizes import describe_tools
@@ -28,9 +29,6 @@ from offturn.messages.formats.tool_sizes import describe_tools
 MESSAGE_TOKENS = 4
 REQUEST_TOKENS = 3
 """What a provider adds to every request, to start its model's reply."""
-
-# The markup around a call and its result, from recorded usage. Anthropic writes them as XML.
-_CALL_TOKENS = {"openai": 6, "responses": 6, "anthropic": 32}
 
 _SEALED_CHARACTERS_A_TOKEN = 5
 _REMEMBERED = 50_000
@@ -93,7 +91,8 @@ def _part_tokens(part: Part) -> int:
         case Text():
             return text_tokens(part.text)
         case Call():
-            return _CALL_TOKENS[part.format] + text_tokens(part.name) + value_tokens(part.arguments)
+            markup = traits(part.format).call_tokens
+            return markup + text_tokens(part.name) + value_tokens(part.arguments)
         case Result():
             return MESSAGE_TOKENS + parts_tokens(part.parts)
         case Media():
