@@ -26,6 +26,7 @@ from offturn.messages.parts import (
     Result,
     Text,
 )
+from offturn.messages.speakers import is_labelled
 
 MEDIA_FOLLOWS = "[The {kind} is in the next user message.]"
 MEDIA_OF_RESULT = "[From the result of tool call {id}:]"
@@ -156,7 +157,7 @@ class _Writer:
             content = blocks[0]["text"]
         if message.raw.get("role") == "developer" and self._name != "anthropic":
             role = message.raw["role"]
-        if message.raw.get("name") and message.role == "user":
+        if message.raw.get("name") and message.role == "user" and not is_labelled(message):
             self.losses.append("the name of a message's author was left out")
         calls = [self._call(call) for call in message.calls]
         return [*written, *self._format.write_message(role, content, calls)]

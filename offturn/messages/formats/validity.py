@@ -21,7 +21,8 @@ MESSAGE_SCHEMA: Json = {
         },
         "meta": {
             "type": ["object", "null"],
-            "description": "The gateway's notes, such as `id` and `author`. No model gets them.",
+            "description": "The gateway's notes, such as `id`. In a group, the model is told the "
+            "`author`. With `pin`, the message stays in every context, word for word.",
         },
     },
 }
