@@ -94,6 +94,23 @@ def test_everything_follows_sentinel_from_a_frozen_primary_to_its_replica(stack,
     assert asyncio.run(read()).turns == 1
 
 
+@pytest.mark.parametrize("named", ["a dead server", "a replica"])
+def test_a_stale_sentinel_is_passed_over(stack, running, replicated, named):
+    primary, wrong = replicated
+    stale, current = (stack.enter_context(SentinelServer(each)) for each in (wrong, primary))
+    if named == "a dead server":
+        wrong.stop()
+    running(redis_url=primary.url)
+    url = f"redis+sentinel://127.0.0.1:{stale.port},127.0.0.1:{current.port}/main/0"
+    stack.enter_context(Client(url)).turn("s", [user("Hello")])
+
+    async def write():
+        async with AsyncClient(url) as client:
+            return await client.turn("s", [user("Hello again")])
+
+    assert asyncio.run(write()).message_ids == ["m2"]
+
+
 def test_a_wrong_sentinel_url_says_what_is_wrong(stack, redis_server):
     sentinel = stack.enter_context(SentinelServer(redis_server))
     with pytest.raises(Invalid, match=r"redis\+sentinel://host:port,host:port/group"):
