@@ -5,6 +5,7 @@ refuses the later transaction, which then runs again and sees the other's title.
 """
 
 from collections.abc import Iterable
+from hashlib import sha256
 
 from offturn.messages.asks import ask_of
 from offturn.store import sessions
@@ -77,8 +78,11 @@ def announce(work: UnitOfWork, session: Session) -> None:
 
 
 def _claim(owner: str, title: str) -> str:
-    """Returns the value that the unique index holds for this owner and title."""
-    return f"{len(owner)}:{owner}:{key(title)}"
+    """Returns the value that the unique index holds for this owner and title.
+
+    It is a hash, because PostgreSQL logs the value when two workers race for it.
+    """
+    return sha256(f"{len(owner)}:{owner}:{key(title)}".encode()).hexdigest()
 
 
 def _suffix(session: Session) -> str:

@@ -143,3 +143,9 @@ def test_proxied_chats_go_on_in_their_sessions(running, stack, database_url, res
         chat.say("And what else?")
         assert chat.session == before["session"]
         assert proxy.said(chat.session) == chat.texts
+
+
+def test_a_title_of_the_release_is_still_taken(opened):
+    rig, then = opened
+    title = then["sessions"]["shrunk"]["export"]["title"]
+    assert rig.wire.refused("new", "rename", owner="ann", title=title)["code"] == "title_taken"
