@@ -26,6 +26,7 @@ EXAMPLES: dict[str, Json] = {
     "list": {"owner": "user-7", "search": "oslo"},
     "search": {"owner": "user-7", "query": "trip to Oslo"},
     "fork": {"session": "chat-2", "source": "chat-1", "message_id": "m1"},
+    "hidden": _CHAT,
     "note_rename": {**_CHAT, "note": "1180423 9f86d081"},
     "claim": {"session": "chat-3", "key": "2c26b46b68ffc68f"},
     "bookmark": {"session": "chat-3", "claimed": "chat-3", "keys": ["fcde2b2edba56bf4"]},

@@ -15,6 +15,7 @@ from offturn.wire.events.base import (
 from offturn.wire.events.bookmarks import Bookmark, Claim
 from offturn.wire.events.context import Compact, GetContext, GetOriginal, Inspect
 from offturn.wire.events.costs import BillCall, GetCosts
+from offturn.wire.events.hidden import GetHidden
 from offturn.wire.events.renamers import NoteRename
 from offturn.wire.events.search import SearchMessages
 from offturn.wire.events.sessions import (
@@ -53,6 +54,7 @@ __all__ = [
     "Get",
     "GetContext",
     "GetCosts",
+    "GetHidden",
     "GetOriginal",
     "GetUpdates",
     "Id",
@@ -81,7 +83,7 @@ EVENTS: dict[str, type[Event]] = {
     for model in (
         *(Turn, Sync, Edit, Configure, Rename, SuggestTitle, GetContext, Inspect, Compact),
         Rewind,
-        *(Claim, Bookmark, NoteRename),
+        *(Claim, Bookmark, GetHidden, NoteRename),
         *(Fork, DeleteAll),
         *(GetCosts, BillCall),
         *(SetTenant, RemoveTenant, ListTenants),

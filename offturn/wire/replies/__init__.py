@@ -14,6 +14,7 @@ from offturn.wire.replies.context import (
     Serving,
 )
 from offturn.wire.replies.costs import CostGroup, CostReport
+from offturn.wire.replies.hidden import HiddenMessages
 from offturn.wire.replies.search import Hit, SearchResults
 from offturn.wire.replies.sessions import (
     Appended,
@@ -48,6 +49,7 @@ __all__ = [
     "Deleted",
     "ExportPage",
     "Forked",
+    "HiddenMessages",
     "Hit",
     "Inspection",
     "Loss",
@@ -86,6 +88,7 @@ REPLIES: dict[str, type[Reply]] = {
     "original": Original,
     "claim": Claimed,
     "bookmark": Reply,
+    "hidden": HiddenMessages,
     "note_rename": Reply,
     "search": SearchResults,
     "get": SessionPage,
