@@ -22,7 +22,7 @@ from sqlalchemy import (
 )
 
 from offturn.jsonio import Json, dumps
-from offturn.store.tables import failures, jobs, provider_states
+from offturn.store.tables import failures, jobs, provider_states, sessions
 from offturn.store.transaction import Transaction
 from offturn.tenancy import DEFAULT_TENANT
 
@@ -223,6 +223,14 @@ def failed(
     if before:
         query = query.where(tuple_(_f.created_at, _f.id) < before)
     rows = tx.execute(query.order_by(_f.created_at.desc(), _f.id.desc()).limit(limit), failures)
+    return [Failure(**{**row, "error": json.loads(row["error"])}) for row in rows.mappings()]
+
+
+def failed_in_changed_sessions(tx: Transaction, *, since: float) -> list[Failure]:
+    """Returns the failed jobs whose sessions have changed both after them and after `since`."""
+    _s = sessions.c
+    changed = (_s.id == _f.session, _s.live == true(), _s.updated_at > since)
+    rows = tx.execute(select(failures).where(*changed, _s.updated_at > _f.created_at), failures)
     return [Failure(**{**row, "error": json.loads(row["error"])}) for row in rows.mappings()]
 
 

@@ -73,9 +73,16 @@ def count_kept(tx: Transaction) -> int:
     return int(tx.execute(select(func.count()).where(_KEPT), refusals).scalar_one())
 
 
+def recent_errors(tx: Transaction, *, since: float, limit: int) -> list[Json]:
+    """Returns the errors of the latest refusals whose senders were told, newest first."""
+    query = select(_r.error).where(_r.created_at >= since, _r.body.is_(None), _r.size > 0)
+    rows = tx.execute(query.order_by(_r.created_at.desc()).limit(limit), refusals)
+    return list(map(json.loads, rows.scalars()))
+
+
 def discard(tx: Transaction, id: str) -> bool:
-    """Drops a refused event's body, and says whether it had one."""
-    dropping = update(refusals).where(_KEPT, _r.id == id).values(body=None)
+    """Drops a refused event's body, and says whether it had one. Its size is then 0."""
+    dropping = update(refusals).where(_KEPT, _r.id == id).values(body=None, size=0)
     return bool(tx.execute(dropping, refusals).rowcount)
 
 

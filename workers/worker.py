@@ -24,12 +24,14 @@ from offturn.tasks.intake.poison_events import PULSE_SECONDS, InFlight
 from offturn.tasks.intake.reader import APPLY_THREADS, Intake
 from offturn.tasks.jobs import sweep
 from offturn.tasks.jobs.runner import QUICK_SLOTS, Runner
+from offturn.tasks.operations.manual_retry import drop_needless_failures
 from offturn.tasks.service import Queue, Service
 from offturn.tasks.tenants import tokens
 
 _SPARE_THREADS = 2  # To turn a call away at once when every slot is taken.
 _PAUSE_SECONDS = 0.5
 _TOUCH_SECONDS = 1
+_REVIEW_SECONDS = 2
 _MOST_UNANSWERED_SWEEPS = 4
 _EMPTYING_SECONDS = 120
 
@@ -49,6 +51,7 @@ class Worker:
         self._lanes = Lanes(service.redis, service.keys, service.config, self.info)
         self._in_flight = InFlight(service.redis, service.keys, self.info.name)
         self._started = service.clock()
+        self._reviewed_at = 0.0
         self._stopping, self._drained = threading.Event(), threading.Event()
         self._unanswered: Counter[Queue] = Counter()
         threads = service.config.concurrency + QUICK_SLOTS + _SPARE_THREADS
@@ -71,6 +74,9 @@ class Worker:
             for step in (intake.read, *[intake.apply] * APPLY_THREADS)
         ]
         self._touch = _repeat("cluster", self._keep_in_touch, _TOUCH_SECONDS, until=self._stopping)
+        self._review = _repeat(
+            "failures", self._review_failures, _REVIEW_SECONDS, until=self._stopping
+        )
         self._chores = _repeat("chores", self._do_chores, sweep.CHORE_SECONDS, until=self._stopping)
         self._sweep = _repeat("sweep", self._do_sweep, sweep.SWEEP_SECONDS, until=self._drained)
         return self
@@ -90,6 +96,7 @@ class Worker:
         self._pulse.join()
         self._chores.join()
         self._touch.join()
+        self._review.join()
         with suppress(Unavailable):
             self._service.relay.confirm()
         # No job is running, and a lost call costs nothing, so Celery need not be waited for.
@@ -133,6 +140,12 @@ class Worker:
             defaults=service.defaults.model_dump(mode="json"),
         )
         service.relay.check_for_loss()
+
+    def _review_failures(self) -> None:
+        # The reviews overlap, since a change commits a little later than the time that it bears.
+        now = self._service.clock()
+        drop_needless_failures(self._service, since=self._reviewed_at - _REVIEW_SECONDS)
+        self._reviewed_at = now
 
     def _do_chores(self) -> None:
         if sweep.claim_chores(self._service):

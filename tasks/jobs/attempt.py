@@ -128,6 +128,8 @@ class Attempt:
         gate = self.job.gate or provider
         if error and error.outage:
             provider_limits.trip(self.service, gate, error, started=started)
+        elif error and not error.input_tokens and error.code != "refused":
+            provider_limits.note_failure(self.service, gate, error)
         elif self._probe and not (error and error.passing):
             provider_limits.reopen(self.service, gate, started=started)
 

@@ -68,7 +68,7 @@ def room(queue: Queue, running: Mapping[str, int], slots: int) -> int:
 
 
 def claim(service: Service, queue: Queue, turns: Turns | None = None) -> tuple[Job, bool] | None:
-    """Takes the next job that may start, and says whether it tests a provider that was down."""
+    """Takes the next job that may start, and says whether it tests a provider that failed."""
     config, model, order = service.config, service.models.get(queue), turns or Turns(1)
     if _is_for_others(service, queue):
         return None
@@ -84,7 +84,7 @@ def claim(service: Service, queue: Queue, turns: Turns | None = None) -> tuple[J
                 if (state := lines[line].state) and state.outages:
                     # Until a call succeeds, jobs go through one at a time.
                     jobs.pause_provider(tx, state.provider, until=now + config.retry_seconds)
-                return job, bool(state and state.outages)
+                return job, bool(state and (state.outages or state.cause))
         return None
 
     return service.database.write(take)
@@ -160,6 +160,19 @@ def trip(service: Service, gate: str, error: ModelError, *, started: float) -> N
         )
 
     service.database.write(pause)
+
+
+def note_failure(service: Service, gate: str, error: ModelError) -> None:
+    """Records for `status` a failure that pauses no other call, such as a timeout or a bad key."""
+
+    def note(tx: Transaction) -> None:
+        state = jobs.lock_provider(tx, gate)
+        if not error.passing:  # The provider has answered, so an outage of it is over.
+            state = ProviderState(provider=gate)
+        cause = sendable(error.message)
+        jobs.set_provider(tx, replace(state, tripped_at=service.clock(), cause=cause))
+
+    service.database.write(note)
 
 
 def reopen(service: Service, gate: str, *, started: float) -> None:

@@ -5,11 +5,12 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from enum import StrEnum
+from functools import partial
 
 from offturn.errors import Invalid, NotFound
 from offturn.keys import lane_of
 from offturn.settings import SessionSettings
-from offturn.store import jobs, refusals
+from offturn.store import jobs, refusals, sessions
 from offturn.store.records import Unreadable
 from offturn.store.transaction import Transaction
 from offturn.tasks.cluster import Cluster
@@ -22,6 +23,8 @@ from offturn.tasks.unit_of_work import UnitOfWork, transact
 from offturn.tenancy import plain, tenant_of
 
 EVENT_SENT = "The event was sent again. If it is refused again, it returns to the list."
+
+_MODEL_QUEUES = (Queue.TITLES, Queue.SUMMARIES)
 
 
 class Retry(StrEnum):
@@ -65,7 +68,7 @@ def retry_job(service: Service, id: str) -> Retry:
         service = replace(service, defaults=SessionSettings.model_validate(known))
     if _try(service, id, {queue for each in workers for queue in each.models}, keep=True):
         return Retry.STARTED
-    if _try(service, id, {Queue.TITLES, Queue.SUMMARIES}, keep=False):
+    if _try(service, id, _MODEL_QUEUES, keep=False):
         return Retry.NO_MODEL
     service.database.write(lambda tx: jobs.remove_failure(tx, id))
     return Retry.NOT_WANTED
@@ -80,6 +83,19 @@ def retry_all_jobs(service: Service) -> Counter[Retry]:
         with suppress(NotFound, Unreadable):  # Someone else was first, or it needs a repair.
             outcomes[retry_job(service, failure.id)] += 1
     return outcomes
+
+
+def drop_needless_failures(service: Service, *, since: float) -> None:
+    """Takes a failed job off the list once its session has replaced it or no longer needs it."""
+    with service.database.read() as tx:
+        failures = jobs.failed_in_changed_sessions(tx, since=since)
+    for failure in failures:
+        with suppress(NotFound, Unreadable):
+            with service.database.read() as tx:
+                session = sessions.peek(tx, failure.session)
+            is_replaced = session is not None and failure.kind in session.jobs
+            if is_replaced or not _try(service, failure.id, _MODEL_QUEUES, keep=False):
+                service.database.write(partial(jobs.remove_failure, id=failure.id))
 
 
 def in_sentences(outcomes: Counter[Retry]) -> str:

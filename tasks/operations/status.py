@@ -1,11 +1,13 @@
 """What an operator needs to know, read straight from Redis and SQL so that it needs no worker."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic import BaseModel, Field
 
+from offturn.jsonio import Json
 from offturn.keys import DEFAULT_LANES
-from offturn.store import jobs, updates
+from offturn.store import jobs, refusals, updates
 from offturn.store.transaction import Transaction
 from offturn.tasks.intake.lanes import WorkerInfo, lane_count, live_workers
 from offturn.tasks.operations import failures
@@ -13,8 +15,11 @@ from offturn.tasks.operations.disagreements import disagreements
 from offturn.tasks.operations.failures import FailedJob, RefusedEvent
 from offturn.tasks.service import Queue, Service
 
-# A provider that failed this long ago, with no call since, may well have recovered.
+# A provider or a gateway that last failed this long ago may well have recovered.
 _STALE_FAULT_SECONDS = 900
+_MOST_REFUSALS = 1000
+# The other refusals, such as `conflict` and `nothing_to_undo`, are part of normal use.
+_FAULTS = ("invalid", "too_large", "internal")
 
 # This returns no event's body, which may be megabytes.
 _LANES = """
@@ -39,9 +44,10 @@ class QueueStatus(Backlog):
 class Status(BaseModel):
     healthy: bool = Field(description="Whether a worker runs, and no work has waited too long.")
     problems: list[str] = Field(description="Why the service is not healthy.")
+    needs_attention: bool = Field(description="Whether there is a warning or a failed job.")
     warnings: list[str] = Field(
-        description="What needs a look though no restart would cure it: a provider that fails, or"
-        " workers whose models, settings or clocks differ."
+        description="What needs a look though no restart would cure it: a provider that fails,"
+        " events that are refused, or workers whose models, settings or clocks differ."
     )
     workers: list[WorkerInfo] = Field(description="The workers that are running.")
     events: Backlog = Field(description="The events in all lanes.")
@@ -71,7 +77,9 @@ def status(service: Service) -> Status:
     with service.database.read() as tx:
         queues = _queues(tx, now)
         unsent, unsent_since = updates.overdue(tx, now=now)
-        failing = [each for each in jobs.providers(tx) if each.outages]
+        providers = jobs.providers(tx)
+        told = refusals.recent_errors(tx, since=now - _STALE_FAULT_SECONDS, limit=_MOST_REFUSALS)
+    failing = [each for each in providers if each.outages]
     failed, refused = failures.failed_jobs(service), failures.refused_events(service)
     events = Backlog(
         waiting=sum(lane.waiting for lane in lanes),
@@ -83,16 +91,19 @@ def status(service: Service) -> Status:
         problems.append("No worker is running.")
     errors = {
         each.provider: each.cause
-        for each in failing
-        if each.cause and now - each.paused_until < _STALE_FAULT_SECONDS
+        for each in providers
+        if each.cause and now - max(each.paused_until, each.tripped_at) < _STALE_FAULT_SECONDS
     }
+    warnings = [
+        *(f"Calls to {provider} are failing. {cause}" for provider, cause in errors.items()),
+        *_refusal_warnings(told, refused.total),
+        *disagreements(workers, reports),
+    ]
     return Status(
         healthy=not problems,
         problems=problems,
-        warnings=[
-            *(f"Calls to {provider} are failing. {cause}" for provider, cause in errors.items()),
-            *disagreements(workers, reports),
-        ],
+        needs_attention=bool(warnings or failed.total),
+        warnings=warnings,
         workers=workers,
         events=events,
         lanes=lanes[:count],
@@ -128,6 +139,17 @@ def _problems(
         for name, backlog in ours.items()
         if backlog.oldest_seconds > service.config.healthy_wait_seconds
     ]
+
+
+def _refusal_warnings(told: list[Json], kept: int) -> Iterator[str]:
+    """Warns of the refused events that are `kept`, and of recent ones whose senders were `told`."""
+    if kept:
+        yield f"Events were refused and their senders not told: {kept:,} wait to be retried."
+    if faults := [each for each in told if each["code"] in _FAULTS]:
+        yield (
+            f"Events are being refused: {len(faults):,} in {_STALE_FAULT_SECONDS // 60} minutes."
+            f" The latest: {faults[0]['message']}"
+        )
 
 
 def _queues(tx: Transaction, now: float) -> dict[str, QueueStatus]:

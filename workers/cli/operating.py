@@ -12,6 +12,7 @@ from offturn.errors import Invalid
 from offturn.workers.cli.output import AsJson, counted, say, say_json, say_table
 
 if TYPE_CHECKING:
+    from offturn.tasks.operations.failures import FailedJob, RefusedEvent
     from offturn.tasks.operations.status import Status
     from offturn.tasks.service import Service
 
@@ -97,7 +98,10 @@ def _service() -> Iterator["Service"]:
 
 
 def _show(found: "Status") -> None:
-    say("Healthy." if found.healthy else f"Unhealthy. {' '.join(found.problems)}")
+    if found.healthy:
+        say("Needs a look." if found.needs_attention else "Healthy.")
+    else:
+        say(f"Unhealthy. {' '.join(found.problems)}")
     for warning in found.warnings:
         say(warning)
     for provider, seconds in found.paused_providers.items():
@@ -121,15 +125,19 @@ def _show(found: "Status") -> None:
         say_table(("Name", "Slots", "Has a model for"), rows)
     say(f"\n{counted(found.failed_job_count, 'failed job')}")
     if found.failed_jobs:
-        jobs = ((j.id, j.session, j.kind, j.error["message"]) for j in found.failed_jobs)
+        jobs = ((j.id, _session(j), j.kind, j.error["message"]) for j in found.failed_jobs)
         say_table(("Id", "Session", "Job", "Cause"), jobs)
     say(f"\n{counted(found.refused_event_count, 'refused event')}")
     if found.refused_events:
-        events = ((e.id, e.session, e.error["message"], e.preview) for e in found.refused_events)
+        events = ((e.id, _session(e), e.error["message"], e.preview) for e in found.refused_events)
         say_table(("Id", "Session", "Cause", "Begins"), events)
     if found.failed_jobs or found.refused_events:
         say("\nThe newest are listed, and the console has them all.")
         say("`offturn retry ID` tries one again, and `offturn dismiss ID` drops it.")
+
+
+def _session(item: "FailedJob | RefusedEvent") -> str | None:
+    return f"{item.session} ({item.tenant})" if item.tenant else item.session
 
 
 COMMANDS = (status, retry, dismiss)

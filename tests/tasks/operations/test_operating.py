@@ -12,7 +12,13 @@ from offturn.store.database import Database
 from offturn.tasks.intake.lanes import Lanes, WorkerInfo
 from offturn.tasks.jobs import provider_limits
 from offturn.tasks.operations import failures
-from offturn.tasks.operations.manual_retry import Retry, retry_all_jobs, retry_event, retry_job
+from offturn.tasks.operations.manual_retry import (
+    Retry,
+    drop_needless_failures,
+    retry_all_jobs,
+    retry_event,
+    retry_job,
+)
 from offturn.tasks.operations.status import status
 from offturn.tasks.providers.base import ModelError
 from tests.support.model_server import ModelServer
@@ -49,6 +55,54 @@ def test_a_job_that_is_no_longer_wanted_is_only_cleared(failed):
     run.wire.ok("s", "rename", title="Mine")
     assert retry_all_jobs(run.service) == {Retry.NOT_WANTED: 1}
     assert (status(run.service).failed_job_count, run.wire.ok("s", "get")["pending"]) == (0, 0)
+
+
+def test_a_failed_job_leaves_the_list_once_it_is_not_needed(failed):
+    run, id = failed
+    run.wire.ok("s", "configure", settings={"context_window": 9000})
+    drop_needless_failures(run.service, since=0)
+    found = status(run.service)
+    assert ([each.id for each in found.failed_jobs], found.needs_attention) == ([id], True)
+    run.wire.ok("s", "rename", title="Mine")
+    drop_needless_failures(run.service, since=0)
+    found = status(run.service)
+    assert (found.failed_job_count, found.needs_attention) == (0, False)
+
+
+def test_calls_that_time_out_need_a_look_until_one_is_answered(manual, stack):
+    model = stack.enter_context(ModelServer())
+    run = manual(model=model, lane_lease_seconds=60, defaults={"title_timeout": 0.2})
+    run.wire.ok("s", "turn", messages=[user("Plan a trip to Oslo")])
+    with model.holding():
+        assert run.run_job("titles")
+    found = status(run.service)
+    assert (found.healthy, found.needs_attention) == (True, True)
+    assert found.warnings == ["Calls to anthropic are failing. The model did not answer in time."]
+    run.wire.ok("s", "configure", settings={"title_timeout": 30})
+    run.advance(1)
+    run.run_jobs()
+    assert not status(run.service).needs_attention
+
+
+def test_refused_turns_need_a_look_but_everyday_refusals_do_not(manual):
+    run = manual(lane_lease_seconds=60)
+    run.wire.ok("s", "turn", messages=[user("Hello")])
+    assert run.wire.refused("s", "turn", messages=[], expect_revision=9)["code"] == "conflict"
+    assert not status(run.service).needs_attention
+
+    run.wire.send("s", "turn", messages=[{"role": "bot"}])
+    run.take_in()
+    (warning,) = status(run.service).warnings
+    assert "senders not told" in warning
+    assert failures.dismiss_events(run.service, search="no such cause", until=time.time()) == 0
+    assert failures.refused_events(run.service, search="ROLE").total == 1
+    assert failures.dismiss_events(run.service, search="ROLE", until=time.time()) == 1
+    assert not status(run.service).needs_attention
+
+    run.wire.refused("s", "turn", messages=[{"role": "bot"}])
+    assert status(run.service).warnings[0].startswith("Events are being refused: 1 in 15 minutes.")
+    run.advance(901)
+    assert not status(run.service).needs_attention
 
 
 def test_a_job_for_which_no_worker_has_a_model_stays_on_the_list(failed):
