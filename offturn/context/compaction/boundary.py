@@ -11,10 +11,12 @@ from offturn.context.steps.shrink import latest_ask
 from offturn.context.tokens.sizes import text_tokens
 from offturn.context.trim import end_of_first, start_of_last
 from offturn.context.window import Compaction, Window
-from offturn.messages import Pairing
+from offturn.messages import Pairing, kinds
 from offturn.messages.asks import is_from_person
 from offturn.settings import SessionSettings
 
+_KEPT_WHOLE = 0.5
+"""Pins, and instructions in a trim, stay while they fit in this share of the room."""
 _OPEN_CALLS = 32
 _ASK_CHARACTERS = 4000
 
@@ -80,9 +82,14 @@ def trimmed(
     *,
     upto: int,
     keep: Sequence[WindowEntry],
+    room: int = 0,
     first: Sequence[int] = (),
 ) -> Compaction:
-    """Returns a compaction up to that position, with no summary."""
+    """Returns a compaction up to that position, with no summary.
+
+    It keeps the words of the entries in `keep`, and keeps whole the positions in `first` and the
+    exchanges that must stay. `room` is all that the window has for history.
+    """
     before = window.compaction
     users = [e.position for e in window.entries if e.position <= upto and e.user_content]
     new = [each for each in window.tail if each.position <= upto and not each.is_system]
@@ -90,17 +97,34 @@ def trimmed(
     ask = latest_ask(new, settings)
     pinned = [each.position for each in keep if each.position <= upto]
     first_ask = _opening_ask(window)
+    whole = {*first, *_must_stay(window, settings, upto, int(_KEPT_WHOLE * room))}
     return Compaction(
         upto=upto,
-        opening=[position for position in first if position <= upto],
+        opening=sorted(position for position in whole if position <= upto),
         pinned=pinned,
-        leading_ask=first_ask if first_ask in pinned else 0,
+        leading_ask=first_ask if first_ask in pinned and first_ask not in whole else 0,
         last_user=max([before.last_user, *users]),
         ask=(gist(ask, _ASK_CHARACTERS) or UNKNOWN_ASK) if ask else before.ask,
         open_calls=open_calls[-_OPEN_CALLS:],
         raw_tokens=before.raw_tokens + sum(each.tokens + each.saved_tokens for each in new),
         served_tokens=before.served_tokens + sum(each.tokens for each in new),
     )
+
+
+def _must_stay(window: Window, settings: SessionSettings, upto: int, tokens: int) -> list[int]:
+    """Returns the positions of the exchanges to keep whole, newest first while they fit.
+
+    Those are the pinned ones. A trim has no digest to quote instructions, so it keeps theirs too.
+    """
+    entries = [each for each in window.entries if each.position <= upto and not each.is_system]
+    if not (settings.trim or any(each.message.is_pinned for each in entries)):
+        return []
+    messages, positions = [each.message for each in entries], []
+    for exchange in reversed(kinds.exchanges_to_keep(messages, only_pins=not settings.trim)):
+        if (size := sum(entries[index].tokens for index in exchange)) <= tokens:
+            tokens -= size
+            positions += [entries[index].position for index in exchange]
+    return positions
 
 
 def _opening_ask(window: Window) -> int:

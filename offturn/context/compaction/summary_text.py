@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from offturn.context.compaction.digest.digest import Layout, write_digest
+from offturn.context.compaction.digest.digest import INSTRUCTIONS_SHARE, Layout, write_digest
 from offturn.context.compaction.digest.note_taking import Noted, take_notes
 from offturn.context.compaction.digest.notes import Kind, Notes
 from offturn.context.compaction.llm import OWN_SHARE
@@ -43,9 +43,11 @@ def summarised(
     """Gives the compaction a summary of at most `tokens`: any written text, then the digest.
 
     `room` is all that the window has for history. The person's words may take a quarter of it,
-    beyond what the setting `summary_tokens` allows.
+    and instructions more, beyond what the setting `summary_tokens` allows.
     """
-    settings, before, tokens = options.settings, window.compaction, tokens - HEADER_TOKENS
+    settings, before = options.settings, window.compaction
+    kept_whole = sum(each.tokens for each in window.entries if each.position in compaction.opening)
+    room, tokens = room - kept_whole, max(tokens - kept_whole, tokens // 3) - HEADER_TOKENS
     if written:
         compaction = replace(compaction, written_summary=written.text, written_upto=written.upto)
     else:
@@ -58,13 +60,13 @@ def summarised(
         smaller = max(3 * size // 4, min(size - 5, _SHORT_CHAT_TOKENS)) - HEADER_TOKENS
         tokens = min(tokens, text_tokens(before.summary) + smaller)
     history = [Noted(each.position, each.id, readable(each, options.load_original)) for each in new]
-    notes = before.notes.followed_by(
-        take_notes(history, settings, min(tokens, settings.summary_tokens))
-    )
+    notes = take_notes(history, before.notes, settings, min(tokens, settings.summary_tokens))
     text = compaction.written_summary
     if text and settings.summariser != "llm":
         # A plug-in decides alone what is kept of its messages: it may be there to redact them.
-        notes = Notes([note for note in notes.kept if note.position > compaction.written_upto])
+        later = [note for note in notes.kept if note.position > compaction.written_upto]
+        earlier = notes.kept[: len(notes.kept) - len(later)]
+        notes = Notes([*(note for note in earlier if note.kind is Kind.INSTRUCTIONS), *later])
     # However long the written text is, it leaves the digest its share.
     left = max(tokens - text_tokens(text) - 1, round(tokens * (1 - OWN_SHARE)))
     words = min(int(_WORDS_SHARE * room), int(0.8 * tokens))
@@ -74,16 +76,18 @@ def summarised(
     retrieval = Retrieval.of(settings, window.tools)
     layout = Layout(
         tokens=max(left, min(words, _words_tokens(notes))),
+        instruction_tokens=int(INSTRUCTIONS_SHARE * room),
         words_tokens=words,
         other_tokens=others,
         open_task=_open_task(window, settings, compaction),
-        pinned=compaction.pinned,
+        shown_whole={each.id for each in window.entries if each.position in compaction.pinned},
         fetch_tool=retrieval.tool,
         search_tool=retrieval.search_tool,
     )
     digest, notes = write_digest(notes, layout)
     if not written and text:
-        text = shorten(text, tokens - text_tokens(digest) - 1) if tokens > 0 else ""
+        most = max(tokens - text_tokens(digest) - 1, min(tokens - layout.tokens, room // 10))
+        text = shorten(text, most) if tokens > 0 else ""
     return replace(compaction, summary="\n".join(filter(None, (text, digest))), notes=notes)
 
 
@@ -102,7 +106,8 @@ def _unnoted(window: Window, compaction: Compaction) -> list[WindowEntry]:
     An ask that stays behind the summary is noted too once work on it is compacted, so that the
     model reads the ask before that work.
     """
-    noted = {compaction.leading_ask, *(note.position for note in window.compaction.notes.kept)}
+    noted = {note.position for note in window.compaction.notes.kept}
+    noted |= {compaction.leading_ask, *compaction.opening}
     covered = (each for each in window.entries if each.position <= compaction.upto)
     entries = [each for each in covered if not each.is_system and each.position not in noted]
     while entries and entries[-1].position in compaction.pinned and not entries[-1].results:

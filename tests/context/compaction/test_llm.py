@@ -51,3 +51,27 @@ def test_the_model_reads_who_spoke_and_a_bad_answer_erases_nothing():
     said = "[msg-0] user (ann): I use a wheelchair, so no stairs."
     assert said in prompts[0].user
     assert said in summary.text
+
+
+def test_the_model_reads_no_secrets_and_the_chat_model_keeps_them(shape):
+    key, prompts = "sk-ant-api03-" + "Zq8xW2mK7vB4nT9c" * 3, []
+    messages = [
+        user(f"Use {key} and my card 4111 1111 1111 1111"),
+        shape.call("a", arguments={"token": key}),
+        *shape.results(a=f"API_KEY={key} in build 7731"),
+        *exchanges(3),
+    ]
+    summariser = LlmSummariser(lambda prompt: prompts.append(prompt.user) or "Fine.")
+    summary = summariser.summarise(messages, previous=f"The key is {key}", focus=f"Key {key}")
+    assert [each for each in ("Zq8xW2", "4111", "build 7731") if each in prompts[0]] == [
+        "build 7731"
+    ]
+    assert key in summary.text
+
+
+@pytest.mark.parametrize("can_fetch", [False, True])
+def test_the_model_cites_refs_only_if_they_can_be_fetched(can_fetch):
+    prompts = []
+    summariser = LlmSummariser(lambda each: prompts.append(each) or "Fine.", can_fetch=can_fetch)
+    summariser.summarise(TALK)
+    assert ("cite them" in prompts[0].system) is can_fetch

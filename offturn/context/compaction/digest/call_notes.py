@@ -1,10 +1,10 @@
 """Takes notes on tool calls: look-ups, actions, changed files, commands and errors."""
 
+import re
 from collections.abc import Iterator, Sequence
-from hashlib import sha256
 from typing import Any
 
-from offturn.context.compaction.digest.notes import Form, Kind, Note, forms
+from offturn.context.compaction.digest.notes import Form, Kind, Note, Notes, forms, subject_of
 from offturn.context.compaction.digest.outline import (
     codes,
     field_names,
@@ -17,13 +17,13 @@ from offturn.context.compaction.digest.outline import (
 )
 from offturn.context.tokens.sizes import shorten, text_tokens
 from offturn.jsonio import Json
-from offturn.messages import Call, Result, outcomes, parse_json, readable
+from offturn.messages import Call, Result, kinds, outcomes, parse_json, readable
 from offturn.messages.shell import Command, pipelines
 from offturn.messages.tool_calls import CallInfo, describe_call, name_words
 from offturn.tool_names import retrieval_tool_name
 
-# The priorities of a call's four forms: alone, with its result's identifiers, with its exact
-# values too, and with its whole result.
+# These are the priorities of a call's four forms: alone, with its result's identifiers, with
+# its exact values too, and with its whole result.
 _PRIORITIES = {
     Kind.LOOKUP: (13.0, 13.0, 10.5, 5.0),
     Kind.ACTION: (16.0, 11.0, 10.0, 5.0),
@@ -32,9 +32,14 @@ _PRIORITIES = {
 }
 _FIRST_OF_ITS_TOOL = (14.0, 14.0, 12.0, 6.5)
 _FOR_THE_OPEN_TASK = (13.0, 13.0, 11.0, 6.5)
-# What a finished task read from files can be read again, and may have changed since.
-_STALE_READING = (4.0, 3.0, 2.0, 1.0)
+# Files can be read again, and may have changed since. So it matters which ones the open task has
+# read, and hardly at all which names are in them.
+_OPEN_READING = (8.0, 3.0, 2.0, 1.0)
+_PAST_READING = (4.0, 3.0, 2.0, 1.0)
+_PLAN = (24.0, 22.0, 9.0)
 _FILE_PRIORITY = 20.0
+
+_FINISHED_ITEM = re.compile(r"(?i)\W*\[(?:x|completed?|done|finished|cancell?ed)\]")
 
 _BRIEF_TOKENS = 30
 _MOST_NAMES = 200
@@ -51,6 +56,7 @@ _READING_PROGRAMS = frozenset(
     {"grep", "rg", "ls", "find", "wc", "cat", "head", "tail", "sort", "uniq", "tree", "which"}
     | {"cd", "pwd", "echo", "sed", "awk", "cut", "nl", "diff", "stat", "file", "jq"}
 )
+_FAILED = {Kind.COMMAND: outcomes.command_failed, Kind.FILE: outcomes.change_failed}
 _READING_GIT = frozenset({"status", "log", "diff", "show", "blame", "grep", "ls-files"})
 
 
@@ -63,25 +69,40 @@ class CallNotes:
         self._told: dict[tuple[str, str], int] = {}
 
     def take(
-        self, call: Call | None, result: Result | None, *, ref: str, position: int, is_open: bool
+        self,
+        call: Call | None,
+        result: Result | None,
+        passages: Sequence[kinds.Passage],
+        *,
+        ref: str,
+        position: int,
+        is_open: bool,
     ) -> Iterator[Note]:
-        """Yields the notes on one call. `is_open` says that it serves the task in hand."""
+        """Yields the notes on one call. `is_open` says that it serves the task in hand.
+
+        `passages` are the parts of its result that have notes of their own.
+        """
         self._count += 1
         name, arguments = (call.name, call.parsed()) if call else ("tool", {})
-        if retrieval_tool_name(name):
-            return  # What it fetched has a note of its own.
         info = describe_call(name, arguments)
         kind, subject = _classify(info, arguments)
-        is_command = kind is Kind.COMMAND
-        failed = bool(
-            result and (outcomes.command_failed if is_command else outcomes.has_failed)(result)
-        )
+
+        def note(kind: Kind, forms: Sequence[Form], subject: str) -> Note:
+            return Note(kind=kind, position=position, ref=ref, forms=forms, subject=subject)
+
+        if call and result and outcomes.was_refused(result):
+            text = f"{spelled(call, _BRIEF_TOKENS)} was refused by the user"
+            yield note(Kind.ERROR, [Form(_FILE_PRIORITY, text)], subject)
+            return
+        if retrieval_tool_name(name) or (result and _says_nothing_new(kind, result, passages)):
+            return
+        failed = bool(result and _FAILED.get(kind, outcomes.has_failed)(result))
+        if call and not failed and (plan := kinds.plan_in(call)):
+            yield note(Kind.PLAN, self._plan_forms(plan.text), plan.subject)
+            return
         if result and not failed:
             for change in info.changes:
-                changed = [Form(_FILE_PRIORITY, change.path)]
-                yield Note(
-                    kind=Kind.FILE, position=position, ref=ref, forms=changed, subject=change.path
-                )
+                yield note(Kind.FILE, [Form(_FILE_PRIORITY, change.path)], change.path)
             if kind is Kind.FILE:
                 return
         if kind is not Kind.LOOKUP and (failed or result is None):
@@ -89,13 +110,20 @@ class CallNotes:
         priorities, texts = self._forms(
             kind, info, arguments, result, failed=failed, is_open=is_open
         )
-        if is_open and kind is Kind.LOOKUP:
+        if kind is Kind.LOOKUP and (info.only_reads or info.command or "pattern" in arguments):
+            priorities = _OPEN_READING if is_open else _PAST_READING
+        elif kind is Kind.LOOKUP and is_open:
             priorities = _at_least(priorities, _FOR_THE_OPEN_TASK)
-        elif kind is Kind.LOOKUP and (info.only_reads or info.command or "pattern" in arguments):
-            priorities = _STALE_READING
-        yield Note(
-            kind=kind, position=position, ref=ref, forms=forms(priorities, texts), subject=subject
-        )
+        yield note(kind, forms(priorities, texts), subject)
+
+    def _plan_forms(self, plan: str) -> list[Form]:
+        """Returns the start of the plan's open items, all of those, and the whole plan."""
+        lines = [line for line in plan.splitlines() if line.strip()]
+        still_open = [line for line in lines if not _FINISHED_ITEM.match(line)]
+        if finished := len(lines) - len(still_open):
+            still_open.append(f"({finished} finished)")
+        short, whole = "\n ".join(still_open), "\n ".join(lines)
+        return forms(_PLAN, (shorten(short, self._fullest // 2), short, whole))
 
     def _forms(
         self,
@@ -190,19 +218,39 @@ class CallNotes:
         return True
 
 
+def spelled(call: Call, tokens: int) -> str:
+    """Returns the call on one line, with about `tokens` for its arguments."""
+    arguments = call.parsed()
+    info = describe_call(call.name, arguments)
+    if info.changes and not info.command:
+        arguments = {"path": " ".join(each.path for each in info.changes)}
+    return _spelled(info, arguments, tokens)[1]
+
+
+def ref_of_lookup(notes: Notes, call: Call) -> str | None:
+    """Returns the ref of the compacted result of the same call, if a note on it is left."""
+    arguments = call.parsed()
+    _, subject = _classify(describe_call(call.name, arguments), arguments)
+    return next((note.ref for note in notes.kept if note.subject == subject), None)
+
+
+def _says_nothing_new(kind: Kind, result: Result, passages: Sequence[kinds.Passage]) -> bool:
+    """Returns true if the whole result is a passage, or only points to an earlier result."""
+    is_passage = any(each.text == result.text for each in passages)
+    return is_passage or (kind is Kind.LOOKUP and kinds.points_back(result))
+
+
 def _classify(info: CallInfo, arguments: Json) -> tuple[Kind, str]:
     """Returns the kind of note that a call gets if it succeeds, and that note's subject."""
     if info.command:
         steps = (each for pipeline in pipelines(info.command) for each in pipeline)
         only_looks = all(map(_only_looks, steps)) and not info.changes
-        return Kind.LOOKUP if only_looks else Kind.COMMAND, _subject(info.command)
+        return Kind.LOOKUP if only_looks else Kind.COMMAND, subject_of(info.command)
     if info.changes:
         return Kind.FILE, info.changes[0].path
     words = name_words(info.tool)
-    if "todo" in words:
-        return Kind.LOOKUP, info.tool  # Each list of tasks replaces the last.
     if info.only_reads or words & _READING_VERBS:
-        return Kind.LOOKUP, _subject(f"{info.tool} {arguments}")
+        return Kind.LOOKUP, subject_of(f"{info.tool} {arguments}")
     return Kind.ACTION, f"{info.tool} {codes(arguments).partition(' ')[0]}"
 
 
@@ -210,10 +258,6 @@ def _only_looks(command: Command) -> bool:
     if command.program == "git":
         return bool(command.operands) and command.operands[0] in _READING_GIT
     return command.program in _READING_PROGRAMS
-
-
-def _subject(call: str) -> str:
-    return sha256(" ".join(call.split()).encode(errors="replace")).hexdigest()[:12]
 
 
 def _spelled(info: CallInfo, arguments: Json, tokens: int) -> tuple[str, str]:

@@ -1,28 +1,46 @@
 """Reads messages and takes a digest's notes on them."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from offturn.context.compaction.digest.call_notes import CallNotes
-from offturn.context.compaction.digest.notes import Kind, Note, forms
+from offturn.context.compaction.digest.call_notes import CallNotes, spelled
+from offturn.context.compaction.digest.notes import (
+    ABRIDGED_WORDS,
+    Form,
+    Kind,
+    Note,
+    Notes,
+    forms,
+    subject_of,
+)
 from offturn.context.compaction.summariser import ref_of, speaker
 from offturn.context.tokens.sizes import shorten, text_tokens
-from offturn.messages import Message, Pairing, readable
+from offturn.messages import Call, Message, Pairing, kinds, lasting, readable
 from offturn.messages.asks import ask_of, is_from_person
+from offturn.messages.lasting import Weight
 from offturn.messages.prose import SENTENCE_END
 from offturn.titles.settings import TitleSettings
 
-GAP = " […] "
+_GAP = " […] "
 
-# The priorities of a message's abridged form, and of its fullest.
-_WORDS = (12.0, 3.0)
-_CONCLUSION = (9.0, 4.0)
+# These are the priorities of a message's forms, from the shortest to the fullest.
+_WORDS = (ABRIDGED_WORDS + 1, ABRIDGED_WORDS, 3.0)
+_DECISION = (18.0, 9.0, 4.0)
+_CONCLUSION = (10.0, 4.0)
+_FINDING = (12.0, 3.5)
 _ANSWER = (6.0, 3.0)
-_REMARK = (3.5, 1.0)
+_ANNOUNCEMENT = (3.5, 1.0)
 _NOTICE = (3.0, 0.0)
 
 _WORDS_TOKENS = 100
 _REPLY_TOKENS = 40
+_LASTING_TOKENS = 200
+_DECISION_TOKENS = 90
+_ANNOUNCEMENT_TOKENS = 15
+"""A shorter remark between two calls only says what the next one does."""
+_COMPARED_NOTES = 200
+_SHARED_STEMS = 0.25
 
 
 class Noted(NamedTuple):
@@ -33,40 +51,138 @@ class Noted(NamedTuple):
     message: Message
 
 
-def take_notes(history: Sequence[Noted], settings: TitleSettings, tokens: int) -> Iterator[Note]:
-    """Yields the notes on these messages, in forms that suit a digest of about `tokens`."""
-    messages = [each.message for each in history]
-    pairing, fullest = Pairing(messages), min(1000, max(60, 2 * tokens // 3))
-    calls = CallNotes(fullest)
-    by_person = [is_from_person(message.raw, settings) for message in messages]
-    concluding = _conclusions(messages)
-    last_conclusion = max(concluding, default=-1)
-    has_worked = False
-    for index, (position, id, message) in enumerate(history):
-        # What the assistant says after its calls is a finding. Otherwise it is mere conversation.
-        has_worked = message.has_results or (has_worked and not by_person[index])
-        is_open = index > last_conclusion
-        for number, result in enumerate(message.results):
-            call, ref = pairing.call_for((index, number)), ref_of(id, message, number)
-            yield from calls.take(call, result, ref=ref, position=position, is_open=is_open)
-        if text := readable(message.content if message.role != "tool" else ()).strip():
-            if by_person[index]:
-                kind, priorities = Kind.WORDS, _WORDS
-                text = _own_words(text, ask_of(message.raw, settings))
-                texts = _abridged(text, min(_WORDS_TOKENS, max(20, tokens // 4))), text
-            else:
-                kind, priorities = Kind.REPLY, _REMARK
-                if message.role != "assistant":
-                    kind, priorities = Kind.NOTICE, _NOTICE
-                elif index in concluding:
-                    priorities = _CONCLUSION if has_worked else _ANSWER
-                texts = _abridged(text, _REPLY_TOKENS), _abridged(text, fullest)
-            who = "notice" if kind is Kind.NOTICE else speaker(message)
-            lines = forms(priorities, (f"{who}: {_indented(each)}" for each in texts))
-            yield Note(kind=kind, position=position, ref=id, forms=lines)
-        for number, call in enumerate(message.calls):
-            if (index, number) not in pairing.answer_to:
-                yield from calls.take(call, None, ref=id, position=position, is_open=is_open)
+def take_notes(
+    history: Sequence[Noted], earlier: Notes, settings: TitleSettings, tokens: int
+) -> Notes:
+    """Returns the `earlier` notes with those on `history`, in forms for a digest of `tokens`."""
+    return earlier.followed_by(_NoteTaker(earlier, settings, tokens).take(history))
+
+
+class _NoteTaker:
+    def __init__(self, earlier: Notes, settings: TitleSettings, tokens: int) -> None:
+        self._settings = settings
+        self._fullest = min(1000, max(60, 2 * tokens // 3))
+        self._words_tokens = min(_WORDS_TOKENS, max(20, tokens // 4))
+        self._calls = CallNotes(self._fullest)
+        self._standing: list[tuple[set[str], int]] = []
+        """The stems and weight of each statement that a digest keeps, and so must keep true."""
+        for note in earlier.kept:
+            if note.kind is Kind.WORDS:
+                self._remember(note.forms[0].text.partition(": ")[2], note.weight)
+
+    def take(self, history: Sequence[Noted]) -> Iterator[Note]:
+        pairing = Pairing(each.message for each in history)
+        concluding = _conclusions(pairing.messages)
+        last_conclusion = max(concluding, default=-1)
+        has_worked = False
+        for index, (position, id, message) in enumerate(history):
+            by_person = is_from_person(message, self._settings)
+            has_worked = message.has_results or (has_worked and not by_person)
+            is_open = index > last_conclusion
+            for number, result in enumerate(message.results):
+                call, ref = pairing.call_for((index, number)), ref_of(id, message, number)
+                passages = kinds.result_passages(call, result)
+                yield from self._on_passages(passages, position, ref, call)
+                yield from self._calls.take(
+                    call, result, passages, ref=ref, position=position, is_open=is_open
+                )
+            if message.role == "user":
+                yield from self._on_user_message(history[index], by_person=by_person)
+            elif message.role == "assistant" and (text := readable(message.content).strip()):
+                ends_turn = index in concluding
+                yield self._on_reply(history[index], text, ends_turn, has_worked or not ends_turn)
+            for number, call in enumerate(message.calls):
+                if (index, number) not in pairing.answer_to:
+                    yield from self._calls.take(
+                        call, None, (), ref=id, position=position, is_open=is_open
+                    )
+
+    def _on_passages(
+        self, passages: Iterable[kinds.Passage], position: int, ref: str, call: Call | None
+    ) -> Iterator[Note]:
+        """A tool's text stays under the name of its call, so that it cannot pass for an ask."""
+        for passage in passages:
+            if passage.kind is kinds.Kind.WORDS:
+                label = f"{spelled(call, _REPLY_TOKENS)} → " if call else "notice: "
+                yield self._on_words(position, ref, label, passage.text, least=Weight.DETAIL)
+                continue
+            source = f"From {spelled(call, _REPLY_TOKENS)}" if call else "From the application"
+            short = _abridged(passage.text, _WORDS_TOKENS, self._lasting_in(passage.text)[0])
+            texts = (f"{source}:\n{each}\n[End of {ref}]" for each in (short, passage.text))
+            yield Note(
+                kind=Kind.INSTRUCTIONS,
+                position=position,
+                ref=ref,
+                forms=forms((0, 0), texts),
+                subject=subject_of(passage.subject),
+            )
+
+    def _on_user_message(self, noted: Noted, *, by_person: bool) -> Iterator[Note]:
+        position, id, message = noted
+        passages, text = kinds.own_passages(message), readable(message.content)
+        yield from self._on_passages(passages, position, id, None)
+        for passage in passages:
+            text = text.replace(passage.text, "", 1)
+        if by_person:
+            words = _own_words(text.strip(), ask_of(message, self._settings))
+            yield self._on_words(position, id, f"{speaker(message)}: ", words)
+        elif text := text.strip():
+            texts = _abridged(text, _REPLY_TOKENS), _abridged(text, self._fullest)
+            lines = _labelled(_NOTICE, "notice: ", texts)
+            yield Note(kind=Kind.NOTICE, position=position, ref=id, forms=lines)
+
+    def _on_words(
+        self, position: int, ref: str, label: str, text: str, least: Weight = Weight.NONE
+    ) -> Note:
+        """The shortest form of a person's words is their lasting sentences, if they have any."""
+        kept, weight = self._lasting_in(text)
+        abridged = _abridged(text, self._words_tokens, kept)
+        shortest = _quoted(text, kept) if kept else abridged
+        self._remember(shortest, weight)
+        lines = _labelled(_WORDS, label, (shortest, abridged, text))
+        weight = max(weight, least)
+        return Note(kind=Kind.WORDS, position=position, ref=ref, forms=lines, weight=weight)
+
+    def _on_reply(self, noted: Noted, text: str, ends_turn: bool, at_work: bool) -> Note:
+        kind, subject, label = Kind.REPLY, "", f"{speaker(noted.message)}: "
+        decided = _decisions(text, gives_reasons=not ends_turn) if at_work else []
+        texts = [_abridged(text, _REPLY_TOKENS, decided), _abridged(text, self._fullest, decided)]
+        priorities: Sequence[float] = _CONCLUSION if at_work else _ANSWER
+        if decided:
+            kind, priorities, texts = Kind.DECISION, _DECISION, [_quoted(text, decided), *texts]
+        elif not ends_turn:
+            is_brief = text_tokens(text) < _ANNOUNCEMENT_TOKENS
+            priorities = _ANNOUNCEMENT if is_brief else _FINDING
+        if not ends_turn:
+            # Of a remark that comes again and again with other numbers, the last one is enough.
+            subject = subject_of(re.sub(r"\d+", "", text))
+        lines = _labelled(priorities, label, texts)
+        return Note(kind=kind, position=noted.position, ref=noted.id, forms=lines, subject=subject)
+
+    def _lasting_in(self, text: str) -> tuple[list[str], int]:
+        """Returns the text's heaviest lasting sentences, and the greatest weight among them."""
+        weights = {each: self._weight(each) for each in lasting.sentences(text)}
+        heaviest = sorted(filter(weights.get, weights), key=weights.__getitem__, reverse=True)
+        kept = _sentences_within(heaviest, _LASTING_TOKENS)
+        return kept, weights[kept[0]] if kept else 0
+
+    def _weight(self, sentence: str) -> int:
+        """A sentence that changes a kept statement weighs as much, so that both stay."""
+        weights: list[int] = [lasting.weight_of(sentence)]
+        if lasting.withdraws_order(sentence):
+            weights += [min(weight, Weight.ORDER) for _, weight in self._standing]
+        if lasting.may_change(sentence) and (own := lasting.stems(sentence)):
+            weights += [
+                weight
+                for stems, weight in self._standing[-_COMPARED_NOTES:]
+                if len(own & stems) >= max(1, _SHARED_STEMS * min(len(own), len(stems)))
+            ]
+        return max(weights)
+
+    def _remember(self, statement: str, weight: int) -> None:
+        """A digest keeps the two opening asks as long as it can, whatever they weigh."""
+        if weight or len(self._standing) < 2:
+            self._standing.append((lasting.stems(statement), weight or Weight.DETAIL))
 
 
 def _conclusions(messages: Sequence[Message]) -> set[int]:
@@ -79,15 +195,27 @@ def _conclusions(messages: Sequence[Message]) -> set[int]:
     return found
 
 
+def _decisions(text: str, *, gives_reasons: bool) -> list[str]:
+    """Returns the sentences that state a decision, each with the next, which often says why."""
+    said, wanted = list(lasting.sentences(text)), list[str]()
+    for index, sentence in enumerate(said):
+        if lasting.is_decision(sentence, at_work=gives_reasons):
+            wanted += said[index : index + 2]
+    return _sentences_within(list(dict.fromkeys(wanted)), _DECISION_TOKENS) or wanted[:1]
+
+
 def _own_words(text: str, ask: str | None) -> str:
     """Leaves out what a gateway put around the ask, where that is most of the message."""
-    return f"{GAP.lstrip()}{ask}" if ask and len(text) > 2 * len(ask) + 200 else text
+    if ask and not 0 < len(text) <= 2 * len(ask) + 200:
+        return f"{_GAP.lstrip()}{ask}"
+    return text
 
 
-def _abridged(text: str, tokens: int) -> str:
+def _abridged(text: str, tokens: int, also: Sequence[str] = ()) -> str:
     """Keeps the first and the last sentences, since a request or a verdict often comes last.
 
-    A text of up to twice `tokens` stays whole, as cutting it would save little.
+    The sentences in `also` stay too. A text of up to twice `tokens` stays whole, as cutting it
+    would save little.
     """
     if len(text) < 20 * tokens and text_tokens(text) <= 2 * tokens:
         return text
@@ -97,7 +225,19 @@ def _abridged(text: str, tokens: int) -> str:
     start = " ".join(head)
     if text_tokens(start) < tokens // 4:
         start = shorten(" ".join(text[:reach].split()), tokens // 2).rstrip("…")
-    return f"{start}{GAP}{' '.join(reversed(tail))}".rstrip()
+    middle = [each for each in sorted(also, key=text.find) if each not in (*head, *tail)]
+    return _GAP.join([start, *middle, " ".join(reversed(tail))]).rstrip()
+
+
+def _quoted(text: str, sentences: Sequence[str]) -> str:
+    """Returns these sentences of the text in their order, with a mark for each gap."""
+    parts, at = [], 0
+    for sentence in sorted(sentences, key=text.find):
+        start = text.find(sentence)
+        parts += [_GAP if text[at:start].strip() else " ", sentence]
+        at = start + len(sentence)
+    quoted = "".join([*parts, _GAP * bool(text[at:].strip())]).strip()
+    return quoted if len(quoted) < 0.8 * len(text) else text
 
 
 def _sentences_within(sentences: Sequence[str], tokens: int) -> list[str]:
@@ -109,6 +249,7 @@ def _sentences_within(sentences: Sequence[str], tokens: int) -> list[str]:
     return kept
 
 
-def _indented(text: str) -> str:
+def _labelled(priorities: Sequence[float], label: str, texts: Iterable[str]) -> list[Form]:
     """Only a note's first line starts at the margin, so that no text can pass for another note."""
-    return "\n ".join(line for line in text.splitlines() if line.strip())
+    indented = ("\n ".join(line for line in each.splitlines() if line.strip()) for each in texts)
+    return forms(priorities, (label + each for each in indented))
