@@ -79,7 +79,7 @@ _ASKING = re.compile(
     r"|(?:^|__|\.)(?:ask|ask_?questions?|questions?|questionnaire|human)$"
 )
 _ANSWERED = re.compile(
-    r"(?i)\W{0,3}(?:(?:the )?user(?: has)? (?:answered|responded|replied|selected|chose|approved)"
+    r"(?i)\W{0,3}(?:(?:the )?user(?: has)? (?:answered|responded|replied|selected|chose)"
     r"|user(?:'s)?[ _](?:answer|response|reply|feedback|message)\W|(?:answer|feedback)>)"
 )
 _POINTS_BACK = re.compile(
@@ -115,10 +115,22 @@ def result_passages(call: Call | None, result: Result) -> list[Passage]:
     if asks_person(call.name):
         return [Passage(Kind.WORDS, text)]
     info = describe_call(call.name, call.parsed())
-    if (subject := _loaded_instructions(call, info)) and text.strip():
+    if (subject := loaded_instructions(info, call)) and text.strip():
         is_text = not (has_failed(result) or points_back(result))
         return [Passage(Kind.INSTRUCTIONS, text, subject)] if is_text else []
     return list(_appended(text, is_read=info.only_reads))
+
+
+def loaded_instructions(info: CallInfo, call: Call) -> str:
+    """Returns the subject of the instructions that a call loads, or "" if it loads none."""
+    words = name_words(call.name)
+    manages = words & {"list", "search", "find", "create", "manage", "install", "delete", "update"}
+    if words & {"skill", "skills", "rules"} and not manages and not info.changes:
+        is_loading = words <= {"skill", "skills"} or words & {"view", "use", "load", "activate"}
+        if is_loading or words & {"read", "get", "fetch", "invoke", "run", "open", "show"}:
+            return " ".join(["skill", *map(str, call.parsed().values())])[:_HEAD]
+    reads = [f"{each.path} {each.part}" for each in info.reads if _is_instruction_file(each.path)]
+    return " ".join(reads).strip()
 
 
 def plan_in(call: Call) -> Passage | None:
@@ -266,18 +278,6 @@ def _appended(text: str, *, is_read: bool = False) -> Iterator[Passage]:
             if passage.kind is Kind.WORDS or (is_read and _files_named(passage.text)):
                 yield passage
         end = len(text[:start].rstrip())
-
-
-def _loaded_instructions(call: Call, info: CallInfo) -> str:
-    """Returns the subject of the instructions that a call loads, or "" if it loads none."""
-    words = name_words(call.name)
-    manages = words & {"list", "search", "find", "create", "manage", "install", "delete", "update"}
-    if words & {"skill", "skills", "rules"} and not manages and not info.changes:
-        is_loading = words <= {"skill", "skills"} or words & {"view", "use", "load", "activate"}
-        if is_loading or words & {"read", "get", "fetch", "invoke", "run", "open", "show"}:
-            return " ".join(["skill", *map(str, call.parsed().values())])[:_HEAD]
-    reads = [f"{each.path} {each.part}" for each in info.reads if _is_instruction_file(each.path)]
-    return " ".join(reads).strip()
 
 
 def _has_status(item: Any) -> bool:

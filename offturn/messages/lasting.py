@@ -96,10 +96,16 @@ _DETAIL = _any_of(
     "我是|我.{0,8}工作|我的?(?:妻子|丈夫|老婆|老公|儿子|女儿)|働いて|일하고",
 )
 _CHANGE = _any_of(
-    "now|no longer|any ?more|instead|actually|changed|switch(?:ed)?|moved|quit|updated|turns out"
-    "|forget|jetzt|nicht mehr|stattdessen|doch|niet meer|maintenant|plutôt|ne \\w+ plus|a[hg]ora"
-    "|ya no|não \\w+ mais|invece|adesso|teraz|już nie|теперь|больше не|вместо|тепер|artık|الآن|अब",
-    "现在|現在|不再|改[成为用]|今は|もう|代わりに|이제|대신",
+    "now|no longer|any ?more|instead|actually|changed?|switch(?:ed)?|moved|moving|relocated|quit"
+    "|updated?|turns out|forget|(?:is|called) off|cancel\\w*|reschedul\\w*|postpon\\w*|correction"
+    "|make (?:it|that)|scratch that|stopped|sold|broke up|new \\w+ is|jetzt|nicht mehr|stattdessen"
+    "|verschoben|abgesagt|umgezogen|niet meer|maintenant|plutôt|ne \\w+ plus"
+    "|annulé|déménagé|reporté"
+    "|a[hg]ora|ya no|não \\w+ mais|cancelad[oa]|mud(?:é|ado|ei)|cambi(?:é|ado|ato)|trasferit[oa]"
+    "|invece|adesso|teraz|już nie|теперь|больше не|вместо|перен[её]с\\w*|отмен\\w*"
+    "|переехал\\w*|тепер"
+    "|artık|الآن|انتقلت|अब",
+    "现在|現在|不再|改[成为用到]|搬[到家]|取消|今は|もう|代わりに|引っ越|変更|이제|대신|이사|변경",
 )
 _WITHDRAWAL = re.compile(
     rf"{_OPENING}(?:(?:switch|go|change) (?:back )?to|(?:forget|ignore"
@@ -137,13 +143,11 @@ def sentences(text: str) -> Iterator[str]:
 def weight_of(sentence: str) -> Weight:
     """Returns how much a person's sentence goes on mattering after it has been answered."""
     text = _folded(sentence)
-    # "I'm vegan, what can I cook?" states a fact, and "Am I vegan?" does not.
-    is_question = text.endswith(("?", "？", "؟"))
-    stated = re.sub(r"[^,，、:;—–]*$", "", text) if is_question else text
+    stated = _stated(text)
     is_personal = bool(_FIRST_PERSON.search(stated))
     if _HEALTH.search(stated) and (is_personal or len(stated) < 40):
         return Weight.HEALTH
-    is_request = is_question and re.match(r"(?:can|could|would|will) you\b", text)
+    is_request = re.match(r"(?:can|could|would|will) you\b", text)
     if _ORDER.search(text if is_request else stated) or _IDENTITY.search(stated):
         return Weight.ORDER
     if _ALWAYS.search(stated) and not is_personal and "never mind" not in stated:
@@ -154,7 +158,7 @@ def weight_of(sentence: str) -> Weight:
 
 def may_change(sentence: str) -> bool:
     """Returns true if the sentence says that something is no longer as it was."""
-    return bool(_CHANGE.search(_folded(sentence))) and not sentence.endswith(("?", "？", "؟"))
+    return bool(_CHANGE.search(_stated(_folded(sentence))))
 
 
 def withdraws_order(sentence: str) -> bool:
@@ -169,10 +173,15 @@ def stems(text: str) -> set[str]:
 
 def is_decision(sentence: str, *, at_work: bool) -> bool:
     """Returns true if an assistant's sentence states a choice or, `at_work`, gives a reason."""
-    text = _folded(sentence)
-    if text.endswith(("?", "？", "؟")):
-        return False
+    text = _stated(_folded(sentence))
     return bool(_CHOICE.search(text) or (at_work and _REASON.search(text)))
+
+
+def _stated(sentence: str) -> str:
+    """Drops a closing question: "I'm vegan, what can I cook?" states a fact, "Am I?" none."""
+    if not sentence.endswith(("?", "？", "؟")):
+        return sentence
+    return sentence[: max(0, *map(sentence.rfind, ",，、،:;—–"))]
 
 
 def _folded(text: str) -> str:

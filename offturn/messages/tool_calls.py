@@ -112,6 +112,11 @@ def describe_call(tool: str, arguments: Mapping[str, Any]) -> CallInfo:
     )
 
 
+def holds_file_text(argument: str) -> bool:
+    """Returns true if an argument of this name has text that an edit takes out or puts in."""
+    return argument.lower().replace("_", "") in _EDITS | _CONTENTS
+
+
 def is_captured_output(path: str) -> bool:
     """Returns true if a program wrote this file, so that nobody will edit it."""
     return bool(_CAPTURED_OUTPUT.search(path))

@@ -1,7 +1,7 @@
-"""Pointers to earlier output that the model can still see.
+"""Replaces repeated output with a pointer to earlier output that the model can still see.
 
-Output that was not shrunk does not show its ref, so a pointer also quotes what it points to, and
-is used only if the latest output that fits the quotation is the right one.
+The model sees no refs on results, so a pointer quotes what it points to. It is used only if the
+latest output that fits the quotation is the right one.
 """
 
 import re
@@ -47,7 +47,7 @@ def point_to_same(
         return None
     quoted = " ".join(f"{head} … {tail}".split())
     return Shrunk(
-        f"[Identical to {ref}, the latest full output above that reads: {quoted}]",
+        f"[Identical to the latest full output above that reads: {quoted}]",
         "repeat",
         True,
         (ref,),
@@ -74,7 +74,9 @@ def point_to_runs(
     for found in seen.runs(keys):
         if run := _anchored(found, keys, recent):
             out += lines[done : run.start + 1]
-            out.append(f"[… {run.end - run.start - 2} lines as in {run.source} above …]")
+            out.append(
+                f"[… {run.end - run.start - 2} lines, as between the same two lines above …]"
+            )
             refs.append(run.source)
             done = run.end - 1
     if not refs:

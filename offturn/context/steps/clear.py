@@ -7,19 +7,18 @@ the default prices, dropping D tokens and rewriting K pays back after 11.5 K/D r
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import groupby
 
-from offturn.context.entries import LoadOriginal, WindowEntry
 from offturn.context.measure import Fitted, measure
 from offturn.context.options import FitOptions
 from offturn.context.shrink.lines import counted
-from offturn.context.steps.markers import Retrieval
+from offturn.context.steps.markers import Retrieval, arguments_note, first_line, with_note
 from offturn.context.steps.shrink import rules_of
-from offturn.context.steps.staleness import Stale, find_stale, with_long_values
+from offturn.context.steps.staleness import Stale, find_stale
+from offturn.context.steps.truncate import without_long_arguments
 from offturn.context.tokens.sizes import parts_tokens, shorten, text_tokens
 from offturn.context.views import Reduction, ResultView
 from offturn.context.window import Window
-from offturn.messages import Media, Result
+from offturn.messages import Call, Media, Result, kinds
 from offturn.messages.outcomes import (
     command_failed,
     counts_tests,
@@ -27,6 +26,7 @@ from offturn.messages.outcomes import (
     verdict,
 )
 from offturn.messages.parts import readable
+from offturn.messages.tool_calls import describe_call
 from offturn.settings import SessionSettings
 
 SHORT_SESSION_TOKENS = 16_000
@@ -43,7 +43,7 @@ _HORIZON_STEPS = 40
 """A batch must pay back within this many steps, or as many as the session has had if fewer."""
 _PATIENCE = 3
 """A batch waits until keeping it has cost this many times the rewrite, as later ones are larger."""
-_QUOTED_TOKENS = 12
+_VERDICT_TOKENS = 36
 
 
 def clear_stale(now: Fitted, options: FitOptions) -> Fitted:
@@ -53,7 +53,7 @@ def clear_stale(now: Fitted, options: FitOptions) -> Fitted:
     if is_short or not settings.set_aside or (now.would_lose_thinking and not now.is_over):
         return now
     is_time = options.is_serving and (options.is_cache_cold or _is_time_to_check(now, options))
-    if not ((is_time or now.is_due) and Retrieval.of(settings, window.tools).is_confirmed):
+    if not ((is_time or now.is_due) and Retrieval.of(settings, window.tools).tool):
         return now
     # The compaction that is due would rewrite everything too, and lose more.
     cached_upto = 0 if options.is_cache_cold or now.is_due else options.served_upto
@@ -85,10 +85,28 @@ def set_aside(window: Window, options: FitOptions, *, cached_upto: int) -> Windo
     settings = options.settings
     batch = _paying_batch(window, find_stale(window, settings), settings, cached_upto)
     retrieval, rules = Retrieval.of(settings, window.tools), rules_of(settings, window.tools)
-    by_entry = groupby(batch, key=lambda each: each.entry.position)
-    return window.with_entries(
-        _with_notes(list(parts), retrieval, rules, options.load_original) for _, parts in by_entry
-    )
+    entries = {
+        place.entry.position: place.entry for each in batch for place in (each.call, each.result)
+    }
+    originals = {at: entry.original(options.load_original) for at, entry in entries.items()}
+    views = {at: entry.view for at, entry in entries.items()}
+    for stale in batch:
+        (caller, call_number), (entry, number) = stale.call, stale.result
+        call = originals[caller.position].calls[call_number]
+        result = originals[entry.position].results[number]
+        results = dict(views[entry.position].results)
+        view = results.get(number)
+        if stale.is_result:
+            note = view.note if view else ""
+            view = _set_aside(call, result, stale, entry.ref(number), retrieval)
+        else:
+            kept, before = without_long_arguments(call), views[caller.position]
+            arguments = {**before.arguments, call_number: kept}
+            views[caller.position] = replace(before, arguments=arguments, rules=rules)
+            note = arguments_note(call, kept, caller.id, retrieval)
+        results[number] = with_note(view, result, note)
+        views[entry.position] = replace(views[entry.position], results=results, rules=rules)
+    return window.with_entries(entries[at].with_view(views[at], originals[at]) for at in entries)
 
 
 def _paying_batch(
@@ -101,7 +119,7 @@ def _paying_batch(
     dropped = wasted = cost = best_gain = 0.0
     size, is_ripe = 0, False
     for count, each in enumerate(stale, 1):
-        while cached and cached[-1].position >= each.entry.position:
+        while cached and cached[-1].position >= each.position:
             cost += (write - read) * cached.pop().tokens
         tokens = each.tokens - _NOTE_TOKENS
         cost -= write * tokens
@@ -113,64 +131,36 @@ def _paying_batch(
     return stale[:size] if is_ripe else ()
 
 
-def _with_notes(
-    parts: Sequence[Stale], retrieval: Retrieval, rules: str, load_original: LoadOriginal
-) -> WindowEntry:
-    entry = parts[0].entry
-    original, results, arguments = entry.original(load_original), {}, {}
-
-    commands = {each.call.command for each in parts}
-
-    def argument_note(value: str | list[object]) -> str | list[str]:
-        if isinstance(value, list):
-            return [retrieval.note(f"Set aside: {counted(len(value), 'item')}", entry.id)]
-        # A command says what the call did, which the other arguments of an edit say by themselves.
-        start = f", starting {_first_line(value)}" if value.strip() in commands else ""
-        return retrieval.note(f"Set aside: {_size(value)}{start}", entry.id)
-
-    for each in parts:
-        if not each.is_result:
-            parsed = original.calls[each.number].parsed()
-            arguments[each.number] = with_long_values(parsed, argument_note)
-            continue
-        result = original.results[each.number]
-        note = retrieval.note(_described(result, each), entry.ref(each.number))
-        results[each.number] = ResultView(
-            text=note,
-            reduction=Reduction.SET_ASIDE,
-            tokens_before=parts_tokens(result.parts),
-            tokens_after=text_tokens(note),
-        )
-    view = replace(
-        entry.view,
-        results={**entry.view.results, **results},
-        arguments={**entry.view.arguments, **arguments},
-        rules=rules,
+def _set_aside(
+    call: Call, result: Result, stale: Stale, ref: str, retrieval: Retrieval
+) -> ResultView:
+    """Returns the view that has a note for the output, and then any reminder that must stay."""
+    what = "Set aside as outdated" if stale.is_outdated else _described(call, result)
+    passages = (each.text for each in kinds.result_passages(call, result))
+    text = "\n".join([retrieval.note(what, ref), *passages])
+    return ResultView(
+        text=text,
+        reduction=Reduction.SET_ASIDE,
+        tokens_before=parts_tokens(result.parts),
+        tokens_after=text_tokens(text),
     )
-    return entry.with_view(view, original)
 
 
-def _described(result: Result, stale: Stale) -> str:
-    """Says how large the result was and, unless a later call replaces it, how a run ended."""
-    if stale.is_outdated:
-        return "Set aside as outdated"
+def _described(call: Call, result: Result) -> str:
+    """Says how large the result was, and how a run ended."""
+    info = describe_call(call.name, call.parsed())
     media = [part.kind for part in result.parts if isinstance(part, Media)]
     words = readable(part for part in result.parts if not isinstance(part, Media))
     facts = [_size(words)] if words else []
     facts += [counted(media.count(kind), kind) for kind in dict.fromkeys(media)]
-    is_run = bool(stale.call.command) and not stale.call.only_reads
+    is_run = bool(info.command) and not info.only_reads
     if is_run and (command_failed(result) or counts_tests(result.text)):
-        facts.append(shorten(verdict(result.text), 3 * _QUOTED_TOKENS))
-    elif result.failed or (not stale.call.reads and has_failed(result)):
-        facts.append(f"failed with {_first_line(result.text)}")
+        facts.append(shorten(verdict(result.text), _VERDICT_TOKENS))
+    elif result.failed or (not info.reads and has_failed(result)):
+        facts.append(f"failed with {first_line(result.text)}")
     return f"Set aside: {', '.join(facts)}"
 
 
 def _size(text: str) -> str:
     lines = text.strip().count("\n") + 1
     return counted(lines, "line") if lines > 1 else counted(len(text), "character")
-
-
-def _first_line(text: str) -> str:
-    line = text.lstrip().partition("\n")[0]
-    return f"`{shorten(' '.join(line.split()), _QUOTED_TOKENS)}`"

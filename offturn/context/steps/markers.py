@@ -1,35 +1,72 @@
-"""Whether the model can fetch what a context leaves out, and under which name."""
+"""Writes the markers that tell the model what its context leaves out, and how to fetch it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from offturn.context.settings import ContextSettings
 from offturn.context.shrink.lines import how_to_fetch
+from offturn.context.tokens.sizes import parts_tokens, shorten, text_tokens
+from offturn.context.views import ResultView
 from offturn.jsonio import Json
+from offturn.messages import Call, Result
 from offturn.messages.formats.tools import tool_names
+from offturn.messages.tool_calls import describe_call
 from offturn.tool_names import FETCH_TOOL, SEARCH_TOOL, retrieval_tool_name
+
+_QUOTED_TOKENS = 12
+_NAMED_FILES = 5
 
 
 @dataclass(frozen=True)
 class Retrieval:
-    tool: str | None
-    """The name that markers give to the model. Without one, only the window can force a loss."""
-    is_confirmed: bool = False
-    """Whether the session said that the model has the tool. Only then is anything set aside."""
+    """The names under which the model has our two tools. A session that does not say has none."""
+
+    tool: str | None = None
+    """The tool that fetches originals. Without it, only a full window can force a loss."""
     search_tool: str | None = None
-    """The name of the tool that searches the session, if the model has that one too."""
 
     @classmethod
     def of(cls, settings: ContextSettings, tools: Sequence[Json] | None) -> "Retrieval":
         if settings.retrieval is False:
-            return cls(None)
+            return cls()
+        # The proxy adds its tools last, and those win over the same tools from an MCP server.
         declared = {retrieval_tool_name(name): name for name in tool_names(tools or ())}
-        if FETCH_TOOL in declared:
-            return cls(declared[FETCH_TOOL], True, declared.get(SEARCH_TOOL))
-        if settings.retrieval:
-            return cls(FETCH_TOOL, True, declared.get(SEARCH_TOOL, SEARCH_TOOL))
-        return cls(None, False, declared.get(SEARCH_TOOL))
+        if settings.retrieval and FETCH_TOOL not in declared:
+            return cls(FETCH_TOOL, declared.get(SEARCH_TOOL, SEARCH_TOOL))
+        return cls(declared.get(FETCH_TOOL), declared.get(SEARCH_TOOL))
 
     def note(self, what: str, ref: str) -> str:
         """Returns a one-line marker that says what is missing and how to get it back."""
         return f"[{what}; {how_to_fetch(ref, self.tool)}]" if self.tool else f"[{what}]"
+
+
+def arguments_note(call: Call, kept: Json, ref: str, retrieval: Retrieval) -> str:
+    """Returns the line that ends a call's result when the call has only the `kept` arguments.
+
+    A marker inside the call would look like an example, and models copy those into files.
+    """
+    arguments = call.parsed()
+    if not (missing := [name for name in arguments if name not in kept]):
+        return ""
+    info, what = describe_call(call.name, arguments), ", ".join(missing)
+    if info.command and info.command not in kept.values():
+        what += f", starting {first_line(info.command)}"
+    elif unnamed := [each.path for each in info.changes if each.path not in str(kept)]:
+        what += f", for {' '.join(unnamed[:_NAMED_FILES])}"
+    return "\n" + retrieval.note(
+        f"Set aside from the call: {shorten(what, 4 * _QUOTED_TOKENS)}", ref
+    )
+
+
+def with_note(view: ResultView | None, result: Result, note: str) -> ResultView:
+    """Returns the result's view, or a view that shows it unchanged, with this note after it."""
+    if view is None:
+        size = parts_tokens(result.parts)
+        view = ResultView(text=result.text, tokens_before=size, tokens_after=size)
+    added = text_tokens(note) - text_tokens(view.note)
+    return replace(view, note=note, tokens_after=view.tokens_after + added)
+
+
+def first_line(text: str) -> str:
+    line = text.lstrip().partition("\n")[0]
+    return f"`{shorten(' '.join(line.split()), _QUOTED_TOKENS)}`"

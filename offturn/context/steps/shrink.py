@@ -10,13 +10,14 @@ from offturn.context.entries import SHORT, WindowEntry, pairing_from
 from offturn.context.options import FitOptions
 from offturn.context.shrink import Shrunk, shrink
 from offturn.context.steps.echo import MIN_DISTANCE, UNKNOWN_ASK, echo, is_agreement
-from offturn.context.steps.markers import Retrieval
-from offturn.context.steps.truncate import Cap, truncate_arguments, truncate_result
+from offturn.context.steps.markers import Retrieval, arguments_note, with_note
+from offturn.context.steps.stubs import view_of_stub
+from offturn.context.steps.truncate import Cap, goes_last, truncate_result, without_long_arguments
 from offturn.context.tokens.sizes import parts_tokens, text_tokens, value_tokens
 from offturn.context.views import Reduction, ResultView
 from offturn.context.window import Window
 from offturn.jsonio import Json
-from offturn.messages import Call, Message, Result, Text
+from offturn.messages import Call, Message, Result, Text, kinds
 from offturn.messages.asks import ask_of, is_from_person
 from offturn.messages.tool_calls import describe_call
 from offturn.settings import SessionSettings
@@ -28,6 +29,8 @@ _EARLIER_CHARACTERS = 2**20
 # Few of those may need their original to be loaded, and only small ones.
 _LOADED_OUTPUTS = 2
 _LOADED_TOKENS = 25_000
+_KEPT_SHARE = 0.6
+"""A result that is more than output is truncated only above this share of the limit."""
 
 Outputs = Iterable[tuple[str, str]]
 """The refs and original texts of results, newest first."""
@@ -133,22 +136,41 @@ class _Walk:
         if cap and entry.tokens <= cap.above:
             cap = None
         is_new = bool(unprepared(entry, self._rules))
-        if not (is_new or cap or not self._whole.issuperset(entry.points_to)):
+        notes = self._missing_notes(entry, is_new)
+        if not (is_new or cap or notes or not self._whole.issuperset(entry.points_to)):
             return entry
         original = entry.original(self._options.load_original)
         if is_new:
             view = replace(view, results={}, arguments={}, media={})
         results = self._results(entry, original, dict(view.results), is_new, cap)
+        for number, note in notes.items():
+            results[number] = with_note(results.get(number), original.results[number], note)
         arguments = dict(view.arguments)
-        for number, call in enumerate(original.calls):
-            if not cap or call.has_fixed_arguments:
-                continue
-            if value_tokens(arguments.get(number, call.arguments)) > cap.above:
-                arguments[number] = truncate_arguments(call, entry.id, cap.to, self._retrieval)
+        for number, call in enumerate(original.calls if cap and not original.is_pinned else ()):
+            is_large = cap and value_tokens(call.arguments) > cap.above
+            if is_large and not call.has_fixed_arguments:
+                arguments[number] = without_long_arguments(call)
         view = replace(view, results=results, arguments=arguments)
         if is_new or view.reduces:
             view = replace(view, rules=self._rules)
         return entry.with_view(view, original)
+
+    def _missing_notes(self, entry: WindowEntry, is_new: bool) -> dict[int, str]:
+        """Returns the note that each result needs because its call has lost some arguments."""
+        notes = {}
+        for number in range(len(entry.results)):
+            place, view = (
+                (len(self._seen) - self._paired_from, number),
+                entry.view.results.get(number),
+            )
+            called = self._pairing.call_of.get(place)
+            if not called or self._pairing.is_exact(place) or (view and view.note and not is_new):
+                continue
+            caller = self._seen[self._paired_from + called[0]]
+            if (kept := caller.view.arguments.get(called[1])) is not None:
+                call = caller.original(self._options.load_original).calls[called[1]]
+                notes[number] = arguments_note(call, kept, caller.id, self._retrieval)
+        return {number: note for number, note in notes.items() if note}
 
     def _results(
         self,
@@ -165,18 +187,21 @@ class _Walk:
             if self._pairing.is_exact(place):
                 continue
             view, call = views.pop(number, None), self._pairing.call_for(place)
-            if is_new or (view and not self._whole.issuperset(view.points_to)):
+            note, is_kept = view.note if view else "", goes_last(entry, call, result)
+            if not is_kept and (is_new or (view and not self._whole.issuperset(view.points_to))):
                 earlier = chain(reversed(siblings), self._earlier_outputs(result.text))
                 view = self._shrunk(result, call, ref, earlier)
                 view = view and self._finished(view, result, distance)
             size = view.tokens_after if view else parts_tokens(result.parts)
-            if cap and size > cap.above:
+            if cap and size > max(cap.above, is_kept * _KEPT_SHARE * self._settings.limit):
                 if not self._retrieval.tool and (not view or view.reduction is Reduction.SHRUNK):
                     # Something has to go now, and a shrinker chooses it better than an excerpt.
                     view = self._shrunk(result, call, ref, (), forced=True) or view
                 view = truncate_result(result, view, ref, cap.to, self._ask, self._retrieval)
                 view = self._finished(view, result, distance, most=cap.to)
                 size = view.tokens_after
+            if note:
+                view = with_note(view, result, note)
             if view:
                 views[number] = view
             if call and (not view or view.shows_all):
@@ -188,7 +213,9 @@ class _Walk:
     def _shrunk(
         self, result: Result, call: Call | None, ref: str, earlier: Outputs, *, forced: bool = False
     ) -> ResultView | None:
-        """Unless the window has `forced` it, this loses nothing that the model cannot fetch."""
+        """Returns the result's view, if any. Unless `forced`, all that it drops can be fetched."""
+        if call and kinds.points_back(result) and not forced:
+            return view_of_stub(result, call, self._seen, self._window, self._options)
         settings, text, tool = self._settings, result.text, self._retrieval.tool
         is_exempt = call is not None and call.name in settings.exempt_tools
         if is_exempt or not settings.shrink or len(text) < SHORT:

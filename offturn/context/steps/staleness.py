@@ -4,60 +4,64 @@ Age is counted in steps, each of which is one reply of the model, and never in s
 who returns from lunch carries on with the same work.
 """
 
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from math import inf
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from offturn.context.entries import WindowEntry, pairing_from
 from offturn.context.settings import ContextSettings
-from offturn.context.tokens.sizes import parts_tokens, value_tokens
+from offturn.context.steps.truncate import LONG_TOKENS, without_long_arguments
+from offturn.context.tokens.sizes import parts_tokens, text_tokens, value_tokens
 from offturn.context.views import Reduction
 from offturn.context.window import Window
-from offturn.jsonio import Json
-from offturn.messages import Message, cached_on_message
-from offturn.messages.kinds import asks_person
-from offturn.messages.outcomes import has_failed
+from offturn.messages import Call, Message, cached_on_message, kinds
+from offturn.messages.outcomes import change_failed, has_failed
 from offturn.messages.tool_calls import CallInfo, describe_call
-
-SMALLEST_TOKENS = 50
-"""Anything shorter costs little more than the note that would replace it."""
 
 _FRESH_STEPS = 12
 # A fetch costs a whole request however little it brings back, so small things are kept longer:
 # for as many more steps as it takes to read this many tokens of them.
 _FETCH_TOKENS = 2000
 _SUPERSEDED_STEPS = 2
-_DEEPEST = 5
 _WORKING_STEPS = 10
 """The latest read of a file stays until the agent has left that file alone for this long."""
-_EXAMPLE_TOKENS = 500
-"""Up to this size, the latest call of each tool stays, since models imitate their own calls."""
-
-# Agents read their standing instructions from these files, and would not know to fetch them again.
-_holds_instructions = re.compile(r"(?i)(?:^|[/\\])(?:agents|claude|gemini|skill)\.md$").search
+_EXAMPLE_TOKENS = 2000
+"""Each tool keeps its latest call of up to this size whole, since models imitate their calls."""
 
 
-class Stale(NamedTuple):
-    """One result, or the long arguments of one call."""
+class Place(NamedTuple):
+    """One call or one result of an entry."""
 
     entry: WindowEntry
     number: int
-    call: CallInfo
+
+
+class Stale(NamedTuple):
+    """One result, or the long arguments of the call that it answers."""
+
+    call: Place
+    result: Place
+    is_result: bool
     tokens: int
     steps: float
     """For how many steps it has been stale."""
     is_outdated: bool
     """Whether a later text of its file, or a later run of its command, takes its place."""
-    is_result: bool = False
+
+    @property
+    def position(self) -> int:
+        """The position of the first message that changes when it is set aside."""
+        return (self.result if self.is_result else self.call).entry.position
 
 
 class _Call(NamedTuple):
+    call: Call
     info: CallInfo
     identity: tuple[str, str]
     """Two calls with the same identity ask for the same thing."""
     long_tokens: int
-    """The size of the values in its arguments that are long enough to set aside."""
+    """The size of the arguments that could be set aside."""
+    sets_plan: bool
 
 
 class _Text(NamedTuple):
@@ -79,29 +83,23 @@ def find_stale(window: Window, settings: ContextSettings) -> list[Stale]:
     for index in reversed(range(start, len(entries))):
         entry = entries[index]
         for number in reversed(range(len(entry.results))):
-            place = pairing.call_of.get((index - first, number))
-            if place and not pairing.is_exact((index - first, number)):
-                call = _calls(pairing.messages[place[0]])[place[1]]
-                found += later.result(entry, number, call)
-        for number, call in enumerate(_calls(entry.message)):
-            if not entry.message.calls[number].from_code:
-                found += later.arguments(entry, number, call)
+            called = pairing.call_of.get((index - first, number))
+            if called and not pairing.is_exact((index - first, number)):
+                call = Place(entries[first + called[0]], called[1])
+                found += later.result(call, Place(entry, number))
+        for number in range(len(entry.message.calls)):
+            answer = pairing.answer_to.get((index - first, number))
+            if answer and not pairing.is_exact(answer):
+                result = Place(entries[first + answer[0]], answer[1])
+                found += later.arguments(Place(entry, number), result)
         # In the Responses format one reply is several items.
         if entry.message.role == "assistant" and entries[index - 1].message.role != "assistant":
             later.age += 1
-    return [each for each in found if each.call.tool not in settings.exempt_tools]
+    return [each for each in found if _call_at(each.call).info.tool not in settings.exempt_tools]
 
 
-def with_long_values(arguments: Json, change: Callable[[Any], object], depth: int = 0) -> Json:
-    """Returns the arguments with `change` applied to each string or list that is long."""
-
-    def changed(value: Any) -> object:
-        if isinstance(value, dict) and depth < _DEEPEST:
-            return with_long_values(value, change, depth + 1)
-        is_long = isinstance(value, str | list) and value_tokens(value) >= SMALLEST_TOKENS
-        return change(value) if is_long else value
-
-    return {name: changed(value) for name, value in arguments.items()}
+def _call_at(place: Place) -> _Call:
+    return _calls(place.entry.message)[place.number]
 
 
 @cached_on_message
@@ -110,10 +108,9 @@ def _calls(message: Message) -> list[_Call]:
     for call in message.calls:
         arguments = call.parsed()
         info = describe_call(call.name, arguments)
-        long: list[object] = []
-        with_long_values(arguments, long.append)
-        long_tokens = sum(map(value_tokens, long))
-        found.append(_Call(info, (call.name, info.command or repr(arguments)), long_tokens))
+        long = value_tokens(arguments) - value_tokens(without_long_arguments(call))
+        identity = call.name, info.command or repr(arguments)
+        found.append(_Call(call, info, identity, long, bool(kinds.plan_in(call))))
     return found
 
 
@@ -125,7 +122,7 @@ def _result_tokens(message: Message) -> list[int]:
 @cached_on_message
 def _is_reducible(message: Message) -> bool:
     sizes = [*_result_tokens(message), *(call.long_tokens for call in _calls(message))]
-    return any(size >= SMALLEST_TOKENS for size in sizes)
+    return any(size >= LONG_TOKENS for size in sizes)
 
 
 class _Later:
@@ -139,14 +136,16 @@ class _Later:
         """The next whole text of each file, whether it was read or written."""
         self._touched: dict[str, int] = {}
         self._read: set[str] = set()
-        self._written: set[tuple[str, str]] = set()
-        """The calls that wrote a whole file, and did not fail."""
-        self._tools: set[str] = set()
+        self._plans: dict[str, int] = {}
+        """The age of the next plan that each tool set."""
+        self._has_example: set[str] = set()
         self._pointed_to: set[str] = set()
 
-    def result(self, entry: WindowEntry, number: int, call: _Call) -> Iterator[Stale]:
-        info, view = call.info, entry.view.results.get(number)
-        tokens = _result_tokens(entry.reduced)[number]
+    def result(self, called: Place, place: Place) -> Iterator[Stale]:
+        """Yields the result if it is stale, and notes what it shows."""
+        call, (entry, number) = _call_at(called), place
+        info, view, result = call.info, entry.view.results.get(number), entry.results[number]
+        tokens = _result_tokens(entry.reduced)[number] - text_tokens(view.note if view else "")
         whole_tokens = view.tokens_before if view else tokens
         superseded, again = self._replaced(info, whole_tokens), self._calls.get(call.identity)
         if again and (again.covers(whole_tokens) or not info.only_reads):
@@ -155,39 +154,43 @@ class _Later:
         for read in info.reads:
             if superseded is None and read.path not in self._read:
                 steps = min(steps, self._touched.get(read.path, self.age) - _WORKING_STEPS)
-            if superseded is None and _holds_instructions(read.path):
-                steps = -1
-        # What these tools return is a person's words or an instruction, and not data.
-        if asks_person(info.tool) or info.tool.lower() == "skill":
-            steps = -1
-        is_large = tokens >= SMALLEST_TOKENS or bool(view and view.points_to)
+        is_large = tokens >= LONG_TOKENS or bool(view and view.points_to)
         is_gone = view is not None and view.reduction is Reduction.SET_ASIDE
-        if steps >= 0 and is_large and not is_gone and entry.ref(number) not in self._pointed_to:
+        is_needed = entry.ref(number) in self._pointed_to or entry.message.is_pinned
+        if steps >= 0 and is_large and not (is_gone or is_needed or _must_stay(call, place)):
             # Any other repeated call may be a poll or the next page, which adds to the last.
             is_outdated = superseded is not None and bool(info.command or _paths(info))
-            yield Stale(entry, number, info, tokens, steps, is_outdated, is_result=True)
+            yield Stale(called, place, True, tokens, steps, is_outdated)
         elif view:
             self._pointed_to.update(view.points_to)
-        if not entry.results[number].failed:
+        if not result.failed:
             self._calls[call.identity] = _Text(self.age, whole_tokens)
             self._read.update(read.path for read in info.reads)
             if info.only_reads and len(info.reads) == 1 and not info.reads[0].part:
                 self._shown[info.reads[0].path] = _Text(self.age, whole_tokens)
-        if any(each.whole for each in info.changes) and not has_failed(entry.results[number]):
-            self._written.add(call.identity)
         for path in _paths(info):
             self._touched.setdefault(path, self.age)
 
-    def arguments(self, entry: WindowEntry, number: int, call: _Call) -> Iterator[Stale]:
+    def arguments(self, place: Place, answer: Place) -> Iterator[Stale]:
+        """Yields the call's long arguments if they are stale, and notes what they show."""
+        call, (entry, number) = _call_at(place), place
         info, tokens = call.info, _calls(entry.reduced)[number].long_tokens
-        is_example = info.tool not in self._tools and tokens <= _EXAMPLE_TOKENS
-        self._tools.add(info.tool)
-        if tokens and not (is_example or entry.message.calls[number].has_fixed_arguments):
-            superseded = self._replaced(info, tokens)
-            if (steps := self._overdue(tokens, superseded)) >= 0:
-                yield Stale(entry, number, info, tokens, steps, superseded is not None)
+        result = answer.entry.results[answer.number]
+        superseded = self._plans.get(info.tool) if call.sets_plan else self._replaced(info, tokens)
+        is_example = info.tool not in self._has_example and tokens <= _EXAMPLE_TOKENS
+        # A person's answer means nothing without its question.
+        stays = (
+            is_example or kinds.asks_person(info.tool) or (call.sets_plan and superseded is None)
+        )
+        stays = stays or call.call.has_fixed_arguments or entry.message.is_pinned
+        if tokens and not stays and (steps := self._overdue(tokens, superseded)) >= 0:
+            yield Stale(place, answer, False, tokens, steps, superseded is not None)
+        if is_example:
+            self._has_example.add(info.tool)
+        if call.sets_plan and not has_failed(result):
+            self._plans[info.tool] = self.age
         for change in info.changes:
-            if change.whole and call.long_tokens and call.identity in self._written:
+            if change.whole and call.long_tokens and not change_failed(result):
                 self._shown[change.path] = _Text(self.age, inf)
 
     def _replaced(self, info: CallInfo, tokens: int) -> int | None:
@@ -198,8 +201,16 @@ class _Later:
         return min(ages) if paths and len(ages) == len(paths) else None
 
     def _overdue(self, tokens: int, superseded: int | None) -> float:
+        """Returns for how many steps a text has been stale, which is negative while it is fresh."""
         by_age = self.age - _FRESH_STEPS - _FETCH_TOKENS / max(1, tokens)
         return by_age if superseded is None else max(by_age, superseded - _SUPERSEDED_STEPS)
+
+
+def _must_stay(call: _Call, place: Place) -> bool:
+    """Returns true if the result is more than output, beyond a reminder that its note can keep."""
+    result = place.entry.results[place.number]
+    passages = kinds.result_passages(call.call, result)
+    return 2 * sum(len(each.text) for each in passages) > len(result.text)
 
 
 def _paths(info: CallInfo) -> list[str]:

@@ -1,22 +1,23 @@
 """Cuts results and arguments down to a size, where the window leaves no other way."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from offturn.context.entries import served
+from offturn.context.entries import WindowEntry, served
 from offturn.context.shrink import excerpt
 from offturn.context.steps.markers import Retrieval
-from offturn.context.tokens.sizes import parts_tokens, text_tokens, value_tokens
+from offturn.context.tokens.sizes import parts_tokens, value_tokens
 from offturn.context.views import Reduction, ResultView
 from offturn.context.window import Window
 from offturn.jsonio import Json
-from offturn.messages import Call, Opaque, Result, Text
+from offturn.messages import Call, Opaque, Pairing, Result, Text, kinds
+from offturn.messages.tool_calls import describe_call, holds_file_text
 
 SMALLEST_CAP = 40
+LONG_TOKENS = 50
+"""Anything shorter costs little more than the note that would replace it."""
 
 _ECHO_TOKENS = 70
-_DEEPEST = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,37 +50,33 @@ def truncate_result(
     return ResultView(text=short, reduction=Reduction.TRUNCATED, shrunk=shrunk)
 
 
-def truncate_arguments(call: Call, ref: str, tokens: int, retrieval: Retrieval) -> Json:
-    """Returns the arguments with their longest strings cut down, so that they stay valid JSON."""
+def without_long_arguments(call: Call) -> Json:
+    """Returns the call's arguments without the long ones. Those are removed whole, and never cut.
+
+    An edit loses all of its text at once, since one with only its old text would be a deletion.
+    """
     arguments = call.parsed()
-    sizes: list[int] = []
-    _with_strings(arguments, lambda text: sizes.append(text_tokens(text)))
-    excess = value_tokens(arguments) - tokens
-    # Escapes make a string larger in JSON than it is by itself.
-    most = int(0.8 * level(sizes, excess * sum(sizes) // value_tokens(arguments)))
-
-    def cut(text: str) -> str:
-        size, tool = max(SMALLEST_CAP, most), retrieval.tool
-        return excerpt(text, ref=ref, max_tokens=size, is_original=False, retrieval_tool=tool)
-
-    truncated: Json = _with_strings(arguments, cut)
-    return truncated
+    info = describe_call(call.name, arguments)
+    if info.changes and not info.command:
+        text = {name: value for name, value in arguments.items() if holds_file_text(name)}
+        if value_tokens(text) >= LONG_TOKENS:
+            arguments = {name: value for name, value in arguments.items() if name not in text}
+    return {name: value for name, value in arguments.items() if value_tokens(value) < LONG_TOKENS}
 
 
-def _with_strings(value: Any, change: Callable[[str], Any], depth: int = 0) -> Any:
-    """Returns a JSON value of the same shape, with `change` applied to each of its strings."""
-    if isinstance(value, dict) and depth < _DEEPEST:
-        return {key: _with_strings(inner, change, depth + 1) for key, inner in value.items()}
-    if isinstance(value, list) and depth < _DEEPEST:
-        return [_with_strings(inner, change, depth + 1) for inner in value]
-    return change(value) if isinstance(value, str) else value
+def goes_last(entry: WindowEntry, call: Call | None, result: Result) -> bool:
+    """Returns true if a result is pinned or more than output, so that output gives way first."""
+    return entry.message.is_pinned or bool(kinds.result_passages(call, result))
 
 
 def reducible(window: Window) -> list[int]:
-    """Returns the size of each result and of each call's arguments."""
-    sizes = []
-    for message in served(each for each in window.entries if not window.is_pinned(each)):
-        sizes += [parts_tokens(result.parts) for result in message.results]
+    """Returns the size of each result and of each call's arguments that a cap would cut."""
+    entries = [each for each in window.entries if not window.is_pinned(each)]
+    pairing, sizes = Pairing(served(entries)), []
+    for index, (entry, message) in enumerate(zip(entries, pairing.messages, strict=True)):
+        for number, result in enumerate(message.results):
+            if not goes_last(entry, pairing.call_for((index, number)), result):
+                sizes.append(parts_tokens(result.parts))
         sizes += [value_tokens(c.arguments) for c in message.calls if not c.has_fixed_arguments]
     return sizes
 

@@ -14,9 +14,7 @@ def report(**changed):
 def test_a_whole_repeat_points_to_the_first_and_quotes_it():
     shrunk = shrink(report(), earlier={"m1": "other", "m3": report(), "m5": report()})
     assert (shrunk.kind, shrunk.points_to) == ("repeat", ("m3",))
-    assert shrunk.text.startswith(
-        "[Identical to m3, the latest full output above that reads: Check"
-    )
+    assert shrunk.text.startswith("[Identical to the latest full output above that reads: Check")
     assert len(shrunk.text) < 250
 
 
@@ -34,11 +32,11 @@ def test_a_near_repeat_shows_what_changed():
     assert shrunk.points_to == ("m1",)
     assert shrunk.text.splitlines() == [
         "Check number 0 of the stock: fine",
-        "[… 28 lines as in m1 above …]",
+        "[… 28 lines, as between the same two lines above …]",
         "Check number 29 of the stock: fine",
         "Check number 30 of the stock: broken",
         "Check number 31 of the stock: fine",
-        "[… 27 lines as in m1 above …]",
+        "[… 27 lines, as between the same two lines above …]",
         "Check number 59 of the stock: fine",
     ]
 

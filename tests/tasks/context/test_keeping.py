@@ -63,7 +63,7 @@ def test_instructions_stay_word_for_word_once_and_in_their_latest_version(chat, 
 
 
 def test_instructions_too_long_for_the_window_keep_their_orders_and_come_back_whole(chat):
-    chat, rules = chat(context_window=4000), f"{prose(900)}. Never ship on Fridays. {prose(900)}."
+    chat, rules = chat(context_window=4000), f"{prose(1100)}. Never ship on Fridays. {prose(1100)}."
     chat.say(user("Ship it"))
     step(chat, "skill", rules, name="release")
     work(chat)

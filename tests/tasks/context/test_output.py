@@ -86,7 +86,7 @@ def test_a_pointer_is_redone_when_its_target_is_compacted_away(chat, shape):
     chat.say(user("Read it"), shape.call("a"), *shape.results(a=output), *exchanges(4))
     chat.say(user("Read it again"), shape.call("b"), *shape.results(b=output))
     pointer = results_in(chat.context())[1]
-    assert "m3" in pointer
+    assert pointer.startswith("[Identical to")
     assert len(pointer) < 300
     chat.compact()
     assert results_in(chat.context()) == [output]

@@ -54,6 +54,13 @@ def test_what_the_window_forces_out_names_no_missing_tool(chat, shape):
     assert "fetch_original" not in text_of(chat.context())
 
 
+def test_arguments_that_the_window_forces_out_leave_no_marker_in_the_call(chat, shape):
+    chat, arguments = chat(context_window=2000), {"path": "a.txt", "content": prose(3000)}
+    chat.say(ASK, shape.call("a", tool="write", arguments=arguments), *shape.results(a="Saved."))
+    assert results_in(chat.context()) == ["Saved.\n[Set aside from the call: content]"]
+    assert chat.last["messages"][1] == shape.call("a", tool="write", arguments={"path": "a.txt"})
+
+
 def test_output_is_served_whole_again_when_the_tool_goes(chat, shape):
     chat = chat()
     serve_log(chat, shape, tools=tools("fetch_original"))

@@ -16,6 +16,10 @@ def file_text(name, words=800):
     return "\n".join(f"{name} {line}: {prose(20, line)}" for line in range(words // 20))
 
 
+def calls_in(context):
+    return [message for message in context["messages"] if message["role"] == "assistant"]
+
+
 class Agent:
     """Takes a step every ten seconds, and asks for a context after each."""
 
@@ -136,18 +140,56 @@ def test_what_the_agent_works_on_and_what_it_was_told_stay(agent):
 
 def test_notes_keep_what_a_call_did_and_how_it_ended(agent, shape):
     agent = agent(shape)
-    agent.step("save", "Saved.", serve=False, path="one.txt", content=file_text("one"))
+    save = agent.step("save", "Saved.", serve=False, path="one.txt", content=file_text("one"))
     agent.step("sh", "", serve=False, cmd=f"git commit -F - <<EOF\n{file_text('message')}\nEOF")
     run = agent.step("sh", file_text("log") + "\n2 failed, 9 passed", serve=False, cmd="make test")
     agent.step("save", "Saved.", serve=False, path="two.txt", content=file_text("two", words=200))
     agent.read_many(25, serve=False)
     served = text_of(agent.serve())
     assert "one.txt" in served
-    assert "[Set aside: 40 lines; fetch_original ref=m2]" in served
-    assert "[Set aside: 42 lines, starting `git commit -F - <<EOF`; fetch_original" in served
+    assert agent.result(save) == "Saved.\n[Set aside from the call: content; fetch_original ref=m2]"
+    assert "[Set aside from the call: cmd, starting `git commit -F - <<EOF`; fetch" in served
+    assert "Set aside" not in json.dumps(calls_in(agent.chat.last)), "models copy their calls"
     assert "2 failed, 9 passed; fetch_original" in agent.result(run)
     assert "two 9:" in served, "the latest call of a tool stays, as an example to follow"
     assert "one 39:" in json.dumps(agent.chat.ok("original", ref="m2")["content"])
+
+
+def test_a_skill_a_persons_words_and_the_latest_plan_stay(agent):
+    agent, reason = agent(), f"The user rejected this, and said: {prose(80)}"
+    nested = "<system-reminder>\nContents of lib/CLAUDE.md:\nUse tabs.\n</system-reminder>"
+    kept = [
+        agent.step("use_skill", file_text("skill"), serve=False, name="release"),
+        agent.step("clarify", file_text("answer"), serve=False, question=prose(70, 3)),
+        agent.step("edit", reason, serve=False, path="a.py", old_text="a", new_text="b"),
+    ]
+    read = agent.step("view_file", f"{file_text('lib')}\n{nested}", serve=False, path="lib/a.py")
+    for name in ("First", "Latest"):
+        agent.step("update_plan", "Saved.", serve=False, plan=[f"{name} {prose(2500)}"])
+    agent.read_many(25, serve=False)
+    served = text_of(agent.serve())
+    assert not any("Set aside" in agent.result(ref) for ref in kept)
+    assert agent.result(read) == f"[Set aside: 44 lines; fetch_original ref={read}]\n{nested}"
+    assert [each in served for each in (prose(70, 3), "First", "Latest")] == [True, False, True]
+
+
+def test_an_edit_loses_its_old_and_new_text_together(agent):
+    agent = agent()
+    for name in "ab":
+        agent.step("edit", "Done.", serve=False, path=name, old_str="x", new_str=prose(300))
+    agent.read_many(25, serve=False)
+    first, latest = (each["content"][0]["input"] for each in calls_in(agent.serve())[:2])
+    assert (first, latest["new_str"]) == ({"path": "a"}, prose(300))
+
+
+def test_a_clients_pointer_to_an_earlier_result_stays_true(agent):
+    agent, stub = agent(), "File unchanged since last read. See the earlier result."
+    gone, kept = agent.read("a.py", serve=False), agent.read("b.py", serve=False)
+    agent.read_many(25, serve=False)
+    assert agent.result(agent.step("view_file", stub, path="b.py")) == stub
+    assert "Set aside" in agent.result(gone)
+    assert agent.result(kept) == file_text("b.py")
+    assert agent.result(agent.step("view_file", stub, path="a.py")).endswith(file_text("a.py"))
 
 
 def test_output_stays_while_a_recent_pointer_needs_it(agent):
@@ -155,7 +197,7 @@ def test_output_stays_while_a_recent_pointer_needs_it(agent):
     first = agent.step("status", file_text("status"), serve=False, host="a")
     agent.read_many(25, serve=False)
     pointer = agent.step("status", file_text("status"), host="b")
-    assert agent.result(pointer).startswith(f"[Identical to {first}")
+    assert agent.result(pointer).startswith("[Identical to")
     assert agent.result(first) == file_text("status")
     agent.read_many(25, serve=False)
     agent.serve(after=9999)
