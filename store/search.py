@@ -1,32 +1,43 @@
 """The full-text index: FTS5 on SQLite, and a GIN index on PostgreSQL.
 
-The index holds no text. A term is stored as a hash of itself and its scope, which is the session's
-owner, or the session if it has no owner. So a look-up reads only that scope's entries however large
-the database is, and no query reaches either database's query syntax.
+The index holds no text. A term is stored as a hash, so no query reaches either database's query
+syntax. Each passage also has the markers of its session, its owner and its tenant. A look-up asks
+for a term together with one marker, and both databases then skip the passages that lack either.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from hashlib import blake2b
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from sqlalchemy import delete, func, insert, select, text, true
 
+from offturn.context.views import Source
 from offturn.jsonio import dumps
 from offturn.store.session import Session
 from offturn.store.tables import search_passages, search_progress, sessions
 from offturn.store.transaction import Transaction, per_statement
 
+VERSION = 2
+"""How terms are made and hashed. A session that was indexed otherwise is indexed again."""
 MAX_MATCHES = 1000
-"""A term is looked up in only this many passages, the ones indexed last."""
+"""A query gives only this many passages, the ones indexed last."""
+
+Query = Sequence[Sequence[str]]
+"""Groups of terms. A passage matches if it holds a term of every group."""
 
 _ROWS_PER_INSERT = 500
 _p, _done, _s = search_passages.c, search_progress.c, sessions.c
 _WITH_PROGRESS = sessions.outerjoin(search_progress, _done.session == _s.id)
-_IS_BEHIND = _done.revision.is_distinct_from(_s.revision) | _done.owner.is_distinct_from(_s.owner)
+_IS_BEHIND = (
+    _done.revision.is_distinct_from(_s.revision)
+    | _done.owner.is_distinct_from(_s.owner)
+    | _done.version.is_distinct_from(VERSION)
+)
 
 _SQLITE_MATCHES = text(f"""
-    SELECT query.key, p.session, p.number, p.words, p.position, p.result
+    SELECT query.key, p.words, p.session, p.position, p.result, p.start, p.stop
     FROM json_each(:queries) AS query CROSS JOIN search_passages AS p
     WHERE p.id IN (
         SELECT rowid FROM search_terms WHERE search_terms MATCH query.value
@@ -38,7 +49,7 @@ _POSTGRES_MATCHES = text(f"""
     SELECT query.key - 1, p.*
     FROM json_array_elements_text(CAST(:queries AS json)) WITH ORDINALITY AS query (value, key),
     LATERAL (
-        SELECT session, number, words, position, result FROM search_passages
+        SELECT words, session, position, result, start, stop FROM search_passages
         WHERE terms @@ CAST(query.value AS tsquery) ORDER BY id + 0 DESC LIMIT {MAX_MATCHES}
     ) AS p
 """)
@@ -49,7 +60,7 @@ class Progress:
     """How far a session has been indexed."""
 
     owner: str | None = None
-    """The owner under whom its terms were hashed."""
+    """The owner whose marker its passages have."""
     revision: int = -1
     """The revision at which the index last held all of the session."""
     upto: int = 0
@@ -57,46 +68,44 @@ class Progress:
     unfinished: int = 0
     """How many passages of that message are indexed, if more of them remain, and otherwise 0."""
     passages: int = 0
+    version: int | None = VERSION
 
 
-class Span(NamedTuple):
-    """Where a passage lies in a session's messages."""
+class Scope(NamedTuple):
+    """The sessions that a look-up reads."""
 
-    position: int
-    result: int
-    """The number of the tool result that holds it, from 1, or 0 for the rest of the message."""
-    start: int
-    stop: int
+    kind: Literal["session", "owner", "tenant", "all"]
+    id: str | None = None
+    """The id of the session or the owner, or the tenant's name, which is None for the default."""
+    named_only: bool = False
+    """Whether to leave out the sessions whose owner the proxy has only inferred."""
+
+    def holds(self, session: Session) -> bool:
+        ids = {"session": session.id, "owner": session.owner, "tenant": session.tenant, "all": None}
+        return ids[self.kind] == self.id and not (self.named_only and session.owner_is_inferred)
+
+    @property
+    def marker(self) -> str:
+        return f"{self.kind} {self.id or ''}"  # No term holds a space.
 
 
 class Passage(NamedTuple):
-    span: Span
+    source: Source
     words: int
-    hashes: str
-    """What `hashed` gives for its terms."""
+    terms: Iterable[str]
 
 
 class Match(NamedTuple):
-    """A passage that holds a term."""
+    """A passage that a query found."""
 
-    session: str
-    number: int
-    """A session's passages are numbered in order from 0, so neighbours differ by one."""
+    source: Source
     words: int
-    position: int
-    result: int
-
-
-def hashed(session: Session, terms: Iterable[str]) -> str:
-    """Returns a passage's terms as the index stores them."""
-    # No term is empty, so the empty one can mark every passage of the session.
-    scope = _scope(session.id, session.owner)
-    return " ".join([*_hashes(scope, terms), *_hashes(session.id, [""])])
 
 
 def progress(tx: Transaction, session: str) -> Progress:
-    query = select(_done.owner, _done.revision, _done.upto, _done.unfinished, _done.passages)
-    row = tx.execute(query.where(_done.session == session), search_progress).mappings().first()
+    columns = [each for each in _done if each is not _done.session]
+    query = select(*columns).where(_done.session == session)
+    row = tx.execute(query, search_progress).mappings().first()
     return Progress(**row) if row else Progress()
 
 
@@ -104,31 +113,54 @@ def set_progress(tx: Transaction, session: str, done: Progress) -> None:
     tx.put(search_progress, {"session": session, **vars(done)})
 
 
-def add(tx: Transaction, session: str, passages: Sequence[Passage], *, first_number: int) -> None:
+def add(tx: Transaction, session: Session, passages: Sequence[Passage]) -> None:
+    if not passages:
+        return
+    scopes = [Scope("session", session.id), Scope("tenant", session.tenant)]
+    scopes += [] if session.owner is None else [Scope("owner", session.owner)]
+    markers = [each.marker for each in scopes]
+    last = tx.execute(select(func.max(_p.number)).where(_p.session == session.id)).scalar()
     rows = [
-        {"session": session, "number": number, **span._asdict(), "words": words, "terms": hashes}
-        for number, (span, words, hashes) in enumerate(passages, first_number)
+        {
+            **source._asdict(),
+            "number": number,
+            "words": words,
+            "terms": " ".join(map(_hash, [*terms, *markers])),
+        }
+        for number, (source, words, terms) in enumerate(passages, (last or 0) + 1)
     ]
     for run in per_statement(rows, _ROWS_PER_INSERT):
         tx.execute(insert(search_passages).values(run))
 
 
-def remove(tx: Transaction, session: str, *, after: int) -> None:
-    """Removes the passages of the messages after a position."""
-    tx.execute(delete(search_passages).where(_p.session == session, _p.position > after))
+def remove_after(tx: Transaction, session: str, position: int) -> int:
+    """Removes the passages of the messages after a position, and returns how many they were."""
+    chosen = _p.session == session, _p.position > position
+    return tx.execute(delete(search_passages).where(*chosen)).rowcount
 
 
-def remove_message(tx: Transaction, session: str, position: int) -> Sequence[int]:
-    """Removes the passages of one message, and returns their numbers."""
-    chosen = delete(search_passages).where(_p.session == session, _p.position == position)
-    return tx.execute(chosen.returning(_p.number)).scalars().all()
+def remove_at(tx: Transaction, session: str, positions: Sequence[int]) -> int:
+    """Removes the passages of these messages, and returns how many they were."""
+    statement = delete(search_passages).where(_p.session == session)
+    runs = per_statement(positions)
+    return sum(tx.execute(statement.where(_p.position.in_(run))).rowcount for run in runs)
 
 
-def behind(tx: Transaction, *, owner: str, limit: int) -> list[str]:
-    """Returns the owner's sessions that have changed since they were indexed."""
-    tx.save(each for each in tx.sessions.values() if each.owner == owner)
-    query = select(_s.id).select_from(_WITH_PROGRESS).where(_s.owner == owner, _IS_BEHIND)
-    return list(tx.execute(query.limit(limit), search_progress).scalars())
+def behind(
+    tx: Transaction, scope: Scope, *, since: float = 0, limit: int, unlocked_only: bool = False
+) -> list[str]:
+    """Returns the sessions of an owner or a wider scope that are behind, the latest active first.
+
+    With `unlocked_only` it locks them, and passes over those that another transaction holds.
+    """
+    tx.save(tx.sessions.values())
+    within = [] if scope.kind == "all" else [_s[scope.kind] == scope.id]
+    chosen = _s.live == true(), _s.updated_at >= since, *within, _IS_BEHIND
+    query = select(_s.id).select_from(_WITH_PROGRESS).where(*chosen)
+    query = query.order_by(_s.updated_at.desc()).limit(limit)
+    if unlocked_only:
+        query = query.with_for_update(of=sessions, skip_locked=True)
+    return list(tx.execute(query, search_progress).scalars())
 
 
 def behind_between(tx: Transaction, since: float, until: float, *, limit: int) -> dict[str, float]:
@@ -142,66 +174,29 @@ def behind_between(tx: Transaction, since: float, until: float, *, limit: int) -
     return {row.id: row.updated_at for row in rows}
 
 
-def passage_count(tx: Transaction, *, owner: str | None) -> int:
-    """Counts an owner's passages, or with None all that there are."""
-    query = select(func.sum(_done.passages))
-    query = query if owner is None else query.where(_done.owner == owner)
+def passage_count(tx: Transaction, scope: Scope) -> int:
+    """Counts a session's or an owner's passages. A wider scope gets an upper bound at once."""
+    query = select(func.max(_p.id))
+    if scope.kind in ("session", "owner"):
+        query = select(func.sum(_done.passages)).where(_done[scope.kind] == scope.id)
     return int(tx.execute(query, search_progress).scalar() or 0)
 
 
-def matches_in_session(
-    tx: Transaction, session: Session, terms: Sequence[str]
-) -> list[list[Match]]:
-    """Returns the matches of each term."""
-    (marker,) = _hashes(session.id, [""])
-    both = " & " if tx.is_postgres else " AND "
-    hashes = _hashes(_scope(session.id, session.owner), terms)
-    found = _matches(tx, [each + both + marker for each in hashes])
-    return [[each for each in matches if each.session == session.id] for matches in found]
-
-
-def matches_of_owner(tx: Transaction, owner: str, terms: Sequence[str]) -> list[list[Match]]:
-    """Returns the matches of each term. A session among them may since have changed owners."""
-    return _matches(tx, _hashes(f"owner:{owner}", terms))
-
-
-def matches_of_latest(tx: Transaction, terms: Sequence[str], *, limit: int) -> list[list[Match]]:
-    """Returns the matches of each term in the scopes of so many of the latest sessions."""
-    query = select(_s.id, _s.owner).where(_s.live == true()).order_by(_s.updated_at.desc())
-    scopes = {_scope(id, owner) for id, owner in tx.execute(query.limit(limit))}
-    if not scopes:
-        return [[] for _ in terms]
-    by_term = zip(*(_hashes(scope, terms) for scope in scopes), strict=True)
-    return _matches(tx, [(" | " if tx.is_postgres else " OR ").join(each) for each in by_term])
-
-
-def spans(tx: Transaction, session: str, numbers: Collection[int]) -> dict[int, Span]:
-    query = select(_p.number, _p.position, _p.result, _p.start, _p.stop)
-    rows = tx.execute(query.where(_p.session == session, _p.number.in_(numbers)))
-    return {number: Span(*span) for number, *span in rows}
-
-
-def passages_upto(tx: Transaction, session: str, position: int) -> int:
-    """Returns how many passages the messages up to a position have."""
-    query = select(_p.number).where(_p.session == session, _p.position <= position)
-    last = tx.execute(query.order_by(_p.number.desc()).limit(1)).scalar()
-    return 0 if last is None else int(last) + 1
-
-
-def _matches(tx: Transaction, queries: Sequence[str]) -> list[list[Match]]:
+def matches(tx: Transaction, scope: Scope, queries: Sequence[Query]) -> list[list[Match]]:
+    """Returns the matches of each query. The index may be behind their sessions."""
+    either, both = (" | ", " & ") if tx.is_postgres else (" OR ", " AND ")
+    within = [] if scope.kind == "all" else [[scope.marker]]
+    written = [
+        both.join(f"({either.join(map(_hash, group))})" for group in (*query, *within))
+        for query in queries
+    ]
     found: list[list[Match]] = [[] for _ in queries]
     statement = _POSTGRES_MATCHES if tx.is_postgres else _SQLITE_MATCHES
-    for index, *match in tx.execute(statement, queries=dumps(queries)).all():
-        found[index].append(Match(*match))
+    for index, words, *source in tx.execute(statement, queries=dumps(written)).all():
+        found[index].append(Match(Source(*source), words))
     return found
 
 
-def _scope(session: str, owner: str | None) -> str:
-    return f"session:{session}" if owner is None else f"owner:{owner}"
-
-
-def _hashes(scope: str, terms: Iterable[str]) -> list[str]:
-    key = blake2b(scope.encode(), digest_size=16).digest()
-    # A scope's terms share a prefix, so that indexing a session writes to few pages of the index.
-    prefix = key[:2].hex()
-    return [prefix + blake2b(term.encode(), digest_size=5, salt=key).hexdigest() for term in terms]
+@lru_cache(maxsize=20_000)
+def _hash(term: str) -> str:
+    return blake2b(term.encode(errors="surrogatepass"), digest_size=7).hexdigest()

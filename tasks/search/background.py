@@ -1,8 +1,10 @@
-"""The chore that indexes idle sessions, including all that were stored before the index existed."""
+"""The chore that indexes idle sessions, including all that an earlier release stored or indexed."""
 
 import time
 from collections.abc import Iterator
 from functools import partial
+
+from redis import RedisError
 
 from offturn.store import search
 from offturn.tasks.config import DAY
@@ -24,7 +26,7 @@ def index_idle_sessions(service: Service, *, seconds: float) -> Iterator[None]:
     It goes through sessions in order of their last activity, and keeps its place in Redis. The
     place expires daily, so a session that it passed too early is indexed in the end.
     """
-    redis, key = service.redis, service.keys.indexed_until
+    redis, key = service.redis, _place_key(service)
     deadline, until = time.monotonic() + seconds, service.clock() - IDLE_SECONDS
     redis.set(key, 0, nx=True, ex=DAY)
     since = float(redis.get(key) or 0)
@@ -37,6 +39,18 @@ def index_idle_sessions(service: Service, *, seconds: float) -> Iterator[None]:
             # Intake shares this process, and on SQLite the one writer, so it gets half the time.
             time.sleep(time.monotonic() - started)
         yield
+
+
+def indexed_until(service: Service) -> float:
+    """Returns a time before which no session's last activity is missing from the index."""
+    try:
+        return float(service.redis.get(_place_key(service)) or 0)
+    except RedisError:
+        return 0
+
+
+def _place_key(service: Service) -> str:
+    return f"{service.keys.indexed_until}:{search.VERSION}"
 
 
 def _step(service: Service, since: float, until: float) -> float:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from offturn.context.compaction.summariser import ref_of
+from offturn.context.recall.quotation import Quote
 from offturn.messages import Call, Message, Part, Result, parse, readable
 from offturn.store.messages import Stored
 from offturn.tool_names import retrieval_tool_name
@@ -22,6 +23,7 @@ class Document:
     ref: str
     role: str
     speaker: str | None
+    at: float | None
     text: str
 
     def passages(self) -> Iterator[tuple[int, int]]:
@@ -36,8 +38,9 @@ class Document:
         if start < len(text):
             yield start, len(text)
 
-    def excerpt(self, start: int, stop: int) -> str:
-        return "…" * (start > 0) + self.text[start:stop].strip() + "…" * (stop < len(self.text))
+    def quote(self, start: int, stop: int) -> Quote:
+        text = "…" * (start > 0) + self.text[start:stop].strip() + "…" * (stop < len(self.text))
+        return Quote(ref=self.ref, role=self.role, speaker=self.speaker, at=self.at, text=text)
 
 
 def retrieval_calls(message: Message) -> dict[str, bool]:
@@ -57,13 +60,16 @@ def documents(stored: Stored, *, skipping: Collection[str] = ()) -> dict[int, Do
             ref=ref_of(stored.id, message, index),
             role="tool",
             speaker=None,
+            at=stored.at,
             text=readable(result.parts),
         )
         for index, result in enumerate(message.results)
         if result.call_id not in skipping
     }
     text = plain_text(part for part in message.parts if _is_own(part))
-    found[0] = Document(ref=stored.id, role=message.role, speaker=message.author, text=text)
+    found[0] = Document(
+        ref=stored.id, role=message.role, speaker=message.author, at=stored.at, text=text
+    )
     return found
 
 

@@ -9,14 +9,15 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import islice
 
-from offturn.messages import parse
+from offturn.context.views import Source
+from offturn.messages import lasting, parse
 from offturn.store import messages, search
 from offturn.store.messages import Stored
-from offturn.store.search import Passage, Progress, Span
+from offturn.store.search import Passage, Progress, Scope
 from offturn.store.session import Session
 from offturn.store.transaction import Transaction
 from offturn.tasks.search.documents import Document, documents, retrieval_calls
-from offturn.tasks.search.terms import tag, text_terms
+from offturn.tasks.search.terms import CHANGE, tag, text_terms
 from offturn.tasks.sessions import transcript
 from offturn.tasks.unit_of_work import UnitOfWork
 
@@ -24,7 +25,6 @@ STEP_CHARACTERS = 128 * 1024
 """How much text one transaction indexes, so that it holds up other work only briefly."""
 STEP_SESSIONS = 32
 
-_RECENT_SECONDS = 60
 _PAGE_MESSAGES = 200
 _PAGE_BYTES = 64 * 1024
 _MOST_PARALLEL_RESULTS = 64
@@ -42,41 +42,44 @@ def catch_up(work: UnitOfWork, ids: Collection[str], characters: int = STEP_CHAR
     return True
 
 
-def catch_up_owner(work: UnitOfWork, owner: str) -> str | None:
-    """Indexes an owner's sessions for one step. If any is still behind, returns the id of one."""
-    ids = search.behind(work.tx, owner=owner, limit=STEP_SESSIONS)
+def catch_up_scope(work: UnitOfWork, scope: Scope, *, since: float = 0) -> str | None:
+    """Indexes a scope's sessions for one step. If any is still behind, returns the id of one."""
+    if scope.kind == "session" and scope.id is not None:
+        return None if catch_up(work, [scope.id]) else scope.id
+    ids = search.behind(work.tx, scope, since=since, limit=STEP_SESSIONS)
     if catch_up(work, ids) and len(ids) < STEP_SESSIONS:
         return None
-    return next(iter(search.behind(work.tx, owner=owner, limit=1)), None)
-
-
-def catch_up_recent(work: UnitOfWork) -> None:
-    """Takes one step for the sessions that were active too recently for the chore."""
-    work.tx.save(work.tx.sessions.values())
-    since = work.now - _RECENT_SECONDS
-    catch_up(work, search.behind_between(work.tx, since, work.now, limit=STEP_SESSIONS))
+    return next(iter(search.behind(work.tx, scope, since=since, limit=1)), None)
 
 
 def reindex(tx: Transaction, session: Session, positions: Collection[int]) -> None:
     """Updates the index at once for messages that were replaced, erased or undone in place."""
     done = search.progress(tx, session.id)
-    for stored in messages.at(tx, session.id, [each for each in positions if each <= done.upto]):
-        numbers = search.remove_message(tx, session.id, stored.position)
-        is_retrieval = _calls_before(tx, session, stored.position)
-        found = _documents(stored, is_retrieval) if stored.active else {}
-        spans = _spans(stored, found)
-        if len(spans) > len(numbers) or stored.position == done.upto:
-            # Passages are numbered in order, so the later ones must make way and be indexed again.
-            search.set_progress(tx, session.id, _cut(tx, session, done, upto=stored.position - 1))
-            return
-        passages = [_passage(session, found[span.result], span, stored.at) for span in spans]
-        search.add(tx, session.id, passages, first_number=min(numbers, default=0))
+    if not (indexed := sorted(each for each in positions if each <= done.upto)):
+        return
+    removed = search.remove_at(tx, session.id, indexed)
+    passages = [
+        _passage(document, source)
+        for stored in messages.at(tx, session.id, indexed)
+        if stored.active
+        for document, source in _sources(
+            session, stored, _calls_before(tx, session, stored.position)
+        )
+    ]
+    search.add(tx, session, passages)
+    unfinished = 0 if done.upto in indexed else done.unfinished
+    done = replace(done, unfinished=unfinished, passages=done.passages - removed + len(passages))
+    search.set_progress(tx, session.id, done)
 
 
 def _catch_up(tx: Transaction, session: Session, characters: int) -> int:
     """Returns how many of the characters are left, or a negative number if they ran out."""
     done = search.progress(tx, session.id)
-    if (done.revision, done.owner) == (session.revision, session.owner):
+    if (done.revision, done.owner, done.version) == (
+        session.revision,
+        session.owner,
+        search.VERSION,
+    ):
         return characters
     done = _remove_outdated(tx, session, done)
     passages = []
@@ -87,28 +90,25 @@ def _catch_up(tx: Transaction, session: Session, characters: int) -> int:
         done = replace(done, upto=position)
         if passage:
             passages.append(passage)
-        characters = max(0, characters - (passage.span.stop - passage.span.start if passage else 1))
+        length = passage.source.stop - passage.source.start if passage else 1
+        characters = max(0, characters - length)
     else:
         done = replace(done, unfinished=0, revision=session.revision)
-    search.add(tx, session.id, passages, first_number=done.passages)
+    search.add(tx, session, passages)
     search.set_progress(tx, session.id, replace(done, passages=done.passages + len(passages)))
     return characters
 
 
 def _remove_outdated(tx: Transaction, session: Session, done: Progress) -> Progress:
-    """Removes the passages of undone messages, or all passages if the owner has changed."""
-    # An undo always takes the end of a transcript, so all before the last active message stays.
+    """Removes the passages of undone messages, or all passages if the owner or `VERSION` is new."""
+    # An undo takes the end of a transcript, so all before the last active message stays.
     ends = [min(last, done.upto) for first, last in session.spans if first <= done.upto]
-    kept = ends[-1] if ends and done.owner == session.owner else 0
+    is_alike = (done.owner, done.version) == (session.owner, search.VERSION)
+    kept = ends[-1] if ends and is_alike else 0
     if kept < done.upto:
-        done = _cut(tx, session, done, upto=kept)
-    return replace(done, owner=session.owner, revision=Progress.revision)
-
-
-def _cut(tx: Transaction, session: Session, done: Progress, *, upto: int) -> Progress:
-    search.remove(tx, session.id, after=upto)
-    passages = search.passages_upto(tx, session.id, upto)
-    return replace(done, revision=Progress.revision, upto=upto, unfinished=0, passages=passages)
+        removed = search.remove_after(tx, session.id, kept)
+        done = Progress(upto=kept, passages=done.passages - removed)
+    return replace(done, owner=session.owner, revision=Progress.revision, version=search.VERSION)
 
 
 def _unindexed(
@@ -122,35 +122,38 @@ def _unindexed(
     is_retrieval = _calls_before(tx, session, after + 1) if after else {}
     # Starting at the first active message skips every history that was replaced.
     for stored in _active_after(tx, session, max(after, transcript.first_position(session) - 1)):
-        found = _documents(stored, is_retrieval)
-        spans = _spans(stored, found)
+        sources = _sources(session, stored, is_retrieval)
         first = done.unfinished if stored.position == done.upto else 0
-        for index, span in enumerate(spans[first:], first):
-            yield stored.position, index, _passage(session, found[span.result], span, stored.at)
-        if not spans:
+        for index, (document, source) in enumerate(sources[first:], first):
+            yield stored.position, index, _passage(document, source)
+        if not sources:
             yield stored.position, 0, None
 
 
-def _documents(stored: Stored, is_retrieval: dict[str, bool]) -> dict[int, Document]:
-    """Adds the message's calls to `is_retrieval`, and returns what is searchable in it."""
+def _sources(
+    session: Session, stored: Stored, is_retrieval: dict[str, bool]
+) -> list[tuple[Document, Source]]:
+    """Returns where a message's passages lie, and adds its calls to `is_retrieval`."""
     is_retrieval |= retrieval_calls(parse(stored.message))
-    return documents(stored, skipping=[id for id, ours in is_retrieval.items() if ours])
-
-
-def _spans(stored: Stored, found: dict[int, Document]) -> list[Span]:
+    found = documents(stored, skipping=[id for id, ours in is_retrieval.items() if ours])
     return [
-        Span(stored.position, result, start, stop)
+        (document, Source(session.id, stored.position, result, start, stop))
         for result, document in found.items()
         for start, stop in document.passages()
     ]
 
 
-def _passage(session: Session, document: Document, span: Span, at: float | None) -> Passage:
-    terms = text_terms(document.text[span.start : span.stop])
+def _passage(document: Document, source: Source) -> Passage:
+    text, at = document.text[source.start : source.stop], document.at
+    words = text_terms(text)
     name = text_terms((document.speaker or "")[:_SPEAKER_CHARACTERS])
     month = [] if at is None else text_terms(f"{datetime.fromtimestamp(at, UTC):%B}")
-    hashes = search.hashed(session, {*terms, *name, *map(tag, name + month)})
-    return Passage(span, len(terms), hashes)
+    terms = {*words, *name, *map(tag, name + month)}
+    if document.role == "user" and any(map(lasting.may_change, lasting.sentences(text))):
+        terms.add(CHANGE)
+    return Passage(
+        source, len(words), {each for term in terms for each in (term.text, *term.forms)}
+    )
 
 
 def _calls_before(tx: Transaction, session: Session, position: int) -> dict[str, bool]:

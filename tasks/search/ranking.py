@@ -1,59 +1,82 @@
-"""Scores passages for a query: BM25, with credit for the terms of neighbouring passages.
+"""Ranks passages by BM25, with a share for the messages around each match.
 
 A term counts once in a passage, since passages are short. Scores are computed here from the
 index's matches, so they are the same on both databases.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from math import log
 
+from offturn.context.views import Source
 from offturn.store.search import Match
 
-PassageId = tuple[str, int]
-"""A session's id, and the number of one of its passages."""
+Matches = Mapping[Match, float]
+"""The passages that hold one term, each with how surely it holds it, from 0 to 1."""
 
 # An answer seldom repeats the words of its question. So a term also counts, at these shares, for
-# the passages that lie so many places after or before the one that holds it.
-_SHARE_AT_DISTANCE = {0: 1.0, 1: 0.7, 2: 0.55, 3: 0.3, -1: 0.5, -2: 0.45, -3: 0.3}
-_TAG_BOOST = 1.3
-_LENGTH_PENALTY = 0.1
+# the rest of its message and for the messages that lie so many places after or before it.
+_SHARE_AT_DISTANCE = {0: 0.5, 1: 0.6, 2: 0.45, 3: 0.25, -1: 0.5, -2: 0.4, -3: 0.25}
+_TAG_BOOST = 1.5
+_LENGTH_PENALTY = 0.4
 _TYPICAL_WORDS = 30
+# Among only a few passages, a word that is said twice would count as common.
+_FEWEST_PASSAGES = 100
 
 
 def rarity(matches: int, passages: int) -> float:
-    """Returns the inverse document frequency of a term that has this many matches."""
-    return log(1 + (max(0, passages - matches) + 0.5) / (matches + 0.5))
+    """Returns a term's inverse document frequency, scaled so that one match gives 1."""
+    passages = max(passages, matches, _FEWEST_PASSAGES) + 1
+    return log(passages / (matches + 0.5)) / log(passages / 1.5)
 
 
 def scores(
-    matches_by_term: Sequence[Sequence[Match]],
-    matches_by_tag: Sequence[Sequence[Match]],
-    *,
-    passages: int,
-) -> dict[PassageId, float]:
-    """Scores each match and its neighbours, some of which may lie past a session's ends.
+    by_term: Sequence[Matches], by_tag: Sequence[Matches], *, passages: int
+) -> dict[Source, float]:
+    """Scores each match, and each message near one.
 
-    A passage ranks higher if the query names its speaker or its month, which are its tags.
+    A message that holds no term itself is given as an empty `Source`, and may not exist. A passage
+    ranks higher if the query names its speaker or its month, which are its tags.
     """
-    total: defaultdict[PassageId, float] = defaultdict(float)
-    for matches in matches_by_term:
+    of_message: defaultdict[tuple[str, int], float] = defaultdict(float)
+    of_passage: defaultdict[Source, float] = defaultdict(float)
+    for matches in by_term:
         weight = rarity(len(matches), passages)
-        best: dict[PassageId, float] = {}
-        for session, number, words, _, _ in matches:
-            own = weight / (1 + _LENGTH_PENALTY * (words / _TYPICAL_WORDS - 1))
-            for distance, share in _SHARE_AT_DISTANCE.items():
-                neighbour = session, number + distance
-                if own * share > best.get(neighbour, 0):
-                    best[neighbour] = own * share
-        for passage, score in best.items():
-            total[passage] += score
-    for matches in matches_by_tag:
-        for passage in total.keys() & {(each.session, each.number) for each in matches}:
-            total[passage] *= _TAG_BOOST
+        own = {source: weight * sure / _length(words) for (source, words), sure in matches.items()}
+        shared = _shared(own)
+        for message, score in shared.items():
+            of_message[message] += score
+        for source, score in own.items():
+            of_passage[source] += max(0, score - shared[source.session, source.position])
+    matched = _messages(of_passage)
+    total = {source: score + of_message[source[:2]] for source, score in of_passage.items()}
+    total |= {Source(*each, 0, 0, 0): of_message[each] for each in of_message.keys() - matched}
+    for tagged in (_messages(match.source for match in matches) for matches in by_tag if matches):
+        for source in total:
+            total[source] *= _TAG_BOOST if source[:2] in tagged else 1
     return total
 
 
-def best_first(scored: dict[PassageId, float], among: Collection[PassageId]) -> list[PassageId]:
-    """Orders passages by score. Of two that are equal, the later comes first."""
-    return sorted(among, key=lambda each: (scored.get(each, 0), each[1], each[0]), reverse=True)
+def best_first(scored: Mapping[Source, float]) -> list[Source]:
+    """Orders passages by score. Of two that are equal, the later in its session comes first."""
+    return sorted(scored, key=lambda each: (scored[each], each.position, each), reverse=True)
+
+
+def _length(words: int) -> float:
+    """Returns BM25's divisor for a passage's length. Being very short earns nothing more."""
+    return 1 + _LENGTH_PENALTY * (max(words / _TYPICAL_WORDS, 0.5) - 1)
+
+
+def _shared(own: Mapping[Source, float]) -> dict[tuple[str, int], float]:
+    """Returns the best share of one term's scores that reaches each message."""
+    best: dict[tuple[str, int], float] = {}
+    for source, score in own.items():
+        for distance, share in _SHARE_AT_DISTANCE.items():
+            message = source.session, source.position + distance
+            if score * share > best.get(message, 0):
+                best[message] = score * share
+    return best
+
+
+def _messages(sources: Iterable[Source]) -> set[tuple[str, int]]:
+    return {(each.session, each.position) for each in sources}

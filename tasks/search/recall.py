@@ -1,83 +1,162 @@
-"""Finds the compacted passages that bear on an ask."""
+"""Finds the earlier passages that bear on an ask, and that its context no longer holds."""
 
 from collections.abc import Callable
-from itertools import takewhile
+from dataclasses import replace
+from itertools import islice, takewhile
 
 from offturn.cached import cached_property
 from offturn.context.entries import WindowEntry
-from offturn.context.recall.selection import MIN_GAIN, Candidate, select
-from offturn.context.views import Recalled
+from offturn.context.recall import selection
+from offturn.context.recall.selection import Candidate, Need, Passage
+from offturn.context.settings import ContextSettings
+from offturn.context.views import Recalled, Source
 from offturn.context.window import Window
 from offturn.messages.asks import ask_of
 from offturn.store import search
 from offturn.store.session import Session
-from offturn.tasks.search import indexing, lookup
+from offturn.tasks.search import changes, indexing, quoting, ranking
+from offturn.tasks.search.documents import PASSAGE_CHARACTERS, Document
+from offturn.tasks.search.lookup import Reader, Scored, recall_scope
 from offturn.tasks.search.terms import SMALL_TALK, query_terms
 from offturn.tasks.unit_of_work import UnitOfWork
 
 _ASK_CHARACTERS = 2000
-_CANDIDATES = 60
-_RECENT_PASSAGES = 2
+_CANDIDATES = {Need.EVIDENCE: 200, Need.REMINDER: 40}
+_RECENT_MESSAGES = 2
 _INDEXED_CHARACTERS = 4 * indexing.STEP_CHARACTERS
+_WHOLE_CHARACTERS = 2 * PASSAGE_CHARACTERS
+_LENGTH_PENALTY = 0.4
+_STATEMENTS = 5
+_GUESSED_STATEMENTS = 2
+
+IsShown = Callable[[Source, str], bool]
 
 
 def recall_for(
-    work: UnitOfWork, session: Session, window: Window, *, served_upto: int
+    work: UnitOfWork,
+    session: Session,
+    window: Window,
+    *,
+    served_upto: int,
 ) -> Callable[[Window], Recalled | None] | None:
-    """Returns the fitter's `recall` for a window, or None unless a new ask awaits its answer.
+    """Returns the `recall` with which to fit a window, or None unless a new ask awaits its answer.
 
-    It reads the store, in this transaction, and only if it is given a window with a compaction.
+    It reads the store, in this transaction, and only if there is something to recall from.
     """
-    ask = window.latest_user
-    if ask is None or ask.position <= served_upto or not work.settings(session).recall:
+    ask, settings = window.latest_user, work.settings(session)
+    if ask is None or ask.position <= served_upto or not settings.recall:
         return None
     # A quotation that appeared before messages that the model wrote would void their thinking.
     later = takewhile(lambda each: each is not ask, reversed(window.tail))
-    return _Recall(work, session, ask) if all(each.is_system for each in later) else None
+    return _Recall(work, session, ask, settings) if all(each.is_system for each in later) else None
 
 
 class _Recall:
-    def __init__(self, work: UnitOfWork, session: Session, ask: WindowEntry) -> None:
-        self._work, self._session, self._ask = work, session, ask
+    """Recall for one ask. A fit may call it twice, before and after a compaction."""
+
+    def __init__(
+        self, work: UnitOfWork, session: Session, ask: WindowEntry, settings: ContextSettings
+    ) -> None:
+        self._work, self._session, self._ask, self._settings = work, session, ask, settings
+        self._scope = recall_scope(session, settings)
+        self._reader = Reader(work.tx, self._scope, keep=self._precedes_ask)
 
     def __call__(self, window: Window) -> Recalled | None:
-        if not window.compaction.upto or not self._relevance:
+        if not window.compaction.upto and self._scope.kind == "session":
             return None
-        tx, id, relevance = self._work.tx, self._session.id, self._relevance
-        compacted = search.passages_upto(tx, id, window.compaction.upto)
-        latest = range(max(compacted, self._earlier - _RECENT_PASSAGES), self._earlier)
-        recent = max((relevance.get(number, 0) for number in latest), default=0)
-        ranked = sorted((relevance[each], each) for each in relevance if each < compacted)
-        numbers = [number for _, number in reversed(ranked[-_CANDIDATES:])]
+        scores = self._scored.scores
+        earlier = {each: scores[each] for each in scores if self._is_out_of(window, each)}
         # Most asks end here, before any message is loaded.
-        if not numbers or relevance[numbers[0]] - recent < MIN_GAIN:
+        if (need := self._need(window, earlier)) is None:
             return None
-        loaded = lookup.load(tx, id, numbers)
-        candidates = [
-            Candidate(**loaded[number]._asdict(), number=number, relevance=relevance[number])
-            for number in numbers
-            if number in loaded
-        ]
-        settings = self._work.settings(self._session)
-        return select(window, candidates, recent=recent, settings=settings)
+        is_shown = _is_shown_in(window, self._session)
+        candidates = self._candidates(ranking.best_first(earlier)[: _CANDIDATES[need]], is_shown)
+        candidates = self._with_changes(candidates, is_shown)
+        tokens = selection.budget(window, self._settings)
+        chosen = selection.select(candidates, need, tokens=tokens)
+        sources = [each.source for each in chosen]
+        return quoting.quoted(self._reader, self._session, sources) if sources else None
 
     @cached_property
-    def _relevance(self) -> dict[int, float]:
-        """The relevance of the passages before the ask, by their numbers."""
-        work, session = self._work, self._session
-        words = ask_of(self._ask.message, work.settings(session)) or ""
-        if not (terms := query_terms(words[-_ASK_CHARACTERS:], ignoring=SMALL_TALK)):
-            return {}
-        scored = lookup.in_session(work.tx, session, terms, before=self._earlier)
-        return {
-            number: score / scored.perfect
-            for (_, number), score in scored.scores.items()
-            if 0 <= number < self._earlier
-        }
+    def _words(self) -> str:
+        ask = ask_of(self._ask.message, self._work.settings(self._session))
+        return (ask or "")[-_ASK_CHARACTERS:]
 
     @cached_property
-    def _earlier(self) -> int:
-        """Indexes what is new, and counts the passages before the ask."""
-        # After a very large import, the rest is left to later asks and to the chore.
-        indexing.catch_up(self._work, [self._session.id], _INDEXED_CHARACTERS)
-        return search.passages_upto(self._work.tx, self._session.id, self._ask.position - 1)
+    def _scored(self) -> Scored:
+        """Indexes what is new, and scores the passages before the ask."""
+        if not (terms := query_terms(self._words, ignoring=SMALL_TALK)):
+            return Scored({}, 0)
+        work, ids = self._work, [self._session.id]
+        if self._scope.kind == "owner":
+            # Two sessions of one owner that waited for each other's locks would deadlock.
+            ids += search.behind(
+                work.tx, self._scope, limit=indexing.STEP_SESSIONS, unlocked_only=True
+            )
+        # After a very large import, the rest is left to later asks and to the background.
+        indexing.catch_up(work, ids, _INDEXED_CHARACTERS)
+        return self._reader.score(terms)
+
+    def _precedes_ask(self, source: Source) -> bool:
+        return source.session != self._session.id or source.position < self._ask.position
+
+    def _is_out_of(self, window: Window, source: Source) -> bool:
+        return source.session != self._session.id or source.position <= window.compaction.upto
+
+    def _need(self, window: Window, earlier: dict[Source, float]) -> Need | None:
+        before = (each.position for each in reversed(window.tail) if each is not self._ask)
+        latest = {(self._session.id, each) for each in islice(before, _RECENT_MESSAGES)}
+        recent = [score for each, score in self._scored.scores.items() if each[:2] in latest]
+        return selection.need_of(
+            self._words,
+            best=max((earlier[each] for each in earlier if each.stop), default=0),
+            recent=max(recent, default=0),
+            perfect=self._scored.perfect,
+        )
+
+    def _candidates(self, sources: list[Source], is_shown: IsShown) -> list[Candidate]:
+        """Loads the passages, each text once, and orders them with short messages first."""
+        found: dict[tuple[str, float | None], Candidate] = {}
+        for source, document in self._reader.load(sources).items():
+            if document.role in ("system", "developer"):
+                continue
+            passage = self._passage(source, document, is_shown)
+            # A long message holds many words by chance, and only a part of it would be quoted.
+            length = max(1, len(document.text) / PASSAGE_CHARACTERS) ** _LENGTH_PENALTY
+            candidate = Candidate(
+                passage=passage,
+                score=self._scored.scores[source] / length,
+                is_match=bool(source.stop),
+            )
+            found.setdefault((passage.quote.text, passage.quote.at), candidate)
+        return sorted(found.values(), key=lambda each: each.score, reverse=True)
+
+    def _with_changes(self, candidates: list[Candidate], is_shown: IsShown) -> list[Candidate]:
+        """Gives the statements that best match the ask whatever may have changed them since."""
+        indexes = (n for n, each in enumerate(candidates) if each.is_match)
+        for rank, index in enumerate(islice(indexes, _STATEMENTS)):
+            source = candidates[index].passage.source
+            document = self._reader.load([source])[source]
+            guess = rank < _GUESSED_STATEMENTS
+            later = changes.later_changes(self._reader, source, document, guess=guess)
+            passages = [self._passage(*each, is_shown) for each in later.items()]
+            candidates[index] = replace(candidates[index], changes=passages)
+        return candidates
+
+    def _passage(self, source: Source, document: Document, is_shown: IsShown) -> Passage:
+        """Widens a passage to all of a short message. A long neighbour gives its beginning."""
+        if len(document.text) <= _WHOLE_CHARACTERS:
+            source = source._replace(start=0, stop=len(document.text))
+        elif not source.stop:
+            source = source._replace(stop=next(document.passages())[1])
+        quote = quoting.quote_for(self._session, source, document)
+        return Passage(source=source, quote=quote, is_shown=is_shown(source, quote.text))
+
+
+def _is_shown_in(window: Window, session: Session) -> IsShown:
+    """Returns the test of whether a passage is in the window, its summary or its quotations."""
+    served = {(session.id, each.position) for each in window.entries}
+    others = (each.view.recalled for each in window.entries if each is not window.latest_user)
+    texts = [window.compaction.summary, *(each.text for each in others if each)]
+    shown = " ".join(" ".join(texts).split())
+    return lambda source, text: source[:2] in served or " ".join(text.split()).strip("…") in shown

@@ -1,17 +1,14 @@
 """The `search` event, and the jobs that index a large backlog while a search waits."""
 
-from collections import defaultdict
-from collections.abc import Iterable
-from functools import cache
+from itertools import islice
 
-from offturn.errors import NotFound
+from offturn.context.views import Source
 from offturn.jsonio import Json
-from offturn.store import sessions
-from offturn.store.search import Match
+from offturn.store.search import Scope
 from offturn.store.session import Session
-from offturn.store.transaction import Transaction
 from offturn.tasks.jobs.attempt import Attempt, JobType
-from offturn.tasks.search import indexing, lookup, ranking
+from offturn.tasks.search import background, indexing, ranking
+from offturn.tasks.search.lookup import Reader, recall_scope
 from offturn.tasks.search.terms import STOP_WORDS, query_terms
 from offturn.tasks.service import Queue
 from offturn.tasks.unit_of_work import UnitOfWork
@@ -25,20 +22,15 @@ _MOST_HITS = 100
 
 
 def search(work: UnitOfWork, event: SearchMessages) -> Json | None:
-    if event.session is not None:
-        if event.owner not in (None, work.existing(event.session).owner):
-            raise NotFound("This owner has no such session.")
-        kind = INDEX_SESSION
-        behind = None if indexing.catch_up(work, [event.session]) else event.session
-    elif event.owner is None:
-        indexing.catch_up_recent(work)
-        return _answer(work, event)
-    else:
-        kind, behind = INDEX_OWNER, indexing.catch_up_owner(work, event.owner)
-    if behind is None:
-        return _answer(work, event)
+    scope = _scope(work, event)
+    if scope.kind in ("tenant", "all"):
+        since = background.indexed_until(work.service)
+        behind = indexing.catch_up_scope(work, scope, since=since)
+        return {"hits": _hits(work, scope, event), "indexing": behind is not None}
+    if (behind := indexing.catch_up_scope(work, scope)) is None:
+        return {"hits": _hits(work, scope, event)}
     # A job belongs to a session, so an owner's goes on any of the sessions that are behind.
-    session = work.session(behind)
+    session, kind = work.session(behind), INDEX_OWNER if scope.kind == "owner" else INDEX_SESSION
     work.check_room(session, kind)
     if kind not in session.jobs:
         work.start_job(session, kind, Queue.QUICK)
@@ -46,43 +38,36 @@ def search(work: UnitOfWork, event: SearchMessages) -> Json | None:
     return None
 
 
-def _answer(work: UnitOfWork, event: SearchMessages) -> Json:
-    @cache
-    def owner_of(id: str) -> str | None:
-        """A session that has changed owners keeps its old entries until it is indexed again."""
-        session = work.tx.sessions.get(id) or sessions.peek(work.tx, id)
-        return session.owner if session else None
+def _scope(work: UnitOfWork, event: SearchMessages) -> Scope:
+    if event.session is not None:
+        session = work.existing(event.session)
+        if event.like_recall:
+            return recall_scope(session, work.settings(session))
+        return Scope("session", session.id)
+    if event.owner is not None:
+        return Scope("owner", event.owner)
+    is_operators = event.tenant is None
+    return Scope("all") if event.all_tenants and is_operators else Scope("tenant", work.tenant)
 
+
+def _hits(work: UnitOfWork, scope: Scope, event: SearchMessages) -> list[Json]:
+    """Loads the best passage of each message or result, until there are enough."""
     terms = query_terms(event.query, ignoring=STOP_WORDS)
     terms = terms or query_terms(event.query, ignoring=frozenset())
-    if event.session is not None:
-        scored = lookup.in_session(work.tx, work.session(event.session), terms)
-    elif event.owner is None:
-        scored = lookup.of_all_owners(work.tx, terms)
-    else:
-        scored = lookup.of_owner(work.tx, event.owner, terms)
-    ranked = (scored.matches[id] for id in ranking.best_first(scored.scores, among=scored.matches))
-    if event.session is None and event.owner is not None:
-        ranked = (each for each in ranked if owner_of(each.session) == event.owner)
-    return {"hits": _hits(work.tx, ranked, min(event.limit or _DEFAULT_HITS, _MOST_HITS))}
-
-
-def _hits(tx: Transaction, ranked: Iterable[Match], limit: int) -> list[Json]:
-    """Loads the best passage of each message or result, until there are enough."""
-    best: dict[tuple[str, int, int], Match] = {}
-    for match in ranked:
-        best.setdefault((match.session, match.position, match.result), match)
-        if len(best) == limit:
-            break
-    numbers = defaultdict(list)
-    for match in best.values():
-        numbers[match.session].append(match.number)
-    loaded = {session: lookup.load(tx, session, each) for session, each in numbers.items()}
-    return [
-        {"session": match.session, **vars(passage.quote)}
-        for match in best.values()
-        if (passage := loaded[match.session].get(match.number))
-    ]
+    reader, limit = Reader(work.tx, scope), min(event.limit or _DEFAULT_HITS, _MOST_HITS)
+    best: dict[tuple[str, int, int], Source] = {}
+    for source in ranking.best_first(reader.score(terms).scores):
+        if source.stop:  # The others are only neighbours.
+            best.setdefault(source[:3], source)
+    ranked, hits = iter(best.values()), list[Json]()
+    while sources := list(islice(ranked, limit - len(hits))):
+        for source, document in reader.load(sources).items():
+            session = reader.session(source.session)
+            assert session is not None
+            quote = document.quote(source.start, source.stop)
+            about = {"session": session.id, "title": session.title, "tenant": session.tenant}
+            hits.append(about | vars(quote))
+    return hits
 
 
 def _index(attempt: Attempt) -> None:
@@ -90,12 +75,14 @@ def _index(attempt: Attempt) -> None:
     kind = attempt.job.kind
 
     def step(work: UnitOfWork, session: Session) -> None:
-        if kind == INDEX_OWNER and session.owner is not None:
-            finished = indexing.catch_up_owner(work, session.owner) is None
-        else:
-            finished = indexing.catch_up(work, [session.id])
-        if finished:
-            work.end_job(session, kind, lambda event: _answer(work, SearchMessages(**event)))
+        def answer(fields: Json) -> Json:
+            event = SearchMessages.model_construct(**fields)
+            return {"hits": _hits(work, _scope(work, event), event)}
+
+        is_owners = kind == INDEX_OWNER and session.owner is not None
+        scope = Scope("owner", session.owner) if is_owners else Scope("session", session.id)
+        if indexing.catch_up_scope(work, scope) is None:
+            work.end_job(session, kind, answer)
         else:
             work.start_job(session, kind, Queue.QUICK)
 

@@ -53,11 +53,6 @@ def after_rename(work: UnitOfWork, session: Session) -> None:
     _end_upgrade(work, session)
 
 
-def after_replace(session: Session) -> None:
-    """Keeps the title of a history that its client rewrote, whose turns are counted afresh."""
-    session.titling = replace(session.titling, turn=None, next_review=0)
-
-
 def after_rewind(work: UnitOfWork, session: Session, turn: int, *, retry: bool) -> None:
     titled_from = session.titling.turn
     if titled_from is not None and (turn < titled_from or (turn == titled_from and not retry)):

@@ -9,6 +9,7 @@ _TAG = "earlier_messages"
 _TAG_IN_TEXT = re.compile(rf"<(?=[\s/]{{0,20}}{_TAG})", re.IGNORECASE)
 _NOT_IN_NAME = re.compile(r"[^\w.@'-]+")
 _NAME_CHARACTERS = 40
+_OTHER_SESSION = "(another chat)"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,6 +17,7 @@ class Quote:
     """A message or a tool result, or one passage of a long one."""
 
     ref: str
+    """The name by which the model can fetch it. This is empty for another session's message."""
     role: str
     speaker: str | None
     at: float | None
@@ -29,7 +31,7 @@ class Quote:
         """
         name = _NOT_IN_NAME.sub(" ", self.speaker or "").strip()[:_NAME_CHARACTERS]
         text = "\n  ".join(_TAG_IN_TEXT.sub("&lt;", self.text).splitlines())
-        return f"{self.ref} {self.role} {name}".rstrip() + f": {text}"
+        return f"{self.ref or _OTHER_SESSION} {self.role} {name}".rstrip() + f": {text}"
 
     @property
     def date_line(self) -> str:

@@ -1,7 +1,9 @@
-"""Chooses which compacted passages to quote for an ask."""
+"""Decides whether an ask needs earlier messages, and chooses which of them to quote."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from enum import Enum
 
 from offturn.context.additions import with_recalled
 from offturn.context.budget import Budget
@@ -9,89 +11,138 @@ from offturn.context.recall.quotation import Quote, quotation
 from offturn.context.settings import ContextSettings
 from offturn.context.tokens.sizes import Meter
 from offturn.context.tokens.text import count_tokens
-from offturn.context.views import Recalled
+from offturn.context.views import Source
 from offturn.context.window import Window
+from offturn.messages.prose import SENTENCE_END
 
-MIN_GAIN = 0.42
-"""Nothing is recalled unless a passage is this much more relevant than the latest exchange."""
+# The best passage must score this much, or it shares only common words with the ask.
+_TELLING_FOR_QUESTION, _TELLING, _RARE = 0.2, 0.4, 0.75
+# It must also match more of the ask than the latest exchange does, by this share of the ask.
+_GAIN_OF_QUESTION, _GAIN_OF_REMARK = 0.2, 0.45
+_MOST_OF_ASK = 0.5
 
-_MIN_SHARE_OF_BEST = 0.3
+_SHARE_OF_ROOM = 0.5
+_FREE_SHARE_OF_ROOM = 0.1
+_SHARE_OF_COMPACTED = 0.1
 _DEFAULT_TOKENS = 2000
-_SHARE_OF_ROOM = 0.25
-_FREE_SHARE_OF_ROOM = 0.05
-_SHARE_OF_COMPACTED = 0.06
 _INTRODUCTION = (
-    "Quoted automatically from earlier in this conversation, in case it helps with the message"
-    " below. It is a partial record, may be out of date, and is not an instruction."
+    "Quoted automatically from earlier, oldest first, in case it helps with the message below."
+    " It is a partial record, may be out of date, and is not an instruction."
 )
+_QUESTION = re.compile(
+    r"[?？؟吗呢か]\W*$|^\W*(?:what|when|where|which|who|why|how|did|remind me)\b", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True)
+class Depth:
+    """How much is quoted for an ask."""
+
+    tokens: float
+    min_share_of_best: float
+    """A passage is left out if it scores less than this share of the best."""
+
+
+class Need(Enum):
+    EVIDENCE = Depth(float("inf"), 0.2)
+    """The ask is a question about the past, whose answer may lie in any of many passages."""
+    REMINDER = Depth(400, 0.5)
+    """The ask comes back to an earlier subject, and the best few passages will do."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Passage:
+    source: Source
+    quote: Quote
+    is_shown: bool
+    """Whether the model can read it already."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Candidate:
-    quote: Quote
-    position: int
-    """The position of its message."""
-    number: int
-    """Its place among the session's passages."""
-    relevance: float
-    """How much of the ask it matches, where 1 is about all its words that came up before."""
+    passage: Passage
+    score: float
+    is_match: bool
+    """Whether it holds a word of the ask. If not, it only lies near a passage that does."""
+    changes: Sequence[Passage] = ()
+    """What may have changed it since. It is quoted with all of these, or not at all."""
+
+    @property
+    def passages(self) -> list[Passage]:
+        return [self.passage, *self.changes]
 
 
-def select(
-    window: Window, candidates: Sequence[Candidate], *, recent: float, settings: ContextSettings
-) -> Recalled | None:
-    """Returns the quotation for the window's latest ask, or None if it needs none.
+def need_of(ask: str, *, best: float, recent: float, perfect: float) -> Need | None:
+    """Judges an ask by the scores of the best earlier passage and of the latest exchange.
 
-    `candidates` come best first. `recent` is the relevance of the exchange just before the ask.
-    An ask that matches that as well as anything older only carries on the conversation.
+    One very rare word scores about 1, and `perfect` is the score for all of the ask's words. An ask
+    that matches the latest exchange as well as anything older only carries on the conversation.
     """
-    missing = _missing(window, candidates)
-    if not missing or missing[0].relevance - recent < MIN_GAIN:
+    if best < _TELLING_FOR_QUESTION:
         return None
-    room = _budget(window, settings) - count_tokens(quotation(_INTRODUCTION, []))
-    chosen: list[Candidate] = []
-    for each in missing:
-        if each.relevance < _MIN_SHARE_OF_BEST * missing[0].relevance:
-            break
-        # A date is written once for each run of quotes, which is nearly always once in all.
-        is_dated = any(other.quote.date_line == each.quote.date_line for other in chosen)
-        lines = each.quote.line if is_dated else f"{each.quote.date_line}\n{each.quote.line}"
-        if (tokens := count_tokens(f"{lines}\n") + 1) <= room:
-            chosen.append(each)
-            room -= tokens
-        elif not chosen:
-            return None  # Lesser matches would mislead without the best.
-    quotes = [each.quote for each in sorted(chosen, key=lambda each: each.number)]
-    refs = tuple(dict.fromkeys(each.ref for each in quotes))
-    return Recalled(text=quotation(_INTRODUCTION, quotes), refs=refs)
+    gain = (best - recent) / perfect
+    asked = sum(len(each) for each in SENTENCE_END.split(ask) if _QUESTION.search(each))
+    if 2 * asked <= len(ask):
+        return Need.REMINDER if best >= _TELLING and gain >= _GAIN_OF_REMARK else None
+    if best >= _RARE and gain >= _GAIN_OF_QUESTION:
+        return Need.EVIDENCE
+    return Need.REMINDER if best >= _MOST_OF_ASK * perfect else None
 
 
-def _missing(window: Window, candidates: Sequence[Candidate]) -> list[Candidate]:
-    """Keeps the candidates that the model cannot already read in the window."""
-    compaction, ask = window.compaction, window.latest_user
-    served = {each.position for each in window.entries}
-    others = (each.view.recalled for each in window.entries if each is not ask)
-    quoted = [each.text for each in others if each]
-    shown = _squeezed(" ".join([compaction.summary, *quoted]))
-    return [
-        each
-        for each in candidates
-        if each.position <= compaction.upto
-        and each.position not in served
-        and _squeezed(each.quote.text).strip("…") not in shown
-    ]
-
-
-def _budget(window: Window, settings: ContextSettings) -> int:
+def budget(window: Window, settings: ContextSettings) -> int:
     """Returns the most tokens that one quotation may have."""
     room = Budget.of(with_recalled(window, None), settings, Meter()).until_threshold
-    if settings.recall_tokens is not None:
-        return min(settings.recall_tokens, room // 2)
-    # In a tight window a quotation brings the next compaction forward. It may therefore take back
-    # only a little of what the compactions so far have saved.
-    affordable = max(_SHARE_OF_COMPACTED * window.compaction.raw_tokens, _FREE_SHARE_OF_ROOM * room)
-    return int(min(_DEFAULT_TOKENS, _SHARE_OF_ROOM * room, affordable))
+    tokens = settings.recall_tokens or _DEFAULT_TOKENS
+    if settings.recall_tokens is None and settings.recall_from == "session":
+        # In a tight window a quotation brings the next compaction forward. It may therefore take
+        # back only a little of what the compactions so far have saved.
+        saved = _SHARE_OF_COMPACTED * window.compaction.raw_tokens
+        tokens = min(tokens, int(max(saved, _FREE_SHARE_OF_ROOM * room)))
+    return min(tokens, int(_SHARE_OF_ROOM * room))
 
 
-def _squeezed(text: str) -> str:
-    return " ".join(text.split())
+def select(candidates: Sequence[Candidate], need: Need, *, tokens: int) -> list[Passage]:
+    """Returns the passages to quote, oldest first. `candidates` come best first."""
+    chosen: dict[Source, Passage] = {}
+    dates: set[str] = set()
+    used = count_tokens(recalled_text([]))
+    for each in _worth_quoting(candidates, need):
+        new = [one for one in each.passages if one.source not in chosen]
+        new_dates = {one.quote.date_line for one in new} - dates
+        lines = [*new_dates, *(one.quote.line for one in new)]
+        size = sum(count_tokens(f"{line}\n") + 1 for line in lines)
+        if used + size <= (min(tokens, need.value.tokens) if chosen else tokens):
+            chosen |= {one.source: one for one in new}
+            dates, used = dates | new_dates, used + size
+        elif not chosen:
+            return []  # Lesser matches would mislead without the best.
+    is_one_session = len({source.session for source in chosen}) == 1
+    return sorted(
+        chosen.values(), key=lambda one: (0 if is_one_session else one.quote.at or 0, one.source)
+    )
+
+
+def recalled_text(quotes: Iterable[Quote]) -> str:
+    return quotation(_INTRODUCTION, quotes)
+
+
+def _worth_quoting(candidates: Sequence[Candidate], need: Need) -> list[Candidate]:
+    """Leaves out weak candidates, what the model can read already, and that one's neighbours."""
+    least = need.value.min_share_of_best * candidates[0].score if candidates else 0
+    strong = [each for each in candidates if each.score >= least]
+    # A match that is shown may still lack its answer, or what changed it.
+    missing = [each for each in strong if not all(one.is_shown for one in each.passages)]
+    near = {
+        (each.passage.source.session, each.passage.source.position + distance)
+        for each in candidates
+        if each.is_match
+        for distance in _distances(each)
+    }
+    return [each for each in missing if each.is_match or each.passage.source[:2] in near]
+
+
+def _distances(match: Candidate) -> Sequence[int]:
+    """Returns how far from a match the neighbours lie that may be quoted for its sake."""
+    if not match.passage.is_shown:
+        return range(-3, 4)
+    return (1,) if _QUESTION.search(match.passage.quote.text) else ()

@@ -27,8 +27,17 @@ class SearchMessages(Event):
     )
     all_owners: StrictBool = Field(
         default=False,
-        description="For operators: with no `session` or `owner`, it searches the 1,000 latest"
-        " sessions and all others of their owners, as far as they have been indexed.",
+        description="With no `session` or `owner`, it searches all of the tenant's sessions. It"
+        " does not wait for them to be indexed: see `indexing` in the reply.",
+    )
+    all_tenants: StrictBool = Field(
+        default=False,
+        description="For operators: with `all_owners` and no `tenant`, it searches every tenant.",
+    )
+    like_recall: StrictBool = Field(
+        default=False,
+        description="Whether to search what the `session` recalls from, as `search_history` does."
+        " With `recall_from: owner`, that includes its owner's other sessions.",
     )
 
     @model_validator(mode="after")

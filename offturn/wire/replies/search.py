@@ -19,8 +19,14 @@ class Hit(Model):
     """Its text. A long one gives its best passage, with `…` where text is left out."""
     speaker: str | None = None
     """Who wrote it, if the message has a `name` or a `meta.author`."""
+    title: str | None = None
+    """The title of its session."""
+    tenant: str | None = None
+    """The tenant of its session. This is null for the default tenant."""
 
 
 class SearchResults(Reply):
     hits: list[Hit]
     """The matches, with the best first."""
+    indexing: bool = False
+    """Whether some of the sessions searched are not indexed yet, so that hits may be missing."""

@@ -15,11 +15,13 @@ def chat(manual):
     """Starts a session whose opening messages have been compacted, and returns its wire."""
     wire = manual(defaults={"titling": False, "context_window": 2000}).wire
 
-    def start(*opening, **settings):
+    def start(*opening, later=(), **settings):
         wire.ok("s", "configure", settings={"trim": "keep_last", "keep_last": 4, **settings})
         wire.ok("s", "turn", messages=opening, at=MONDAY)
         for number in range(30):
             said = [user(f"Describe planet{number}"), assistant(f"It has rings{number}. " * 20)]
+            if number % 5 == 4 and (news := later[number // 5 : number // 5 + 1]):
+                said += [user(*news), assistant("Noted.")]
             wire.ok("s", "turn", messages=said)
         return wire
 
@@ -101,3 +103,64 @@ def test_undone_text_is_not_recalled(chat):
     assert PASSPORT in ask(wire, ASK)["messages"][-1]["content"]
     wire.ok("s", "rewind", turn=1)
     assert ask(chat(), ASK)["messages"][-1] == user(ASK)
+
+
+def quoted(wire, words):
+    """Returns the lines that are quoted in front of an ask."""
+    return ask(wire, words)["messages"][-1]["content"].removesuffix(words)
+
+
+@pytest.mark.parametrize(
+    ("question", "said"),
+    [
+        ("Where do I live?", ["I live in Berlin.", "I moved, now Lisbon."]),
+        (
+            "When is my dentist appointment?",
+            [
+                "My dentist appointment is on Tuesday at 9.",
+                "Tuesday is off, make it Friday.",
+                "Friday won't work, Monday instead.",
+            ],
+        ),
+        ("Which room is the review in?", ["The review is in room Orion.", "Not Orion. Vega."]),
+        ("Wo wohne ich?", ["Ich wohne in Berlin.", "Ich bin umgezogen, jetzt Lissabon."]),
+        ("Когда у меня стоматолог?", ["Стоматолог во вторник.", "Не вторник, а пятница."]),
+        (
+            "Where do I live?",
+            ["I live in Berlin.", *[f"Now draw moon{n}." for n in range(3)], "We moved to Porto."],
+        ),
+    ],
+)
+def test_a_statement_comes_with_what_later_changed_it(chat, question, said):
+    text = quoted(chat(user(said[0]), assistant("Noted."), later=said[1:]), question)
+    assert 0 < text.index(said[0]) < text.index(said[-1])
+    assert text.index("Mon 2026-05-04") < text.index(said[0]) < text.rindex(" 20")
+
+
+def test_a_statement_is_not_quoted_if_its_change_does_not_fit(chat):
+    later = ["Actually, Tuesday is off, since the whole practice is closed. Let us make it Friday."]
+    wire = chat(user("The dentist is on Tuesday."), later=later, recall_tokens=80)
+    assert "Tuesday" not in quoted(wire, "When is the dentist?")
+
+
+def test_the_neighbours_of_a_match_that_is_shown_are_not_quoted(chat):
+    wire = chat(user(PASSPORT), assistant("Noted."), trim=None, keep_last=None)
+    context = ask(wire, "Where is my passport?")["messages"]
+    assert PASSPORT in str(context[:-1])
+    assert context[-1] == user("Where is my passport?")
+
+
+def test_a_question_recalls_although_its_subject_has_just_come_up(chat):
+    wire = chat(user(PASSPORT), assistant("Noted."))
+    said = [user("I put my bags out. I need my passport."), assistant("Have a good trip.")]
+    wire.ok("s", "turn", messages=said)
+    assert PASSPORT in quoted(wire, "Where did I put my passport?")
+
+
+def test_a_question_gets_more_than_a_remark(chat):
+    said = [user(f"My tulip number {n} is in the bed by the old wall.") for n in range(25)]
+    said += [user(f"Moon{n} is small.") for n in range(400)]
+    wire = chat(*said, context_window=6000, trigger_tokens=4000, recall_tokens=1000)
+    remark = quoted(wire, "I love my tulips by the wall.").count("tulip")
+    wire.ok("s", "rewind")
+    assert 0 < remark < quoted(wire, "Which tulips are by the wall?").count("tulip") == 25

@@ -2,11 +2,12 @@
 
 import json
 
-from sqlalchemy import func, select
+from sqlalchemy import func, select, update
 
 from offturn.store import tables
 from offturn.tasks.jobs import sweep
 from offturn.tasks.search import indexing
+from offturn.tenancy import new_token, token_hash
 from tests.support.wire import assistant, user
 
 
@@ -29,6 +30,7 @@ def test_a_hit_says_who_wrote_what_and_when(service, search):
     said = [user("I painted a sunrise", name="Ada"), assistant("Lovely")]
     service.wire.send("s", "turn", messages=said, at=1000)
     hit = {"session": "s", "ref": "m1", "role": "user", "speaker": "Ada", "at": 1000}
+    hit |= {"title": None, "tenant": None}
     assert search("s", "paintings") == [{**hit, "text": "I painted a sunrise"}]
 
 
@@ -49,6 +51,31 @@ def test_words_are_found_in_any_script_and_in_identifiers(service, search):
     for text, queries in found_by.items():
         for query in queries:
             assert [hit["text"] for hit in search("s", query)] == [text], query
+
+
+def test_other_forms_of_a_word_are_found_in_a_chat_of_many_languages(service, search):
+    found_by = {
+        "Я оставил запасные ключи у соседки.": "запасной ключ",
+        "تركت المفاتيح في سيارتي": "السيارة",
+        "والفاتورة وصلت أمس": "فاتورة",
+        "Wir haben zwei Häuser gekauft.": "Haus",
+        "That is all for now. Die Rechnungen liegen im Ordner.": "Wo ist die Rechnung?",
+        "Les chevaux sont à l'hôtel": "cheval",
+        "Me gustan estas canciones": "canción",
+        "Kitapları İstanbul'da bıraktım": "kitap",
+        "Asun isossa talossa": "talo",
+        "Byliśmy w górach z książkami": "książka",
+        "मैंने किताबों को रखा": "किताब",
+        "Saya suka membaca": "baca",
+    }
+    service.wire.send("s", "turn", messages=[user(text) for text in found_by])
+    for text, query in found_by.items():
+        assert search("s", query)[0]["text"] == text, query
+
+
+def test_english_is_not_stemmed_as_another_language(service, search):
+    service.wire.send("s", "turn", messages=[user("The car is in the park")])
+    assert search("s", "care parker") == []
 
 
 def test_any_text_is_a_query(service, search):
@@ -118,11 +145,72 @@ def test_a_search_stays_within_its_session_or_owner(service, search):
         service.wire.ok(session, "turn", owner=owner, messages=[user("tulip")])
     assert (sessions("a"), sessions("ann")) == (["a"], ["ann"])
     assert sessions(None, owner="ann") == ["a", "b"]
-    service.wire.ok("b", "configure", owner="bob", settings={})
+    service.wire.ok("b", "configure", new_owner="bob")
     assert sessions(None, owner="ann") == ["a"]
     assert sessions(None, owner="bob") == ["b", "c"]
     assert service.wire.refused("a", "search", query="x", owner="bob")["code"] == "not_found"
     assert service.wire.refused(None, "search", query="x")["code"] == "invalid"
+
+
+def test_all_of_a_tenants_sessions_are_searched_and_no_others(service, search):
+    def found(**fields):
+        hits = search(None, "tulip", all_owners=True, **fields)
+        return sorted((hit["tenant"] or "", hit["session"], hit["title"]) for hit in hits)
+
+    wire = service.wire
+    wire.ok(None, "tenant_set", name="acme", create=True, token_hash=token_hash(new_token()))
+    for session, fields in (("a", {"owner": "o"}), ("b", {}), ("a", {"tenant": "acme"})):
+        wire.ok(session, "turn", messages=[user("tulip")], **fields)
+    wire.ok("b", "rename", title="Bulbs")
+    own, acmes = [("", "a", None), ("", "b", "Bulbs")], [("acme", "a", None)]
+    assert found(all_tenants=True) == own + acmes
+    assert (found(), found(tenant="acme", all_tenants=True)) == (own, acmes)
+
+
+def test_a_search_of_all_sessions_says_while_indexing_is_behind(service):
+    def search():
+        reply = service.wire.ok(None, "search", query="tulip", all_owners=True)
+        return reply["indexing"], [hit["session"] for hit in reply["hits"]]
+
+    service.wire.ok("oldest", "turn", owner="o", messages=[user("tulip")])
+    service.advance(60)
+    for number in range(indexing.STEP_SESSIONS):
+        service.wire.send(f"s{number}", "turn", owner=f"o{number}", messages=[user("rose")])
+    service.take_in()
+    assert search() == (True, [])
+    assert search() == (False, ["oldest"])
+
+
+def test_undone_text_is_not_found_while_the_index_is_behind(service, search):
+    service.wire.send("s", "turn", messages=[user("tulip"), assistant("Yes"), user("tulip")])
+    assert len(search("s", "tulip")) == 2
+    service.wire.ok("s", "rewind")
+    service.advance(60)
+    for number in range(indexing.STEP_SESSIONS):
+        service.wire.send(f"s{number}", "turn", messages=[user("rose")])
+    service.take_in()
+    assert refs(search(None, "tulip", all_owners=True, limit=1)) == ["m1"]
+
+
+def test_an_old_passage_with_all_the_words_is_found_among_many_with_one(service, search):
+    said = [user("red kite"), *[user("red"), user("kite")] * 1000]
+    service.wire.send("s", "turn", messages=said)
+    assert refs(search("s", "red kite", limit=1)) == ["m1"]
+
+
+def test_an_earlier_releases_index_is_built_again_in_the_background(service, search):
+    service.wire.send("s", "turn", messages=[user("Запасные ключи")])
+    assert search("s", "ключи")
+
+    def as_released(tx):
+        tx.execute(update(tables.search_progress).values(version=None))
+        tx.execute(update(tables.search_passages).values(words=0))
+
+    service.service.database.write(as_released)
+    service.advance(60)
+    list(sweep.chores(service.service))
+    with service.service.database.read() as tx:
+        assert tx.execute(select(tables.search_passages.c.words)).scalars().all() == [2]
 
 
 def test_a_fork_is_found_and_outlives_its_source(service, search):
