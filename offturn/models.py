@@ -81,6 +81,8 @@ class ModelFacts:
     """The price of writing to the cache, for the lifetime in `cache_seconds`."""
     long_write_multiplier: float = 2
     """The price of the writes that a provider's usage reports as long-lived."""
+    long_cache_seconds: float = _HOUR
+    """How long those last."""
     cache_seconds: float | None = None
     """How long the cache lasts unused. None means unknown, so never take it for expired."""
 
@@ -138,6 +140,7 @@ def _facts(name: str, cache_seconds: float | None, half_hour: int) -> ModelFacts
         cache_seconds=rules.seconds if cache_seconds is None else cache_seconds,
         cache_write_multiplier=rules.long_write_multiplier if is_long else None,
         long_write_multiplier=rules.long_write_multiplier,
+        long_cache_seconds=rules.long_seconds,
     )
 
 
