@@ -52,6 +52,7 @@ class HistoryOptions(ModelOptions, SessionOptions, total=False):
     system: System | None
     tools: Iterable[Data] | None
     too_long: bool
+    thinking_refused: bool
     shadow: bool
     bypassed: bool
     context_lost: bool

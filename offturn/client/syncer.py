@@ -22,7 +22,14 @@ from offturn.jsonio import Json
 from offturn.sized_cache import SizedCache
 
 _PROMPTS = ("system", "tools")
-_ONLY_WITH_THE_LAST_PART = ("usage", "too_long", "want_context", "holds", "volatile")
+_ONLY_WITH_THE_LAST_PART = (
+    "usage",
+    "too_long",
+    "thinking_refused",
+    "want_context",
+    "holds",
+    "volatile",
+)
 _OF_A_CONTEXT = ("session", "owner", "format", "at", "holds", "volatile")
 
 

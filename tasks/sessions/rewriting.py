@@ -15,7 +15,7 @@ from offturn.jsonio import Json
 from offturn.messages import Message, parse
 from offturn.messages.carriers import holds_summary, split_carrier
 from offturn.messages.hashing import content_hash
-from offturn.store import messages
+from offturn.store import compactions, messages
 from offturn.store import prefixes as stored_prefixes
 from offturn.store.messages import Place, Stored
 from offturn.store.session import Session
@@ -192,7 +192,15 @@ def _change_in_place(
     words = [(old, new.texts) for old, new in rewrite.replaced if old.position not in changing]
     words += [(old, []) for old in rewrite.removed]
     taken_back = any(_words(old) not in ([], now) for old, now in words)
-    context.after_rewrite(work, session, start, retire_summaries=taken_back or rewrite.summarised)
+    outdated = taken_back or rewrite.summarised or _drops_a_summary(work, session, rewrite.dropped)
+    context.after_rewrite(work, session, start, retire_summaries=outdated)
+
+
+def _drops_a_summary(work: UnitOfWork, session: Session, dropped: Sequence[int]) -> bool:
+    """Says whether the last message that the session's summary covers is among those dropped."""
+    number = dropped and context.state_of(session).compactions.newest
+    rows = compactions.numbered(work.tx, session.id, [number]) if number else ()
+    return any(row.compaction.upto <= max(dropped) for row in rows)
 
 
 def _plan_gap(

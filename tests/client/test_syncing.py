@@ -156,4 +156,5 @@ def test_a_branch_has_only_the_beginning_that_it_shares(client, session):
     assert client.sync(f"{session}-2", edited, fork_from=session, owner=session).kept == 2
     branch = client.export(f"{session}-2")
     assert (branch.messages, branch.undone) == (edited, [])
-    assert client.sync(f"{session}-3", edited, fork_from=session, owner="another").kept == 0
+    with pytest.raises(errors.OffturnError):
+        client.sync(f"{session}-3", edited, fork_from=session, owner="another")

@@ -72,6 +72,11 @@ class _Messages(AboutModel):
         default=False,
         description="The provider refused the context as too long, so the next one is smaller.",
     )
+    thinking_refused: StrictBool = Field(
+        default=False,
+        description="The provider refused the context's signed thinking, so what is stored of it is"
+        " left out from now on.",
+    )
     shadow: StrictBool = Field(
         default=False,
         description="The model was sent the whole history, not offturn's context. `usage` then"
@@ -113,7 +118,8 @@ class Turn(_Messages):
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
-        reports = self.too_long or any(x is not None for x in (self.system, self.usage, self.tools))
+        was_refused = self.too_long or self.thinking_refused
+        reports = was_refused or any(x is not None for x in (self.system, self.usage, self.tools))
         if "messages" not in self.model_fields_set and not reports:
             raise ValueError("a turn needs messages")
         return self
