@@ -12,6 +12,8 @@ import anthropic
 import offturn
 from offturn.errors import NothingToUndo
 
+MODEL = "claude-haiku-5-5"
+
 client, model = offturn.Client(), anthropic.Anthropic()
 session = sys.argv[1] if len(sys.argv) > 1 else uuid.uuid4().hex
 tools = offturn.retrieval_tools("anthropic")
@@ -19,9 +21,9 @@ tools = offturn.retrieval_tools("anthropic")
 
 def answer() -> None:
     while True:
-        context = client.context(session, format="anthropic")
+        context = client.context(session, format="anthropic", model=MODEL)
         response = model.messages.create(
-            model="claude-haiku-5-5",
+            model=MODEL,
             max_tokens=4096,
             tools=tools,
             **context.for_anthropic(cache=True),

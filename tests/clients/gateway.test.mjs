@@ -78,3 +78,28 @@ for (const session of ["resumed", undefined]) {
     assert.deepEqual(titles, ["Één", "Two", "Three"]);
   });
 }
+
+test("a tenant has sessions and updates of its own, by its token or by name", async () => {
+  const url = `http://127.0.0.1:${port}`;
+  const byToken = new Client({ url, token: process.env.TENANT_TOKEN });
+  const byName = new Client({ url, token, tenant: "acme" });
+  const updates = await byName.subscribe({ session: "ticket" });
+  await client.ask("turn", { session: "ticket", messages: say("Default") });
+  await byToken.ask("turn", { session: "ticket", messages: say("Payroll") });
+  assert.deepEqual((await byName.ask("get", { session: "ticket" })).messages, say("Payroll"));
+  for await (const update of updates) {
+    assert.equal(update.title, "Payroll");
+    break;
+  }
+});
+
+test("a session is erased in part, moved to another owner and costed", async () => {
+  const session = "moving";
+  await client.ask("sync", { session, owner: "anna", messages: say("My pin is zanzibar") });
+  assert.equal((await client.ask("erase", { session, message_ids: ["m1"] })).erased, 1);
+  await client.ask("configure", { session, new_owner: "boris" });
+  const fields = { session, owner: "boris", messages: say("My pin is zanzibar") };
+  const { context } = await client.ask("sync", { ...fields, want_context: true });
+  assert.doesNotMatch(JSON.stringify(context.messages), /zanzibar/);
+  assert.ok(Array.isArray((await client.ask("costs", { since: 0, by: "day" })).groups));
+});

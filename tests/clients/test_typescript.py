@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from offturn.tenancy import new_token, token_hash
 from offturn.workers.api.server import Api, listen
 from offturn.workers.api.settings import ApiSettings
 from offturn.workers.settings import Settings
@@ -44,4 +45,7 @@ def test_the_packed_client_works_and_the_example_compiles(running, stack, tmp_pa
     listener = stack.enter_context(listen(settings, 0))
     limits = Settings().limits
     api = stack.enter_context(Api(listener, settings, service.address, limits=limits, service=None))
-    run("node", "--test", cwd=gateway, API_PORT=api.url.rpartition(":")[2], API_TOKEN=TOKEN)
+    tenant = new_token()
+    service.wire.ok(None, "tenant_set", name="acme", create=True, token_hash=token_hash(tenant))
+    tokens = {"API_TOKEN": TOKEN, "TENANT_TOKEN": tenant}
+    run("node", "--test", cwd=gateway, API_PORT=api.url.rpartition(":")[2], **tokens)

@@ -1,15 +1,17 @@
 // A Discord bot that opens a thread when mentioned, and chats there. Editing a message starts the
-// chat again from that message.
+// chat again from that message. In a group, an edit changes that message alone.
 //
 // Start `offturn serve`, and `offturn bot discord` to have the threads renamed. Set
-// ANTHROPIC_API_KEY and OFFTURN_DISCORD_TOKEN, and run: npx tsx examples/discord.ts
+// ANTHROPIC_API_KEY, OFFTURN_DISCORD_TOKEN and OFFTURN_API_TOKEN (`offturn token` prints it),
+// and run: npx tsx examples/discord.ts
 
 import Anthropic from "@anthropic-ai/sdk";
 import { ChannelType, Client as Discord, type Message, type ThreadChannel } from "discord.js";
 import { Client, OffturnError } from "offturn";
 
 const PLACEHOLDER = "New chat";
-const sessions = new Client();
+const MODEL = "claude-sonnet-5-5";
+const sessions = new Client({ token: process.env.OFFTURN_API_TOKEN });
 const anthropic = new Anthropic();
 const discord = new Discord({
   intents: ["Guilds", "GuildMessages", "MessageContent"],
@@ -17,28 +19,43 @@ const discord = new Discord({
 });
 const busy = new Map<string, Promise<void>>();
 
+/** Says whether several people wrote the session's latest messages. */
+async function isGroup(session: string) {
+  const { messages } = await sessions.ask("get", { session, backwards: true });
+  const authors = messages.map((each) => (each.meta as { author?: string } | undefined)?.author);
+  return new Set(authors.filter(Boolean)).size > 1;
+}
+
 async function takeTurn(thread: ThreadChannel, message: Message) {
   const session = `discord:${thread.id}`;
   // Each version of a message is an event of its own. With the same id, an edit would be a repeat.
   const id = `${message.id}:${message.editedTimestamp ?? 0}`;
-  if (message.editedTimestamp) {
-    const undo = { session, id: `${id}:undo`, message_id: message.id };
-    await sessions.ask("rewind", undo).catch((error) => {
-      if (!(error instanceof OffturnError && error.code === "not_found")) throw error;
-    });
-  }
   const meta = { id: message.id, author: message.author.id };
+  const ask = { role: "user", content: message.content, meta };
+  if (message.editedTimestamp) {
+    try {
+      if (await isGroup(session)) {
+        await sessions.ask("edit", { session, id, message_id: message.id, message: ask });
+        return;
+      }
+      await sessions.ask("rewind", { session, id: `${id}:undo`, message_id: message.id });
+    } catch (error) {
+      // The message was undone, or was never part of the chat.
+      if (error instanceof OffturnError && error.code === "not_found") return;
+      throw error;
+    }
+  }
   const heard = await sessions.ask("turn", {
     session,
     id,
-    messages: [{ role: "user", content: message.content, meta }],
+    messages: [ask],
     route: { platform: "discord", thread_id: thread.id, initial_name: PLACEHOLDER },
   });
   if (heard.repeat) return;
 
-  const context = await sessions.ask("context", { session, format: "anthropic" });
+  const context = await sessions.ask("context", { session, format: "anthropic", model: MODEL });
   const reply = await anthropic.messages.create({
-    model: "claude-sonnet-5-5",
+    model: MODEL,
     max_tokens: 4096,
     cache_control: { type: "ephemeral" },
     messages: context.messages as unknown as Anthropic.MessageParam[],

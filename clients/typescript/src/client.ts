@@ -5,8 +5,10 @@ import type { Events, Replies } from "./wire.js";
 export interface ClientOptions {
   /** The API's address. The default is http://127.0.0.1:7380. */
   url?: string;
-  /** The value of OFFTURN_API_TOKEN, if the API has one. */
+  /** The operator's token, which `offturn token` prints, or a tenant's. */
   token?: string;
+  /** With the operator's token, whose sessions to work on. A tenant's token says so by itself. */
+  tenant?: string;
   /** Seconds that a call may take, with its retries. The default is 30. */
   timeout?: number;
 }
@@ -22,11 +24,13 @@ export class Client {
   readonly #url: string;
   readonly #headers: Record<string, string>;
   readonly #timeout: number;
+  readonly #tenant: string | undefined;
 
-  constructor({ url = "http://127.0.0.1:7380", token, timeout = 30 }: ClientOptions = {}) {
+  constructor({ url = "http://127.0.0.1:7380", token, tenant, timeout = 30 }: ClientOptions = {}) {
     this.#url = new URL(url).href.replace(/\/+$/, "");
     this.#headers = token ? { Authorization: `Bearer ${token.trim()}` } : {};
     this.#timeout = timeout;
+    this.#tenant = tenant;
   }
 
   /** Sends an event and returns its reply, or throws an `OffturnError`. */
@@ -49,7 +53,10 @@ export class Client {
 
   /** Follows updates. Once this has resolved, no later update is missed without a `gap`. */
   subscribe(options: SubscribeOptions = {}): Promise<Subscription> {
-    return Subscription.open(`${this.#url}/v1/updates`, this.#headers, options);
+    const url = new URL(`${this.#url}/v1/updates`);
+    if (options.session) url.searchParams.set("session", options.session);
+    if (this.#tenant) url.searchParams.set("tenant", this.#tenant);
+    return Subscription.open(url.href, this.#headers, options.after);
   }
 
   /** Every try has the same event id, so a change applies once however often it is sent. */
@@ -62,7 +69,7 @@ export class Client {
     const request = {
       method: "POST",
       headers: { ...this.#headers, "Content-Type": "application/json" },
-      body: JSON.stringify({ ...fields, id }),
+      body: JSON.stringify({ tenant: this.#tenant, ...fields, id }),
       signal,
     };
     let failure = new OffturnError("no_reply", "No reply came in time.");

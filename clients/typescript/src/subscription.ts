@@ -31,10 +31,9 @@ export class Subscription implements AsyncIterable<Update | Gap> {
     private readonly headers: Record<string, string>,
   ) {}
 
-  static async open(url: string, headers: Record<string, string>, options: SubscribeOptions) {
-    const query = options.session ? `?${new URLSearchParams({ session: options.session })}` : "";
-    const subscription = new Subscription(url + query, headers);
-    subscription.position = options.after ?? "";
+  static async open(url: string, headers: Record<string, string>, after = "") {
+    const subscription = new Subscription(url, headers);
+    subscription.position = after;
     subscription.#events = subscription.#connect();
     // The first event carries only the position from which the stream starts.
     const first = await subscription.#events.next();
