@@ -17,6 +17,7 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_
 
 from offturn.backoff import Backoff
 from offturn.errors import Invalid, Unavailable
+from offturn.store import schema
 from offturn.store.transaction import Transaction
 
 T = TypeVar("T")
@@ -32,7 +33,8 @@ _OUTAGE = (
 _READ_ONLY, _NO_TABLE = "25006", "42P01"
 _PATIENT_SECONDS = 600
 _SQLITE_OUTAGE = (sqlite3.DatabaseError, sqlite3.OperationalError)
-_TRIES = 8
+_TRIES, _MIGRATION_TRIES = 8, 200
+_AFTER_BUSY_TABLE = Backoff(first=0.1, longest=3)
 _AFTER_CONTENTION = Backoff(first=0.003, longest=0.2)
 _SEVERAL_HOSTS = re.compile(r"(?P<start>[^/]+//(?:[^/@]*@)?)(?P<hosts>[^/@?]+,[^/@?]+)(?=[/?]|$)")
 _BAD_URL = "OFFTURN_DATABASE_URL must be postgresql://user@host/name or sqlite:///file."
@@ -91,12 +93,15 @@ class Database:
             tx.execute(text("SELECT 1"))
 
     def migrate(self) -> None:
-        """Brings the schema up to date. Several processes may call this at once."""
-        from alembic import command, config, util
+        """Brings the schema up to date. Several processes may do so at once, while others serve."""
+        for attempt in range(1, _MIGRATION_TRIES):
+            try:
+                return self._migrate()
+            except Contention:
+                time.sleep(_AFTER_BUSY_TABLE.jittered(attempt))
+        return self._migrate()
 
-        settings = config.Config()
-        folder = str(Path(__file__).with_name("migrations"))
-        settings.set_main_option("script_location", folder.replace("%", "%%"))
+    def _migrate(self) -> None:
         with self._begin() as connection:
             if self.is_postgres:
                 connection.exec_driver_sql("; ".join(_opening(_PATIENT_SECONDS)))
@@ -106,13 +111,10 @@ class Database:
                         " every title. Create one with ENCODING 'UTF8' TEMPLATE template0."
                     )
                 connection.execute(text(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"))
-            settings.attributes["connection"] = connection
-            try:
-                command.upgrade(settings, "head")
-            except util.CommandError as error:
-                raise Unavailable(
-                    f"The database at {self} is from a newer offturn or another program: {error}"
-                ) from None
+                # While a migration waits for a table, all other work on that table waits behind
+                # it. So it gives way, and sooner than PostgreSQL would end a deadlock.
+                connection.exec_driver_sql("SET LOCAL lock_timeout = 500")
+            schema.upgrade(connection, str(self))
             connection.commit()
 
     def close(self) -> None:

@@ -96,6 +96,7 @@ class Job:
     attempts: int = 0
     running: bool = False
     expired: bool = False
+    traceparent: str | None = None
     gate: str | None = None
 
     @property

@@ -35,6 +35,11 @@ def _index(name: str, *columns: Column[Any], where: ColumnElement[bool], **more:
     Index(name, *columns, postgresql_where=where, sqlite_where=where, **more)
 
 
+# Its one row holds the number of the oldest schema whose code can run on this database.
+schema_floor = Table(
+    "schema_floor", metadata, Column("number", Integer, primary_key=True, autoincrement=False)
+)
+
 sessions = Table(
     "sessions",
     metadata,
@@ -317,6 +322,8 @@ jobs = Table(
     _required("created_at", Double),
     # The row of `gates` that says when the job's model provider may be called.
     Column("gate", Key),
+    # The span that started the job, if it is traced.
+    Column("traceparent", Text),
     Index("jobs_by_gate", "queue", "gate", "fair_at"),
 )
 _j = jobs.c

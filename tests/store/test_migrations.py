@@ -29,10 +29,13 @@ def test_workers_that_start_at_once_migrate_to_the_tables(database_url):
         assert compare_metadata(context, metadata) == []
 
 
-def test_a_database_from_a_newer_release_is_left_alone(database_url):
+def test_a_newer_schema_is_accepted_unless_it_has_raised_the_floor(database_url):
     with closing(Database(database_url)) as database:
         database.migrate()
         with database.engine.begin() as connection:
             connection.exec_driver_sql("UPDATE offturn_version SET version_num = '9999'")
+        database.migrate()
+        with database.engine.begin() as connection:
+            connection.exec_driver_sql("UPDATE schema_floor SET number = 9999")
         with pytest.raises(Unavailable, match="newer offturn"):
             database.migrate()
