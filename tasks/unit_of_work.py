@@ -12,6 +12,7 @@ import structlog
 from msgspec import structs
 from redis import RedisError
 
+from offturn import tracing
 from offturn.errors import NotFound, OffturnError, Overloaded
 from offturn.jsonio import Json, dumps
 from offturn.settings import SessionSettings
@@ -172,6 +173,7 @@ class UnitOfWork:
             kind=kind,
             queue=queue,
             gate=self._gate(session, queue),
+            traceparent=tracing.headers().get("traceparent"),
             due_at=self.now + delay,
             fair_at=self.now,
             created_at=self.now,

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any, Self
 
+from offturn import tracing
 from offturn.backoff import Backoff
 from offturn.client.connection import BLOCK, Background, Connection
 from offturn.errors import Invalid, NoReply, OffturnError, Overloaded, TooLarge, Unavailable
@@ -144,8 +145,8 @@ class EventTransport:
             return None
 
     def _addressed(self, event: Mapping[str, Any]) -> Json:
-        """Returns a copy of the event with an `id`, and with this transport's tenant."""
-        fields = dict(event)
+        """Returns a copy of the event with an `id`, this transport's tenant and the trace."""
+        fields = {**tracing.headers(), **event}
         if fields.get("id") is None:
             fields["id"] = new_id()
         if self.tenant and fields.get("tenant") is None:

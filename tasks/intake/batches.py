@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 import structlog
 
+from offturn import tracing
 from offturn.errors import Conflict, Invalid, NotFound, OffturnError, Unavailable
 from offturn.jsonio import Json
 from offturn.store import receipts, refusals, tenants
@@ -198,7 +199,8 @@ class _Batch:
             raise parsed.refusal
         if parsed.session:
             lifecycle.check_session(work, event, parsed.session)
-        fields = work.all_or_nothing(HANDLERS[event.type], event)
+        with tracing.span(f"event {event.type}", parent=event.traceparent, session=parsed.session):
+            fields = work.all_or_nothing(HANDLERS[event.type], event)
         fields = fields and plain_reply(fields, parsed.tenant)
         work.counts["events_applied"] += 1
         if parsed.key:

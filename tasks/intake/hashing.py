@@ -20,6 +20,7 @@ def event_hash(event: Event, *, size: int) -> str:
     # Fields at their defaults are left out, so that adding one to the contract changes no hash.
     body = {name: v for name, v in event.__dict__.items() if v is not None and v is not False}
     body.pop("reply_to", None)
+    body.pop("traceparent", None)
     state = blake2b(digest_size=16)
     try:
         for piece in _pieces(body, depth=4) if size > _PIECE else [_canonical(body)]:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
+from offturn import tracing
 from offturn.errors import OffturnError
 from offturn.prompt import Prompt
 from offturn.store import sessions, tenants
@@ -82,7 +83,10 @@ class Attempt:
         started = self.service.clock()
         self.spent["model_calls"] += 1
         try:
-            answer = provider.complete(prompt, model=model, thinking=thinking, timeout=timeout)
+            with tracing.model_call(provider.provider, model, self.job.session) as span:
+                answer = provider.complete(prompt, model=model, thinking=thinking, timeout=timeout)
+                span.set_attribute("gen_ai.usage.input_tokens", answer.input_tokens)
+                span.set_attribute("gen_ai.usage.output_tokens", answer.output_tokens)
         except ModelError as error:
             self.spent.update(input_tokens=error.input_tokens, output_tokens=error.output_tokens)
             self._unbilled.append((model, error))

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import structlog
 
+from offturn import tracing
 from offturn.errors import OffturnError, Unavailable
 from offturn.store import jobs
 from offturn.store.database import Contention
@@ -111,7 +112,8 @@ def _run(attempt: Attempt) -> None:
         # Attempts that kill their worker report nothing, but they count.
         if job.attempts > service.config.job_attempts:
             raise _fault("abandoned", "Each worker that took the job stopped before finishing it.")
-        JOB_TYPES[job.kind].run(attempt)
+        with tracing.span(f"job {job.kind}", parent=job.traceparent, session=job.session):
+            JOB_TYPES[job.kind].run(attempt)
     except (Superseded, Unavailable, Contention):
         raise
     except OffturnError as error:

@@ -5,6 +5,7 @@ from typing import Any
 import httpx2
 from pydantic import BaseModel
 
+from offturn import tracing
 from offturn.prompt import OWN_CALL_HEADER, Prompt
 from offturn.tasks.providers import http
 from offturn.tasks.providers.base import Completion, Ending, accept, sendable, token_limit
@@ -48,6 +49,7 @@ class AnthropicModel:
             api_key=api_key.strip(),
             base_url=base_url,
             max_retries=0,
+            open_telemetry=False,  # Its spans would double ours, and a variable adds text to them.
             http_client=httpx2.Client(limits=http.LIMITS),
         )
         # The SDK adds headers from ANTHROPIC_CUSTOM_HEADERS, where other tools keep credentials.
@@ -71,7 +73,7 @@ class AnthropicModel:
             thinking = "default"
         try:
             request = _request(prompt, model, thinking)
-            request["extra_headers"] = self._headers
+            request["extra_headers"] = self._headers | tracing.headers()
             with self._create(**request, timeout=deadline.timeout()) as answer:
                 message = http.parse(_Message, deadline.read(answer.iter_bytes()))
         except anthropic.APIStatusError as error:

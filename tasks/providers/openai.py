@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 import httpx2
 from pydantic import BaseModel, Field, ValidationError
 
+from offturn import tracing
 from offturn.jsonio import Json
 from offturn.prompt import OWN_CALL_HEADER, Prompt
 from offturn.tasks.providers import http
@@ -172,7 +173,9 @@ class OpenAICompatibleModel:
     def _post(self, request: Json, deadline: http.Deadline) -> tuple[httpx2.Response, bytes]:
         try:
             timeout = deadline.timeout()
-            with self._client.stream("POST", self._url, json=request, timeout=timeout) as response:
+            with self._client.stream(
+                "POST", self._url, json=request, headers=tracing.headers(), timeout=timeout
+            ) as response:
                 return response, deadline.read(response.iter_bytes())
         except httpx2.HTTPError as error:
             raise http.connection_error(error) from None

@@ -36,7 +36,7 @@ def program(name):
 
 def clean_environment():
     """This process's environment without anything that points at a real provider or service."""
-    foreign = ("ANTHROPIC_", "OPENAI_", "OFFTURN_")
+    foreign = ("ANTHROPIC_", "OPENAI_", "OFFTURN_", "OTEL_")
     return {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
 
 

@@ -265,8 +265,9 @@ def _run(
 
     import structlog
 
-    from offturn.workers import allocator
+    from offturn.workers import allocator, traces
 
+    traces.export_traces()
     allocator.return_large_blocks()
     # What start-up made is here to stay, and scanning it again and again slows intake.
     gc.freeze()

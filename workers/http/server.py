@@ -9,9 +9,12 @@ from typing import Self
 
 import structlog
 import uvicorn
-from starlette.types import ASGIApp
+from opentelemetry.trace import SpanKind
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
+from offturn import tracing
 from offturn.errors import Invalid, Unavailable
 from offturn.workers.http.access import is_loopback
 
@@ -59,7 +62,7 @@ class Server:
         self.url = f"http://[{shown}]:{port}" if ":" in shown else f"http://{shown}:{port}"
         self._listener = listener
         config = uvicorn.Config(
-            app,
+            _traced(app, type(self).__name__.lower()),
             http=_dropping_stalled_readers(stall_seconds, on_stall),
             ws="none",
             lifespan="off",
@@ -93,6 +96,17 @@ class Server:
 
     async def _serve(self) -> None:
         await self._server.serve([self._listener])
+
+
+def _traced(app: ASGIApp, name: str) -> ASGIApp:
+    """Runs each request in a span that continues the caller's trace, so its events join that."""
+
+    async def traced(scope: Scope, receive: Receive, send: Send) -> None:
+        parent = Headers(scope=scope).get("traceparent")
+        with tracing.span(f"{name} request", parent=parent, kind=SpanKind.SERVER):
+            await app(scope, receive, send)
+
+    return traced
 
 
 def _dropping_stalled_readers(seconds: float, on_drop: Callable[[], None]) -> type[H11Protocol]:

@@ -111,6 +111,9 @@ class Event(BaseModel):
         description="Whose namespace the event is in. The API and the proxy set it from a tenant's"
         " token. Without it, it is the tenant named `default`.",
     )
+    traceparent: Annotated[str, Field(max_length=512)] | None = Field(
+        default=None, description="The W3C trace context of the span that sends the event."
+    )
 
 
 class SessionEvent(Event):
