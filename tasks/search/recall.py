@@ -6,9 +6,9 @@ from itertools import islice, takewhile
 
 from offturn.cached import cached_property
 from offturn.context.entries import WindowEntry
+from offturn.context.options import FitOptions, Recall
 from offturn.context.recall import selection
 from offturn.context.recall.selection import Candidate, Need, Passage
-from offturn.context.settings import ContextSettings
 from offturn.context.views import Recalled, Source
 from offturn.context.window import Window
 from offturn.messages.asks import ask_of
@@ -33,32 +33,28 @@ IsShown = Callable[[Source, str], bool]
 
 
 def recall_for(
-    work: UnitOfWork,
-    session: Session,
-    window: Window,
-    *,
-    served_upto: int,
-) -> Callable[[Window], Recalled | None] | None:
+    work: UnitOfWork, session: Session, window: Window, options: FitOptions
+) -> Recall | None:
     """Returns the `recall` with which to fit a window, or None unless a new ask awaits its answer.
 
     It reads the store, in this transaction, and only if there is something to recall from.
     """
-    ask, settings = window.latest_user, work.settings(session)
-    if ask is None or ask.position <= served_upto or not settings.recall:
+    ask = window.latest_user
+    if ask is None or ask.position <= options.served_upto or not options.settings.recall:
         return None
     # A quotation that appeared before messages that the model wrote would void their thinking.
     later = takewhile(lambda each: each is not ask, reversed(window.tail))
-    return _Recall(work, session, ask, settings) if all(each.is_system for each in later) else None
+    return _Recall(work, session, ask, options) if all(each.is_system for each in later) else None
 
 
 class _Recall:
     """Recall for one ask. A fit may call it twice, before and after a compaction."""
 
     def __init__(
-        self, work: UnitOfWork, session: Session, ask: WindowEntry, settings: ContextSettings
+        self, work: UnitOfWork, session: Session, ask: WindowEntry, options: FitOptions
     ) -> None:
-        self._work, self._session, self._ask, self._settings = work, session, ask, settings
-        self._scope = recall_scope(session, settings)
+        self._work, self._session, self._ask, self._options = work, session, ask, options
+        self._scope = recall_scope(session, options.settings)
         self._reader = Reader(work.tx, self._scope, keep=self._precedes_ask)
 
     def __call__(self, window: Window) -> Recalled | None:
@@ -72,14 +68,14 @@ class _Recall:
         is_shown = _is_shown_in(window, self._session)
         candidates = self._candidates(ranking.best_first(earlier)[: _CANDIDATES[need]], is_shown)
         candidates = self._with_changes(candidates, is_shown)
-        tokens = selection.budget(window, self._settings)
+        tokens = selection.budget(window, self._options)
         chosen = selection.select(candidates, need, tokens=tokens)
         sources = [each.source for each in chosen]
         return quoting.quoted(self._reader, self._session, sources) if sources else None
 
     @cached_property
     def _words(self) -> str:
-        ask = ask_of(self._ask.message, self._work.settings(self._session))
+        ask = ask_of(self._ask.message, self._options.settings)
         return (ask or "")[-_ASK_CHARACTERS:]
 
     @cached_property

@@ -7,8 +7,8 @@ from enum import Enum
 
 from offturn.context.additions import with_recalled
 from offturn.context.budget import Budget
+from offturn.context.options import FitOptions
 from offturn.context.recall.quotation import Quote, quotation
-from offturn.context.settings import ContextSettings
 from offturn.context.tokens.sizes import Meter
 from offturn.context.tokens.text import count_tokens
 from offturn.context.views import Source
@@ -89,9 +89,10 @@ def need_of(ask: str, *, best: float, recent: float, perfect: float) -> Need | N
     return Need.REMINDER if best >= _MOST_OF_ASK * perfect else None
 
 
-def budget(window: Window, settings: ContextSettings) -> int:
+def budget(window: Window, options: FitOptions) -> int:
     """Returns the most tokens that one quotation may have."""
-    room = Budget.of(with_recalled(window, None), settings, Meter()).until_threshold
+    settings = options.settings
+    room = Budget.of(with_recalled(window, None), options.limits, Meter()).until_threshold
     tokens = settings.recall_tokens or _DEFAULT_TOKENS
     if settings.recall_tokens is None and settings.recall_from == "session":
         # In a tight window a quotation brings the next compaction forward. It may therefore take
