@@ -11,7 +11,7 @@ from offturn.jsonio import Json
 from offturn.messages import Part, Text, new_message
 from offturn.messages.formats import FORMATS
 from offturn.messages.formats.tools import read_call, write_result, write_tool
-from offturn.tool_names import FETCH_TOOL, SEARCH_TOOL, retrieval_tool_name
+from offturn.tool_names import FETCH_TOOL, SEARCH_TOOL, other_session_label, retrieval_tool_name
 from offturn.wire import replies
 from offturn.wire.events import Format
 
@@ -106,11 +106,11 @@ async def run_tool(
         raise Invalid(f"The arguments must be a JSON object with only {', '.join(known)}.")
     # Models fill arguments that they do not need with empty values. The service judges the rest.
     given = {key: value for key, value in arguments.items() if value not in (None, "", [], 0)}
-    kind = "original" if name == FETCH_TOOL else "search"
-    reply = await ask({**given, "type": kind, "session": session})
     if name == FETCH_TOOL:
+        reply = await ask({**given, "type": "original", "session": session})
         return _original(replies.Original.model_validate(reply))
-    return _hits(replies.SearchResults.model_validate(reply).hits[:_MOST_HITS])
+    reply = await ask({**given, "type": "search", "session": session, "like_recall": True})
+    return _hits(replies.SearchResults.model_validate(reply).hits[:_MOST_HITS], str(session))
 
 
 def _original(found: replies.Original) -> str | Sequence[Part]:
@@ -123,9 +123,10 @@ def _original(found: replies.Original) -> str | Sequence[Part]:
     return "(nothing)"
 
 
-def _hits(hits: Sequence[replies.Hit]) -> str:
-    quotes = [
-        Quote(ref=hit.ref, role=hit.role, speaker=hit.speaker, at=hit.at, text=hit.text)
-        for hit in hits
-    ]
+def _hits(hits: Sequence[replies.Hit], session: str) -> str:
+    quotes = []
+    for hit in hits:
+        # A ref resolves only in its own session.
+        ref = hit.ref if hit.session == session else other_session_label(hit.session)
+        quotes.append(Quote(ref=ref, role=hit.role, speaker=hit.speaker, at=hit.at, text=hit.text))
     return quotation(_HITS_INTRODUCTION, quotes) if quotes else _NO_HITS

@@ -22,6 +22,7 @@ from offturn.messages.formats.http.requests import ModelRequest
 from offturn.messages.formats.tools import full_names, tools_hash
 from offturn.messages.hidden import HiddenReply, hidden_replies, put_back
 from offturn.sized_cache import SizedCache
+from offturn.tenancy import qualify
 from offturn.tool_names import FETCH_TOOL, is_from_our_server, retrieval_tool_name
 from offturn.wire.replies.hidden import HiddenMessages, HiddenState
 
@@ -56,8 +57,8 @@ class HiddenRounds:
 
     def __init__(self) -> None:
         self._sessions: SizedCache[_Remembered] = SizedCache(_MEMORY_BYTES)
-        self._new_session = HiddenState()
-        """What the service last said of a new session. In an outage it holds for unknown ones."""
+        self._for_new_sessions: dict[str | None, HiddenState] = {}
+        """What the service last said of one, by tenant. In an outage it holds for unknown ones."""
 
     async def expand(
         self,
@@ -68,6 +69,7 @@ class HiddenRounds:
         session: str | None,
         state: HiddenState | None,
         source: str | None = None,
+        tenant: str | None = None,
         deadline: float,
     ) -> Expanded:
         """`history` is the request's, parsed. `state` is None if the service did not answer.
@@ -75,19 +77,20 @@ class HiddenRounds:
         A session that branches off another takes its rounds from that `source`.
         """
         if state and state.is_new:
-            self._new_session = state
+            self._for_new_sessions[tenant] = state
         if not takes_our_tools(request):
             return Expanded(request, history)
-        known = await self._load(service, source or session, state, deadline)
-        declared = full_names(request.tools)
-        if not (known.state if known else self._new_session).allowed or _answers_itself(declared):
+        known = await self._load(service, tenant, source or session, state, deadline)
+        key, declared = session and qualify(tenant, session), full_names(request.tools)
+        usual = self._for_new_sessions.get(tenant, HiddenState())
+        if not (known.state if known else usual).allowed or _answers_itself(declared):
             return Expanded(request, history)
         added = [name for name in TOOLS if name not in declared]
         if known and _goes_on_without_ours(known.state, request, history):
             added = []
-        elif known and session:
+        elif known and key:
             known = replace(known, state=HiddenState(is_new=False))
-            self._remember(session, known)
+            self._remember(key, known)
         is_ours = partial(_is_ours, added, declared)
         if not any(map(is_ours, [*added, *declared])):
             return Expanded(request, history)
@@ -105,19 +108,20 @@ class HiddenRounds:
             tools=tools,
             is_ours=is_ours,
             fetcher=Fetcher(service, session, is_down=state is None),
-            on_reply=self._keeper(session, known),
+            on_reply=self._keeper(key, known),
         )
         return Expanded(request, messages, rounds)
 
     async def _load(
         self,
         service: Service | None,
+        tenant: str | None,
         session: str | None,
         state: HiddenState | None,
         deadline: float,
     ) -> _Remembered | None:
         """Returns what is known of the session, and asks for its rounds if they have changed."""
-        known = self._sessions.get(session) if session else None
+        known = self._sessions.get(qualify(tenant, session)) if session else None
         if state is None:
             return known
         if known and known.stamp == state.stamp:
@@ -137,25 +141,25 @@ class HiddenRounds:
             except OffturnError as error:
                 log.warning("Going without the hidden rounds of %s: %s", session, error.message)
         if session:
-            self._remember(session, known)
+            self._remember(qualify(tenant, session), known)
         return known
 
     def _keeper(
-        self, session: str | None, known: _Remembered | None
+        self, key: str | None, known: _Remembered | None
     ) -> Callable[[HiddenReply, bool], None]:
         """Returns the function that remembers a new reply, in case an outage follows it."""
 
         def keep(reply: HiddenReply, has_quotes: bool) -> None:
-            if session and known:
+            if key and known:
                 # Quotations may be erased, so the service's copy replaces ours once it answers.
                 stamp = None if has_quotes else known.stamp
-                self._remember(session, _Remembered(known.state, [reply, *known.replies], stamp))
+                self._remember(key, _Remembered(known.state, [reply, *known.replies], stamp))
 
         return keep
 
-    def _remember(self, session: str, known: _Remembered) -> None:
+    def _remember(self, key: str, known: _Remembered) -> None:
         size = sum(_size(each) for reply in known.replies for each in reply.messages)
-        self._sessions.put(session, known, size=_SESSION_BYTES + size)
+        self._sessions.put(key, known, size=_SESSION_BYTES + size)
 
 
 @cached_on_message

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from functools import partial
 from typing import Protocol
 
 from offturn.client.tools import run_tool
@@ -30,31 +31,23 @@ class Fetcher:
         self._service, self._session = service, session
         self._timeout = _FETCH_SECONDS_WHEN_DOWN if is_down else _FETCH_SECONDS
         self.has_quoted = False
-        self.other_sessions: set[str] = set()
-        """The owner's other sessions that the answers quote."""
+        """Whether any answer holds stored text."""
 
     async def answer(self, call: Call) -> Json:
         name = retrieval_tool_name(call.name)
         if not (self._service and self._session and name):
             return refused(call, UNAVAILABLE)
+        ask = partial(self._service.ask, timeout=self._timeout)
         try:
-            found = await run_tool(self._ask, self._session, name, call.parsed())
+            found = await run_tool(ask, self._session, name, call.parsed())
         except (Invalid, NotFound, TooLarge) as error:
             return refused(call, error.message)
         except OffturnError as error:
             log.warning("A fetch in %s failed: %s", self._session, error.message)
             self._service = None  # The reply's other calls need not wait for the same failure.
             return refused(call, UNAVAILABLE)
-        return write_result(call, _bounded(found))
-
-    async def _ask(self, event: Json) -> Json:
-        assert self._service
-        assert self._session
-        reply = await self._service.ask(event, timeout=self._timeout)
-        named = {each.get("session") or self._session for each in (reply, *reply.get("hits", ()))}
         self.has_quoted = True
-        self.other_sessions |= named - {self._session}
-        return reply
+        return write_result(call, _bounded(found))
 
 
 def refused(call: Call, reason: str) -> Json:

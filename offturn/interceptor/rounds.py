@@ -80,7 +80,7 @@ class Rounds:
         on_reply: Callable[[HiddenReply, bool], None],
     ) -> None:
         """`history` is the caller's own, `earlier` its hidden rounds, and `tools` what we added."""
-        self._format, self._options = request.format, request.body
+        self._format, self._options = request.format, request.with_history([])
         self._history, self._earlier, self._tools = history, earlier, tools
         self._is_ours, self._fetcher, self._on_reply = is_ours, fetcher, on_reply
         self._rounds: list[_Round] = []
@@ -253,8 +253,7 @@ class Rounds:
             for each in self._rounds
             for message in each.reply
         ]
-        quotes = self._fetcher.other_sessions
-        reply = hide(self._history, [*self._said(), *ending], [*shown, *ending], quotes=quotes)
+        reply = hide(self._history, [*self._said(), *ending], [*shown, *ending])
         self._on_reply(reply, self._fetcher.has_quoted)
         return reply.messages
 

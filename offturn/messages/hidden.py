@@ -5,7 +5,7 @@ them as one reply without those calls. The transcript keeps the rounds as the mo
 on later requests they take the place of that one reply.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from hashlib import blake2b
 from itertools import takewhile
@@ -35,8 +35,6 @@ class Note:
     """How many messages the rounds have."""
     index: int = 0
     """Which of them this is."""
-    quotes: Sequence[str] = ()
-    """The other sessions that this message quotes."""
 
     @classmethod
     def of(cls, message: Message) -> Self | None:
@@ -46,12 +44,10 @@ class Note:
         except (LookupError, TypeError):
             return None
         kinds = map(type, (note.count, note.length, note.index, note.after, note.reply))
-        is_sound = list(kinds) == [int, int, int, str, str] and isinstance(note.quotes, list)
-        return note if is_sound else None
+        return note if list(kinds) == [int, int, int, str, str] else None
 
     def on(self, message: Message) -> Message:
-        fields = asdict(self) | {"quotes": list(self.quotes)}
-        return message.with_raw({**message.raw, "meta": {"id": HIDDEN_ID, "hidden": fields}})
+        return message.with_raw({**message.raw, "meta": {"id": HIDDEN_ID, "hidden": asdict(self)}})
 
 
 class HiddenReply(NamedTuple):
@@ -68,20 +64,13 @@ class Replacement(NamedTuple):
 
 
 def hide(
-    history: Sequence[Message],
-    rounds: Sequence[Message],
-    shown: Sequence[Message],
-    *,
-    quotes: Collection[str] = (),
+    history: Sequence[Message], rounds: Sequence[Message], shown: Sequence[Message]
 ) -> HiddenReply:
     """Marks the rounds that followed a caller's history, and that it got as `shown`."""
     hashes = [_loose_hash(each) for each in history if not each.is_system]
     after = blake2b(b"".join(hashes), digest_size=16).hexdigest()
     note = Note(count=len(hashes), after=after, reply=_reply_hash(shown), length=len(rounds))
-    marked = [
-        replace(note, index=index, quotes=sorted(quotes) if each.results else ()).on(each)
-        for index, each in enumerate(rounds)
-    ]
+    marked = [replace(note, index=index).on(each) for index, each in enumerate(rounds)]
     return HiddenReply(note, marked)
 
 
@@ -90,7 +79,7 @@ def hidden_replies(stored: Iterable[Message]) -> list[HiddenReply]:
     groups: dict[Note, dict[int, Message]] = {}
     for message in stored:
         if note := Note.of(message):
-            groups.setdefault(replace(note, index=0, quotes=()), {})[note.index] = message
+            groups.setdefault(replace(note, index=0), {})[note.index] = message
     return [
         HiddenReply(note, [group[index] for index in sorted(group)])
         for note, group in groups.items()

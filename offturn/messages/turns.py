@@ -6,11 +6,10 @@ from typing import Any
 
 from offturn.errors import NothingToUndo, NotRetryable
 from offturn.jsonio import Json
-from offturn.messages.asks import is_from_person
+from offturn.messages.asks import AskSettings, is_from_person
 from offturn.messages.carriers import split_carrier
 from offturn.messages.message import Message, parse
 from offturn.messages.parts import Text
-from offturn.titles.settings import TitleSettings
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,7 @@ class UndoneTurn:
     """The summaries that the turn carried, which stay as the new last messages."""
 
 
-def advance(place: TurnPlace, message: Message | Json, settings: TitleSettings) -> TurnPlace:
+def advance(place: TurnPlace, message: Message | Json, settings: AskSettings) -> TurnPlace:
     """Returns the place after this message. One author's asks in a row belong to one turn."""
     message = parse(message)
     # Cutting at tool results would leave their calls unanswered, even if a person wrote there too.
@@ -46,7 +45,7 @@ def advance(place: TurnPlace, message: Message | Json, settings: TitleSettings) 
     return place if author == place.asker else TurnPlace(place.turn + 1, author)
 
 
-def turn_starts(messages: Iterable[Json], settings: TitleSettings) -> list[int]:
+def turn_starts(messages: Iterable[Json], settings: AskSettings) -> list[int]:
     """Returns the index of each user turn's first message."""
     starts: list[int] = []
     place = TurnPlace()
@@ -67,7 +66,7 @@ def pick_turn(requested: int, turns: int) -> int:
 
 
 def undo_turn(
-    messages: Iterable[Json], settings: TitleSettings, *, retry: bool, require_carrier: bool
+    messages: Iterable[Json], settings: AskSettings, *, retry: bool, require_carrier: bool
 ) -> UndoneTurn:
     """Reads the asks of the turn with which `messages` begin, and ignores what follows them."""
     asks, keep = [], []
@@ -89,7 +88,7 @@ def undo_turn(
     return UndoneTurn(text, text if only_strings else [part.raw for part in parts], keep)
 
 
-def _opening_asks(messages: Iterable[Message], settings: TitleSettings) -> Iterator[Message]:
+def _opening_asks(messages: Iterable[Message], settings: AskSettings) -> Iterator[Message]:
     rest = iter(messages)
     if (first := next(rest, None)) is None:
         return

@@ -6,16 +6,15 @@ So they are budgeted, cleared, undone, branched and deleted like any other messa
 from collections.abc import Sequence
 
 from offturn.jsonio import Json
-from offturn.messages import parse
+from offturn.messages import Message, parse
 from offturn.messages.formats.tools import full_names, tools_hash
 from offturn.messages.hashing import hash_of
-from offturn.messages.hidden import Note
 from offturn.sized_cache import SizedCache
 from offturn.store import hidden, messages, prompts
 from offturn.store.session import Session
 from offturn.tasks.unit_of_work import UnitOfWork
-from offturn.tenancy import plain
-from offturn.tool_names import FETCH_TOOL
+from offturn.tenancy import plain, tenant_of
+from offturn.tool_names import FETCH_TOOL, other_session_label, other_session_labels
 from offturn.wire.events.hidden import GetHidden
 from offturn.wire.replies.hidden import HiddenState
 
@@ -44,12 +43,28 @@ def read(work: UnitOfWork, event: GetHidden) -> Json:
     return {"messages": [each.message for each in stored], "stamp": _stamp(sizes)}
 
 
+def note_quotations(session: Session, message: Message) -> None:
+    """Notes which other sessions a new message's results quote, whoever answered the search."""
+    for result in message.results if message.has_results else ():
+        if labels := other_session_labels(result.text):
+            session.quotes = sorted({*session.quotes, *labels})
+
+
+def readers_of(work: UnitOfWork, source: Session) -> list[str]:
+    """Returns the owner's other sessions in which a search has quoted this one."""
+    if source.owner is None or source.owner_is_inferred:
+        return []
+    label = other_session_label(plain(source.id))
+    unsaved = {id for id, each in work.tx.sessions.items() if label in each.quotes}
+    found = {*hidden.sessions_with(work.tx, source.owner, label), *unsaved}
+    return sorted(id for id in found if id != source.id and tenant_of(id) == source.tenant)
+
+
 def quoting(work: UnitOfWork, session: str, source: str) -> list[messages.Stored]:
-    """Returns the hidden results of a session, undone or not, that quote another session."""
-    sizes = hidden.sizes(work.tx, session, undone_too=True)
-    stored = messages.at(work.tx, session, [position for position, _ in sizes])
-    notes = ((each, Note.of(parse(each.message))) for each in stored)
-    return [each for each, note in notes if note and plain(source) in note.quotes]
+    """Returns the messages of a session, undone or not, whose results quote another session."""
+    label = other_session_label(plain(source))
+    found = messages.at(work.tx, session, hidden.positions_with(work.tx, session, label))
+    return [each for each in found if any(label in x.text for x in parse(each.message).results)]
 
 
 def _plain_tools(work: UnitOfWork, session: Session) -> str:

@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from offturn.messages.asks import ask_of, is_from_person
-from offturn.titles.settings import TitleSettings
+from offturn.messages.asks import AskSettings, ask_of, is_from_person
 from tests.messages.samples import (
     END,
     IMAGE,
@@ -21,7 +20,7 @@ from tests.messages.samples import (
     user,
 )
 
-SETTINGS = TitleSettings()
+SETTINGS = AskSettings()
 SKILL = '[IMPORTANT: The user has invoked the "deploy" skill. Follow it.]\n\n# Deploying\n\n'
 INSTRUCTION = "The user has provided the following instruction alongside the skill invocation: "
 BUNDLE = '[IMPORTANT: The user has invoked the "ship" skill bundle, loading 2 skills.]\n'
@@ -148,7 +147,7 @@ def test_a_skill_or_a_command_reads_as_it_was_typed(content, ask):
 
 
 def test_a_gateway_adds_its_own_tags_and_prefixes():
-    settings = TitleSettings(wrapper_tags=["<env.v2>", ""], machine_prefixes=["CRON:", "[Job ", ""])
+    settings = AskSettings(wrapper_tags=["<env.v2>", ""], machine_prefixes=["CRON:", "[Job ", ""])
     assert ask_of(user("<ENV.V2>linux</env.v2>Fix DNS"), settings) == "Fix DNS"
     assert ask_of(user("[Job 7 done]\n\nFix DNS"), settings) == "Fix DNS"
     assert ask_of(user("CRON: nightly"), settings) is None

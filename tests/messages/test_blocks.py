@@ -2,12 +2,11 @@
 
 import pytest
 
-from offturn.messages.asks import ask_of, is_from_person
+from offturn.messages.asks import AskSettings, ask_of, is_from_person
 from offturn.messages.turns import turn_starts, undo_turn
-from offturn.titles.settings import TitleSettings
 from tests.messages.samples import assistant, text, user
 
-SETTINGS = TitleSettings()
+SETTINGS = AskSettings()
 CERTAIN = [
     "<environment_context>\n  <cwd>/home/kim</cwd>\n  <shell>zsh</shell>\n</environment_context>",
     "<user_instructions>\nIndent with tabs.\n</user_instructions>",

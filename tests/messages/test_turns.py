@@ -4,10 +4,9 @@ import pytest
 
 from offturn.errors import NothingToUndo, NotRetryable
 from offturn.messages import parse
-from offturn.messages.asks import is_from_person
+from offturn.messages.asks import AskSettings, is_from_person
 from offturn.messages.carriers import split_carrier
 from offturn.messages.turns import pick_turn, turn_starts, undo_turn
-from offturn.titles.settings import TitleSettings
 from tests.messages.samples import (
     CALL,
     IMAGE,
@@ -23,7 +22,7 @@ from tests.messages.samples import (
     user,
 )
 
-SETTINGS = TitleSettings()
+SETTINGS = AskSettings()
 CACHED = {"cache_control": {"type": "ephemeral"}}
 
 
