@@ -83,6 +83,8 @@ class State(Struct, kw_only=True, omit_defaults=True):
     context: Json = field(default_factory=dict)
     has_erasures: bool = False
     """Whether some of its messages were erased, so that a sync must look out for their text."""
+    quotes: list[str] = field(default_factory=list)
+    """The labels of the owner's other sessions that its search results quote."""
     late_reply: str | None = None
     """On a deleted session, which replies may still be in flight: `any`, or `ownerless` ones."""
     last_call: Json = field(default_factory=dict)

@@ -409,10 +409,13 @@ class AsyncClient:
         session: Id | None = None,
         limit: int | None = None,
         all_owners: bool = False,
+        all_tenants: bool = False,
+        like_recall: bool = False,
         **options: Unpack[Options],
     ) -> replies.SearchResults:
         """Searches the active messages of one session, or of all an owner's sessions."""
         fields = {"query": query, "limit": limit, "all_owners": all_owners}
+        fields |= {"all_tenants": all_tenants, "like_recall": like_recall}
         event = new_event("search", session, options, **fields)
         return await self._request(replies.SearchResults, event, options)
 

@@ -2,14 +2,14 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
+
+from offturn.messages.asks import AskSettings
 
 Thinking = Literal["disabled", "adaptive", "between_tools", "default"]
 
 
-class TitleSettings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
+class TitleSettings(AskSettings):
     titling: bool = Field(default=True, description="Whether sessions get automatic titles.")
     title_upgrade: bool = Field(
         default=True, description="Whether a model improves the title that a rule derived."
@@ -51,14 +51,4 @@ class TitleSettings(BaseModel):
         max_length=256,
         description="The model that the gateway runs now. Changing it cancels a pending upgrade,"
         " so that a local server does not reload a model that it has just evicted.",
-    )
-    wrapper_tags: tuple[str, ...] = Field(
-        default=(),
-        max_length=64,
-        description="Elements with these tags are machine text when they come before an ask.",
-    )
-    machine_prefixes: tuple[str, ...] = Field(
-        default=(),
-        max_length=64,
-        description="A user message that starts with one of these is a machine's, and no ask.",
     )

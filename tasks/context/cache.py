@@ -22,6 +22,7 @@ from offturn.store import compactions, messages, prompts, windows
 from offturn.store.database import Database
 from offturn.store.session import Session
 from offturn.store.transaction import Transaction
+from offturn.tasks.search import quoting
 from offturn.tasks.unit_of_work import UnitOfWork
 
 _LOGGED_CHANGES = 6
@@ -77,7 +78,7 @@ def refreshed(
     if copy.window.system_basis != (basis := system_basis(session)):
         copy = copy._replace(window=replace(copy.window, system_basis=basis))
     if start is None and copy.upto == session.last_position:
-        return copy
+        return copy._replace(window=quoting.with_quotations(tx, session, copy.window))
     first, last = copy.upto + 1, session.last_position
     if max_bytes is not None and first <= last:
         last = last_within(
@@ -86,7 +87,7 @@ def refreshed(
     rows = windows.between(tx, session.id, first=first, last=last)
     new = [entry_of(row) for row in rows]
     window = copy.window.extended(new, keep_last_user=state.compactions.shows_last_user)
-    return copy._replace(window=window, upto=last)
+    return copy._replace(window=quoting.with_quotations(tx, session, window), upto=last)
 
 
 def last_within(

@@ -97,9 +97,7 @@ def answer(context: SessionContext, copy: Snapshot, event: GetContext | Inspect)
         is_serving=True,
         is_cache_cold=context.state.served.is_cold(at, context.settings.cache_seconds),
         volatile=event.volatile if isinstance(event, GetContext) else None,
-        recall=recall_for(
-            context.work, context.session, copy.window, served_upto=options.served_upto
-        ),
+        recall=recall_for(context.work, context.session, copy.window, options),
     )
     fitted = fit(copy.window, options)
     if fitted.refusal and not (isinstance(event, Inspect) and event.allow_unfit):

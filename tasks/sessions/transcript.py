@@ -10,6 +10,7 @@ from offturn.store import messages, prefixes
 from offturn.store.messages import Stored, Tombstone
 from offturn.store.session import Session
 from offturn.tasks.replies import MessageIds
+from offturn.tasks.sessions import hidden
 from offturn.tasks.unit_of_work import UnitOfWork
 
 
@@ -19,6 +20,7 @@ def append(
     settings, place, stored = work.settings(session), TurnPlace(session.turn, session.asker), []
     for message in map(parse, new):
         place = advance(place, message, settings)
+        hidden.note_quotations(session, message)
         position = session.last_position = session.last_position + 1
         if session.spans and session.spans[-1][1] == position - 1:
             session.spans[-1][1] = position
@@ -47,6 +49,7 @@ def replace(work: UnitOfWork, session: Session, old: Stored, new: Message) -> No
     row = session.id, session.last_position, old.parsed, old.turn, old.asker
     messages.add(work.tx, *row, at=old.at, active=False)
     messages.overwrite(work.tx, session.id, old.position, new)
+    hidden.note_quotations(session, new)
 
 
 def erase(work: UnitOfWork, session: Session, old: Stored, tombstone: Json) -> None:
@@ -76,6 +79,7 @@ def copy(work: UnitOfWork, source: Session, session: Session, *, upto: int) -> N
     messages.copy(work.tx, source.id, session.id, upto=upto, offset=offset)
     session.spans = [[first + offset, last + offset] for first, last in source.spans]
     session.last_position, session.has_erasures = upto + offset, source.has_erasures
+    session.quotes = list(source.quotes)
     _keep_upto(work, session, session.last_position)
 
 
