@@ -2,7 +2,7 @@
 
 Several batches may be under way at once, but never two that share a session, so each session's
 events keep their order. A session with large events or replies is batched apart from the others,
-so that they do not wait for it.
+so that they do not wait for it. So is a tenant that floods.
 """
 
 import threading
@@ -13,11 +13,13 @@ from dataclasses import dataclass, field
 
 from offturn.tasks.config import Config
 from offturn.tasks.intake.batches import Progress
-from offturn.tasks.intake.parsing import ParsedEvent
+from offturn.tasks.intake.floods import Deferred, Floods
+from offturn.tasks.intake.parsing import LaneEntry, ParsedEvent
 from offturn.tasks.sessions import ordering
 
 _LARGE_BYTES = 256 * 1024
 _LARGE_FOR_SECONDS = 60
+_FLOOD_BATCH = 50  # A batch takes this many events for each tenant that floods.
 # While a batch is this young, it is cheaper to wait for it and take a larger one next.
 _OVERLAP_AFTER_SECONDS = 0.005
 
@@ -44,18 +46,53 @@ class Backlog:
         self._large_until: dict[str | None, float] = {}
         self._last_read: dict[int, str] = {}
         self._in_hand: Counter[int] = Counter()
-        """How many of each lane's events are waiting or under way."""
+        """How many of each lane's events are waiting, deferred or under way."""
+        self._floods = Floods(config)
+
+    def admit(
+        self, entries: Sequence[LaneEntry], tenants: Sequence[str | None] | None
+    ) -> Sequence[LaneEntry]:
+        """Takes entries in hand, and returns those to `add` now. With no `tenants`, that is all."""
+        with self._changed:
+            for each in entries:
+                self._last_read[each.lane] = each.id
+                self._in_hand[each.lane] += 1
+            if tenants is None:
+                return entries
+            return list(self._floods.defer_excess(entries, tenants, self._waiting))
 
     def add(self, events: Sequence[ParsedEvent]) -> None:
         with self._changed:
             for each in events:
-                self._last_read[each.entry.lane] = each.entry.id
-                self._in_hand[each.entry.lane] += 1
                 self._note_size(each, each.entry.size)
             self._waiting += events
             self._waiting_bytes += self._bytes_by_lane(events)
             self.held |= {x.entry.name: x for x in events if ordering.reaches_further(x)}
             self._changed.notify()
+
+    @property
+    def has_deferred(self) -> bool:
+        return bool(self._floods.deferred)
+
+    def deferred_with_room(self) -> list[Deferred]:
+        """Returns the deferred entries to read again. Half the room is kept for new entries."""
+        with self._changed:
+            config, sizes = self._config, self._waiting_bytes
+            # A held event may be waiting for one of them, and others for that event.
+            lanes = [
+                lane
+                for lane in self._in_hand
+                if self.held or max(sizes[lane], sizes.total() // 8) < config.batch_bytes // 2
+            ]
+            return self._floods.due(self._waiting, lanes)
+
+    def resume(self, deferred: Sequence[Deferred], events: Sequence[ParsedEvent]) -> None:
+        """Adds the events that were still in their lanes, of those that were read again."""
+        with self._changed:
+            self._floods.resumed(deferred)
+            self._in_hand.subtract(each.share.lane for each in deferred)
+            self._in_hand.update(each.entry.lane for each in events)
+        self.add(events)
 
     def release(self, must_wait: Callable[[ParsedEvent], bool]) -> bool:
         """Lets those held events start that need wait no longer. Says whether there were any."""
@@ -121,11 +158,12 @@ class Backlog:
         It says whether there was anything in hand.
         """
         with self._finished:
-            had_any = bool(self._waiting or self._under_way)
+            had_any = bool(self._waiting or self._under_way or self._floods.deferred)
             self._waiting = []
             while self._under_way:
                 self._finished.wait()
                 self._waiting = []
+            self._floods.deferred = {}
             self._in_hand.clear()
             self._waiting_bytes.clear()
             self.held = {}
@@ -140,6 +178,7 @@ class Backlog:
         # Rescued events are in order across lanes, so none of them may be left out.
         lanes = set(lanes) - {each.entry.lane for each in self._waiting if each.entry.rescued}
         self._waiting = [each for each in self._waiting if each.entry.lane not in lanes]
+        self._floods.forget(lanes)
         for lane in lanes:
             del self._in_hand[lane], self._waiting_bytes[lane]
 
@@ -164,13 +203,14 @@ class Backlog:
         """
         waiting_for = Counter(each.session for each in self._waiting)
         taken: set[str | None] = set()
-        places = self._config.batch_size
+        most = places = self._config.batch_size
+        flooding = self._floods.crowding_out(now)
         busy = {each.session for batch in self._under_way for each in batch.events if each.session}
         # One large batch at a time bounds the worker's memory, and leaves threads for the rest.
         large_may_start = not any(each.is_large for each in self._under_way)
         batch, left, room = None, [], self._config.batch_bytes
         for index, each in enumerate(self._waiting):
-            is_large = self._large_until.get(each.session, 0) > now
+            is_large = self._large_until.get(each.session, 0) > now or each.tenant in flooding
             fits = is_large == batch.is_large if batch else large_may_start or not is_large
             if self.held and each.entry.name in self.held:
                 fits = False
@@ -184,7 +224,9 @@ class Backlog:
             batch = batch or Batch([], is_large)
             batch.events.append(each)
             room -= each.entry.size
-            if room <= 0 or len(batch.events) >= self._config.batch_size:
+            if each.tenant in flooding:
+                most = min(most, _FLOOD_BATCH * len(flooding))
+            if room <= 0 or len(batch.events) >= most:
                 left += self._waiting[index + 1 :]
                 break
         self._waiting = left

@@ -86,6 +86,18 @@ end
 return found
 """
 
+READ_AGAIN = """
+local found = {}
+for i, lane in ipairs(KEYS) do
+  local entry = redis.call('XRANGE', lane, ARGV[i], ARGV[i])[1]
+  found[i] = entry ~= nil and ''
+  for at = 1, entry and #entry[2] or 0, 2 do
+    if entry[2][at] == 'event' then found[i] = entry[2][at + 1] end
+  end
+end
+return found
+"""
+
 # An entry's id begins with its time of arrival, so merging the lanes by id restores the order.
 RESCUE = f"""{_TAKE}
 local marks, heads = redis.call('HGETALL', KEYS[1]), {{}}

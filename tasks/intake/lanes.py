@@ -8,7 +8,7 @@ their arrival and nobody reads anything else. That is a *rescue*.
 
 import json
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Annotated, Any
 
@@ -21,6 +21,7 @@ from offturn.keys import DEFAULT_LANES, MOST_LANES, Keys
 from offturn.store.refusals import KEPT_BYTES
 from offturn.tasks.config import Config
 from offturn.tasks.intake import lane_scripts
+from offturn.tasks.intake.floods import Deferred
 from offturn.tasks.intake.parsing import LaneEntry, readable_bytes
 
 BEAT_SECONDS = 0.25
@@ -68,6 +69,7 @@ class Lanes:
         self._beat, self._read, self._rescue = map(
             redis.register_script, (lane_scripts.BEAT, lane_scripts.READ, lane_scripts.RESCUE)
         )
+        self._read_again = redis.register_script(lane_scripts.READ_AGAIN)
         self.held: list[int] = []
         self.in_rescue = False
         self._lane_length = config.max_lane_length
@@ -80,6 +82,7 @@ class Lanes:
         wait: bool = True,
         after: Mapping[int, str] | None = None,
         skipping: Collection[int] = (),
+        briefly: bool = False,
     ) -> list[LaneEntry]:
         """Returns whatever is waiting, at once; or the first to arrive; or, soon, nothing.
 
@@ -92,7 +95,7 @@ class Lanes:
         }
         found = self._waiting(places)
         if found == [] and wait:
-            found = self._arriving(places, seconds=0.01 if skipping else BEAT_SECONDS)
+            found = self._arriving(places, seconds=0.01 if skipping or briefly else BEAT_SECONDS)
         self.in_rescue = found is None
         if found is None:
             found = [] if after else self._rescued()
@@ -101,6 +104,16 @@ class Lanes:
             elif not found:
                 return self._waiting(places) or []
         return found
+
+    def read_again(self, deferred: Sequence[Deferred]) -> list[LaneEntry]:
+        """Returns those of the entries that are still in their lanes."""
+        names = [self._keys.lane(each.share.lane) for each in deferred]
+        found = self._read_again(names, [each.id for each in deferred])
+        return [
+            LaneEntry(each.share.lane, each.id, raw or None, each.size)
+            for each, raw in zip(deferred, found, strict=True)
+            if raw is not None
+        ]
 
     def keep(self) -> None:
         if time.monotonic() >= self._beat_at:

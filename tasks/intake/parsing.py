@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
+import msgspec
 import structlog
 
 from offturn.errors import Invalid, OffturnError
@@ -24,6 +25,13 @@ _NO_SUCH_TENANT = "?"
 _ADDRESS = ("id", "session", "reply_to", "owner", "tenant")
 
 log = structlog.get_logger()
+
+
+class _OnlyTenant(msgspec.Struct):
+    tenant: str | None = None
+
+
+_read_tenant = msgspec.json.Decoder(_OnlyTenant).decode
 
 
 class LaneEntry(NamedTuple):
@@ -81,6 +89,15 @@ def read(entry: LaneEntry, config: Config, *, deaths: int = 0) -> ParsedEvent:
         return _accepted(entry, decode.parse(fields, limits), config)
     except Exception as error:
         return _refused(entry, error, fields, limits)
+
+
+def tenant_named(entry: LaneEntry, config: Config) -> str | None:
+    """Returns the `tenant` that `read` would give, many times faster for a well-formed event."""
+    with suppress(ValueError, RecursionError):
+        name = _read_tenant(entry.raw or b"").tenant
+        if name is None or _NAME.fullmatch(name):
+            return None if name == DEFAULT_TENANT else name
+    return read(entry, config).tenant
 
 
 def session_of(raw: bytes, config: Config) -> str | None:

@@ -28,23 +28,30 @@ class Intake:
             time.sleep(BEAT_SECONDS)  # Reading renews the leases, and others should take over.
             return False
         entries = self._lanes.next_batch(
-            wait=wait and not backlog.held, after=backlog.last_read(), skipping=backlog.full_lanes()
+            wait=wait and not backlog.held,
+            after=backlog.last_read(),
+            skipping=backlog.full_lanes(),
+            briefly=backlog.has_deferred,
         )
         if entries and self._in_flight.note(entries):
             # What was in hand came before these entries, so the lanes are then read afresh.
             if not backlog.clear():
                 self._apply_singly(entries)
         elif entries:
-            backlog.add([parsing.read(entry, config) for entry in entries])
+            tenants = None
+            if self._service.tenants.records or backlog.has_deferred:
+                tenants = [parsing.tenant_named(entry, config) for entry in entries]
+            backlog.add([parsing.read(each, config) for each in backlog.admit(entries, tenants)])
         elif self._lanes.in_rescue and backlog.held:
             backlog.clear()  # Otherwise the rescue and the held events would wait for each other.
         backlog.keep_only(self._lanes.held)
+        resumed = backlog.has_deferred and self._resume_deferred()
         released = bool(backlog.held) and backlog.release(
             partial(ordering.must_wait, self._service)
         )
         if wait and backlog.held and not entries:
             time.sleep(_PAUSE_SECONDS)
-        return bool(entries) or released
+        return bool(entries) or resumed or released
 
     def apply(self, *, wait: float = BEAT_SECONDS) -> bool:
         """Applies one batch of what was read, and says whether there was one."""
@@ -56,6 +63,13 @@ class Intake:
         finally:
             self._backlog.finish(batch)
         return True
+
+    def _resume_deferred(self) -> bool:
+        if deferred := self._backlog.deferred_with_room():
+            entries = self._lanes.read_again(deferred)
+            config = self._service.config
+            self._backlog.resume(deferred, [parsing.read(each, config) for each in entries])
+        return bool(deferred)
 
     def _apply_singly(self, entries: list[LaneEntry]) -> None:
         """Applies entries that a worker died holding, each with nothing else in hand."""
