@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from hashlib import sha256
 from typing import NamedTuple
 
-from sqlalchemy import delete, func, update
+from sqlalchemy import ColumnElement, delete, func, update
 
 from offturn.errors import NotFound
 from offturn.jsonio import Json, dumps
@@ -13,8 +13,9 @@ from offturn.store.transaction import Lookup, Transaction
 
 _r = receipts.c
 _TEXTLESS = ("turn", "delete")
+_QUOTING = ("rewind", "suggest_title")
 _ERASED = dumps(
-    {"ok": False, "error": NotFound("The event was applied, then its session deleted.").to_wire()}
+    {"ok": False, "error": NotFound("The event was applied, then its text removed.").to_wire()}
 )
 
 
@@ -61,8 +62,17 @@ def forget(tx: Transaction, key: str) -> None:
 
 def erase(tx: Transaction, session: str) -> None:
     """Drops the answers that may hold text. The events' ids stay spent."""
+    _drop_replies(tx, session, _r.type.not_in(_TEXTLESS))
+
+
+def erase_quoting(tx: Transaction, session: str) -> None:
+    """Drops the answers that may quote a message."""
+    _drop_replies(tx, session, _r.type.in_(_QUOTING))
+
+
+def _drop_replies(tx: Transaction, session: str, of_type: ColumnElement[bool]) -> None:
     prefix = key(session, "")
-    chosen = (_r.key >= prefix, _r.key < prefix[:-1] + ";", _r.type.not_in(_TEXTLESS))
+    chosen = (_r.key >= prefix, _r.key < prefix[:-1] + ";", of_type)
     tx.execute(update(receipts).where(*chosen).values(reply=_ERASED), receipts)
 
 

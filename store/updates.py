@@ -5,12 +5,15 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sqlalchemy import delete, exists, func, select, update
+from sqlalchemy import delete, exists, func, or_, select, update
 
 from offturn.jsonio import dumps
 from offturn.store.tables import outbox, updates
 from offturn.store.transaction import Transaction
 from offturn.tenancy import plain
+
+TITLE_STARTS = ('{"type":"title",', '{"type":"title.suggested",')
+"""How the bodies of the updates that hold a title begin. No other update holds a chat's words."""
 
 _u, _o = updates.c, outbox.c
 _LARGEST_STORED_REPLY = 4 * 2**20
@@ -50,6 +53,11 @@ def after(tx: Transaction, session: str, seq: int, *, limit: int) -> list[Update
         else Update(session, seq, json.loads(body)["type"], body)
         for seq, body in tx.execute(query.order_by(_u.seq).limit(limit), updates)
     ]
+
+
+def erase_titles(tx: Transaction, session: str) -> None:
+    is_title = or_(*(_u.body.startswith(start) for start in TITLE_STARTS))
+    tx.execute(update(updates).where(_u.session == session, is_title).values(body=None), updates)
 
 
 def any_before(tx: Transaction, moment: float) -> bool:

@@ -16,7 +16,7 @@ from offturn import tracing
 from offturn.errors import NotFound, OffturnError, Overloaded
 from offturn.jsonio import Json, dumps
 from offturn.settings import SessionSettings
-from offturn.store import jobs, receipts, tenants, updates
+from offturn.store import erasure, jobs, receipts, tenants, updates
 from offturn.store.session import PendingJob, Session, Waiter
 from offturn.store.tenants import Tenant
 from offturn.store.transaction import Transaction
@@ -25,6 +25,7 @@ from offturn.tasks import replies
 from offturn.tasks.intake.relay import RESEND_SECONDS
 from offturn.tasks.providers.base import sendable
 from offturn.tasks.service import Queue, Service, layered
+from offturn.tasks.tenants import tokens
 from offturn.tasks.tenants.namespaces import OtherTenant, plain_reply
 from offturn.tenancy import DEFAULT_TENANT, plain, tenant_of
 from offturn.wire.events import Event, SessionEvent
@@ -52,8 +53,8 @@ class UnitOfWork:
         self.now = service.clock()
         self.counts: Counter[str] = Counter()
         self.outbox_batch: OutboxBatch | None = None
-        self.after_commit: list[Callable[[], None]] = []
-        """What to do once the transaction has committed, before its replies are sent."""
+        self.removes_text = False
+        self.changes_tenants = False
         self.tenant: str | None = None
         """The tenant that the current event or job is for. None is the default tenant."""
         self.tenants: dict[str, Tenant | None] = {}
@@ -154,12 +155,19 @@ class UnitOfWork:
         updates.add(self.tx, update, now=self.now)
         self._updates.append(update)
 
-    def erase_unsent(self, session: Session) -> None:
+    def erase_unsent(self, session: Session, *, starts: tuple[str, ...] = ("",)) -> None:
         """Takes the text out of this transaction's updates for a session that it deletes."""
         self._updates = [
-            Update.erased(session.id, each.seq) if each.session == session.id else each
+            Update.erased(session.id, each.seq)
+            if each.session == session.id and each.body.startswith(starts)
+            else each
             for each in self._updates
         ]
+
+    def erase_titles(self, session: Session) -> None:
+        """Erases the updates that hold a title. In Redis, `messages.erased` does that."""
+        updates.erase_titles(self.tx, session.id)
+        self.erase_unsent(session, starts=updates.TITLE_STARTS)
 
     def start_job(self, session: Session, kind: str, queue: Queue, *, delay: float = 0) -> None:
         """Starts a job. It supersedes a pending one of its kind and inherits that one's waiters."""
@@ -192,8 +200,8 @@ class UnitOfWork:
         """Leaves the event's reply to the pending job. With a deadline, its fallback may answer."""
         pending = session.jobs[kind]
         fields = event.model_dump(include=set(type(event).model_fields) - {"route", "reply_to"})
-        tokens = [event.reply_to] if event.reply_to else []
-        pending.waiters.append(Waiter(event=fields, has_receipt=event.changes, tokens=tokens))
+        reply_to = [event.reply_to] if event.reply_to else []
+        pending.waiters.append(Waiter(event=fields, has_receipt=event.changes, tokens=reply_to))
         if deadline and pending.deadline is None:
             pending.deadline = self.now + self.config.reply_deadline_seconds
             if pending.id not in self._started:
@@ -223,6 +231,13 @@ class UnitOfWork:
         if self._updates or self._late_replies:
             self.outbox_batch = OutboxBatch(uuid.uuid4().hex, self._updates, self._late_replies)
             updates.post(self.tx, self.outbox_batch, due_at=self.service.clock() + RESEND_SECONDS)
+
+    def after_commit(self) -> None:
+        """Does what the replies promise but a transaction cannot do. It precedes them."""
+        if self.changes_tenants:
+            tokens.refresh(self.service)
+        if self.removes_text:
+            erasure.purge_files(self.service.database)
 
     def wake_workers(self) -> None:
         due = Counter(job.queue for job in self._started.values() if job.due_at <= self.now)
@@ -302,8 +317,7 @@ def transact(service: Service, change: Callable[[UnitOfWork], T]) -> T:
     """Commits `change` and sends its effects. If Redis is away, the sweep sends them later."""
     work, result = commit(service, change)
     try:
-        for effect in work.after_commit:
-            effect()
+        work.after_commit()
         service.relay.send(work.outbox_batch, counts=work.counts)
     except RedisError as error:
         log.warning("updates left in the outbox", error=str(error))

@@ -122,8 +122,15 @@ class Deleted(Update):
     """The session was deleted."""
 
 
+class TextErased(Update):
+    """Some of the session's messages were erased. Drop any copy of them that you hold."""
+
+    revision: int
+    """The session's revision afterwards."""
+
+
 class Erased(Update):
-    """Stands where an update was before its session was deleted, so that `seq` has no gap."""
+    """Stands where an update was before a delete or an erasure, so that `seq` has no gap."""
 
 
 UPDATES: dict[str, type[Update]] = {
@@ -136,6 +143,7 @@ UPDATES: dict[str, type[Update]] = {
     "failed": Failed,
     "rejected": Rejected,
     "deleted": Deleted,
+    "messages.erased": TextErased,
     "erased": Erased,
 }
 

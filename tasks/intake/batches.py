@@ -96,8 +96,7 @@ def _send(
         applied[parsed.entry.lane].append(parsed.entry.id)
         if parsed.reply_to and answer is not None:
             addressed.append((parsed.reply_to, answer))
-    for effect in work.after_commit:
-        effect()
+    work.after_commit()
     service.relay.send(work.outbox_batch, replies=addressed, applied=applied, counts=work.counts)
     work.wake_workers()
 

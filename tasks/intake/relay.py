@@ -19,6 +19,7 @@ from offturn.tenancy import plain, tenant_of
 RESEND_SECONDS = 3.0
 _TOMBSTONE_SECONDS = 3600
 _STEP = 500
+_TITLE_STARTS = ", ".join(f"'{start}'" for start in updates.TITLE_STARTS)
 
 # These are scripts that begin by deleting, because a Redis at its `maxmemory` lets such a script
 # write on, whereas it refuses a MULTI. So workers can empty a Redis that gateways have filled.
@@ -36,14 +37,22 @@ end
 
 each(2, function(lane, entry) redis.call('XDEL', lane, entry) end)
 
--- The index maps a session to its stream entries, so that `deleted` can remove them. The tombstone
--- stops a slower worker from publishing the session's text afterwards.
+local function holds_title(stream, entry)
+  local found = redis.call('XRANGE', stream, entry, entry)[1]
+  for _, start in ipairs({{{_TITLE_STARTS}}}) do
+    if found and string.sub(found[2][2], 1, #start) == start then return true end
+  end
+end
+
+-- The index maps a session to its stream entries, so that a delete or an erasure can remove them.
+-- The tombstone stops a slower worker from publishing the session's text afterwards.
 each(9, function(stream, index, channel, tombstone, highest, tag, seq, kind, body)
   local deleted_at = tonumber(redis.call('GET', tombstone) or 0)
-  if kind == 'deleted' then
+  if kind == 'deleted' or kind == 'messages.erased' then
     for _, member in ipairs(redis.call('ZRANGEBYLEX', index, '[' .. tag, '(' .. tag .. '~')) do
       local earlier, entry = string.match(member, ' (%d+) (.+)$')
-      if tonumber(earlier) < tonumber(seq) then
+      local is_earlier = tonumber(earlier) < tonumber(seq)
+      if is_earlier and (kind == 'deleted' or holds_title(stream, entry)) then
         redis.call('XDEL', stream, entry)
         redis.call('ZREM', index, member)
       end

@@ -74,6 +74,8 @@ def chores(service: Service) -> Iterator[None]:
                 yield
     while transact(service, partial(_retire, erasure.lone_requests, before=now - DAY)):
         yield
+    while write(erasure.merge_index):
+        yield
     yield from background.index_idle_sessions(service, seconds=CHORE_SECONDS - 10)
 
 

@@ -9,6 +9,7 @@ from offturn.settings import SessionSettings
 from offturn.store import costs, erasure, messages, refusals, sessions
 from offturn.store.session import Session
 from offturn.tasks import context
+from offturn.tasks.sessions.erasure import erase_quotations
 from offturn.tasks.titles import automatic, naming, suggestions
 from offturn.tasks.unit_of_work import UnitOfWork
 from offturn.titles.text import MAX_TITLE, clean_title
@@ -27,6 +28,7 @@ from offturn.wire.events import (
 DELETED_AT_ONCE = 1000
 """One transaction deletes at most this many sessions, so that it ends in a few seconds."""
 
+_THREAD_ADDRESS = ("platform", "thread_id", "chat_id")
 _IN_FLIGHT_SECONDS = 3600
 _SETTINGS_BYTES = 16 * 1024  # They live in the session's row, which every turn rewrites.
 
@@ -107,8 +109,10 @@ def overridden(
 def _move(work: UnitOfWork, session: Session, owner: str) -> None:
     for each in (*_parts(work, session), session):
         each.owner_is_inferred = False
-        if each.owner != owner and naming.move(work, each, owner):
-            naming.announce(work, each)
+        if each.owner != owner:
+            erase_quotations(work, each)
+            if naming.move(work, each, owner):
+                naming.announce(work, each)
 
 
 def _parts(work: UnitOfWork, session: Session) -> list[Session]:
@@ -144,6 +148,7 @@ def delete(work: UnitOfWork, event: Delete) -> Json:
     # A session whose first event was refused never began, but that event has been kept.
     elif not refusals.drop_text(work.tx, session=session.id):
         raise NotFound("There is no such session.")
+    work.removes_text = True
     return {}
 
 
@@ -154,7 +159,8 @@ def delete_all(work: UnitOfWork, event: DeleteAll) -> Json:
     held = [work.session(id, unreadable_too=True) for id in ids[:DELETED_AT_ONCE]]
     owned = [session for session in held if session.owner == event.owner]
     for session in owned:
-        delete_session(work, session)
+        delete_session(work, session, with_owner=True)
+    work.removes_text = True
     costs.forget_owner(work.tx, event.owner)
     refusals.drop_text(work.tx, owner=event.owner)
     return {"deleted": len(owned), "more": len(ids) > DELETED_AT_ONCE}
@@ -168,16 +174,20 @@ def cancel_jobs(work: UnitOfWork, session: Session) -> None:
         work.end_job(session, kind, gone)
 
 
-def delete_session(work: UnitOfWork, session: Session) -> None:
+def delete_session(work: UnitOfWork, session: Session, *, with_owner: bool = False) -> None:
+    """`with_owner` says that the owner's other sessions go too, with what they quote of it."""
+    if not with_owner:
+        erase_quotations(work, session)
+    work.removes_text = True
     cancel_jobs(work, session)
     late_reply = _late_reply(work, session)
     sessions.erase(work.tx, session)
     refusals.drop_text(work.tx, session=session.id)
     work.erase_unsent(session)
     context.after_delete(work, session)
-    # Renamers need the route to drop what they hold, but not the name in it.
+    # Renamers need the thread's address to drop what they hold, and nothing else of the route.
     if session.route:
-        session.route = {k: v for k, v in session.route.items() if k != "initial_name"}
+        session.route = {k: v for k, v in session.route.items() if k in _THREAD_ADDRESS}
     work.emit(session, "deleted")
     # What it spent still counts towards its root, until the id is used again.
     session.reset("parent", *sessions.SPEND)

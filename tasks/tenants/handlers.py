@@ -1,7 +1,5 @@
 """The events that add, change, list and remove tenants, and the job that deletes one's data."""
 
-from functools import partial
-
 from msgspec.structs import replace
 
 from offturn import sealing
@@ -13,7 +11,6 @@ from offturn.store.tenants import Tenant
 from offturn.tasks.jobs.attempt import Attempt, JobType
 from offturn.tasks.service import Queue
 from offturn.tasks.sessions import lifecycle
-from offturn.tasks.tenants import tokens
 from offturn.tasks.tenants.cache import api_key, check_priced
 from offturn.tasks.unit_of_work import UnitOfWork
 from offturn.tenancy import DEFAULT_TENANT, qualify
@@ -108,7 +105,7 @@ def _check_provider(work: UnitOfWork, tenant: Tenant) -> None:
 def _announce(work: UnitOfWork, tenant: Tenant) -> None:
     """Shows a change to the rest of the batch, and to the API and the proxy before the reply."""
     work.tenants[tenant.name] = tenant
-    work.after_commit.append(partial(tokens.refresh, work.service))
+    work.changes_tenants = True
 
 
 def _remove(attempt: Attempt) -> None:
@@ -134,6 +131,7 @@ def _remove(attempt: Attempt) -> None:
         erasure.drop_tenant(work.tx, name)
         costs.forget_tenant(work.tx, name)
         tenants.remove(work.tx, name)
+        work.removes_text = True
 
     attempt.step(step)
 

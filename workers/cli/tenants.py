@@ -122,9 +122,9 @@ def remove(
 
 
 def _ask(type: str, **fields: Any) -> Json:
-    with offturn.Client(timeout=_TIMEOUT) as client:
-        # These are the operator's events, whatever OFFTURN_TENANT says.
-        return client.ask({"type": type, "tenant": DEFAULT_TENANT, **fields})
+    # These are the operator's events, whatever OFFTURN_TENANT says.
+    with offturn.Client(timeout=_TIMEOUT, tenant=DEFAULT_TENANT) as client:
+        return client.ask({"type": type, **fields})
 
 
 def _issue_token(name: str, **fields: Any) -> None:
