@@ -7,7 +7,7 @@ from functools import partial
 from sqlalchemy import delete, or_, select, text, true, update
 
 from offturn.jsonio import dumps
-from offturn.store import receipts, tables
+from offturn.store import costs, receipts, refusals, tables
 from offturn.store.database import Database
 from offturn.store.session import Session
 from offturn.store.transaction import Transaction, per_statement
@@ -35,6 +35,19 @@ def parts_of(tx: Transaction, session: Session) -> list[str]:
     tx.save(each for each in tx.sessions.values() if each.part_of == session.id)
     parts = _s.part_of == session.id, _s.owner == session.owner, _s.id != session.id
     return list(tx.execute(select(_s.id).where(*parts)).scalars())
+
+
+def empty_session(tx: Transaction, id: str) -> None:
+    """Removes the session's text from every table but its own row."""
+    for table in _OF_SESSIONS:
+        if table not in (tables.updates, tables.refusals, tables.jobs):
+            tx.execute(delete(table).where(table.c.session == id), table)
+    # These rows stay, so that `seq` has no gap and an event that is replayed is not applied.
+    updates = tables.updates
+    tx.execute(update(updates).where(updates.c.session == id).values(body=None), updates)
+    refusals.drop_text(tx, session=id)
+    receipts.erase(tx, id)
+    costs.forget_session(tx, id)
 
 
 def descendants(tx: Transaction, session: Session) -> list[str]:

@@ -181,8 +181,7 @@ def delete_session(work: UnitOfWork, session: Session, *, with_owner: bool = Fal
     work.removes_text = True
     cancel_jobs(work, session)
     late_reply = _late_reply(work, session)
-    sessions.erase(work.tx, session)
-    refusals.drop_text(work.tx, session=session.id)
+    erasure.empty_session(work.tx, session.id)
     work.erase_unsent(session)
     context.after_delete(work, session)
     # Renamers need the thread's address to drop what they hold, and nothing else of the route.
