@@ -47,7 +47,7 @@ def plant(run, tenant):
 def play(run, tenant):
     """Sends every event, first to an empty namespace, and returns the replies without times."""
     reads = [(kind, EXAMPLES[kind]) for kind in FOR_TENANTS if not EVENTS[kind].changes]
-    removals = [(kind, EXAMPLES[kind]) for kind in ("fork", "delete", "delete_all")]
+    removals = [(kind, EXAMPLES[kind]) for kind in ("erase", "fork", "delete", "delete_all")]
     whole = [(kind, fields) for kind, fields in EXAMPLES.items() if kind in FOR_TENANTS]
     assert {kind for kind, _ in whole} == set(FOR_TENANTS)
     replies = []

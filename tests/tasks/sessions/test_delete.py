@@ -6,29 +6,15 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy import select
 
-from offturn.store import tables
+from offturn.store import sessions, tables
 from offturn.tasks.config import DAY
 from offturn.tasks.jobs import sweep
+from offturn.tasks.unit_of_work import transact
 from tests.support.model_server import Answer, ModelServer, titled
 from tests.support.waiting import eventually
 from tests.support.wire import assistant, user
 from tests.tasks.context.chat import OpenAI, exchanges, records
-
-
-def everything_stored(run):
-    with run.service.database.read() as tx:
-        rows = [tx.execute(select(table)).all() for table in tables.metadata.sorted_tables]
-    redis = run.wire.redis
-    read = {
-        b"string": redis.get,
-        b"hash": redis.hgetall,
-        b"stream": redis.xrange,
-        b"list": lambda key: redis.lrange(key, 0, -1),
-        b"zset": lambda key: redis.zrange(key, 0, -1),
-        b"none": lambda _: None,
-    }
-    values = [read[redis.type(key)](key) for key in redis.scan_iter(f"{run.wire.prefix}:*")]
-    return repr([[tuple(row) for table in rows for row in table], values]).lower()
+from tests.tenants.helpers import places_with
 
 
 def tables_of_sessions():
@@ -68,7 +54,7 @@ def test_a_session_that_has_used_every_table_leaves_no_text(manual, database_url
     assert tables_with_rows(run) == {"calls", "refusals", "updates"}
     run.advance(5)
     run.wire.redis.delete(*run.wire.redis.keys(run.service.keys.reply("*")))
-    assert "zanzibar" not in everything_stored(run)
+    assert not places_with(run, "zanzibar")
 
 
 def test_delete_leaves_no_text_and_nothing_undoes_it(manual, database_url, stack):
@@ -86,7 +72,7 @@ def test_delete_leaves_no_text_and_nothing_undoes_it(manual, database_url, stack
     with ThreadPoolExecutor() as pool, model.holding():
         pool.submit(run.run_job, "titles")
         eventually(lambda: model.in_flight)
-        assert "zanzibar" in everything_stored(run)
+        assert places_with(run, "zanzibar")
         wire.ok("s", "delete", id="delete")
     run.run_jobs()
     wire.reply(waiting)
@@ -94,7 +80,7 @@ def test_delete_leaves_no_text_and_nothing_undoes_it(manual, database_url, stack
     assert wire.refused("s", "rewind", id="undo")["code"] == "not_found"
     assert wire.refused("s", "get")["code"] == "not_found"
     run.advance(5)
-    assert "zanzibar" not in everything_stored(run)
+    assert not places_with(run, "zanzibar")
     with run.service.database.read() as tx:
         assert not tx.execute(select(tables.refusals.c.body)).scalar()
     assert [each["session"] for each in wire.stream()] == ["kept", "s"]
@@ -134,3 +120,96 @@ def test_idle_sessions_are_deleted_only_when_retention_is_set(manual, database_u
     retiring.advance(31 * DAY)
     list(sweep.chores(retiring.service))
     assert [each["session"] for each in keeping.wire.ok("", "list")["sessions"]] == ["busy"]
+
+
+@pytest.mark.parametrize("how", ["delete", "delete_all"])
+def test_a_refused_first_event_goes_too(manual, database_url, how):
+    run = manual(database_url)
+    run.wire.send("s", "turn", messages="zanzibar", owner="zanzibar")
+    run.take_in()
+    assert places_with(run, "zanzibar") == ["refusals"]
+    run.wire.ok("s" if how == "delete" else None, how, owner="zanzibar")
+    assert not places_with(run, "zanzibar")
+
+
+@pytest.mark.parametrize(
+    ("history", "late"),
+    [
+        ([user("Hello")], {"messages": [assistant("zanzibar")], "owner": "o"}),
+        ([user("Hello"), OpenAI.call("c")], {"messages": OpenAI.results(c="zanzibar")}),
+        (exchanges(1), {"messages": [assistant("zanzibar")]}),
+        (exchanges(1), {"messages": [assistant("zanzibar")], "owner": "o", "usage": {}}),
+    ],
+)
+def test_a_reply_in_flight_does_not_bring_a_session_back(manual, history, late):
+    run = manual()
+    run.wire.ok("s", "turn", messages=history, owner="o")
+    run.wire.ok(None, "delete_all", owner="o")
+    run.wire.send("s", "turn", **late)
+    assert run.wire.refused("s", "turn", **late)["code"] == "not_found"
+    assert run.wire.refused("s", "get")["code"] == "not_found"
+    assert not places_with(run, "zanzibar")
+
+
+@pytest.mark.parametrize("owner", [None, "o"])
+def test_a_greeting_begins_a_new_chat_under_a_deleted_id(manual, owner):
+    wire = manual().wire
+    wire.ok("s", "turn", messages=exchanges(1), owner=owner)
+    wire.ok("s", "delete")
+    wire.ok("s", "turn", messages=[assistant("How can I help?")], owner=owner)
+
+
+def test_a_race_for_a_title_leaves_no_words_in_the_servers_log(
+    manual, postgres_server, monkeypatch
+):
+    wire, is_claimed = manual(postgres_server.new_database()).wire, sessions.is_claimed
+    wire.ok("first", "turn", messages=[user("Plan Zanzibar")], owner="zanzibar")
+
+    def too_early_to_see_it(*_, **__):
+        monkeypatch.setattr(sessions, "is_claimed", is_claimed)
+        return False
+
+    monkeypatch.setattr(sessions, "is_claimed", too_early_to_see_it)
+    wire.ok("second", "turn", messages=[user("Plan Zanzibar")], owner="zanzibar")
+    log = (postgres_server.folder / "log").read_text().lower()
+    assert "sessions_by_claim" in log
+    assert "zanzibar" not in log
+
+
+def as_proxied(run, id, **fields):
+    """Sets what only the proxy's claim does."""
+
+    def change(work):
+        for name, value in fields.items():
+            setattr(work.session(id), name, value)
+
+    transact(run.service, change)
+
+
+def listed(run):
+    return sorted(each["session"] for each in run.wire.ok(None, "list")["sessions"])
+
+
+def test_what_the_proxy_stores_under_one_name_goes_and_moves_together(manual, database_url):
+    run = manual(database_url)
+    for id, owner in (("chat", "ana"), ("sub-1", "ana"), ("sub-2", "ana"), ("bobs", "bob")):
+        run.wire.ok(id, "turn", messages=[user("Hello")], owner=owner)
+        as_proxied(run, id, part_of="chat")
+    run.wire.ok("fork", "fork", source="chat")
+    run.wire.ok("sub-1", "delete")
+    run.wire.ok("chat", "configure", new_owner="cy")
+    assert run.wire.ok("sub-2", "get")["owner"] == "cy"
+    run.wire.ok("chat", "delete")
+    assert listed(run) == ["bobs", "fork"]
+
+
+def test_a_lone_request_goes_after_a_day_unless_somebody_names_it(manual, database_url):
+    run = manual(database_url)
+    for id in ("lone", "renamed"):
+        run.wire.ok(id, "turn", messages=[user("Hello")])
+        as_proxied(run, id, provisional=True)
+    run.wire.ok("renamed", "rename", title="Keep")
+    for kept in (["lone", "renamed"], ["renamed"]):
+        run.advance(0.6 * DAY)
+        list(sweep.chores(run.service))
+        assert listed(run) == kept
