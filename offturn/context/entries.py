@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 
 from offturn.cached import cached_property
 from offturn.context.compaction.summariser import ref_of
-from offturn.context.steps.echo import puts_ask_in_doubt
 from offturn.context.tokens.sizes import message_tokens
 from offturn.context.views import Recalled, Reduction, View
 from offturn.jsonio import Json
@@ -20,6 +19,7 @@ from offturn.messages import (
     sendable,
 )
 from offturn.messages.formats import FORMATS
+from offturn.messages.kinds import notice_subject, person_steps_in, points_back
 
 SHORT = 200
 """Output with fewer characters than this is never made smaller."""
@@ -125,6 +125,15 @@ class WindowEntry:
         before = view.tokens_before or message_tokens(self.message.without_signed_reasoning)
         return before - self.tokens
 
+    @property
+    def sent_tokens(self) -> int:
+        """Its size in the caller's own history, which lacks what the proxy fetched."""
+        return 0 if self.message.is_hidden and self.results else self.tokens + self.saved_tokens
+
+    @cached_property
+    def notice_subject(self) -> str | None:
+        return notice_subject(self.message) if self.is_system else None
+
     @cached_property
     def user_content(self) -> Message | None:
         """A user message as it is served, without its tool results. Other messages have none."""
@@ -134,7 +143,7 @@ class WindowEntry:
 
     @cached_property
     def puts_ask_in_doubt(self) -> bool:
-        return puts_ask_in_doubt(self.message)
+        return person_steps_in(self.message)
 
     @cached_property
     def is_system(self) -> bool:
@@ -142,10 +151,10 @@ class WindowEntry:
 
     @cached_property
     def long_output(self) -> int:
-        """The characters of the original results that are long enough to shrink."""
+        """The characters of the original results that need a view."""
         if self.is_stub:
             return 4 * sum(each.tokens_before for each in self.view.results.values())
-        return sum(size for result in self.results if (size := len(result.text)) >= SHORT)
+        return sum(len(each.text) for each in self.results if needs_view(each))
 
     @cached_property
     def points_to(self) -> tuple[str, ...]:
@@ -157,6 +166,11 @@ class WindowEntry:
         """The refs of its results that a later pointer may name."""
         views = (self.view.results.get(number) for number in range(len(self.results)))
         return tuple(self.ref(n) for n, each in enumerate(views) if not each or each.shows_all)
+
+
+def needs_view(result: Result) -> bool:
+    """Whether a result is long enough to shrink, or points to one that may be left out."""
+    return len(result.text) >= SHORT or points_back(result)
 
 
 def served(entries: Iterable[WindowEntry]) -> list[Message]:

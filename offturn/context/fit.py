@@ -36,6 +36,7 @@ def _make_room(window: Window, options: FitOptions) -> Fitted:
         follow_provider_summary,
         truncate_oversized,
         clear_stale,
+        clear_to_price_step,
         compact_if_due,
     )
     now = measure(window, options)
@@ -49,14 +50,18 @@ def _make_room(window: Window, options: FitOptions) -> Fitted:
 def use_ready_summary(now: Fitted, options: FitOptions) -> Fitted:
     """Starts using a summary that was written in the background.
 
-    Unless the limit demands it, that waits for the end of a tool loop if it would void the loop's
-    thinking, or if it only replaces a digest and so frees nothing.
+    Below the limit and any price step, that waits for the end of a tool loop if it would void the
+    loop's thinking, or if it only replaces a digest and so frees nothing.
     """
     ready, in_use = options.ready, now.window.compaction
     if ready is None or ready is in_use:
         return now
     waits = now.would_lose_thinking or (now.rendered.in_loop and ready.upto == in_use.upto)
-    is_time = now.is_over or (options.is_serving and not waits)
+    is_time = (
+        now.is_over
+        or options.limits.passes_price_step(now.tokens)
+        or (options.is_serving and not waits)
+    )
     return under(now.window, ready, options) if is_time else now
 
 
@@ -78,6 +83,16 @@ def truncate_oversized(now: Fitted, options: FitOptions) -> Fitted:
     above = max(SMALLEST_CAP, int(budget.OVERSIZED * now.budget.until_limit))
     to = max(SMALLEST_CAP, int(budget.TRUNCATED * now.budget.until_limit))
     return measure(now.window, options, Cap(above=above, to=to, after=options.served_upto))
+
+
+def clear_to_price_step(now: Fitted, options: FitOptions) -> Fitted:
+    """Sets output aside to get under a price step, for a caller whose history we do not compact."""
+    step = options.limits.price_step
+    if not (step and options.limits.leave_to_client and now.tokens > step):
+        return now
+    due = replace(now, budget=replace(now.budget, threshold=now.budget.meter.capacity(step)))
+    after = clear_stale(due, options)
+    return after if after.tokens <= step else now
 
 
 def _with_recall(fitted: Fitted, options: FitOptions, recall: Recall) -> Fitted:

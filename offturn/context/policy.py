@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import floor
 
-from offturn.context.budget import Budget
+from offturn.context.settings import limit_of, threshold_of
 from offturn.context.tokens.sizes import count_messages
 from offturn.context.trim import start_of_last
 from offturn.errors import Invalid
 from offturn.jsonio import Json
 from offturn.messages import parse
+from offturn.messages.kinds import must_stay
+
+_DEFAULT_TRIGGER = 100_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,15 +24,18 @@ class Plan:
 
 @dataclass(frozen=True, kw_only=True)
 class Policy:
-    """Triggers at a share of `context_window` or, without a window, above `trigger_tokens`."""
+    """Triggers as the service does: at a share of `context_window`, or above `trigger_tokens`.
 
-    trigger_tokens: int = 100_000
+    With both, the lower one decides. With neither, it triggers above 100,000 tokens.
+    """
+
+    trigger_tokens: int | None = None
     keep_last: int = 6
     context_window: int | None = None
     threshold_fraction: float = 0.9
 
     def __post_init__(self) -> None:
-        if self.trigger_tokens < 0 or self.keep_last < 0:
+        if (self.trigger_tokens or 0) < 0 or self.keep_last < 0:
             raise Invalid("trigger_tokens and keep_last must not be negative.")
         if self.context_window is not None and self.context_window <= 0:
             raise Invalid("context_window must be greater than 0.")
@@ -40,20 +45,21 @@ class Policy:
     @property
     def threshold(self) -> int:
         """The fewest tokens that trigger."""
-        if self.context_window is None:
-            return self.trigger_tokens + 1
-        return floor(self.context_window * self.threshold_fraction)
+        window, trigger = self.context_window, self.trigger_tokens
+        if window is None:
+            return 1 + (_DEFAULT_TRIGGER if trigger is None else trigger)
+        limit, fraction = limit_of(window), self.threshold_fraction
+        return threshold_of(window=window, limit=limit, fraction=fraction, trigger_tokens=trigger)
 
     def triggers(self, history: int | Sequence[Json]) -> bool:
         """Whether these messages, or this many tokens, call for a summary."""
-        budget = Budget(limit=self.context_window or self.threshold, threshold=self.threshold)
-        return budget.is_due(history if isinstance(history, int) else count_messages(history))
+        return (history if isinstance(history, int) else count_messages(history)) >= self.threshold
 
     def plan(self, messages: Sequence[Json]) -> Plan:
-        """Keeps system messages and the last `keep_last` others, and never splits a call."""
+        """Keeps the instructions and the last `keep_last` others, and never splits a call."""
         parsed = [parse(message) for message in messages]
-        start = start_of_last(parsed, self.keep_last)
+        old = set(range(start_of_last(parsed, self.keep_last))) - must_stay(parsed)
         return Plan(
-            summarise=[each.raw for each in parsed[:start] if not each.is_system],
-            keep=[*(each.raw for each in parsed[:start] if each.is_system), *messages[start:]],
+            summarise=[each.raw for index, each in enumerate(parsed) if index in old],
+            keep=[each.raw for index, each in enumerate(parsed) if index not in old],
         )

@@ -23,13 +23,14 @@ class ContextSettings(BaseModel):
         default=200_000,
         gt=0,
         le=_MOST,
-        description="The chat model's window holds this many tokens.",
+        description="The chat model's window holds this many tokens. Unless this is set, a `model`"
+        " that offturn knows gives it.",
     )
     reserve_tokens: int | None = Field(
         default=None,
         ge=0,
         description="This many tokens are kept free for the answer. The default is 5% of the"
-        " window.",
+        " window, or the request's `max_tokens` where the provider counts that.",
     )
     threshold_fraction: float = Field(
         default=0.9,
@@ -127,29 +128,37 @@ class ContextSettings(BaseModel):
         description="Stale tool output gives way to a note when that lowers the bill. This needs"
         " `retrieval`.",
     )
-    cache_seconds: float = Field(
-        default=300,
+    cache_seconds: float | None = Field(
+        default=None,
         ge=0,
-        description="The provider's prompt cache lasts this long unused. Give 0 if it has none.",
+        description="The provider's prompt cache lasts this long unused. Give 0 if it has none. By"
+        " default the request and the `model` say, and an unknown cache never counts as expired.",
     )
     cache_read_multiplier: float = Field(
-        default=0.1, ge=0, le=1, description="A cached token costs this times the input price."
+        default=0.1,
+        ge=0,
+        le=1,
+        description="A cached token costs this times the input price. Unless this is set, the"
+        " `model` gives it.",
     )
     cache_write_multiplier: float = Field(
         default=1.25,
         ge=1,
         le=10,
-        description="A token that is written to the cache costs this times the input price.",
+        description="A token that is written to the cache costs this times the input price. Unless"
+        " this is set, the `model` gives it.",
     )
     input_price: float | None = Field(
         default=None,
         ge=0,
-        description="The chat model charges this much for a million input tokens.",
+        description="The chat model charges this much for a million input tokens. By default"
+        " the `model` gives it.",
     )
     output_price: float | None = Field(
         default=None,
         ge=0,
-        description="The chat model charges this much for a million output tokens.",
+        description="The chat model charges this much for a million output tokens. By default"
+        " the `model` gives it.",
     )
 
     retrieval: bool | None = Field(
@@ -195,8 +204,7 @@ class ContextSettings(BaseModel):
     @property
     def limit(self) -> int:
         """The most tokens that a context may have."""
-        reserve = self.context_window // 20 if self.reserve_tokens is None else self.reserve_tokens
-        return self.context_window - reserve
+        return limit_of(self.context_window, self.reserve_tokens)
 
     @property
     def threshold(self) -> int:
@@ -207,6 +215,10 @@ class ContextSettings(BaseModel):
             fraction=self.threshold_fraction,
             trigger_tokens=self.trigger_tokens,
         )
+
+
+def limit_of(window: int, reserve_tokens: int | None = None) -> int:
+    return window - (window // 20 if reserve_tokens is None else reserve_tokens)
 
 
 def threshold_of(*, window: int, limit: int, fraction: float, trigger_tokens: int | None) -> int:

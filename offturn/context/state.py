@@ -198,14 +198,6 @@ class State(Struct, omit_defaults=True):
     first_revision: int = 0
     """The session's revision when it began. It is above 0 if the id was deleted before."""
 
-    @property
-    def last_served(self) -> Serving | None:
-        return self.served.context
-
-    @property
-    def servings(self) -> int:
-        return self.served.count
-
     def use_compaction(self, number: int) -> None:
         compactions = self.compactions
         compactions.in_use, compactions.shows_last_user = number, False

@@ -11,6 +11,8 @@ class Tally(NamedTuple):
     """The entries that it has counted."""
     system_tokens: int = 0
     saved_tokens: int = 0
+    hidden_tokens: int = 0
+    """The size of what the proxy fetched for the model, which the caller never sent."""
     characters: int = 0
     """The text that the entries hold in memory."""
     rules: frozenset[str] = frozenset()
@@ -32,10 +34,12 @@ class Tally(NamedTuple):
         refs = [ref for each in new if not is_pinned(each) for ref in each.whole_refs]
         whole = self.whole_refs.union(refs) if refs else self.whole_refs
         system, saved, characters = self.system_tokens, self.saved_tokens, self.characters
+        hidden = self.hidden_tokens
         rules, without_view, summaries, dangling = set(), [], [], []
         for each in new:
             system += each.tokens if each.is_system else 0
             saved += each.saved_tokens
+            hidden += each.tokens + each.saved_tokens - each.sent_tokens
             characters += _characters(each.message.raw)
             characters += sum([len(view.text) for view in each.view.results.values()])
             if each.view.rules is not None:
@@ -50,6 +54,7 @@ class Tally(NamedTuple):
             entries=entries,
             system_tokens=system,
             saved_tokens=saved,
+            hidden_tokens=hidden,
             characters=characters,
             rules=self.rules | rules,
             without_view=(*self.without_view, *without_view),

@@ -1,4 +1,7 @@
-"""Trims a history. Each strategy keeps the order, and keeps or drops a call with its results."""
+"""Trims a history. Each strategy keeps the order, and keeps or drops a call with its results.
+
+Instructions are system messages, pinned messages, and the latest of each skill or rules file.
+"""
 
 from collections.abc import Callable, Sequence
 
@@ -6,18 +9,21 @@ from offturn.context.tokens.sizes import count_messages
 from offturn.errors import Invalid
 from offturn.jsonio import Json
 from offturn.messages import Message, Pairing, parse
+from offturn.messages.kinds import must_stay
 
 
 def keep_last(messages: Sequence[Json], n: int) -> list[Json]:
-    """Returns the system messages and the last `n` others, and more if those need their call."""
+    """Returns the instructions and the last `n` others, and more if those need their call."""
     return keep_first_and_last(messages, first=0, last=n)
 
 
 def keep_first_and_last(messages: Sequence[Json], *, first: int, last: int) -> list[Json]:
-    """Returns the system messages, and the first and last others, rounded up to whole calls."""
+    """Returns the instructions, and the first and last others, rounded up to whole calls."""
     parsed = [parse(message) for message in messages]
-    dropped = range(end_of_first(parsed, first), start_of_last(parsed, last))
-    return [m.raw for index, m in enumerate(parsed) if m.is_system or index not in dropped]
+    dropped = set(range(end_of_first(parsed, first), start_of_last(parsed, last))) - must_stay(
+        parsed
+    )
+    return [message.raw for index, message in enumerate(parsed) if index not in dropped]
 
 
 def keep_within(
@@ -26,13 +32,14 @@ def keep_within(
     *,
     count: Callable[[Sequence[Json]], int] = count_messages,
 ) -> list[Json]:
-    """Drops the oldest messages until the rest are within `max_tokens`, system messages last."""
+    """Drops the oldest messages until the rest are within `max_tokens`, instructions last."""
     _check(max_tokens)
     parsed = [parse(message) for message in messages]
     sizes = [count([message]) for message in messages]
     total, dropped = sum(sizes), set()
     boundaries = set(Pairing(parsed).boundaries())
-    for index in sorted(range(len(parsed)), key=lambda index: parsed[index].is_system):
+    staying = must_stay(parsed)
+    for index in sorted(range(len(parsed)), key=lambda i: (i in staying, parsed[i].is_system)):
         splits = index not in boundaries and not parsed[index].is_system
         if total <= max_tokens and not splits:
             break

@@ -52,6 +52,8 @@ class Compaction:
     """The size of the same messages in their views, which is what undoing it would bring back."""
     alternates: bool = True
     """Whether roles are made to alternate around it, which the first release did not do."""
+    pads_reasoning: bool = False
+    """Whether the provider demands a reasoning field in the replies that we write around it."""
     is_final: bool = False
     """Whether the gateway or its provider asked for it, so that a larger window keeps it."""
 
@@ -68,6 +70,8 @@ class Window:
     """The basis of thinking that was written under this prompt before any context was served."""
     tools: Sequence[Json] | None = None
     """The tool definitions that the session declared, if it did."""
+    accepted_format: str | None = None
+    """In a proxied session, the format in which the provider takes the call ids as they are."""
     compaction: Compaction = field(default_factory=Compaction)
     entries: Sequence[WindowEntry] = ()
     """In order: the system messages and kept messages that the compaction covers, then the rest."""
@@ -102,7 +106,8 @@ class Window:
             kept.add(compaction.last_user)
         split = self._count_upto(upto)
         covered = [each for each in self.entries[:split] if each.position in kept or each.is_system]
-        return replace(self, compaction=compaction, entries=[*covered, *self.entries[split:]])
+        entries = [*without_outdated_notices(covered), *self.entries[split:]]
+        return replace(self, compaction=compaction, entries=entries)
 
     def with_entries(self, changed: Iterable[WindowEntry]) -> "Window":
         """Returns the window with these entries in place of those at their positions."""
@@ -112,13 +117,13 @@ class Window:
         return replace(self, entries=[by_position.get(e.position, e) for e in self.entries])
 
     def raw_tokens(self, estimate: int) -> int:
-        """Returns the size of the whole transcript, given that of this window's context."""
+        """Returns the size of the caller's own history, given that of this window's context."""
         compaction = self.compaction
-        shown = sum(each.tokens for each in self.covered if not each.is_system)
+        added = sum(each.sent_tokens for each in self.covered if not each.is_system)
         if compaction.summary:
-            shown += message_tokens(summary_message(compaction.summary, compaction.header))
-        saved = self.tally.saved_tokens - sum(each.saved_tokens for each in self.covered)
-        return estimate - shown + compaction.raw_tokens + saved
+            added += message_tokens(summary_message(compaction.summary, compaction.header))
+        added += self.tally.hidden_tokens
+        return estimate + self.tally.saved_tokens + compaction.raw_tokens - added
 
     @property
     def shows_last_user(self) -> bool:
@@ -145,3 +150,9 @@ class Window:
 
     def _count_upto(self, position: int) -> int:
         return bisect_right(self.entries, position, key=attrgetter("position"))
+
+
+def without_outdated_notices(entries: Sequence[WindowEntry]) -> list[WindowEntry]:
+    """Keeps only the last of the reminders on each subject, such as the tokens that are left."""
+    last = {each.notice_subject: each for each in entries}
+    return [e for e in entries if e.notice_subject is None or e is last[e.notice_subject]]

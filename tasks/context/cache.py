@@ -15,7 +15,7 @@ from operator import is_not
 from offturn.context.entries import LoadOriginal, WindowEntry
 from offturn.context.snapshot import Changes, Snapshot
 from offturn.context.state import State
-from offturn.context.window import Compaction, Window
+from offturn.context.window import Compaction, Window, without_outdated_notices
 from offturn.jsonio import Json, dumps
 from offturn.messages import parse
 from offturn.store import compactions, messages, prompts, windows
@@ -75,8 +75,10 @@ def refreshed(
         )
         hashes, size = (session.system, session.tools), len(dumps([window.system, window.tools]))
         copy = copy._replace(window=window, prompt_hashes=hashes, prompt_characters=size)
-    if copy.window.system_basis != (basis := system_basis(session)):
-        copy = copy._replace(window=replace(copy.window, system_basis=basis))
+    basis, accepted = system_basis(session), state.format if session.part_of else None
+    if (copy.window.system_basis, copy.window.accepted_format) != (basis, accepted):
+        window = replace(copy.window, system_basis=basis, accepted_format=accepted)
+        copy = copy._replace(window=window)
     if start is None and copy.upto == session.last_position:
         return copy._replace(window=quoting.with_quotations(tx, session, copy.window))
     first, last = copy.upto + 1, session.last_position
@@ -148,7 +150,7 @@ def _rolled_back(
     covered: Sequence[windows.Row] = ()
     if compaction.upto:
         covered = windows.kept(tx, session.id, upto=compaction.upto, positions=compaction.positions)
-    held = [entry_of(row) for row in covered]
+    held = without_outdated_notices([entry_of(row) for row in covered])
     held += [each for each in copy.window.entries if compaction.upto < each.position < start]
     # Starting at the first active message skips every history that was replaced.
     before_active = session.spans[0][0] - 1 if session.spans else session.last_position

@@ -11,7 +11,7 @@ from msgspec import structs
 
 from offturn.context.budget import Limits
 from offturn.context.compaction.boundary import restorable
-from offturn.context.entries import SHORT, WindowEntry
+from offturn.context.entries import WindowEntry, needs_view
 from offturn.context.settings import ContextSettings
 from offturn.context.state import EpochReason, Serving
 from offturn.context.tokens.sizes import content_tokens, message_tokens, tools_tokens
@@ -19,7 +19,7 @@ from offturn.context.views import View
 from offturn.errors import Invalid
 from offturn.jsonio import dumps
 from offturn.messages import Format, Message, new_message, parse, traits
-from offturn.messages.formats.marks import unmarked
+from offturn.messages.formats.marks import lifetime, unmarked
 from offturn.messages.formats.usage import read_usage
 from offturn.messages.hashing import hash_of
 from offturn.settings import SessionSettings
@@ -66,16 +66,16 @@ def after_turn(
     event: Turn,
     stored: Sequence[Stored],
     *,
-    replaced: bool = False,
     system_changed: bool,
 ) -> None:
     """Takes in a turn: its model, the provider's report, its prompts and its messages."""
     context = SessionContext(work, session)
     serving = None if event.context_lost else context.serving(event.context_id)
     take_model(context, event)
+    if event.cache_seconds is None:
+        prompt_parts = [{"content": event.system}, {"content": event.tools}]
+        _lengthen_cache(context, lifetime([*prompt_parts, *(each.message for each in stored)]))
     _take_report(context, event, serving, stored)
-    if replaced:
-        _rewind(context, start=0)
     if system_changed or session.tools != context.state.tools:
         _take_prompts(context, event)
     basis = _basis(context, event, serving, stored[0].position) if stored else ""
@@ -95,8 +95,8 @@ def take_model(context: SessionContext, event: AboutModel) -> None:
     )
     if model == state.model:
         return
-    before, limits, state.model = context.settings, context.limits, model
-    context.settings = context.for_model(context.work.settings(context.session))
+    before, limits = context.settings, context.limits
+    context.use_model(model)
     if context.settings.limit != before.limit:
         _after_new_settings(context, before, limits)
 
@@ -112,17 +112,11 @@ def after_configure(work: UnitOfWork, session: Session, before: SessionSettings)
         jobs.reconcile(context)
 
 
-def after_rewind(
-    work: UnitOfWork, session: Session, start: int, kept: Sequence[Stored] = ()
-) -> None:
+def after_rewind(work: UnitOfWork, session: Session, start: int) -> None:
     """Takes note that the messages from position `start` on were undone."""
     context = SessionContext(work, session)
     _rewind(context, start=start)
     context.save()
-
-
-def after_prompt_dropped(work: UnitOfWork, session: Session, position: int) -> None:
-    after_rewrite(work, session, position, retire_summaries=False)
 
 
 def after_rewrite(
@@ -131,21 +125,17 @@ def after_rewrite(
     """Takes note that the caller replaced or dropped messages from position `start` on.
 
     The caller made that change itself, so the thinking after it counts as valid for as long as
-    the context has the messages as they were sent.
+    the context has the messages as they were sent. Under a compaction it never has.
     """
-    context, basis = SessionContext(work, session), cache.system_basis(session)
-    for row in windows.between(work.tx, session.id, first=start, last=session.last_position):
-        if row.view.basis != basis and parse(row.message).has_signed_reasoning:
-            stub = row.message if row.is_stub else None
-            windows.put_view(
-                work.tx, session.id, row.position, replace(row.view, basis=basis), stub
-            )
+    context = SessionContext(work, session)
     if retire_summaries:
         _rewind(context, start=start)
     else:
         # This may happen on every call, so a summary that is being written is left to finish.
         _invalidate(context, start, EpochReason.REWIND)
         jobs.restart_fit(context)
+    if not context.state.compactions.in_use:
+        _set_basis(context, cache.system_basis(session), first=start, last=session.last_position)
     context.save()
 
 
@@ -218,8 +208,17 @@ def _take_report(
     usage = read_usage(event.usage, answer)
     if usage.total_input or usage.output:
         costs.record_call(context, event, usage, serving, answer)
+    if usage.cache_write_1h and event.cache_seconds is None:
+        _lengthen_cache(context, state.model.facts.long_cache_seconds)
     if serving and (tokens := usage.context_tokens) and not event.shadow:
         state.estimate.note_usage(serving.estimate, tokens, limit=context.limits.limit, now=now)
+
+
+def _lengthen_cache(context: SessionContext, seconds: float | None) -> None:
+    """Takes a lifetime that a gateway's cache marks or usage show, if it is the longest known."""
+    model = context.state.model
+    if seconds and seconds > (model.facts.cache_seconds or 0):
+        context.use_model(model.updated(cache_seconds=seconds))
 
 
 def _take_prompts(context: SessionContext, event: Turn) -> None:
@@ -257,7 +256,7 @@ def _append(
             message = parse(each.message, view.format) if view.format else message
             if message.results or message.calls or traits(message.format).reply_is_several_items:
                 state.format = message.format
-            may_shrink = may_shrink or any(len(result.text) >= SHORT for result in message.results)
+            may_shrink = may_shrink or any(map(needs_view, message.results))
         tokens = each.size // 4 if is_heavy else message_tokens(message)
         state.estimate.total += tokens
         if message.role == "user" and not message.results:
@@ -306,6 +305,15 @@ def _basis(context: SessionContext, event: Turn, serving: Serving | None, first:
     return serving.hash if serving and not overtaken else ""
 
 
+def _set_basis(context: SessionContext, basis: str, *, first: int, last: int) -> None:
+    """Says which context the signed thinking of these messages is valid after."""
+    tx, id = context.work.tx, context.session.id
+    for row in windows.between(tx, id, first=first, last=last):
+        if row.view.basis != basis and parse(row.message).has_signed_reasoning:
+            stub = row.message if row.is_stub else None
+            windows.put_view(tx, id, row.position, replace(row.view, basis=basis), stub)
+
+
 def _after_new_settings(context: SessionContext, before: SessionSettings, limits: Limits) -> None:
     """Forgets what was learnt under the earlier settings, and uses the room of a larger window."""
     state = context.state
@@ -345,8 +353,6 @@ def _rewind(
         if first is not None:
             before = provenance.of_number(work, session, first)["tokens_before"]
             state.retire_compactions(first=first, tokens_before=before, last_left=last_left)
-    if not start:
-        state.estimate.total, state.format = state.estimate.prompt, None
     state.compactions.paused_below = 0
     _invalidate(context, start if state.compactions.in_use == in_use else 0, reason)
     jobs.restart(context)

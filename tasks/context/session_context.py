@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import cast
 
 from offturn.context.budget import Limits
-from offturn.context.chat_model import limits_of, with_facts
+from offturn.context.chat_model import ChatModel, limits_of, with_facts
 from offturn.context.measure import Fitted
 from offturn.context.options import FitOptions
 from offturn.context.shrink import SHRINKERS
@@ -53,6 +53,10 @@ class SessionContext:
 
     def save(self) -> None:
         self.session.context = records.write(self.state, version=upgrades.CONTEXT_VERSION)
+
+    def use_model(self, model: ChatModel) -> None:
+        self.state.model = model
+        self.settings = self.for_model(self.work.settings(self.session))
 
     def for_model(self, settings: SessionSettings) -> SessionSettings:
         """Returns the settings with the chat model's facts in place of the defaults."""

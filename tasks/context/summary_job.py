@@ -18,6 +18,7 @@ from offturn.context.compaction.summary_text import HEADER_TOKENS, Written, read
 from offturn.context.entries import WindowEntry
 from offturn.context.measure import Fitted, measure
 from offturn.context.snapshot import Snapshot
+from offturn.context.steps.markers import Retrieval
 from offturn.errors import OffturnError
 from offturn.jsonio import Json
 from offturn.prompt import Prompt
@@ -51,6 +52,7 @@ class _Order:
     previous: str
     tokens: int
     focus: str | None
+    can_fetch: bool
     reason: str
 
 
@@ -107,7 +109,9 @@ def _run(attempt: Attempt) -> None:
 
     load_original = original_loader(attempt.service.database, attempt.job.session)
     read = [readable(each, load_original) for each in order.entries]
-    summariser = order.plugin or ModelSummary(complete, input_tokens=settings.summary_input_tokens)
+    summariser = order.plugin or ModelSummary(
+        complete, input_tokens=settings.summary_input_tokens, can_fetch=order.can_fetch
+    )
     summary = summariser.summarise(
         [(each.unmarked if order.plugin else each).raw for each in read],
         ids=[each.id for each in order.entries],
@@ -150,6 +154,7 @@ def _order(work: UnitOfWork, session: Session) -> _Order | None:
         is_partial=reached < upto,
         previous=current.written_summary,
         tokens=min(options.settings.summary_tokens, summary_room(now, options, upto)),
+        can_fetch=bool(Retrieval.of(options.settings, now.window.tools).tool),
         focus=waiters[-1].event["focus"] if waiters else None,
         reason=_REQUESTED if waiters else reason,
     )

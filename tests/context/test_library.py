@@ -71,7 +71,7 @@ def test_no_strategy_parts_a_call_from_its_results(shape):
 
 
 def test_a_policy_triggers_at_its_share_of_a_window_or_else_above_its_tokens():
-    windowed, plain = Policy(context_window=1001, trigger_tokens=5), Policy(trigger_tokens=500)
+    windowed, plain = Policy(context_window=1001), Policy(trigger_tokens=500)
     assert [windowed.triggers(n) for n in (899, 900)] == [False, True]
     assert [plain.triggers(n) for n in (500, 501)] == [False, True]
     assert plain.triggers([user("汉" * 1000)])

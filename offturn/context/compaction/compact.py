@@ -1,18 +1,20 @@
 """Compacts a history as deeply as its budget demands, with a digest or a trim."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from offturn.context import budget
 from offturn.context.additions import without_old_additions
 from offturn.context.compaction import boundary
 from offturn.context.compaction.summary_text import Written, summarised
+from offturn.context.entries import WindowEntry
 from offturn.context.measure import Fitted, measure
 from offturn.context.options import FitOptions
 from offturn.context.steps.truncate import SMALLEST_CAP, Cap, level, reducible
 from offturn.context.views import View
 from offturn.context.window import Compaction, Window
 from offturn.errors import CannotFit
+from offturn.messages.formats import placement
 
 
 def follow_provider_summary(now: Fitted, options: FitOptions) -> Fitted:
@@ -25,8 +27,7 @@ def follow_provider_summary(now: Fitted, options: FitOptions) -> Fitted:
     first = next(each for each in window.entries if not each.is_system)
     if signed[-1] is first and not window.compaction.summary:
         return now
-    keep = boundary.pins(window, options.settings)
-    cut = boundary.trimmed(window, options.settings, upto=signed[-1].position, keep=keep)
+    cut = _trimmed(now, options, signed[-1].position)
     # The block stands for those messages, so no summariser is to read them again.
     after = under(window, replace(cut, written_upto=cut.upto, is_final=True), options)
     reason = "The provider's compaction block stands for these messages."
@@ -38,20 +39,24 @@ def compact_if_due(now: Fitted, options: FitOptions) -> Fitted:
     """The step that compacts above the limit, and at the threshold if that frees enough.
 
     The threshold is left to the summary job if there is one, and waits for a tool loop's end if a
-    compaction would void the loop's thinking.
+    compaction would void the loop's thinking. Neither is waited for above a price step.
     """
     settings = options.settings
     if now.is_over:
         limit = min(options.limits.limit, now.budget.meter.tokens(now.budget.limit + 1))
         return _force(now, options, f"{now.tokens:,} tokens passed the limit of {limit:,}.")
     summary_waits = options.ready is not None and options.ready is not now.window.compaction
-    if not now.is_due or options.has_summariser or summary_waits or now.would_lose_thinking:
+    can_wait = options.has_summariser or summary_waits or now.would_lose_thinking
+    is_dear = options.limits.passes_price_step(now.tokens)
+    if not now.is_due or (can_wait and not is_dear):
         return now
     after = _cut_at(cut_position(now, options), now, options)
     after = _with_provenance(now, after, options, threshold_reason(now, options))
     freed = now.rendered.estimate - after.rendered.estimate
     by_size = not settings.trim and settings.keep_last is None
     pays = freed >= now.budget.worthwhile(patient=by_size)
+    if can_wait:
+        pays = pays and not options.limits.passes_price_step(after.tokens)
     return after if pays and _took_something(after, options) else now
 
 
@@ -67,8 +72,7 @@ def compact_now(now: Fitted, options: FitOptions, reason: str) -> Fitted:
 def with_written(now: Fitted, options: FitOptions, written: Written, *, is_final: bool) -> Fitted:
     """Returns the history under a written summary. A digest that goes further keeps that part."""
     window, upto = now.window, max(written.upto, now.window.compaction.upto)
-    keep = boundary.pins(window, options.settings)
-    cut = boundary.trimmed(window, options.settings, upto=upto, keep=keep)
+    cut = _trimmed(now, options, upto)
     tokens, room = summary_room(now, options, upto), now.budget.until_limit
     cut = summarised(window, options, cut, tokens=tokens, room=room, written=written)
     return under(window, replace(cut, is_final=is_final), options)
@@ -142,7 +146,7 @@ def _ever_deeper(now: Fitted, options: FitOptions) -> Iterator[Fitted]:
     end = max([window.compaction.upto, *(each.position for each in window.entries[-1:])])
     yield _cut_at(end, now, options)
     latest = [window.latest_user] if window.latest_user else []
-    cut = boundary.trimmed(window, options.settings, upto=end, keep=latest)
+    cut = _trimmed(now, options, end, keep=latest)
     tokens = int(budget.SUMMARY * room)
     yield under(window, summarised(window, options, cut, tokens=tokens, room=room), options)
     yield under(window, cut, options)
@@ -153,11 +157,29 @@ def _cut_at(upto: int, now: Fitted, options: FitOptions, *, is_final: bool = Fal
     first: list[int] = []
     if settings.trim == "keep_first_and_last":
         first = boundary.opening(window, settings.keep_first, int(budget.WORTHWHILE * room))
-    keep = boundary.pins(window, settings)
-    cut = boundary.trimmed(window, settings, upto=upto, keep=keep, first=first)
+    cut = _trimmed(now, options, upto, first=first)
     if not settings.trim:
         cut = summarised(window, options, cut, tokens=summary_room(now, options, upto), room=room)
     return under(window, replace(cut, is_final=is_final), options)
+
+
+def _trimmed(
+    now: Fitted,
+    options: FitOptions,
+    upto: int,
+    *,
+    keep: Sequence[WindowEntry] | None = None,
+    first: Sequence[int] = (),
+) -> Compaction:
+    """Returns a compaction with no summary. By default it keeps the latest ask."""
+    window, settings = now.window, options.settings
+    keep = boundary.pins(window, settings) if keep is None else keep
+    cut = boundary.trimmed(
+        window, settings, upto=upto, keep=keep, first=first, room=now.budget.until_limit
+    )
+    replies = [each.message for each in window.entries if each.message.role == "assistant"]
+    pads = placement.pads_reasoning(replies) if replies else window.compaction.pads_reasoning
+    return replace(cut, pads_reasoning=pads)
 
 
 def _truncate_largest(now: Fitted, options: FitOptions) -> Fitted:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from offturn.context.entries import WindowEntry
 from offturn.context.window import Window
 from offturn.messages import Format, Message, Pairing, new_message, traits
-from offturn.messages.arrangement import interrupts
+from offturn.messages.arrangement import CallIds, interrupts
 from offturn.messages.formats import placement
 
 BLANK_ASK = "[The user sent an empty message.]"
@@ -21,6 +21,12 @@ _BLANK_ASK = new_message("user", BLANK_ASK)
 class Layout:
     window: Window
     format: Format | None
+
+    def new_call_ids(self) -> CallIds:
+        """Returns what names the calls. It renames none that the caller's provider has accepted."""
+        return CallIds(
+            as_sent=self.format is not None and self.format == self.window.accepted_format
+        )
 
     def hoisted(self, start: int = 0) -> Iterator[tuple[int, Message]]:
         """Yields the system messages that go to the front, from the entry at `start` on."""

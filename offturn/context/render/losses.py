@@ -10,7 +10,7 @@ from offturn.context.views import Reduction
 from offturn.context.window import Window
 from offturn.jsonio import Json
 from offturn.messages import parse
-from offturn.messages.arrangement import Arrangement, CallIds
+from offturn.messages.arrangement import Arrangement
 
 _REASONS = {
     Reduction.SHRUNK: "The result is served in a shorter form.",
@@ -79,7 +79,7 @@ def _shown(window: Window, rendered: Rendered) -> _Shown:
     shown = _Shown({index for index, _ in in_front}, set())
     shown.messages.update(i for i, each in enumerate(window.covered) if each.position in displaced)
     messages, open_calls = [message for _, message in body], window.compaction.open_calls
-    for placed in Arrangement(messages, CallIds(), open_calls=open_calls):
+    for placed in Arrangement(messages, layout.new_call_ids(), open_calls=open_calls):
         if placed.source is not None:
             shown.messages.add(body[placed.source][0])
         shown.results.update((body[at][0], number) for at, number in placed.results)

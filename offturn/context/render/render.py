@@ -38,7 +38,7 @@ def render(window: Window, format: Format | None, earlier: Rendered | None = Non
         start, draft = len(earlier.checkpoint.entries), earlier.checkpoint.draft
         if not Layout(window, format).reaches_back(start, draft.unanswered):
             return _Renderer(window, format, draft.copy()).finish(start)
-    renderer = _Renderer(window, format, Draft())
+    renderer = _Renderer(window, format, Draft(call_ids=Layout(window, format).new_call_ids()))
     renderer.begin()
     return renderer.finish(0)
 
@@ -59,7 +59,7 @@ def _extends(window: Window, format: Format | None, checkpoint: Checkpoint) -> b
         and window.entries[len(checkpoint.entries)].served is not None
         and window.compaction == before.compaction
         and (window.system, window.system_basis) == (before.system, before.system_basis)
-        and window.tools == before.tools
+        and (window.tools, window.accepted_format) == (before.tools, before.accepted_format)
     )
 
 
@@ -92,7 +92,7 @@ class _Renderer:
             for each in self._converted(message, window.entries[index]):
                 self._prepare_for(each, index)
                 self._add(each, index)
-            self._add(_BRIDGES["user"])
+            self._add_bridge("user")
         draft.held = list(self._layout.displaced())
         if summary := window.compaction.summary:
             draft.marks.append({"index": len(draft.messages), "kind": "summary"})
@@ -184,10 +184,10 @@ class _Renderer:
         entry = None if index is None else self._window.entries[index]
         if self._traits.must_start_with_user and not draft.last_role and role != "user":
             if not message.compactions:
-                self._add(_BRIDGES["assistant"])
+                self._add_bridge("assistant")
         elif entry and role == draft.last_role and self._is_seam(entry) and role in _BRIDGES:
             self._release_held()
-            self._add(_BRIDGES[role])
+            self._add_bridge(role)
         if role == "assistant":
             self._release_held()
             is_same_reply = (
@@ -198,6 +198,12 @@ class _Renderer:
             draft.in_loop = draft.thinking_kept = draft.thinking_dropped = False
         if index is not None:
             self._follow(index)
+
+    def _add_bridge(self, role: str) -> None:
+        bridge = _BRIDGES[role]
+        is_padded = self._window.compaction.pads_reasoning and self._traits.reasoning_is_a_field
+        is_reply = bridge.role == "assistant"
+        self._add(placement.with_reasoning_padded(bridge) if is_padded and is_reply else bridge)
 
     def _is_seam(self, entry: WindowEntry) -> bool:
         """Whether the compaction took out what stood between the last message and this one."""

@@ -7,8 +7,6 @@ and reaches back past it only if every word of it is known to agree.
 import re
 
 from offturn.context.tokens.sizes import text_tokens
-from offturn.messages import Message
-from offturn.messages.kinds import asks_person
 from offturn.messages.prose import SENTENCE_END, UNSPACED
 
 UNKNOWN_ASK = "…"
@@ -37,25 +35,6 @@ _AGREEMENT = re.compile(rf"(?<![^\W{UNSPACED}])(?:{_AGREES}){_ENDS_A_WORD}")
 _THANKS = re.compile(
     r"(?:thanks|thank you)(?: so much| very much| a lot)?(?: for [^,.!?]*)?(?:[,.!]+\s*|\Z)"
 )
-
-# Agents report in such words that the person refused a call, or wrote while the agent worked.
-_STEPPED_IN = re.compile(
-    r"user (?:doesn't want|did not allow|denied|rejected|declined|cancell?ed|sent (?:a|the) )"
-    r"|(?:rejected|denied|declined|aborted|cancell?ed|interrupted) by (?:the )?user"
-)
-_NOTICE_CHARACTERS = 200
-
-
-def puts_ask_in_doubt(message: Message) -> bool:
-    """Whether the person has a say here other than in a message of their own.
-
-    They may answer a tool's question, refuse a call, or be quoted in an agent's notice.
-    """
-    if message.role == "assistant":
-        return any(asks_person(call.name) for call in message.calls)
-    texts = [*message.texts, *(result.text for result in message.results)]
-    notices = [text.rpartition("<system-reminder>")[2] for text in texts]
-    return any(_STEPPED_IN.search(text[:_NOTICE_CHARACTERS].lower()) for text in texts + notices)
 
 
 def is_agreement(message: str) -> bool:

@@ -45,7 +45,8 @@ class Load:
 def limit_media(now: Fitted, options: FitOptions) -> Fitted:
     """The step that replaces the oldest media with notes, until the load is well within the limit.
 
-    The newest message with media loses only as much as the limit itself demands.
+    The newest message with media loses only as much as the limit itself demands, and a pinned
+    message loses none.
     """
     window, settings = now.window, options.settings
     load = Load(now.rendered.size, now.rendered.images)
@@ -59,6 +60,7 @@ def limit_media(now: Fitted, options: FitOptions) -> Fitted:
     retrieval, rules = Retrieval.of(settings, window.tools), rules_of(settings, window.tools)
     pairing, _ = pairing_from(window.entries, 0)
     holders = [(i, each) for i, each in enumerate(window.entries) if each.reduced.media]
+    holders = [(i, each) for i, each in holders if not each.message.is_pinned]
     changed = []
     for index, entry in holders:
         goal = limit if index == holders[-1][0] else target
