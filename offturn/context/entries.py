@@ -20,6 +20,7 @@ from offturn.messages import (
 )
 from offturn.messages.formats import FORMATS
 from offturn.messages.kinds import notice_subject, person_steps_in, points_back
+from offturn.messages.speakers import label_of, with_label
 
 SHORT = 200
 """Output with fewer characters than this is never made smaller."""
@@ -44,6 +45,8 @@ class WindowEntry:
     """When the message was sent, in seconds since 1970."""
     is_stub: bool = False
     """Whether the original is left in the store, to save memory."""
+    names_speaker: bool = False
+    """Whether a user message is served under its speaker's label, as in a group chat."""
 
     @property
     def id(self) -> str:
@@ -69,7 +72,8 @@ class WindowEntry:
         is_small = only_shrunk and not (view.media or view.arguments)
         if is_small and not self.is_stub and self.saved_tokens < _STUB_SAVES_TOKENS:
             return None
-        return self.reduced
+        meta = self.message.raw.get("meta")
+        return self.reduced.with_raw({**self.reduced.raw, "meta": meta}) if meta else self.reduced
 
     def with_view(self, view: View, original: Message) -> "WindowEntry":
         """Returns the entry under another view, given the message as it was sent."""
@@ -77,7 +81,7 @@ class WindowEntry:
             return self
         if not view.tokens_before and (view.reduces or view.recalled or view.volatile):
             view = replace(view, tokens_before=message_tokens(original.without_signed_reasoning))
-        whole = WindowEntry(self.position, original, view, self.at)
+        whole = replace(self, message=original, view=view, is_stub=False)
         stub = whole.stub() if self.is_stub else None
         return replace(self, message=stub, view=view) if stub else whole
 
@@ -105,6 +109,8 @@ class WindowEntry:
     def served(self) -> Message | None:
         """The message as a provider gets it, before calls and results are paired."""
         message, view = self.reduced, self.view
+        if self.names_speaker:
+            message = with_label(message, label_of(self.message))
         if view.recalled and view.recalled.text:
             message = _with_quotation(message, view.recalled.text)
         if view.volatile:

@@ -37,6 +37,7 @@ class EpochReason(StrEnum):
     TOOLS = "tools"
     FORMAT = "format"
     SETTINGS = "settings"
+    SPEAKERS = "speakers"
     REPAIR = "repair"
 
 
@@ -191,6 +192,10 @@ class State(Struct, omit_defaults=True):
     """The stored hash of the tools that the estimate includes."""
     cached_prompt: tuple[str, str] | None = ("", "")
     """Hashes of the tools and the system prompt as a provider caches them, or None if unknown."""
+    is_group: bool = False
+    """Whether the session has ever had two speakers. Each user message then names its own."""
+    only_speaker: str = ""
+    """Until then, a hash of the one speaker that has been named."""
     changes: tuple[tuple[int, int], ...] = ()
     """The log by which a worker proves that its cached history is current."""
     needs_fit_job: bool = False

@@ -87,7 +87,7 @@ def refreshed(
             tx, session.id, first=first, last=last, max_bytes=max_bytes, at_least_one=at_least_one
         )
     rows = windows.between(tx, session.id, first=first, last=last)
-    new = [entry_of(row) for row in rows]
+    new = [entry_of(row, state) for row in rows]
     window = copy.window.extended(new, keep_last_user=state.compactions.shows_last_user)
     return copy._replace(window=quoting.with_quotations(tx, session, window), upto=last)
 
@@ -150,7 +150,7 @@ def _rolled_back(
     covered: Sequence[windows.Row] = ()
     if compaction.upto:
         covered = windows.kept(tx, session.id, upto=compaction.upto, positions=compaction.positions)
-    held = without_outdated_notices([entry_of(row) for row in covered])
+    held = without_outdated_notices([entry_of(row, state) for row in covered])
     held += [each for each in copy.window.entries if compaction.upto < each.position < start]
     # Starting at the first active message skips every history that was replaced.
     before_active = session.spans[0][0] - 1 if session.spans else session.last_position
@@ -163,9 +163,9 @@ def _rolled_back(
     )
 
 
-def entry_of(row: windows.Row) -> WindowEntry:
+def entry_of(row: windows.Row, state: State) -> WindowEntry:
     message = parse(row.message, row.view.format)
-    return WindowEntry(row.position, message, row.view, row.at, row.is_stub)
+    return WindowEntry(row.position, message, row.view, row.at, row.is_stub, state.is_group)
 
 
 def _announce(work: UnitOfWork, session: Session, before: WindowEntry, after: WindowEntry) -> None:

@@ -6,6 +6,7 @@ go stale.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 
 from msgspec import structs
 
@@ -19,11 +20,12 @@ from offturn.context.views import View
 from offturn.errors import Invalid
 from offturn.jsonio import dumps
 from offturn.messages import Format, Message, new_message, parse, traits
-from offturn.messages.formats.marks import lifetime, unmarked
+from offturn.messages.formats.marks import unmarked
 from offturn.messages.formats.usage import read_usage
 from offturn.messages.hashing import hash_of
+from offturn.messages.speakers import speaker_of
 from offturn.settings import SessionSettings
-from offturn.store import compactions, prompts, windows
+from offturn.store import compactions, messages, prompts, windows
 from offturn.store.messages import Stored
 from offturn.store.session import Session
 from offturn.tasks.context import cache, costs, jobs, provenance
@@ -39,6 +41,7 @@ from offturn.wire.events import Turn
 from offturn.wire.events.context import AboutModel
 
 _RESTORED_COMPACTIONS = 100
+_SPEAKERS_SOUGHT = 64
 _NO_VIEW = View()
 
 
@@ -72,9 +75,6 @@ def after_turn(
     context = SessionContext(work, session)
     serving = None if event.context_lost else context.serving(event.context_id)
     take_model(context, event)
-    if event.cache_seconds is None:
-        prompt_parts = [{"content": event.system}, {"content": event.tools}]
-        _lengthen_cache(context, lifetime([*prompt_parts, *(each.message for each in stored)]))
     _take_report(context, event, serving, stored)
     if system_changed or session.tools != context.state.tools:
         _take_prompts(context, event)
@@ -153,6 +153,7 @@ def after_erase(work: UnitOfWork, session: Session, positions: Sequence[int]) ->
         bare = View(basis=None if view.basis is None else "", format=view.format)
         windows.put_view(work.tx, session.id, position, bare, None)
     _rewind(context, start=start)
+    context.state.only_speaker = ""
     compactions.remove(work.tx, session.id, start=start)
     work.service.windows.discard(session.id)
     context.save()
@@ -248,9 +249,12 @@ def _append(
     context: SessionContext, stored: Sequence[Stored], *, basis: str, format: Format | None
 ) -> None:
     state, is_heavy = context.state, sum([each.size for each in stored]) > HEAVY_BYTES
+    parsed = [parse(each.message) for each in stored]
+    if not state.is_group and (speakers := set(filter(None, map(speaker_of, parsed)))):
+        _take_speakers(context, speakers, before=stored[0].position)
     entries, may_shrink = [], False
-    for each in stored:
-        message, view = parse(each.message), _NO_VIEW
+    for each, message in zip(stored, parsed, strict=True):
+        view = _NO_VIEW
         if not message.is_plain:
             view = _first_view(context, each, message, basis=basis, format=format)
             message = parse(each.message, view.format) if view.format else message
@@ -261,7 +265,7 @@ def _append(
         state.estimate.total += tokens
         if message.role == "user" and not message.results:
             state.estimate.largest_ask = max(state.estimate.largest_ask, tokens)
-        entries.append(WindowEntry(each.position, message, view, each.at))
+        entries.append(WindowEntry(each.position, message, view, each.at, False, state.is_group))
     state.format = format or state.format
     # Without a log of changes, no worker has a copy of the history yet.
     if entries and state.changes:
@@ -270,6 +274,21 @@ def _append(
         state.needs_fit_job = True
     else:
         jobs.catch_up(context, may_shrink=may_shrink and context.settings.shrink)
+
+
+def _take_speakers(context: SessionContext, speakers: set[str], *, before: int) -> None:
+    """Makes the session a group once a second person speaks, which changes every user message."""
+    state = context.state
+    if not state.only_speaker and before > 1:
+        # The session may be older than this rule.
+        earlier = messages.backwards(context.work.tx, context.session.id, before=before)
+        found = (speaker_of(parse(each.message)) for each in islice(earlier, _SPEAKERS_SOUGHT))
+        speakers = speakers.union(filter(None, found))
+    first, *others = {*map(hash_of, speakers), state.only_speaker} - {""}
+    state.is_group, state.only_speaker = bool(others), "" if others else first
+    if others:
+        _invalidate(context, 0, EpochReason.SPEAKERS)
+        jobs.restart_fit(context)
 
 
 def _first_view(

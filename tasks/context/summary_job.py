@@ -167,7 +167,8 @@ def _source(context: SessionContext, now: Fitted, upto: int) -> tuple[list[Windo
         tx, id, first = context.work.tx, context.session.id, current.written_upto + 1
         last = min(current.upto, first + _PAGE_MESSAGES)
         last = last_within(tx, id, first=first, last=last, max_bytes=_PAGE_BYTES, at_least_one=True)
-        digested = list(map(entry_of, windows.between(tx, id, first=first, last=last)))
+        rows = windows.between(tx, id, first=first, last=last)
+        digested = [entry_of(row, context.state) for row in rows]
         upto = last if last < current.upto else upto
     # A summary needs the ask that its messages served, even where an earlier one has read it.
     asks = [each for each in now.window.entries if now.window.is_pinned(each)]

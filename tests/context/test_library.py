@@ -12,6 +12,7 @@ from offturn.context import (
     keep_last,
     keep_within,
 )
+from offturn.context.settings import ContextSettings
 from offturn.errors import Invalid
 from tests.support.wire import assistant, user
 from tests.tasks.context.chat import Anthropic, OpenAI, exchanges, prose
@@ -107,3 +108,22 @@ def test_concat_labels_every_message_and_gives_its_provenance(shape):
     assert summary.provenance.source_ids == ["7", "msg-1", "msg-2"]
     assert summary.provenance.tokens_before == count_messages(messages)
     assert summary.provenance.tokens_after == count_messages([summary.message])
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"context_window": 200_000, "trigger_tokens": 50_000},
+        {"context_window": 200_000},
+        {"context_window": 1000, "threshold_fraction": 1},
+    ],
+)
+def test_a_policy_triggers_where_the_service_does(settings):
+    assert Policy(**settings).threshold == ContextSettings(**settings).threshold
+
+
+def test_trims_keep_a_pinned_message():
+    pinned = user("Always answer in metric.", meta={"pin": True})
+    history = [*exchanges(2), pinned, *exchanges(3)[1:]]
+    assert keep_last(history, 1) == Policy(keep_last=1).plan(history).keep == [pinned, history[-1]]
+    assert keep_within(history, 2, count=len) == [pinned, history[-1]]

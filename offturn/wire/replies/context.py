@@ -22,8 +22,8 @@ class Context(Reply):
     """The number of its epoch. Within one, each context begins with the one before."""
     epoch_reason: str | None = None
     """Why the epoch began: `first`, `compaction`, `set_aside`, `media`, `truncated`, `restored`,
-    `rewind`, `system`, `tools`, `format`, `settings`, or `repair` when a late message changed how
-    earlier ones are paired."""
+    `rewind`, `system`, `tools`, `format`, `settings`, `speakers` when a second person has spoken,
+    or `repair` when a late message changed how earlier ones are paired."""
     revision: int
     """The session's revision that the context was built from."""
     thinking_dropped: bool = False

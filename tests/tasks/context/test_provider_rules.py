@@ -69,3 +69,32 @@ def test_an_ask_that_conversion_makes_too_large_is_refused_cleanly(chat):
     chat.say(user("Hi"), assistant("Hello"), user([image("openai", png(2500, 1500))]))
     assert chat.context(format="openai")["tokens"] < 3800
     assert chat.refused("context", format="anthropic")["code"] == "cannot_fit"
+
+
+def test_our_own_reply_has_reasoning_where_every_other_one_does(chat):
+    chat = chat(context_window=2000)
+    history = [
+        x | {"reasoning_content": "Hm."} if x["role"] == "assistant" else x for x in exchanges(20)
+    ]
+    chat.say(*history, user("Next?"))
+    chat.configure(keep_last=1)
+    chat.compact()
+    replies = [each for each in chat.ok("context")["messages"] if each["role"] == "assistant"]
+    assert [each["content"] for each in replies] == ["Understood."]
+    assert replies[0]["reasoning_content"]
+
+
+def test_of_the_reminders_that_a_compaction_covers_only_the_last_stays(chat):
+    chat = chat(keep_last=1)
+    for n in range(5):
+        left = {
+            "role": "system",
+            "content": f"<system-reminder>{900 - n} tokens left</system-reminder>",
+        }
+        chat.say(*exchanges(1, n), left)
+    chat.say(*exchanges(1), user("Next?"))
+    chat.compact()
+    served = chat.ok("context")["messages"]
+    assert [each for each in served if each["role"] == "system"] == [left]
+    chat.rig.service.windows.discard(chat.session)
+    assert chat.ok("context")["messages"] == served
