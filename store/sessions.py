@@ -9,18 +9,15 @@ from sqlalchemy import (
     Column,
     ColumnElement,
     bindparam,
-    delete,
     false,
     func,
     or_,
     select,
     true,
     tuple_,
-    update,
 )
 
 from offturn.jsonio import Json
-from offturn.store import costs, receipts, tables
 from offturn.store.session import Session
 from offturn.store.tables import sessions
 from offturn.store.transaction import Transaction
@@ -180,22 +177,3 @@ def owned_by(tx: Transaction, owner: str, *, limit: int) -> list[str]:
     """Returns the ids of an owner's sessions. A deleted session has no owner."""
     query = select(_s.id).where(_s.owner == owner).order_by(_s.updated_at, _s.id).limit(limit)
     return list(tx.execute(query).scalars())
-
-
-def idle_since(tx: Transaction, moment: float, limit: int) -> list[str]:
-    query = select(_s.id).where(_s.live == true(), _s.updated_at < moment).limit(limit)
-    return list(tx.execute(query).scalars())
-
-
-def erase(tx: Transaction, session: Session) -> None:
-    """Removes the session's text from every table but its own row."""
-    for table in (
-        *(tables.messages, tables.views, tables.prompts, tables.compactions, tables.servings),
-        *(tables.failures, tables.prefixes, tables.bookmarks),
-        *(tables.search_passages, tables.search_progress),
-    ):
-        tx.execute(delete(table).where(table.c.session == session.id), table)
-    for table in (tables.updates, tables.refusals):
-        tx.execute(update(table).where(table.c.session == session.id).values(body=None), table)
-    receipts.erase(tx, session.id)
-    costs.forget_session(tx, session.id)

@@ -14,6 +14,7 @@ from offturn.tasks.search import searching
 from offturn.tasks.sessions import (
     appending,
     bookmarks,
+    erasure,
     forks,
     hidden,
     lifecycle,
@@ -33,6 +34,7 @@ HANDLERS: dict[str, Callable[[UnitOfWork, Any], Json | None]] = {
     "configure": lifecycle.configure,
     "rename": lifecycle.rename,
     "fork": forks.fork,
+    "erase": erasure.erase,
     "delete": lifecycle.delete,
     "delete_all": lifecycle.delete_all,
     "suggest_title": suggestions.suggest,

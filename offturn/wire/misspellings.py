@@ -7,7 +7,7 @@ from offturn.errors import Invalid
 from offturn.jsonio import Json
 from offturn.wire.events import EVENTS, Event, SessionEvent
 
-_DESTRUCTIVE = ("rewind", "edit", "sync", "fork", "delete", "delete_all")
+_DESTRUCTIVE = ("erase", "rewind", "edit", "sync", "fork", "delete", "delete_all")
 _FIELDS = {name for model in EVENTS.values() for name in model.model_fields}
 _MISTAKEN_FOR = {
     "rewind": {"turnindex": "turn", "turnnumber": "turn"},

@@ -25,6 +25,7 @@ EXAMPLES: dict[str, Json] = {
     "updates": {**_CHAT, "after_seq": 0},
     "list": {"owner": "user-7", "search": "oslo"},
     "search": {"owner": "user-7", "query": "trip to Oslo"},
+    "erase": {**_CHAT, "message_ids": ["m2"]},
     "fork": {"session": "chat-2", "source": "chat-1", "message_id": "m1"},
     "hidden": _CHAT,
     "note_rename": {**_CHAT, "note": "1180423 9f86d081"},

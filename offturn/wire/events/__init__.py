@@ -15,6 +15,7 @@ from offturn.wire.events.base import (
 from offturn.wire.events.bookmarks import Bookmark, Claim
 from offturn.wire.events.context import Compact, GetContext, GetOriginal, Inspect
 from offturn.wire.events.costs import BillCall, GetCosts
+from offturn.wire.events.erasure import Erase
 from offturn.wire.events.hidden import GetHidden
 from offturn.wire.events.renamers import NoteRename
 from offturn.wire.events.search import SearchMessages
@@ -47,6 +48,7 @@ __all__ = [
     "Delete",
     "DeleteAll",
     "Edit",
+    "Erase",
     "Event",
     "Export",
     "Fork",
@@ -84,7 +86,7 @@ EVENTS: dict[str, type[Event]] = {
         *(Turn, Sync, Edit, Configure, Rename, SuggestTitle, GetContext, Inspect, Compact),
         Rewind,
         *(Claim, Bookmark, GetHidden, NoteRename),
-        *(Fork, DeleteAll),
+        *(Fork, Erase, DeleteAll),
         *(GetCosts, BillCall),
         *(SetTenant, RemoveTenant, ListTenants),
         *(GetOriginal, Get, Export, GetUpdates, Delete, ListSessions, SearchMessages),

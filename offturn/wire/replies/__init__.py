@@ -14,6 +14,7 @@ from offturn.wire.replies.context import (
     Serving,
 )
 from offturn.wire.replies.costs import CostGroup, CostReport
+from offturn.wire.replies.erasure import MessagesErased
 from offturn.wire.replies.hidden import HiddenMessages
 from offturn.wire.replies.search import Hit, SearchResults
 from offturn.wire.replies.sessions import (
@@ -54,6 +55,7 @@ __all__ = [
     "Inspection",
     "Loss",
     "Mark",
+    "MessagesErased",
     "Original",
     "Reply",
     "RootUsage",
@@ -95,6 +97,7 @@ REPLIES: dict[str, type[Reply]] = {
     "export": ExportPage,
     "updates": UpdatePage,
     "fork": Forked,
+    "erase": MessagesErased,
     "delete": Reply,
     "delete_all": Deleted,
     "list": SessionList,
