@@ -23,6 +23,19 @@ _FILE_HEADER = re.compile(
     r"(?:\r?\n--- (?:a/(?P=path)|/dev/null)\t?\r?\n\+\+\+ (?:b/(?P=path)|/dev/null)\t?)?(?=\r?$)",
     re.MULTILINE,
 )
+_MODIFIER = "export|default|pub(?:\\(\\w+\\))?|public|private|protected|static|async|abstract|final"
+_DEFINED = re.compile(
+    rf"^[ \t]*+(?:\d++[\t:→|])?[ \t]*+(?:(?:(?:{_MODIFIER}) )*+"
+    r"(?:def|class|func(?: \([^()\n]*+\))?|function|fn|fun|struct|interface|trait|enum) (\w++)"
+    rf"|(?:(?:{_MODIFIER}) )++(?:[\w<>\[\]]++ )?(\w++)(?:\(| =))",
+    re.MULTILINE,
+)
+
+
+def defined_names(source: str) -> list[str]:
+    """Returns the public classes, functions and methods that source code defines, in order."""
+    names = (keyworded or modified for keyworded, modified in _DEFINED.findall(source))
+    return [name for name in dict.fromkeys(names) if not name.startswith("_")]
 
 
 def unpad_line_numbers(text: str) -> str:

@@ -7,10 +7,12 @@ the default prices, dropping D tokens and rewriting K pays back after 11.5 K/D r
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 
 from offturn.context.measure import Fitted, measure
 from offturn.context.options import FitOptions
 from offturn.context.shrink.lines import counted
+from offturn.context.shrink.source import defined_names
 from offturn.context.steps.markers import Retrieval, arguments_note, first_line, with_note
 from offturn.context.steps.shrink import rules_of
 from offturn.context.steps.staleness import Stale, find_stale
@@ -44,6 +46,9 @@ _HORIZON_STEPS = 40
 _PATIENCE = 3
 """A batch waits until keeping it has cost this many times the rewrite, as later ones are larger."""
 _VERDICT_TOKENS = 36
+_OUTLINED_TOKENS = 2000
+_OUTLINE_TOKENS = 200
+_OUTLINE_RATIO = 40
 
 
 def clear_stale(now: Fitted, options: FitOptions) -> Fitted:
@@ -83,7 +88,7 @@ def set_aside(window: Window, options: FitOptions, *, cached_upto: int) -> Windo
     `cached_upto` is the last position that the provider's cache holds, and 0 if it has expired.
     """
     settings = options.settings
-    batch = _paying_batch(window, find_stale(window, settings), settings, cached_upto)
+    batch = _paying_batch(window, find_stale(window, settings, ahead=_steps_to_wait(window) // 2), settings, cached_upto)
     retrieval, rules = Retrieval.of(settings, window.tools), rules_of(settings, window.tools)
     entries = {
         place.entry.position: place.entry for each in batch for place in (each.call, each.result)
@@ -107,6 +112,20 @@ def set_aside(window: Window, options: FitOptions, *, cached_upto: int) -> Windo
         results[number] = with_note(view, result, note)
         views[entry.position] = replace(views[entry.position], results=results, rules=rules)
     return window.with_entries(entries[at].with_view(views[at], originals[at]) for at in entries)
+
+
+def _steps_to_wait(window: Window) -> int:
+    """Returns how many steps will probably pass before anything can be set aside again.
+
+    A model that thinks between its calls allows that only between turns. Its next turn is taken to
+    be as long as its usual one.
+    """
+    entries = window.tail
+    if not any(each.message.has_signed_reasoning for each in entries):
+        return 0
+    roles = (role for role, _ in groupby(each.message.role for each in entries))
+    asks = sum(bool(each.user_content) and not each.results for each in entries)
+    return sum(role == "assistant" for role in roles) // max(1, asks)
 
 
 def _paying_batch(
@@ -153,6 +172,10 @@ def _described(call: Call, result: Result) -> str:
     words = readable(part for part in result.parts if not isinstance(part, Media))
     facts = [_size(words)] if words else []
     facts += [counted(media.count(kind), kind) for kind in dict.fromkeys(media)]
+    # In a long file the model often needs only a name, which is cheaper to keep than to fetch.
+    if info.only_reads and (size := text_tokens(words)) >= _OUTLINED_TOKENS:
+        names = shorten(" ".join(defined_names(words)), min(_OUTLINE_TOKENS, size // _OUTLINE_RATIO))
+        facts += [f"defining {names}"] if names else []
     is_run = bool(info.command) and not info.only_reads
     if is_run and (command_failed(result) or counts_tests(result.text)):
         facts.append(shorten(verdict(result.text), _VERDICT_TOKENS))

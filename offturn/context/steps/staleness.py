@@ -18,10 +18,10 @@ from offturn.messages import Call, Message, cached_on_message, kinds
 from offturn.messages.outcomes import change_failed, has_failed
 from offturn.messages.tool_calls import CallInfo, describe_call
 
-_FRESH_STEPS = 12
+_FRESH_STEPS = 10
 # A fetch costs a whole request however little it brings back, so small things are kept longer:
 # for as many more steps as it takes to read this many tokens of them.
-_FETCH_TOKENS = 2000
+_FETCH_TOKENS = 1000
 _SUPERSEDED_STEPS = 2
 _WORKING_STEPS = 10
 """The latest read of a file stays until the agent has left that file alone for this long."""
@@ -73,12 +73,15 @@ class _Text(NamedTuple):
         return 2 * self.tokens >= tokens
 
 
-def find_stale(window: Window, settings: ContextSettings) -> list[Stale]:
-    """Returns what is stale and not yet set aside, newest first."""
+def find_stale(window: Window, settings: ContextSettings, *, ahead: int = 0) -> list[Stale]:
+    """Returns what is not yet set aside and is stale `ahead` steps from now, newest first.
+
+    It looks no further ahead than leaves the latest half of the fresh steps alone.
+    """
     entries = window.tail
     start = next((i for i, each in enumerate(entries) if _is_reducible(each.reduced)), len(entries))
     pairing, first = pairing_from(entries, start)
-    later = _Later()
+    later = _Later(age=min(ahead, _FRESH_STEPS // 2))
     found: list[Stale] = []
     for index in reversed(range(start, len(entries))):
         entry = entries[index]
@@ -128,8 +131,8 @@ def _is_reducible(message: Message) -> bool:
 class _Later:
     """What the agent did after the entry that is being judged. Entries come newest first."""
 
-    def __init__(self) -> None:
-        self.age = 0
+    def __init__(self, age: int) -> None:
+        self.age = age
         self._calls: dict[tuple[str, str], _Text] = {}
         """The next answer to each call."""
         self._shown: dict[str, _Text] = {}
