@@ -1,8 +1,9 @@
 """Replaces stale results and arguments with one-line notes, at the moments when that pays.
 
 Every request reads the whole context from the provider's cache, so stale text costs a little at
-each step. Taking it out costs once, as all that follows it is written to the cache again. With
-the default prices, dropping D tokens and rewriting K pays back after 11.5 K/D requests.
+each step. Taking it out costs once, as all that follows it is written to the cache again. Dropping
+D tokens and rewriting K pays back after (write - read) / read × K / D requests, by the model's
+prices: 11.5 K/D where a read costs 0.1 and a write 1.25, and 24 K/D where a read costs 0.05.
 """
 
 from collections.abc import Sequence
@@ -88,7 +89,12 @@ def set_aside(window: Window, options: FitOptions, *, cached_upto: int) -> Windo
     `cached_upto` is the last position that the provider's cache holds, and 0 if it has expired.
     """
     settings = options.settings
-    batch = _paying_batch(window, find_stale(window, settings, ahead=_steps_to_wait(window) // 2), settings, cached_upto)
+    batch = _paying_batch(
+        window,
+        find_stale(window, settings, ahead=_steps_to_wait(window) // 2),
+        settings,
+        cached_upto,
+    )
     retrieval, rules = Retrieval.of(settings, window.tools), rules_of(settings, window.tools)
     entries = {
         place.entry.position: place.entry for each in batch for place in (each.call, each.result)
@@ -174,7 +180,9 @@ def _described(call: Call, result: Result) -> str:
     facts += [counted(media.count(kind), kind) for kind in dict.fromkeys(media)]
     # In a long file the model often needs only a name, which is cheaper to keep than to fetch.
     if info.only_reads and (size := text_tokens(words)) >= _OUTLINED_TOKENS:
-        names = shorten(" ".join(defined_names(words)), min(_OUTLINE_TOKENS, size // _OUTLINE_RATIO))
+        names = shorten(
+            " ".join(defined_names(words)), min(_OUTLINE_TOKENS, size // _OUTLINE_RATIO)
+        )
         facts += [f"defining {names}"] if names else []
     is_run = bool(info.command) and not info.only_reads
     if is_run and (command_failed(result) or counts_tests(result.text)):

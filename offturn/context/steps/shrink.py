@@ -6,6 +6,7 @@ from dataclasses import replace
 from hashlib import blake2b, sha256
 from itertools import chain, islice
 
+from offturn.context.compaction.digest.digest import without_missing_tools
 from offturn.context.entries import SHORT, WindowEntry, pairing_from
 from offturn.context.options import FitOptions
 from offturn.context.shrink import Shrunk, shrink
@@ -14,7 +15,7 @@ from offturn.context.steps.markers import Retrieval, arguments_note, with_note
 from offturn.context.steps.stubs import view_of_stub
 from offturn.context.steps.truncate import Cap, goes_last, truncate_result, without_long_arguments
 from offturn.context.tokens.sizes import parts_tokens, text_tokens, value_tokens
-from offturn.context.views import Reduction, ResultView
+from offturn.context.views import Reduction, ResultView, View
 from offturn.context.window import Window
 from offturn.jsonio import Json
 from offturn.messages import Call, Message, Result, Text, kinds
@@ -38,10 +39,13 @@ Outputs = Iterable[tuple[str, str]]
 
 def rules_of(settings: SessionSettings, tools: Sequence[Json] | None = None) -> str:
     """Returns a fingerprint of everything that views depend on. If it changes, they are remade."""
+    return _fingerprint(settings, Retrieval.of(settings, tools).tool)
+
+
+def _fingerprint(settings: SessionSettings, tool: str | None) -> str:
     # The constants were settings once, and stored fingerprints include them.
     echoes = [settings.echo, 0.3, 500, 200, False]
     rules: tuple[object, ...] = (settings.shrink, settings.exempt_tools, settings.limit, echoes)
-    tool = Retrieval.of(settings, tools).tool
     later = (tool, settings.set_aside, settings.max_bytes, settings.max_images)
     # At their defaults these are left out, so that the first release's views stay valid.
     if later != (FETCH_TOOL, True, None, None):
@@ -74,6 +78,7 @@ def prepare(
     shrink_with: Callable[..., Shrunk | None] = shrink,
 ) -> Window:
     """Returns the window with every view made. Entries that need no change are the same objects."""
+    window = _without_missing_tools(window, options.settings)
     rules, entries = rules_of(options.settings, window.tools), window.entries
     needy = [*unprepared_entries(window, rules), *window.tally.dangling]
     if cap:
@@ -83,6 +88,16 @@ def prepare(
         return window
     start = bisect_left(entries, first, key=lambda each: each.position)
     return replace(window, entries=_Walk(window, options, start, cap, shrink_with).run())
+
+
+def _without_missing_tools(window: Window, settings: SessionSettings) -> Window:
+    if not (summary := window.compaction.summary):
+        return window
+    retrieval = Retrieval.of(settings, window.tools)
+    mended = without_missing_tools(summary, retrieval.tool, retrieval.search_tool)
+    if len(mended) == len(summary):
+        return window
+    return replace(window, compaction=replace(window.compaction, summary=mended))
 
 
 def _ask_in(entry: WindowEntry, settings: SessionSettings) -> str:
@@ -114,6 +129,7 @@ class _Walk:
         self._window, self._settings, self._options = window, settings, options
         self._cap, self._shrink = cap, shrink_with
         self._rules = rules_of(settings, window.tools)
+        self._rules_with_tool = _fingerprint(settings, FETCH_TOOL)
         self._retrieval = Retrieval.of(settings, window.tools)
         self._pairing, self._paired_from = pairing_from(window.entries, start)
         self._seen = list(window.entries[:start])
@@ -131,6 +147,8 @@ class _Walk:
         return self._seen
 
     def _viewed(self, entry: WindowEntry) -> WindowEntry:
+        if self._outlives_fetch_tool(entry.view):
+            entry = replace(entry, view=replace(entry.view, rules=self._rules))
         view = entry.view
         cap = self._cap if self._cap and entry.position > self._cap.after else None
         if cap and entry.tokens <= cap.above:
@@ -155,14 +173,26 @@ class _Walk:
             view = replace(view, rules=self._rules)
         return entry.with_view(view, original)
 
+    def _outlives_fetch_tool(self, view: View) -> bool:
+        """Returns true if only the loss of the tool outdates the view, and it never named that.
+
+        Such a view is kept, since one that is made anew might differ and break the prompt cache.
+        """
+        if (
+            self._retrieval.tool
+            or view.rules != self._rules_with_tool
+            or view.arguments
+            or view.media
+        ):
+            return False
+        return not any(FETCH_TOOL in each.text + each.note for each in view.results.values())
+
     def _missing_notes(self, entry: WindowEntry, is_new: bool) -> dict[int, str]:
         """Returns the note that each result needs because its call has lost some arguments."""
         notes = {}
         for number in range(len(entry.results)):
-            place, view = (
-                (len(self._seen) - self._paired_from, number),
-                entry.view.results.get(number),
-            )
+            place = len(self._seen) - self._paired_from, number
+            view = entry.view.results.get(number)
             called = self._pairing.call_of.get(place)
             if not called or self._pairing.is_exact(place) or (view and view.note and not is_new):
                 continue
@@ -255,7 +285,7 @@ class _Walk:
                     yield ref, other
 
     def _has_call(self, index: int, number: int) -> bool:
-        """Whether a result answers a call. One that does not is never served."""
+        """Returns true if a result answers a call. One that does not is never served."""
         call_id = self._seen[index].results[number].call_id
         for entry in reversed(self._seen[max(0, index - _EARLIER_OUTPUTS) : index]):
             if any(call.id == call_id for call in entry.message.calls):

@@ -43,6 +43,9 @@ def test_no_tool_is_named_that_the_model_lacks(chat):
         talk = chat(context_window=3000, retrieval=retrieval)
         talk.say(*exchanges(40))
         assert ("fetch_original" in talk.summary()) == retrieval
+        talk.configure(retrieval=False)
+        assert "_original" not in talk.summary()
+        assert "search_history" not in talk.summary()
 
 
 def test_a_models_summary_carries_the_words_and_the_ledger(chat_with_model, models):

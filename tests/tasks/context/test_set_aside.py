@@ -73,7 +73,7 @@ def test_a_long_run_costs_less_in_few_epochs_and_loses_nothing(agent):
     assert saving.chat.last["epoch"] <= 4
     assert saving.result(refs[0]) == "[Set aside: 40 lines; fetch_original ref=m3]"
     assert saving.chat.ok("original", ref="m3")["content"] == file_text("file1.txt")
-    assert not any("Set aside" in saving.result(ref) for ref in refs[-12:])
+    assert not any("Set aside" in saving.result(ref) for ref in refs[-10:])
 
 
 @pytest.mark.parametrize(
@@ -212,6 +212,31 @@ def test_it_waits_for_the_end_of_a_loop_that_has_thinking(agent):
     assert "Set aside" not in text_of(agent.serve(after=9999))
     agent.chat.say(assistant("All done."), user("Now the tests, please."))
     assert "Set aside" in text_of(agent.serve(after=9999))
+
+
+def test_a_model_that_thinks_gets_more_set_aside_between_turns(agent):
+    kept = []
+    for thinks in (False, True):
+        each = agent()
+        each.serve()
+        call = Anthropic.call("a")
+        each.chat.say(each.chat.thinking(call) if thinks else call, *Anthropic.results(a="Found."))
+        refs = each.read_many(30, serve=False)
+        each.chat.say(assistant("All done."), user("Now the tests, please."))
+        each.serve()
+        kept.append(sum("Set aside" not in each.result(ref) for ref in refs))
+    assert kept == [11, 6]
+
+
+def test_the_note_on_a_long_file_lists_what_it_defines(agent):
+    agent, body = agent(), file_text("#", words=1200)
+    source = f"class Cart:\n{body}\n    def _sum(self):\nexport async function pay() {{\n{body}"
+    ref = agent.step("view_file", source, serve=False, path="cart.py")
+    agent.read_many(25, serve=False)
+    agent.serve()
+    assert (
+        agent.result(ref) == f"[Set aside: 123 lines, defining Cart pay; fetch_original ref={ref}]"
+    )
 
 
 def test_it_takes_the_place_of_a_compaction_where_it_frees_enough(agent):

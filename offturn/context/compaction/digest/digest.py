@@ -5,6 +5,7 @@ The rest goes to the notes' forms by priority, which age lowers. The digest ends
 found no room, and how to get it.
 """
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -226,6 +227,15 @@ def _footer(unshown: Counter[Kind], notes: Notes, layout: Layout, body: str = "â
     if layout.tokens < _SMALL_DIGEST_TOKENS:
         ways = []
     return f"({'; '.join(filter(None, ('Left out: ' + ', '.join(missing), *ways)))})"
+
+
+def without_missing_tools(digest: str, fetch_tool: str | None, search_tool: str | None) -> str:
+    """Returns a stored digest whose last line names no tool that the model has since lost."""
+    body, opening, footer = digest.rpartition("\n(Left out: ")
+    for way, tool in (("see", fetch_tool), ("search with", search_tool)):
+        if opening and not tool:
+            footer = re.sub(rf"; {way} [^\s;)]+", "", footer)
+    return body + opening + footer
 
 
 def _carried_over(notes: Notes, chosen: dict[int, int], layout: Layout) -> Notes:

@@ -4,16 +4,13 @@ Notes outlive the messages that they were taken from, so one digest folds into t
 reading those messages again.
 """
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from msgspec import Struct, convert, to_builtins
+from msgspec import Struct
 from msgspec.structs import replace
-
-from offturn.jsonio import Json
 
 
 class Kind(StrEnum):
@@ -101,23 +98,3 @@ def forms(priorities: Iterable[float], texts: Iterable[str]) -> list[Form]:
     for priority, text in zip(priorities, texts, strict=True):
         distinct.setdefault(text, priority)
     return [Form(priority, text) for text, priority in distinct.items()]
-
-
-def write_notes(notes: Notes) -> Json:
-    record: Json = to_builtins(notes)
-    return record
-
-
-def read_notes(record: Json | list[Any]) -> Notes:
-    if isinstance(record, list):
-        return Notes([_read_version_1(*each) for each in record])
-    return convert(record, Notes)
-
-
-def _read_version_1(position: int, stored_forms: list[list[Any]]) -> Note:
-    """Version 1 kept each form as a whole line, such as `[m3] user: Hello`, and no kind."""
-    ref = stored_forms[0][1].partition("] ")[0].removeprefix("[")
-    texts = [Form(priority, line.partition("] ")[2]) for priority, line in stored_forms]
-    role = re.match(r"(user|assistant): ", texts[0].text)
-    kind = Kind.LOOKUP if not role else Kind.WORDS if role[1] == "user" else Kind.REPLY
-    return Note(kind=kind, position=position, ref=ref, forms=texts)
