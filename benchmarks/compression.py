@@ -1,7 +1,8 @@
 """Compares offturn's contexts with Headroom's and LangChain's over a corpus.
 
 The corpus is a folder with conversations/*.jsonl, where a row is {"messages": [...]} in OpenAI's
-chat shape, and tool-output/*.txt. offturn runs as a service of its own, with no model.
+chat shape, and tool-output/*.txt. offturn runs as a service of its own, with no model. It is
+measured twice: for a model that has no tool to fetch originals, and with `retrieval`.
 """
 
 import argparse
@@ -55,9 +56,9 @@ def service() -> Iterator[Client]:
             process.wait()
 
 
-def offturn(client: Client, window: int) -> Compressor:
+def offturn(client: Client, window: int, *, retrieval: bool) -> Compressor:
     session, sent, usage = uuid.uuid4().hex, 0, None
-    client.configure(session, {"context_window": window})
+    client.configure(session, {"context_window": window, "retrieval": retrieval})
 
     def compress(history: Messages) -> Messages:
         nonlocal sent, usage
@@ -102,7 +103,11 @@ def main() -> None:
     results: dict[str, Rows] = {}
     with service() as client:
         for mode in arguments.mode or COLUMNS:
-            methods = {"offturn": partial(offturn, client), "Headroom": peers.headroom}
+            methods = {
+                "offturn": partial(offturn, client, retrieval=False),
+                "offturn with retrieval": partial(offturn, client, retrieval=True),
+                "Headroom": peers.headroom,
+            }
             if mode == "budget":  # With room to spare, LangChain changes nothing.
                 methods["LangChain trim"] = peers.langchain_trim
                 methods["LangChain clear"] = peers.langchain_clear

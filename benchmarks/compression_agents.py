@@ -3,6 +3,7 @@
 Each row of the file is {"messages": [...], "at": [...]}: a session in OpenAI's chat shape, and the
 time of each message. No model answers. The recorded reply is taken to need every code-like name
 in it and every line that it edits, and fetches the newest message that holds a missing one.
+The sessions have `retrieval`, as the proxy gives them by default.
 """
 
 import argparse
@@ -58,7 +59,9 @@ class Run:
         self.context: Messages = []
         self.sums, self.now, self.requested_at = Counter(), 0, 0
         if client:
-            client.configure(self.session, {"retrieval": True, "titling": False})
+            client.configure(
+                self.session, {"retrieval": True, "titling": False, "cache_seconds": CACHE_SECONDS}
+            )
 
     def add(self, *messages: dict) -> None:
         self.history += messages

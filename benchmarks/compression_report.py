@@ -10,6 +10,7 @@ COLUMNS = {
 }
 COLOURS = {
     "offturn": "#0b6bcb",
+    "offturn with retrieval": "#6fb1f2",
     "Headroom": "#d9822b",
     "LangChain trim": "#6b7280",
     "LangChain clear": "#b4b9c2",
@@ -30,7 +31,7 @@ def table(mode: str, rows: Rows) -> str:
     lines = [["Data", "Method", *names], ["---", "---", *["---:"] * len(names)]]
     for (data, method), figures in rows.items():
         cells = [method, *(cell(name, figures[name]) for name in names)]
-        lines.append([data, *(f"**{each}**" if method == "offturn" else each for each in cells)])
+        lines.append([data, *(f"**{each}**" if "offturn" in method else each for each in cells)])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
@@ -44,7 +45,7 @@ def put_table(page: Path, mode: str, text: str) -> None:
 def plot(results: dict[str, Rows], path: Path) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(12, 4.2), layout="constrained")
+    figure = Figure(figsize=(12, 5), layout="constrained")
     saved, cost, faulty = figure.subplots(1, 3, width_ratios=(1.3, 1, 1))
     bars(
         saved,

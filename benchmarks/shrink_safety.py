@@ -6,6 +6,7 @@
 `edits` takes rows of `{"messages"}` in OpenAI's chat shape. Where an edit quotes text that an
 earlier result held, the shrunk results must still hold it. `ci` takes rows of `{"log", "signals"}`,
 and each signal must be in the shrunk log. The exit status is 1 if anything was lost.
+Both measure the lossy forms, which a session gets only with `retrieval`.
 """
 
 import argparse

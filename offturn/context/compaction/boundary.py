@@ -82,7 +82,7 @@ def trimmed(
     *,
     upto: int,
     keep: Sequence[WindowEntry],
-    room: int = 0,
+    room: int,
     first: Sequence[int] = (),
 ) -> Compaction:
     """Returns a compaction up to that position, with no summary.
@@ -106,7 +106,7 @@ def trimmed(
         last_user=max([before.last_user, *users]),
         ask=(gist(ask, _ASK_CHARACTERS) or UNKNOWN_ASK) if ask else before.ask,
         open_calls=open_calls[-_OPEN_CALLS:],
-        raw_tokens=before.raw_tokens + sum(each.tokens + each.saved_tokens for each in new),
+        raw_tokens=before.raw_tokens + sum(each.sent_tokens for each in new),
         served_tokens=before.served_tokens + sum(each.tokens for each in new),
     )
 

@@ -82,6 +82,7 @@ def test_a_long_run_costs_less_in_few_epochs_and_loses_nothing(agent):
         ({}, 10, False),
         ({}, 301, True),
         ({"cache_seconds": 3600}, 301, False),
+        ({"cache_seconds": None}, 301, False),
         ({"retrieval": None}, 301, False),
         ({"retrieval": False}, 301, False),
         ({"set_aside": False}, 301, False),
@@ -89,9 +90,9 @@ def test_a_long_run_costs_less_in_few_epochs_and_loses_nothing(agent):
     ],
 )
 def test_an_expired_cache_makes_it_free(agent, settings, idle, is_set_aside):
-    agent = agent(**settings)
+    agent = agent(**{"cache_seconds": 300, **settings})
     agent.serve()
-    agent.read_many(14, serve=False)
+    agent.read_many(11, serve=False)
     agent.serve()
     agent.read_many(6, serve=False)
     agent.serve()
@@ -225,7 +226,7 @@ def test_a_model_that_thinks_gets_more_set_aside_between_turns(agent):
         each.chat.say(assistant("All done."), user("Now the tests, please."))
         each.serve()
         kept.append(sum("Set aside" not in each.result(ref) for ref in refs))
-    assert kept == [11, 6]
+    assert kept == [10, 5]
 
 
 def test_the_note_on_a_long_file_lists_what_it_defines(agent):
