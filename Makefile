@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo install test lint docs bench chaos lock
 
 demo: .venv/.runtime
-	$(BIN)/offturn replay examples/demo.jsonl --window 1800
+	$(BIN)/offturn replay examples/demo.jsonl --window 2700
 
 install: .venv/.runtime
 

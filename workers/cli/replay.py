@@ -22,11 +22,14 @@ def replay(
     window: Annotated[
         int | None, typer.Option(min=1, help="The context window, in tokens.")
     ] = None,
+    model: Annotated[
+        str | None, typer.Option(help="The chat model, in place of the one that each file names.")
+    ] = None,
     retrieval: Annotated[
         bool | None,
         typer.Option(
-            help="Play as if the model had offturn's tools to fetch originals, or as if it had"
-            " none, as behind the proxy. Fetches are not charged for.",
+            help="Play as if the model had offturn's tools to fetch originals, or had none. By"
+            " default it has them in a conversation with tool calls, as behind the proxy.",
             show_default=False,
         ),
     ] = None,
@@ -51,6 +54,8 @@ def replay(
     # This is slow to import, and a bad file should be reported at once.
     from offturn.workers.replay.run import run
 
+    for conversation in reading.conversations:
+        conversation.model = model or conversation.model
     chosen = {"context_window": window, "retrieval": retrieval}
     overrides = {name: value for name, value in chosen.items() if value is not None}
     if not run(reading.conversations, overrides=overrides, as_json=as_json) or reading.problems:

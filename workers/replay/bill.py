@@ -5,62 +5,109 @@ event to its usage. That usage is never sent to the service, where it would pass
 provider's in the deployment's own costs.
 """
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
+from offturn.client.tools import retrieval_tools
 from offturn.context.costs import LastCall, ModelCall, Served, Totals, account_for
-from offturn.context.settings import ContextSettings
-from offturn.context.tokens.sizes import content_tokens, count_messages
+from offturn.context.tokens.sizes import content_tokens, count_messages, text_tokens, tools_tokens
+from offturn.jsonio import dumps
+from offturn.messages import Message
 from offturn.messages.formats.usage import Usage
 from offturn.models import ModelFacts
 from offturn.wire.replies import Context, Inspection
+
+# A name or an id that a model cannot guess: it has a digit, an underscore or an inner capital.
+_IDENTIFIER = re.compile(r"\b(?=\w{6})[^\W\d]\w*?(?:[\d_]|[a-z][A-Z])\w*")
+_FETCH_CALL_TOKENS = 50
 
 
 @dataclass(frozen=True)
 class _Call:
     context_id: str
     at: float
-    usage: Usage
-    broke_cache: bool
+    rounds: list[Usage]
+    added_tokens: int
 
 
 class Bill:
-    def __init__(self, settings: ContextSettings) -> None:
+    def __init__(self, facts: ModelFacts, *, can_fetch: bool) -> None:
         self.totals = Totals()
+        self.fetches = 0
+        self.too_long = 0
+        """How many calls the provider would have refused, had they held the whole history."""
         self.uncounted: list[_Call] = []
         """The calls for which we do not yet know the size of the whole history."""
-        self._settings = settings
-        self._last_sent: tuple[Context, float] | None = None
+        self._facts, self._can_fetch = facts, can_fetch
+        # A request that gets our tools has some already, so only their own size is added.
+        tools = retrieval_tools("openai")
+        self._tools_tokens = tools_tokens(tools) if can_fetch else 0
+        self._results: dict[str, str] = {}
+        """For each identifier, the latest tool result that holds it."""
+        self._fetched: list[str] = []
+        """The results that the model has fetched in this epoch, which its requests still hold."""
+        self._last_sent: tuple[Context, float, int] | None = None
         self._last_counted: LastCall | None = None
-        named = ("cache_seconds", "cache_read_multiplier", "cache_write_multiplier")
-        self._facts = ModelFacts().overridden(**{name: getattr(settings, name) for name in named})
 
-    def add_call(self, context: Context, at: float) -> None:
-        """Notes that the model was sent this context."""
-        cached, broke_cache, lifetime = 0, False, self._settings.cache_seconds
-        if self._last_sent and lifetime and at - self._last_sent[1] <= lifetime:
-            before = self._last_sent[0]
-            broke_cache = before.epoch != context.epoch
-            cached = _shared_start(before, context) if broke_cache else before.tokens
-            cached = min(cached, context.tokens)
-        rest = context.tokens - cached
-        usage = Usage(cache_read=cached, cache_write=rest) if lifetime else Usage(input=rest)
-        self.uncounted.append(_Call(context.context_id, at, usage, broke_cache))
-        self._last_sent = context, at
+    def add_call(self, context: Context, at: float, messages: Sequence[Message]) -> None:
+        """Notes that the model was sent this context, and the reply and results that followed."""
+        cached = self._cached(context, at)
+        added = self._tools_tokens + sum(map(text_tokens, self._fetched))
+        size, reply = context.tokens + added, [m for m in messages if m.role == "assistant"]
+        rounds = [self._usage(min(cached, size), size, output=0)]
+        if originals := self._lacking(context, reply):
+            self.fetches += 1
+            self._fetched += originals
+            rounds[0] = self._usage(min(cached, size), size, output=_FETCH_CALL_TOKENS)
+            rounds.append(self._usage(size, size + sum(map(text_tokens, originals)), output=0))
+        self.uncounted.append(_Call(context.context_id, at, rounds, added))
+        self._last_sent = context, at, rounds[-1].total_input
+        for result in (each for message in messages for each in message.results):
+            self._results |= dict.fromkeys(_IDENTIFIER.findall(result.text), result.text)
 
     def count(self, inspection: Inspection) -> None:
         """Adds the uncounted calls to the totals. The inspection must still list their contexts."""
         servings = {each.context_id: each for each in inspection.served}
         for call in self.uncounted:
             serving = servings[call.context_id]
-            left_out = max(0, min(serving.raw_tokens, self._settings.limit) - serving.tokens)
+            self.too_long += serving.raw_tokens > (self._facts.context_window or serving.raw_tokens)
             served = Served(
-                call.context_id, serving.epoch, call.at, serving.tokens, left_out, False
+                context_id=call.context_id,
+                epoch=serving.epoch,
+                at=call.at,
+                tokens=serving.tokens,
+                left_out=serving.raw_tokens - serving.tokens,
+                caller_began_epoch=False,
             )
-            model_call = ModelCall("", [call.usage], served)
+            model_call = ModelCall("", call.rounds, served, call.added_tokens)
             totals, self._last_counted = account_for(model_call, self._facts, self._last_counted)
             self.totals = self.totals.plus(totals)
         self.uncounted.clear()
+
+    def _cached(self, context: Context, at: float) -> int:
+        """Returns how much of the request the provider would have in its cache."""
+        if self._last_sent is None:
+            return 0
+        (before, before_at, size), lifetime = self._last_sent, self._facts.cache_seconds
+        if before.epoch != context.epoch:
+            self._fetched, size = [], self._tools_tokens + _shared_start(before, context)
+        return size if lifetime is None or at - before_at <= lifetime else 0
+
+    def _lacking(self, context: Context, reply: Sequence[Message]) -> list[str]:
+        """Returns the earlier results from which the reply's calls take what the context lacks."""
+        arguments = dumps([call.arguments for message in reply for call in message.calls])
+        used = [name for name in _IDENTIFIER.findall(arguments) if name in self._results]
+        if not (self._can_fetch and used):
+            return []
+        seen = dumps([context.messages, self._fetched])
+        return list(dict.fromkeys(self._results[name] for name in used if name not in seen))
+
+    def _usage(self, cached: int, size: int, *, output: int) -> Usage:
+        if self._facts.cache_seconds == 0:
+            return Usage(input=size, output=output)
+        return Usage(cache_read=cached, cache_write=size - cached, output=output)
 
 
 def _shared_start(before: Context, after: Context) -> int:

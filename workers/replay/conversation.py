@@ -15,6 +15,10 @@ class Conversation:
     system: str | list[Json] | None = None
     model: str | None = None
     """The model that wrote the last reply, where the file says."""
+    cache_seconds: float | None = None
+    """The lifetime of the cache that the client asked for, where the file says."""
+    client_compacts: bool = False
+    """Whether the program that wrote the file compacts its history by itself."""
 
     def add(self, message: Json, at: float | None) -> None:
         self.messages.append(message)

@@ -11,11 +11,11 @@ from itertools import accumulate, groupby, pairwise
 from offturn import AsyncClient
 from offturn.backoff import Backoff
 from offturn.context.costs import Totals
-from offturn.context.settings import ContextSettings
 from offturn.errors import CannotFit, Invalid, NotFound, TooLarge
 from offturn.jsonio import Json
 from offturn.messages import parse
 from offturn.messages.pairing import same_reply
+from offturn.models import ModelFacts, facts_of
 from offturn.wire.replies import Context, CostReport, SessionPage
 from offturn.workers.replay.bill import Bill
 from offturn.workers.replay.conversation import Conversation
@@ -32,13 +32,19 @@ class Outcome:
 
     name: str
     session: str
-    settings: ContextSettings = field(default_factory=ContextSettings)
+    model: str | None = None
+    facts: ModelFacts = field(default_factory=ModelFacts)
+    """The window, prices and cache that the estimate assumes."""
+    can_fetch: bool = False
     title: str | None = None
     title_source: str | None = None
     tokens_before: int | None = None
     tokens_after: int | None = None
     estimate: Totals = field(default_factory=Totals)
     """What the calls of the chat model would have cost."""
+    fetches: int = 0
+    too_long: int = 0
+    """How many calls the provider would have refused without offturn."""
     costs: CostReport | None = None
     """The service's own report, which has the calls that it made for titles and summaries."""
     updates: list[Json] = field(default_factory=list)
@@ -65,7 +71,10 @@ async def play_all(
     settings: Json,
     done: Callable[[Outcome], None],
 ) -> list[Outcome]:
-    """Plays each conversation in a new session that has these settings."""
+    """Plays each conversation in a new session with these settings, as the proxy would.
+
+    The proxy gives its tools to a request that has tools, which a file shows by holding calls.
+    """
     run = uuid.uuid4().hex[:8]
     outcomes = [
         Outcome(each.name, f"replay-{run}-{number}-{re.sub(r'[^A-Za-z0-9]+', '-', each.name[:60])}")
@@ -75,9 +84,10 @@ async def play_all(
 
     async def play_waiting() -> None:
         for conversation, outcome in waiting:
-            applied = (await client.configure(outcome.session, settings)).settings
-            names = applied.keys() & ContextSettings.model_fields.keys()
-            outcome.settings = ContextSettings(**{name: applied[name] for name in names})
+            has_tools = any(parse(message).calls for message in conversation.messages)
+            outcome.can_fetch = bool(settings.get("retrieval", has_tools))
+            outcome.model, outcome.facts = conversation.model, _facts(conversation, settings)
+            await client.configure(outcome.session, settings | {"retrieval": outcome.can_fetch})
             try:
                 await _play(client, conversation, outcome)
             except (Invalid, TooLarge, NotFound) as error:
@@ -95,15 +105,21 @@ async def play_all(
 
 async def _play(client: AsyncClient, conversation: Conversation, outcome: Outcome) -> None:
     session, messages, system = outcome.session, conversation.messages, conversation.system
-    bill, times = Bill(outcome.settings), _filled_in(conversation.times)
+    bill, times = Bill(outcome.facts, can_fetch=outcome.can_fetch), _filled_in(conversation.times)
+    about_model: Json = {
+        "model": conversation.model,
+        "cache_seconds": conversation.cache_seconds,
+        "client_compacts": conversation.client_compacts or None,
+    }
     context, at = None, time.time()
     for start, end in pairwise([0, *_reply_starts(messages), len(messages)]):
         if context:  # These messages begin with the model's reply to it.
-            bill.add_call(context, at)
+            bill.add_call(context, at, list(map(parse, messages[start:end])))
         if len(bill.uncounted) == _CALLS_BETWEEN_INSPECTIONS:
             bill.count(await client.inspect(session))
         for at, indexes in groupby(range(start, end), times.__getitem__):
-            await client.publish(session, [messages[i] for i in indexes], system=system, at=at)
+            sent = [messages[i] for i in indexes]
+            await client.publish(session, sent, system=system, at=at, **about_model)
             system = None
         context = await _context(client, outcome, at)
     state, waited = await _wait_for_jobs(client, session)
@@ -117,8 +133,17 @@ async def _play(client: AsyncClient, conversation: Conversation, outcome: Outcom
         last = inspection.served[-1]
         outcome.tokens_before, outcome.tokens_after = last.raw_tokens, last.tokens
     if not outcome.errors:  # The bill for a part of a conversation would mislead.
-        outcome.estimate = bill.totals
+        outcome.estimate, outcome.fetches = bill.totals, bill.fetches
+        outcome.too_long = bill.too_long
     outcome.costs = await client.costs(session)
+
+
+def _facts(conversation: Conversation, settings: Json) -> ModelFacts:
+    """Returns the facts about the conversation's model, under the settings that override them."""
+    chosen = {name: value for name, value in settings.items() if name in vars(ModelFacts())}
+    return facts_of(conversation.model, cache_seconds=conversation.cache_seconds).overridden(
+        **chosen
+    )
 
 
 def _filled_in(times: Sequence[float | None]) -> list[float]:

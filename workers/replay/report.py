@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import reduce
 
-from offturn.context.costs import Totals
+from offturn.context.costs import MILLION, Totals
 from offturn.workers.cli.output import counted, note, say, say_table
 from offturn.workers.replay.conversation import Conversation
 from offturn.workers.replay.player import Outcome
@@ -34,17 +34,30 @@ def show_outcomes(outcomes: Sequence[Outcome]) -> None:
 
 
 def show_bill(conversations: Sequence[Conversation], outcomes: Sequence[Outcome]) -> None:
-    rows = [(each.name, each.estimate) for each in outcomes if each.estimate.calls]
-    if not rows:
-        return
+    """Prints the bills of the conversations that would have fitted, and names the others."""
+    fitting = [each for each in outcomes if each.estimate.calls and not each.too_long]
+    rows = [(each.name, each.estimate) for each in fitting]
     if len(rows) > 1:
         rows.append(("In all", reduce(Totals.plus, (totals for _, totals in rows))))
-    say("\nEstimated bill for input, in tokens at the full price:\n")
-    say_table(
-        _BILL_HEADINGS,
-        ((name, t.calls, t.billed_without, t.billed_with, _share_saved(t)) for name, t in rows),
-    )
-    say("\n" + textwrap.fill(" ".join(_assumptions(conversations, outcomes)), _TEXT_WIDTH))
+    if rows:
+        say("\nEstimated bill for input, in tokens at the full price:\n")
+        say_table(
+            _BILL_HEADINGS,
+            ((name, t.calls, t.billed_without, t.billed_with, _share_saved(t)) for name, t in rows),
+        )
+        if (total := rows[-1][1]).priced_calls:
+            amount, word = abs(total.saving) / MILLION, "less" if total.saving >= 0 else "more"
+            say(f"\nAt the models' prices, that is ${amount:,.{4 if amount < 0.1 else 2}f} {word}.")
+        say("\n" + textwrap.fill(" ".join(_assumptions(conversations, fitting)), _TEXT_WIDTH))
+    if too_long := [each for each in outcomes if each.too_long]:
+        say("\nWithout offturn these outgrow the window, so there is no bill to compare with:\n")
+        say_table(
+            ("Conversation", "Model\ncalls", "Refused as too\nlong without", "Refused\nwith"),
+            (
+                (each.name, each.estimate.calls - each.fetches, each.too_long, 0)
+                for each in too_long
+            ),
+        )
 
 
 def _share_saved(totals: Totals) -> str:
@@ -53,27 +66,26 @@ def _share_saved(totals: Totals) -> str:
 
 
 def _assumptions(conversations: Sequence[Conversation], outcomes: Sequence[Outcome]) -> list[str]:
-    settings = outcomes[0].settings
-    cache = (
-        f"Both sides have a prompt cache that lasts {settings.cache_seconds:,.0f} s, where a read"
-        f" costs {settings.cache_read_multiplier:g} and a write"
-        f" {settings.cache_write_multiplier:g} times the price."
-    )
-    sentences = [
-        "Without offturn, each call sends the whole history.",
-        cache if settings.cache_seconds else "Neither side has a prompt cache.",
-    ]
-    if too_long := sum((each.tokens_before or 0) > settings.limit for each in outcomes):
+    sentences = ["Without offturn, each call sends the whole history. Both sides have a cache."]
+    if unpriced := [each for each in outcomes if each.facts.input_price is None]:
+        facts = unpriced[0].facts
         sentences.append(
-            f"{counted(too_long, 'conversation')} outgrew the window and could not really have been"
-            f" sent whole; that side pays for only {settings.limit:,} tokens and keeps its cache,"
-            " which understates the saving."
+            f"For {counted(len(unpriced), 'conversation')} no model's prices are known (try"
+            f" --model), so a cached token costs {facts.cache_read_multiplier:g} and a newly cached"
+            f" one {facts.cache_write_multiplier:g}."
         )
-    if settings.cache_seconds and not all(any(each.times) for each in conversations):
+    if not all(any(each.times) for each in conversations):
         sentences.append("Where a file has no times, the cache never expires.")
+    if fetching := sum(each.can_fetch for each in outcomes):
+        fetches = counted(sum(each.fetches for each in outcomes), "fetch", "fetches")
+        sentences.append(
+            f"In {counted(fetching, 'conversation')} the model has offturn's tools, as behind the"
+            f" proxy. The bill includes them and {fetches}: one for each step that uses a name"
+            " which the context lacks."
+        )
+    else:
+        sentences.append("The model has no tool to fetch originals, so no output is set aside.")
     sentences.append("Output, and tools and prompts that the file lacks, are not counted.")
-    if settings.retrieval is not False:
-        sentences.append("Nor is the model's fetching of originals, which would lower the saving.")
     reports = [each.costs for each in outcomes if each.costs]
     if calls := sum(each.own_calls for each in reports):
         read = sum(each.own_input_tokens for each in reports)
@@ -82,8 +94,6 @@ def _assumptions(conversations: Sequence[Conversation], outcomes: Sequence[Outco
             f"On top, offturn made {counted(calls, 'call')} for titles and summaries, which read"
             f" {counted(read, 'token')} and wrote {written:,}."
         )
-    if settings.retrieval is None:
-        sentences.append("Try --retrieval, which also sets old tool output aside.")
     return sentences
 
 

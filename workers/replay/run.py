@@ -20,7 +20,7 @@ from offturn.workers.logs import configure_logging
 from offturn.workers.replay import report
 from offturn.workers.replay.conversation import Conversation
 from offturn.workers.replay.player import Outcome, play_all
-from offturn.workers.settings import Settings, load
+from offturn.workers.settings import Settings, load, session_defaults
 
 _ANSWER_SECONDS = 10
 _WITHOUT_MODEL = {
@@ -33,6 +33,7 @@ def run(conversations: Sequence[Conversation], *, overrides: Json, as_json: bool
     """Plays the conversations and prints the report. Returns whether all could be played."""
     configure_logging(level="error")
     settings = load(Settings)
+    overrides = session_defaults().model_dump(mode="json", exclude_unset=True) | overrides
     with _service(settings) as url:
         _introduce(url, settings, len(conversations))
         outcomes = asyncio.run(_play(url, settings.prefix, conversations, overrides, as_json))

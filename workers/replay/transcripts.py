@@ -62,7 +62,10 @@ def _read_records(records: list[Record], name: str, reading: Reading) -> None:
     objects = [line.value for line in lines if isinstance(line.value, dict)]
     for reader in _LOG_READERS:
         if any(map(reader.recognises, objects)):
+            known = len(reading.conversations)
             reader.read(lines, name, reading)
+            for conversation in reading.conversations[known:]:
+                conversation.client_compacts = True
             return
     if records and all(plain.is_message(record.value) for record in records):
         reading.conversations.append(plain.read_lines(records, name))

@@ -17,7 +17,7 @@ from tests.support.validator import check_accepted
 from tests.support.wire import assistant, user
 
 DEMO = Path(__file__).parents[3] / "examples/demo.jsonl"
-DEMO_WINDOW = 1800
+DEMO_WINDOW = 2700
 SAMPLES = Path(__file__).parent / "samples"
 
 
@@ -116,7 +116,12 @@ def test_the_bill_follows_the_cache_which_recorded_times_let_expire(
     path = tmp_path / "chats.json"
     pauses = {"warm": 60, "cold": 600}
     chats = [
-        {"id": name, "messages": messages, "at": [1e9, 1e9, 1e9 + pause, 1e9 + pause]}
+        {
+            "id": name,
+            "model": "claude-sonnet-4-5",
+            "messages": messages,
+            "at": [1e9, 1e9, 1e9 + pause, 1e9 + pause],
+        }
         for name, pause in pauses.items()
     ]
     path.write_text(json.dumps(chats))
@@ -128,7 +133,7 @@ def test_the_bill_follows_the_cache_which_recorded_times_let_expire(
         assert with_us == pytest.approx(size * price, rel=0.02)
 
 
-def test_retrieval_sets_old_output_aside_and_says_that_fetches_are_free(
+def test_retrieval_sets_old_output_aside_by_default_and_fetches_are_charged(
     offturn, running, use, tmp_path
 ):
     service = running(real_redis=True)
@@ -138,13 +143,18 @@ def test_retrieval_sets_old_output_aside_and_says_that_fetches_are_free(
         call = {"type": "function_call", "call_id": f"c{number}", "name": "read"}
         output = {"type": "function_call_output", "call_id": f"c{number}"}
         messages.append(call | {"arguments": json.dumps({"path": f"{number}.txt"})})
-        messages.append(output | {"output": " ".join(f"{number}x{n}" for n in range(400))})
-    path = tmp_path / "agent.json"
-    path.write_text(json.dumps({"messages": messages, "at": [1e9 + 600 * n for n in range(61)]}))
+        messages.append(output | {"output": " ".join(f"part{number}x{n}" for n in range(400))})
+    path, times = tmp_path / "agent.json", [1e9 + 600 * n for n in range(61)]
+    path.write_text(json.dumps({"model": "claude-sonnet-4-5", "messages": messages, "at": times}))
     assert bill(offturn("replay", path, "--no-retrieval"), "agent")[3] == 0
-    ran = offturn("replay", path, "--retrieval")
-    assert bill(ran, "agent")[3] > 10
-    assert "fetching of originals" in " ".join(ran.out.split())
+    calls, _, with_us, saved = bill(offturn("replay", path), "agent")
+    assert (calls, saved > 10) == (30, True)
+
+    messages[-2]["arguments"] = json.dumps({"path": "part0x7.txt"})
+    path.write_text(json.dumps({"model": "claude-sonnet-4-5", "messages": messages, "at": times}))
+    ran = offturn("replay", path)
+    assert (bill(ran, "agent")[0], bill(ran, "agent")[2] > with_us) == (31, True)
+    assert "includes them and 1 fetch" in " ".join(ran.out.split())
 
     session = offturn("sessions", "--json").json["sessions"][0]["session"]
     shown = offturn("context", session).out
@@ -152,13 +162,13 @@ def test_retrieval_sets_old_output_aside_and_says_that_fetches_are_free(
     assert '  [calls read] {"path": "0.txt"}\n' in offturn("show", session).out
 
 
-def test_a_compaction_that_breaks_the_cache_shows_as_a_loss(offturn, running, use):
+def test_a_chat_that_outgrows_the_window_is_shown_as_saved_from_refusal(offturn, running, use):
     service = running(real_redis=True)
     use(service.url, service.prefix)
-    _, without, with_us, saved = bill(
-        offturn("replay", DEMO, "--window", DEMO_WINDOW), "database-move"
-    )
-    assert (with_us > without, saved < 0) == (True, True)
+    printed = offturn("replay", DEMO, "--window", DEMO_WINDOW).out
+    billed, _, outgrown = printed.partition("Estimated bill")[2].partition("outgrow the window")
+    assert "database-move" not in billed
+    assert re.search(r"database-move +20 +[1-9] +0", outgrown)
 
 
 def test_it_says_when_no_worker_answers(offturn, redis_server, use, chat, monkeypatch):

@@ -13,6 +13,7 @@ from typing import Annotated
 from pydantic import Field, StringConstraints
 
 from offturn.jsonio import Json
+from offturn.messages.formats.common import mapping
 from offturn.workers.replay.conversation import Conversation, Reading
 from offturn.workers.replay.files import Record
 from offturn.workers.replay.readers.common import (
@@ -46,6 +47,7 @@ class _Message(Fields):
     id: str = ""
     model: str = ""
     content: str | list[Json]
+    usage: Json = Field(default_factory=dict)
 
 
 class _MessageLine(Fields):
@@ -62,6 +64,8 @@ class _Node:
     content: str | Sequence[Json] = ()
     reply_id: str = ""
     model: str = ""
+    asks_for_hour: bool = False
+    """Whether the reply's request wrote to the cache that lasts an hour."""
 
     @property
     def blocks(self) -> Sequence[Json]:
@@ -90,6 +94,7 @@ def read(records: Sequence[Record], name: str, reading: Reading) -> None:
             conversation.add({"role": nodes[0].role, "content": content}, nodes[-1].at)
             conversation.model = nodes[0].model or conversation.model
             played += len(nodes)
+        conversation.cache_seconds = 3600 if any(node.asks_for_hour for node in path) else None
         reading.skipped[OTHER_BRANCHES] += len(said) - played
         reading.keep(conversation)
 
@@ -131,6 +136,8 @@ def _node(node: _Node, line: _Line, record: Record, reading: Reading) -> _Node:
             return node
         node.role, node.content, node.reply_id = line.type, message.content, message.id
         node.model = message.model
+        writes = mapping(message.usage.get("cache_creation"))
+        node.asks_for_hour = bool(writes.get("ephemeral_1h_input_tokens"))
     elif line.attachment.get("type") == "queued_command":  # It was typed while the model worked.
         node.role, node.content = "user", line.attachment.get("prompt") or ""
     elif "message" in record.value and line.type not in ("system", "progress"):
