@@ -3,26 +3,60 @@
 import json
 from dataclasses import dataclass, field
 
+_FINISH_REASONS = {
+    "end_turn": "stop",
+    "max_tokens": "length",
+    "refusal": "content_filter",
+    "tool_use": "tool_calls",
+}
+_ERROR_TYPES = {401: "authentication_error", 429: "rate_limit_error", 529: "overloaded_error"}
+
 
 @dataclass(frozen=True)
 class Reply:
     text: str = ""
     calls: list = field(default_factory=list)
     """Each is a tool's name and its arguments."""
+    tool_use: dict | None = None
+    """A call whose id matters, as `{"id", "name", "input"}`."""
     thinking: str | None = None
     status: int = 200
     """With an error status, `text` is the error's message."""
+    error_code: str | None = None
     headers: dict = field(default_factory=dict)
     cut_off: bool = False
     """The reply reaches the token limit."""
+    stop_reason: str | None = None
+    """Any other reason to stop, in Anthropic's words for all the APIs."""
+    input_tokens: int | None = None
+    """By default, a quarter of the request's bytes."""
+    output_tokens: int = 7
     fails_midway: bool = False
     """An error event with `text` as its message takes the place of the stream's second half."""
     breaks_midway: bool = False
     gzip: bool = False
+    raw: bytes | None = None
+    """A body to send as it is."""
+    trickle: bool = False
+    """Sends spaces for ever in place of a body."""
+
+    @property
+    def stop(self):
+        usual = "tool_use" if self.calls or self.tool_use else "end_turn"
+        return self.stop_reason or ("max_tokens" if self.cut_off else usual)
+
+    def made(self, prefix):
+        """Returns the id, the name and the arguments of each call."""
+        named = [tuple(map(self.tool_use.get, ("id", "name", "input")))] if self.tool_use else []
+        return named + [(f"{prefix}_{at}", *call) for at, call in enumerate(self.calls)]
 
 
-def error_body(message):
-    return {"type": "error", "error": {"type": "invalid_request_error", "message": message}}
+def error_body(message, status=400, code=None):
+    kind = "api_error" if status >= 500 else "invalid_request_error"
+    error = {"type": _ERROR_TYPES.get(status, kind), "message": message}
+    if code:
+        error |= {"code": code, "details": {"error_code": code}}
+    return {"type": "error", "error": error}
 
 
 def _halves(text):
@@ -36,11 +70,11 @@ def messages_answer(reply, number, model, tokens, signature):
         blocks.append({"type": "thinking", "thinking": reply.thinking, "signature": signature})
     if reply.text:
         blocks.append({"type": "text", "text": reply.text})
-    for at, (name, arguments) in enumerate(reply.calls):
-        call = {"type": "tool_use", "id": f"toolu_{number}_{at}", "name": name}
+    for id, name, arguments in reply.made(f"toolu_{number}"):
+        call = {"type": "tool_use", "id": id, "name": name}
         blocks.append(call | {"input": arguments, "caller": {"type": "direct"}})
-    stop = "max_tokens" if reply.cut_off else "tool_use" if reply.calls else "end_turn"
-    usage = {"input_tokens": tokens, "cache_read_input_tokens": 0, "output_tokens": 7}
+    written = {"output_tokens": reply.output_tokens}
+    usage = {"input_tokens": tokens, "cache_read_input_tokens": 0, **written}
     body = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": model}
     start = body | {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": 1}}
     events = [{"type": "message_start", "message": start}, {"type": "ping"}]
@@ -60,9 +94,9 @@ def messages_answer(reply, number, model, tokens, signature):
             *({"type": "content_block_delta", "index": index, "delta": each} for each in deltas),
             {"type": "content_block_stop", "index": index},
         ]
-    ending = {"stop_reason": stop, "stop_sequence": None}
+    ending = {"stop_reason": reply.stop, "stop_sequence": None}
     events += [
-        {"type": "message_delta", "delta": ending, "usage": {"output_tokens": 7}},
+        {"type": "message_delta", "delta": ending, "usage": written},
         {"type": "message_stop"},
     ]
     return body | ending | {"content": blocks, "usage": usage}, events
@@ -71,17 +105,24 @@ def messages_answer(reply, number, model, tokens, signature):
 def chat_answer(reply, number, model, tokens, *, with_usage):
     message = {"role": "assistant", "content": reply.text or None, "refusal": None}
     deltas = [{"role": "assistant", "content": "", "refusal": None}]
+    if reply.thinking:
+        message["reasoning_content"] = reply.thinking
+        deltas.append({"reasoning_content": reply.thinking})
     deltas += [{"content": each} for each in _halves(reply.text) if each]
-    for at, (name, arguments) in enumerate(reply.calls):
-        call, text = {"id": f"call_{number}_{at}", "type": "function"}, json.dumps(arguments)
+    for at, (id, name, arguments) in enumerate(reply.made(f"call_{number}")):
+        call, text = {"id": id, "type": "function"}, json.dumps(arguments)
         message.setdefault("tool_calls", []).append(
             call | {"function": {"name": name, "arguments": text}}
         )
         pieces = [call | {"function": {"name": name, "arguments": ""}}]
         pieces += [{"function": {"arguments": each}} for each in _halves(text)]
         deltas += [{"tool_calls": [{"index": at, **each}]} for each in pieces]
-    finish = "length" if reply.cut_off else "tool_calls" if reply.calls else "stop"
-    usage = {"prompt_tokens": tokens, "completion_tokens": 7, "total_tokens": tokens + 7}
+    finish, written = _FINISH_REASONS.get(reply.stop, reply.stop), reply.output_tokens
+    usage = {
+        "prompt_tokens": tokens,
+        "completion_tokens": written,
+        "total_tokens": tokens + written,
+    }
     head = {"id": f"chatcmpl-{number}", "created": 1, "model": model}
     chunk = head | {"object": "chat.completion.chunk"}
     choices = [{"index": 0, "delta": each, "finish_reason": None} for each in deltas]
@@ -94,7 +135,7 @@ def chat_answer(reply, number, model, tokens, *, with_usage):
     return body, [*events, "[DONE]"]
 
 
-def responses_answer(reply, number, model, tokens):
+def responses_answer(reply, number, model, tokens, tools=()):
     items = []
     if reply.thinking:
         sealed = {"summary": [], "encrypted_content": f"sealed{number}"}
@@ -103,16 +144,17 @@ def responses_answer(reply, number, model, tokens):
         part = {"type": "output_text", "text": reply.text, "annotations": [], "logprobs": []}
         message = {"id": f"msg_{number}", "type": "message", "role": "assistant"}
         items.append(message | {"status": "completed", "content": [part]})
-    for at, (name, arguments) in enumerate(reply.calls):
+    for at, (id, name, arguments) in enumerate(reply.made(f"call_{number}")):
         call = {"id": f"fc_{number}_{at}", "type": "function_call", "status": "completed"}
-        call |= {"call_id": f"call_{number}_{at}", "name": name}
+        call |= {"call_id": id, "name": name}
         items.append(call | {"arguments": json.dumps(arguments)})
     head = {"id": f"resp_{number}", "object": "response", "created_at": 1, "model": model}
-    head |= {"parallel_tool_calls": True, "tool_choice": "auto", "tools": [], "error": None}
-    usage = {"input_tokens": tokens, "output_tokens": 7, "total_tokens": tokens + 7}
+    head |= {"parallel_tool_calls": True, "tool_choice": "auto", "tools": [*tools], "error": None}
+    written = reply.output_tokens
+    usage = {"input_tokens": tokens, "output_tokens": written, "total_tokens": tokens + written}
     usage["input_tokens_details"] = {"cached_tokens": 0, "cache_write_tokens": 0}
     usage["output_tokens_details"] = {"reasoning_tokens": 0}
-    status = "incomplete" if reply.cut_off else "completed"
+    status = "incomplete" if reply.stop == "max_tokens" else "completed"
     body = head | {"status": status, "output": items, "usage": usage}
     begun = head | {"status": "in_progress", "output": []}
     events = [{"type": "response.created", "response": begun}]
