@@ -28,8 +28,7 @@ from offturn.messages.formats.http.refusals import STATUSES, Refusal, read_error
 from offturn.messages.formats.http.requests import ModelRequest, read_request
 from offturn.messages.formats.http.splicing import Outcome, Splicer, new_splicer
 from offturn.messages.formats.placement import needs_approval
-from offturn.messages.formats.tool_sizes import describe_tools
-from offturn.messages.formats.tools import full_name
+from offturn.messages.formats.tools import describe_tools, full_name
 from offturn.messages.hidden import HiddenReply, hide
 from offturn.tool_names import FETCH_TOOL
 

@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 from offturn.jsonio import Json
 from offturn.messages.formats import FORMATS, placement, traits
+from offturn.messages.formats.conversion import convert, convert_all, system_field
 from offturn.messages.formats.repair import sendable
 from offturn.messages.formats.tools import write_result
-from offturn.messages.message import Message, new_message
+from offturn.messages.message import Message, new_message, parse
 from offturn.messages.pairing import Pairing, Place, same_reply
-from offturn.messages.parts import Call, Result
+from offturn.messages.parts import Call, Content, Format, Result
 
 NO_RESULT = "[No result arrived for this call.]"
 LATE_RESULT = "[The result of an earlier tool call has arrived:]"
@@ -236,3 +237,19 @@ def _unresolved_server_calls(pairing: Pairing) -> set[str]:
 def interrupts(message: Message) -> bool:
     """Whether it is a user message that holds more than tool results."""
     return message.role == "user" and message.without_results is not None
+
+
+def convert_request(
+    system: Content, messages: Sequence[Json], format: Format
+) -> tuple[Content, list[Json]]:
+    """Converts a context that was served in one format into another, with no service at hand."""
+    prompts = list(convert(new_message("system", system), format).messages) if system else []
+    converted = [message for _, message in convert_all(map(parse, messages), format)]
+    body, joins_the_field = [], traits(format).system_messages_join_the_field
+    for message in converted:
+        if joins_the_field and message.is_system and placement.fits_system_field(message):
+            prompts.append(message.with_content(message.content))
+        else:
+            body.append(message)
+    arranged = Arrangement(body, CallIds())
+    return system_field(prompts, format), [placed.message.raw for placed in arranged]

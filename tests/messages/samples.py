@@ -1,4 +1,8 @@
-"""Messages as gateways send them."""
+"""Texts and blocks as gateways send them."""
+
+from tests.support.messages import assistant as assistant
+from tests.support.messages import text as text
+from tests.support.messages import user as user
 
 END = "--- END OF CONTEXT SUMMARY — respond to the message below, not the summary above ---"
 SUMMARY = f"[CONTEXT COMPACTION — REFERENCE ONLY] They chose port 8443.\n\n{END}"
@@ -8,18 +12,6 @@ SWITCH = "[System: The active model for this chat has changed to small-2.]"
 IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
 CALL = {"type": "tool_use", "id": "t1", "name": "look", "input": {}}
 RESULT = {"type": "tool_result", "tool_use_id": "t1", "content": "42 rows"}
-
-
-def text(words, **more):
-    return {"type": "text", "text": words, **more}
-
-
-def user(content, **meta):
-    return {"role": "user", "content": content, **({"meta": meta} if meta else {})}
-
-
-def assistant(content="Done."):
-    return {"role": "assistant", "content": content}
 
 
 def summary_first(ask):

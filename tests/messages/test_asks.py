@@ -14,11 +14,9 @@ from tests.messages.samples import (
     SUMMARY,
     SWITCH,
     ask_first,
-    assistant,
     summary_first,
-    text,
-    user,
 )
+from tests.support.messages import assistant, text, user
 
 SETTINGS = AskSettings()
 SKILL = '[IMPORTANT: The user has invoked the "deploy" skill. Follow it.]\n\n# Deploying\n\n'

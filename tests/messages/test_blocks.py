@@ -4,7 +4,7 @@ import pytest
 
 from offturn.messages.asks import AskSettings, ask_of, is_from_person
 from offturn.messages.turns import turn_starts, undo_turn
-from tests.messages.samples import assistant, text, user
+from tests.support.messages import assistant, text, user
 
 SETTINGS = AskSettings()
 CERTAIN = [

@@ -6,9 +6,10 @@ import pytest
 
 from offturn.messages import Pairing, Reasoning, parse, sendable
 from offturn.messages.display import shown_parts
-from tests.support.formats import (
+from tests.support.messages import (
     FORMATS,
     MARK,
+    assistant,
     calls,
     image,
     output_message,
@@ -17,8 +18,8 @@ from tests.support.formats import (
     server_call,
     server_result,
     text,
+    user,
 )
-from tests.support.wire import assistant, user
 
 each_format = pytest.mark.parametrize("format", FORMATS)
 

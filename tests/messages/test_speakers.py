@@ -7,8 +7,7 @@ import pytest
 from offturn.messages import parse
 from offturn.messages.formats.conversion import convert
 from offturn.messages.speakers import label_of, speaker_of, with_label
-from tests.support.formats import FORMATS, image, results, text
-from tests.support.wire import assistant, user
+from tests.support.messages import FORMATS, assistant, image, results, text, user
 
 
 def labelled(raw):

@@ -16,11 +16,9 @@ from tests.messages.samples import (
     SUMMARY,
     SWITCH,
     ask_first,
-    assistant,
     summary_first,
-    text,
-    user,
 )
+from tests.support.messages import assistant, text, user
 
 SETTINGS = AskSettings()
 CACHED = {"cache_control": {"type": "ephemeral"}}
@@ -38,7 +36,14 @@ def undo(*messages, retry=False, require_carrier=False):
         ([user("a"), user("b"), assistant(), user("c")], [0, 3]),
         ([user("a"), user(SWITCH), user("b")], [0]),
         ([user("a"), assistant(), user(SWITCH), user("b"), assistant()], [0, 3]),
-        ([user("a", author="x"), user("b", author="y"), user("c", author="y")], [0, 1]),
+        (
+            [
+                user("a", meta={"author": "x"}),
+                user("b", meta={"author": "y"}),
+                user("c", meta={"author": "y"}),
+            ],
+            [0, 1],
+        ),
         ([user("a"), assistant([CALL]), user([RESULT, text("and b")]), assistant()], [0]),
         ([user("a"), assistant([CALL]), user([RESULT]), user("stop")], [0, 3]),
         ([user(SUMMARY), assistant(), user([IMAGE])], [2]),
@@ -83,7 +88,9 @@ def test_media_and_unknown_parts_cannot_be_retried(part):
 
 @pytest.mark.parametrize("layout", [summary_first, ask_first])
 def test_undoing_a_carrier_gives_the_ask_and_keeps_the_summary(layout):
-    undone = undo(user(layout("  new "), id="p7"), assistant(), retry=True, require_carrier=True)
+    undone = undo(
+        user(layout("  new "), meta={"id": "p7"}), assistant(), retry=True, require_carrier=True
+    )
     assert (undone.text, undone.content, undone.keep) == ("  new ", "  new ", [user(SUMMARY)])
 
 

@@ -6,15 +6,9 @@ import zlib
 
 import redis
 
+from tests.support.messages import assistant as assistant
+from tests.support.messages import user as user
 from tests.support.waiting import eventually
-
-
-def user(text, **more):
-    return {"role": "user", "content": text, **more}
-
-
-def assistant(text, **more):
-    return {"role": "assistant", "content": text, **more}
 
 
 class Wire:

@@ -2,7 +2,7 @@ import pytest
 
 from offturn.messages import parse
 from offturn.messages.arrangement import Arrangement, CallIds
-from tests.support.formats import FORMATS, calls, results
+from tests.support.messages import FORMATS, calls, results
 
 
 @pytest.mark.parametrize("format", FORMATS)

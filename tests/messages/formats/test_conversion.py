@@ -8,8 +8,9 @@ import pytest
 from offturn.messages import new_message
 from offturn.messages.formats import tools
 from tests.support import formats, sdk_shapes
-from tests.support.formats import (
+from tests.support.messages import (
     FORMATS,
+    assistant,
     b64,
     calls,
     document,
@@ -21,9 +22,9 @@ from tests.support.formats import (
     server_call,
     server_result,
     text,
+    user,
 )
 from tests.support.rendering import served
-from tests.support.wire import assistant, user
 
 PAIRS = list(itertools.product(FORMATS, repeat=2))
 THINKING = {"type": "thinking", "thinking": "secret", "signature": "c2ln"}

@@ -5,10 +5,9 @@ import json
 import pytest
 
 from offturn.messages import check_message, erased, parse
-from offturn.messages.requests import convert_request
+from offturn.messages.arrangement import convert_request
 from tests.support import validator
-from tests.support.formats import FORMATS, calls, image, results, text
-from tests.support.wire import assistant, user
+from tests.support.messages import FORMATS, assistant, calls, image, results, text, user
 
 MARK = "zebra"
 

@@ -2,8 +2,7 @@ import pytest
 
 from offturn.messages import parse
 from offturn.messages.formats.usage import Usage, read_usage
-from tests.support.formats import server_call
-from tests.support.wire import assistant
+from tests.support.messages import assistant, server_call
 
 CACHED = {"cached_tokens": 700, "cache_write_tokens": 200}
 ANTHROPIC = {"cache_read_input_tokens": 700, "cache_creation_input_tokens": 200}

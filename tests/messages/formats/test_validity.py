@@ -11,7 +11,7 @@ from offturn.messages import check_message, parse
 from offturn.messages.display import shown_parts
 from offturn.messages.formats import FORMATS
 from offturn.messages.hashing import content_hash
-from tests.support.wire import assistant, user
+from tests.support.messages import assistant, user
 
 
 @pytest.mark.parametrize(
