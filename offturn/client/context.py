@@ -4,8 +4,8 @@ from typing import Any, Literal, NotRequired, TypedDict
 
 from offturn.jsonio import Json
 from offturn.messages import Format
+from offturn.messages.arrangement import convert_request
 from offturn.messages.formats.marks import place_cache_marks
-from offturn.messages.requests import convert_request
 from offturn.wire import replies
 
 

@@ -24,7 +24,7 @@ from offturn.messages import (
     traits,
 )
 from offturn.messages.formats.common import strings
-from offturn.messages.formats.tool_sizes import describe_tools
+from offturn.messages.formats.tools import describe_tools
 
 MESSAGE_TOKENS = 4
 REQUEST_TOKENS = 3

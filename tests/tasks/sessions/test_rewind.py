@@ -16,7 +16,7 @@ from tests.messages.samples import (
 )
 
 A = assistant()
-FIVE_TURNS = [each for n in range(5) for each in (user(f"q{n}", id=f"p{n}"), A)]
+FIVE_TURNS = [each for n in range(5) for each in (user(f"q{n}", meta={"id": f"p{n}"}), A)]
 
 
 @pytest.fixture
@@ -109,9 +109,9 @@ def test_adjacent_asks_are_one_turn_even_when_sent_apart(wire):
 
 
 def test_two_authors_make_two_turns(wire):
-    start(wire, user("a", author="ana"), user("b", author="bo"), A)
+    start(wire, user("a", meta={"author": "ana"}), user("b", meta={"author": "bo"}), A)
     assert wire.ok("s", "rewind")["text"] == "b"
-    start(wire, user("c", author="ana"))
+    start(wire, user("c", meta={"author": "ana"}))
     assert wire.ok("s", "rewind")["text"] == "a\n\nc"
 
 
@@ -146,7 +146,7 @@ def test_text_parts_are_joined_for_resending_or_for_the_input_box(wire, retry, j
 def test_turns_are_counted_afresh_after_an_undo(wire):
     start(wire, *FIVE_TURNS)
     wire.ok("s", "rewind", turn=1)
-    start(wire, user("edited", id="p1"), A, user("more"), A)
+    start(wire, user("edited", meta={"id": "p1"}), A, user("more"), A)
     assert wire.refused("s", "rewind", message_id="p3")["code"] == "not_found"
     undone = wire.ok("s", "rewind", message_id="p1", expect_turns=3)
     assert (undone["text"], undone["turns_undone"], undone["messages_undone"]) == ("edited", 2, 4)
