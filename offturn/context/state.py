@@ -121,7 +121,9 @@ class Serving(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The hash of its `system` field."""
     upto: int
     """The session's last position when it was served."""
-    compaction: int = 0
+    compaction: int | None = None
+    """The number of the compaction that it was under, or 0. Earlier releases did not keep it."""
+    shows_last_user: bool = False
     format: str | None = None
     at: float | None = None
 
@@ -175,6 +177,7 @@ class LastServed(Struct, omit_defaults=True):
             system_hash=rendered.system_hash,
             upto=upto,
             compaction=fitted.window.compaction.number,
+            shows_last_user=fitted.window.shows_last_user,
             format=rendered.format,
             at=at,
         )

@@ -93,6 +93,8 @@ class View:
     """The format that the sender named, where the message alone does not show it."""
     tokens_before: int = 0
     """The size of the message as it was sent. Views of version 1 do not have it."""
+    changed_after: int = field(default=0, compare=False)
+    """How many contexts had been served when the view was last stored."""
 
     @property
     def reduces(self) -> bool:

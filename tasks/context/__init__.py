@@ -2,6 +2,7 @@
 
 from offturn.tasks.context import fit_job, summary_job
 from offturn.tasks.context.costs import bill
+from offturn.tasks.context.inspection import compaction_page
 from offturn.tasks.context.lifecycle import (
     after_begin,
     after_configure,
@@ -15,7 +16,7 @@ from offturn.tasks.context.lifecycle import (
     predates_delete,
 )
 from offturn.tasks.context.originals import original
-from offturn.tasks.context.serving import compaction_page, peek, serve, with_context
+from offturn.tasks.context.serving import peek, serve, with_context
 from offturn.tasks.context.serving import serve as inspect
 from offturn.tasks.context.session_context import state_of
 from offturn.tasks.context.summary_job import compact

@@ -109,18 +109,17 @@ def system_basis(session: Session) -> str:
 
 
 def store_views(
-    work: UnitOfWork, session: Session, copy: Snapshot, window: Window
+    work: UnitOfWork, session: Session, copy: Snapshot, window: Window, *, served: int
 ) -> tuple[Snapshot, int | None]:
     """Stores the views in which `window` differs from the copy that it was made from.
 
-    Returns the copy with that window, and the first position that changed.
+    `served` counts the session's contexts so far. It returns the copy with that history, and the
+    first position that changed.
     """
     changed, stubs = _with_changed_views(copy.window, window), []
     for before, entry in changed:
-        stub = entry.stub()
-        windows.put_view(
-            work.tx, session.id, entry.position, entry.view, stub.raw if stub else None
-        )
+        stub, view = entry.stub(), replace(entry.view, changed_after=served)
+        windows.put_view(work.tx, session.id, entry.position, view, stub.raw if stub else None)
         if stub and not entry.is_stub:
             stubs.append(replace(entry, message=stub, is_stub=True))
         _announce(work, session, before, entry)

@@ -203,6 +203,11 @@ def _take_report(
     if serving and event.too_long and not event.shadow:
         state.estimate.note_refusal(serving.estimate, now)
         state.compactions.paused_below = 0
+    if event.thinking_refused:
+        last = stored[0].position - 1 if stored else context.session.last_position
+        _set_basis(context, "", first=1, last=last)
+        _invalidate(context, 0, EpochReason.REPAIR)
+        jobs.restart_fit(context)
     if not event.usage:
         return
     answer = [parse(each.message) for each in stored]

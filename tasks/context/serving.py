@@ -5,7 +5,6 @@ from dataclasses import replace
 from offturn.context.fit import fit
 from offturn.context.measure import Fitted, measure
 from offturn.context.render.fingerprints import fingerprint, messages_held
-from offturn.context.render.losses import what_is_lost
 from offturn.context.render.rendered import Rendered
 from offturn.context.snapshot import Snapshot
 from offturn.context.state import Serving
@@ -15,21 +14,20 @@ from offturn.messages import Format
 from offturn.store import compactions
 from offturn.store.messages import position_of
 from offturn.store.session import Session
-from offturn.tasks.context import jobs, provenance
+from offturn.tasks.context import inspection, jobs
 from offturn.tasks.context.lifecycle import take_model
-from offturn.tasks.context.session_context import FIT, SessionContext, state_of
+from offturn.tasks.context.session_context import FIT, SessionContext
 from offturn.tasks.search.recall import recall_for
 from offturn.tasks.sessions import prefixes
 from offturn.tasks.unit_of_work import UnitOfWork
 from offturn.wire.events import GetContext, Inspect
 
-_SERVINGS_SHOWN = 500
-_COMPACTIONS_SHOWN = 100
-
 
 def serve(work: UnitOfWork, event: GetContext | Inspect) -> Json | None:
     """Answers at once, unless the window is heavy. The fit job then calls `answer`."""
     context = SessionContext(work, work.existing(event.session))
+    if isinstance(event, Inspect) and event.message_id:
+        return inspection.describe_earlier(context, event.message_id, event.format)
     if isinstance(event, GetContext) and not event.read_only:
         take_model(context, event)
     if copy := jobs.load_unless_busy(context):
@@ -102,20 +100,12 @@ def answer(context: SessionContext, copy: Snapshot, event: GetContext | Inspect)
     fitted = fit(copy.window, options)
     if fitted.refusal and not (isinstance(event, Inspect) and event.allow_unfit):
         raise fitted.refusal
-    rendered = fitted.rendered
-    reply = {
-        "messages": rendered.messages,
-        "system": rendered.system,
-        "format": rendered.format,
-        "tokens": fitted.tokens,
-    }
     if isinstance(event, Inspect):
-        reply |= {"marks": rendered.marks, "refusal": fitted.refusal and fitted.refusal.to_wire()}
-        return {**reply, **what_is_lost(fitted.window, rendered), **_history(context)}
+        return inspection.describe(context, fitted)
     context.store_fitted(copy, fitted)
     serving = _record_serving(context, fitted, at)
     if context.session.syncing:
-        prefixes.note_served(context.work, context.session, rendered, serving.epoch)
+        prefixes.note_served(context.work, context.session, fitted.rendered, serving.epoch)
     jobs.reconcile(context)
     return _context_reply(context, fitted, serving, event.holds)
 
@@ -168,23 +158,3 @@ def _record_serving(context: SessionContext, fitted: Fitted, at: float) -> Servi
     state.compactions.shows_last_user = fitted.window.shows_last_user
     compactions.put_serving(work.tx, session.id, state.served.count, serving, now=work.now)
     return serving
-
-
-def compaction_page(
-    work: UnitOfWork, session: Session, *, after: int, limit: int
-) -> tuple[list[Json], bool]:
-    """Returns the compactions after the one with this number, and whether more follow."""
-    rows = compactions.history(work.tx, session.id, after=after, limit=limit + 1)
-    return provenance.described(state_of(session), rows[:limit]), len(rows) > limit
-
-
-def _history(context: SessionContext) -> Json:
-    tx, id, state = context.work.tx, context.session.id, context.state
-    rows = compactions.history(tx, id, after=state.compactions.count - _COMPACTIONS_SHOWN)
-    last = state.served.count
-    servings = compactions.served(tx, id, first=last - _SERVINGS_SHOWN + 1, last=last)
-    names = ("number", "context_id", "epoch", "epoch_reason", "tokens", "raw_tokens")
-    return {
-        "compactions": provenance.described(state, rows),
-        "served": [{name: getattr(each, name) for name in names} for each in servings],
-    }

@@ -174,7 +174,9 @@ class SessionContext:
         return self.remember(copy._replace(rendered=fitted.rendered))
 
     def _store_views(self, copy: Snapshot, window: Window) -> Snapshot:
-        copy, start = cache.store_views(self.work, self.session, copy, window)
+        copy, start = cache.store_views(
+            self.work, self.session, copy, window, served=self.state.served.count
+        )
         # The log begins when a worker first has a copy to prove.
         if start is not None or not self.state.changes:
             self.log_change(start or 0)

@@ -257,11 +257,23 @@ class _Renderer:
         self._draft.losses += [(x, entry.id if entry else "system") for x in converted.losses]
         return converted.messages
 
+    def _is_as_sent(self, message: Message, entry: WindowEntry | None) -> bool:
+        """Whether no rule has changed the entry's message.
+
+        The proxy sends its caller's own copy of such a message, so there tidying is no change.
+        """
+        if entry is None:
+            return False
+        if message is entry.unmarked or message.raw == entry.unmarked.raw:
+            return True
+        tidied = sendable(entry.unmarked) if self._draft.call_ids.as_sent else None
+        return tidied is not None and message.raw == tidied.raw
+
     def _add_prompt(
         self, message: Message, entry: WindowEntry | None = None, *, as_field: bool
     ) -> None:
         draft = self._draft
-        if entry and message.raw != entry.unmarked.raw:
+        if entry and not self._is_as_sent(message, entry):
             draft.bases.clear()
         converted = self._converted(message, entry)
         if as_field:
@@ -269,7 +281,7 @@ class _Renderer:
             draft.prompts += converted
         else:
             for each in converted:
-                if entry is None or each.raw != entry.unmarked.raw:
+                if not self._is_as_sent(each, entry):
                     draft.changed.append(len(draft.messages))
                 draft.messages.append(draft.count(each))
                 draft.positions.append(entry.position if entry else 0)
@@ -278,7 +290,7 @@ class _Renderer:
         """Adds a message that was made from the entry at `index`, or that we wrote ourselves."""
         draft = self._draft
         entry = None if index is None else self._window.entries[index]
-        if entry is None or (message is not entry.unmarked and message.raw != entry.unmarked.raw):
+        if not self._is_as_sent(message, entry):
             draft.bases.clear()
             draft.changed.append(len(draft.messages))
         if message.compactions and placement.hides_earlier_messages(message):

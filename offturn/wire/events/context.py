@@ -94,6 +94,11 @@ class Inspect(SessionEvent):
     type: Literal["inspect"] = "inspect"
     format: Format | None = Field(default=None, description=_FORMAT)
     at: Timestamp | None = Field(default=None, description=_AT)
+    message_id: Id | None = Field(
+        default=None,
+        description="An answer, by our id or its `meta.id`. The context that it was written from is"
+        " shown in place of the next one, followed by what the proxy fetched for it.",
+    )
     allow_unfit: StrictBool = Field(
         default=False,
         description="A context that cannot fit is shown with its `refusal`, instead of refused.",

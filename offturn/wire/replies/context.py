@@ -152,6 +152,10 @@ class Inspection(Reply):
     """All else that the model does not get as it was sent."""
     refusal: ErrorInfo | None = None
     """With `allow_unfit`, the error that `context` would give."""
+    context_id: str | None = None
+    """With `message_id`, the id that the answer's context was served with."""
+    exact: bool = True
+    """False if that context could not be rebuilt byte for byte, as after a new system prompt."""
 
 
 class Original(Reply):

@@ -211,3 +211,11 @@ def test_a_copy_with_no_change_in_common_is_read_again_whole():
     for _ in range(20):
         log = with_change(log, 50)
     assert first_difference(old, log) == first_difference((), ()) == 0
+
+
+def test_more_kept_positions_than_a_statement_takes_are_read(manual, database_url):
+    chat = Chat(manual(database_url))
+    chat.say(*exchanges(2))
+    with chat.rig.service.database.read() as tx:
+        rows = windows.kept(tx, chat.session, upto=4, positions=range(2, 70_000))
+    assert [row.position for row in rows] == [2, 3, 4]

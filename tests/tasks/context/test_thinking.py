@@ -100,3 +100,13 @@ def test_thinking_is_dropped_if_a_message_slipped_in_while_the_model_answered(ch
     chat.say(user("One more thing"))
     chat.say(answer, context_id=chat.last["context_id"])
     assert thinking_in(chat.context()) == []
+
+
+def test_thinking_that_the_provider_refused_is_never_served_again(chat):
+    chat = chat(format="anthropic")
+    chat.say(user("Hello"))
+    chat.context()
+    chat.say(chat.thinking(assistant("Hi.")), user("Go on"))
+    assert thinking_in(chat.context()) == ["hmm"]
+    chat.say(thinking_refused=True)
+    assert thinking_in(chat.context()) == []
