@@ -10,7 +10,7 @@ from offturn.jsonio import dumps
 from offturn.store import costs, receipts, refusals, tables
 from offturn.store.database import Database
 from offturn.store.session import Session
-from offturn.store.transaction import Transaction, per_statement
+from offturn.store.transaction import Transaction
 from offturn.tenancy import id_range
 
 _MERGED_PAGES = 500
@@ -63,9 +63,8 @@ def descendants(tx: Transaction, session: Session) -> list[str]:
 def forget_askers(tx: Transaction, session: Session, positions: Sequence[int]) -> None:
     """Takes the author's name out of the column that tells whose turn each message began."""
     m = tables.messages.c
-    for run in per_statement(positions):
-        asks = m.session == session.id, m.position.in_(run), m.asker.is_not(None)
-        tx.execute(update(tables.messages).where(*asks).values(asker=dumps("")), tables.messages)
+    asks = m.session == session.id, tx.among(m.position, positions), m.asker.is_not(None)
+    tx.execute(update(tables.messages).where(*asks).values(asker=dumps("")), tables.messages)
     if session.asker and session.spans[-1][1] in positions:
         session.asker = ""
 
@@ -80,8 +79,8 @@ def sessions_of_tenant(tx: Transaction, tenant: str, *, limit: int) -> list[str]
 def drop_sessions(tx: Transaction, ids: Sequence[str]) -> None:
     """Removes the rows of these sessions. Unlike a delete, it leaves not even their ids."""
     for table in _OF_SESSIONS:
-        tx.execute(delete(table).where(table.c.session.in_(ids)), table)
-    tx.execute(delete(tables.sessions).where(_s.id.in_(ids)))
+        tx.execute(delete(table).where(tx.among(table.c.session, ids)), table)
+    tx.execute(delete(tables.sessions).where(tx.among(_s.id, ids)))
     for id in ids:
         del tx.sessions[id]
 

@@ -162,7 +162,7 @@ def claim(tx: Transaction, line: Line, *, now: float, lease_until: float) -> Job
 
 
 def renew(tx: Transaction, ids: Collection[str], *, lease_until: float) -> None:
-    held = select(_j.id).where(_j.id.in_(ids), _j.running == true())
+    held = select(_j.id).where(tx.among(_j.id, ids), _j.running == true())
     held = held.with_for_update(skip_locked=True)
     tx.execute(update(jobs).where(_j.id.in_(held)).values(due_at=lease_until))
 

@@ -13,17 +13,20 @@ from sqlalchemy import (
     ARRAY,
     JSON,
     Column,
+    ColumnElement,
     Connection,
     CursorResult,
     Executable,
     Select,
     Table,
     TableValuedAlias,
+    Text,
     any_,
     bindparam,
     cast,
     func,
     literal,
+    select,
 )
 
 from offturn.jsonio import Json, dumps
@@ -154,7 +157,14 @@ class Transaction:
     ) -> CursorResult[*tuple[Any, ...]]:
         """Runs a query, built once, on the rows whose column has one of these keys."""
         statement = _keyed(query, column, self.is_postgres)
-        return self.execute(statement, column.table, keys=list(keys))
+        return self.execute(statement, column.table, keys=self._one_parameter(keys))
+
+    def among(self, column: Column[Any], values: Iterable[Any]) -> ColumnElement[bool]:
+        """Returns `column IN values`, for any number of them.
+
+        Both databases limit the parameters of a statement, so the values are sent as one.
+        """
+        return _among(column, self.is_postgres, name=None, value=self._one_parameter(values))
 
     def listing(self, values: Collection[str]) -> TableValuedAlias:
         """The strings as a table with the one column `value`."""
@@ -175,6 +185,9 @@ class Transaction:
         for table in dict.fromkeys([*self._new, *self._replaced, *sorted(self._added_to, key=str)]):
             inserts += self._buffered(table)
         self._write(inserts, commit=True)
+
+    def _one_parameter(self, values: Iterable[Any]) -> list[Any] | str:
+        return list(values) if self.is_postgres else dumps(list(values))
 
     def _changed(self, sessions: Iterable[Session]) -> list[_Insert]:
         new: list[Json] = []
@@ -244,9 +257,16 @@ def _select(table: Table, postgres: bool) -> str:
 
 @cache
 def _keyed(query: Select[*tuple[Any, ...]], column: Column[Any], postgres: bool) -> Executable:
-    if postgres:  # One parameter instead of hundreds.
-        return query.where(column == any_(bindparam("keys", type_=ARRAY(column.type.as_generic()))))
-    return query.where(column.in_(bindparam("keys", expanding=True)))
+    return query.where(_among(column, postgres, name="keys", value=None))
+
+
+def _among(
+    column: Column[Any], postgres: bool, *, name: str | None, value: Any
+) -> ColumnElement[bool]:
+    if postgres:
+        return column == any_(bindparam(name, value, type_=ARRAY(column.type.as_generic())))
+    listed = func.json_each(bindparam(name, value, type_=Text)).table_valued("value")
+    return column.in_(select(listed.c.value))
 
 
 @cache

@@ -91,7 +91,7 @@ def claim_overdue(tx: Transaction, *, now: float, again_at: float, limit: int) -
 
 
 def confirm(tx: Transaction, batch_ids: Collection[str]) -> None:
-    tx.execute(delete(outbox).where(_o.id.in_(batch_ids)))
+    tx.execute(delete(outbox).where(tx.among(_o.id, batch_ids)))
 
 
 def overdue(tx: Transaction, *, now: float) -> tuple[int, float]:

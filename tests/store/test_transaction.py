@@ -1,8 +1,27 @@
-"""Long lists of values are split among statements."""
+"""A list of values may be longer than the databases' limits on parameters."""
 
 import pytest
+from sqlalchemy import select
 
+from offturn.store import tables, updates
 from offturn.store.transaction import per_statement
+from tests.support.wire import user
+
+BEYOND_THE_LIMITS = 260_000
+"""PostgreSQL takes 65,535 parameters, and SQLite up to 250,000, depending on how it was built."""
+
+
+def test_a_query_takes_any_number_of_values(manual, database_url):
+    run, m = manual(database_url), tables.messages.c
+    run.wire.ok("s", "turn", messages=[user("One"), user("Two")], owner="o")
+    numbers = range(2, BEYOND_THE_LIMITS)
+    names = ["s", *map(str, numbers)]
+    with run.service.database.read() as tx:
+        chosen = tx.among(m.position, numbers), tx.among(m.session, names)
+        assert tx.execute(select(m.position).where(*chosen)).scalars().all() == [2]
+        assert tx.execute(select(m.position).where(tx.among(m.position, []))).all() == []
+        assert tx.look_up(select(m.position), m.session, names).scalars().all() == [1, 2]
+    run.service.database.write(lambda tx: updates.confirm(tx, names))
 
 
 @pytest.mark.parametrize(
