@@ -1,5 +1,7 @@
 """Adds tenants, and reads all that the servers hold."""
 
+from base64 import b64decode
+
 from sqlalchemy import inspect
 
 from offturn import sealing
@@ -19,10 +21,13 @@ def add_tenant(wire, name, *, key=None, **fields):
 def in_sql(run):
     """Every row of every table, by table, with the full-text index's own tables."""
     with run.service.database.engine.connect() as connection:
-        return {
-            table: repr(connection.exec_driver_sql(f"SELECT * FROM {table}").all()).lower()
+        rows = {
+            table: connection.exec_driver_sql(f"SELECT * FROM {table}").all()
             for table in inspect(connection).get_table_names()
         }
+    rows["refusals"] += [[b64decode(row.body)] for row in rows["refusals"] if row.body]
+    # A row's own `repr` cuts long values short.
+    return {table: repr(list(map(tuple, each))).lower() for table, each in rows.items()}
 
 
 def in_redis(run):
