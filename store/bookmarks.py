@@ -1,9 +1,10 @@
-"""Bookmarks: hashes of the histories that a session has had, by which it is found again.
+"""Bookmarks: the hashes by which the interceptor finds a session again.
 
-A session's open bookmarks say where it ends now. The closed ones say where it has been.
+An open bookmark says where a session's history ends now. A closed one is any other hash that
+leads to it, such as that of an earlier history, or of its name and owner.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from sqlalchemy import bindparam, select, true, update
 
@@ -12,47 +13,60 @@ from offturn.store.transaction import Transaction
 
 _b = bookmarks.c
 _OPEN = _b.open == true()
+_WITH_KEY = _b.key == bindparam("wanted")
+_OF_SESSION = _b.session == bindparam("holder")
 # Thousands of chats may open alike, so no query returns all the sessions of one key.
-_ANY = select(_b.session).where(_b.key == bindparam("wanted")).limit(1)
-_NEWEST_OPEN = _ANY.where(_OPEN).order_by(_b.created_at.desc())
-_KEYS = select(_b.key).distinct()
-_OPEN_KEYS = _KEYS.where(_OPEN)
-_CLOSE = update(bookmarks).where(_b.session == bindparam("moved"), _OPEN).values(open=False)
-_TAKEN = select(_b.key).where(_b.session == bindparam("name"), _b.name == _b.session).limit(1)
+_TWO_HOLDERS = select(_b.session).where(_WITH_KEY).limit(2)
+_KNOWN = select(_b.key).distinct()
+_OPEN_HOLDERS = select(_b.key, _b.session).where(_OPEN)
+_OPEN_KEYS = select(_b.key).where(_OF_SESSION, _OPEN)
+_CLOSE_SESSION = update(bookmarks).where(_OF_SESSION, _OPEN).values(open=False)
+_CLOSE_KEY = update(bookmarks).where(_WITH_KEY, _OPEN).values(open=False)
 
 
-def move(tx: Transaction, session: str, keys: Sequence[str], *, name: str, now: float) -> None:
-    """Makes these the session's only open bookmarks. `name` is what its claim asked for."""
-    tx.execute(_CLOSE, bookmarks, moved=session)
+def add(tx: Transaction, session: str, key: str, *, now: float, is_open: bool = False) -> None:
+    # Only the upgrade from release 0.1 reads `name`.
+    row = {"key": key, "session": session, "name": "", "open": is_open, "created_at": now}
+    tx.put(bookmarks, row)
+
+
+def move(tx: Transaction, session: str, keys: Sequence[str], *, now: float) -> None:
+    """Makes these the session's only open bookmarks.
+
+    A key that two sessions have had is closed in both, for good. Otherwise one of two people who
+    wrote alike could continue the other's session, once their own was deleted.
+    """
+    tx.execute(_CLOSE_SESSION, bookmarks, holder=session)
     for key in keys:
-        row = {"key": key, "session": session, "name": name, "open": True, "created_at": now}
-        tx.put(bookmarks, row)
+        is_shared = any(holder != session for holder in holders(tx, key))
+        if is_shared:
+            tx.execute(_CLOSE_KEY, bookmarks, wanted=key)
+        add(tx, session, key, now=now, is_open=not is_shared)
 
 
-def first_open(tx: Transaction, keys: Sequence[str]) -> str | None:
-    """Returns the session that last opened the first of these keys that is open."""
-    if keys and (session := _newest_open(tx, keys[0])):  # This answers nearly every claim.
-        return session
-    found = set(tx.look_up(_OPEN_KEYS, _b.key, keys[1:]).scalars()) if keys[1:] else set()
-    return next((_newest_open(tx, key) for key in keys if key in found), None)
+def holders(tx: Transaction, key: str) -> Sequence[str]:
+    """Returns up to two sessions that have the key, open or closed."""
+    return tx.execute(_TWO_HOLDERS, bookmarks, wanted=key).scalars().all()
 
 
-def first_known(tx: Transaction, keys: Sequence[str]) -> tuple[str, bool] | None:
-    """Returns a session that has the first of these keys that any has, and whether it is open."""
-    found = set(tx.look_up(_KEYS, _b.key, keys).scalars()) if keys else set()
-    for key in filter(found.__contains__, keys):
-        if session := _newest_open(tx, key):
-            return session, True
-        if session := tx.execute(_ANY, bookmarks, wanted=key).scalar():
-            return session, False
-    return None
+def sole_holder(tx: Transaction, keys: Sequence[str]) -> str | None:
+    """Returns the session of the first of these keys that exactly one session has."""
+    found = (holders(tx, key) for key in _worth_looking_up(tx, keys))
+    return next((sessions[0] for sessions in found if len(sessions) == 1), None)
 
 
-def is_taken(tx: Transaction, name: str) -> bool:
-    """Says whether an earlier claim asked for this name and got it."""
-    return tx.execute(_TAKEN, bookmarks, name=name).first() is not None
+def ending_with(tx: Transaction, keys: Collection[str]) -> dict[str, str]:
+    """Returns the session in which each of these keys is open, for those that are."""
+    return dict(tx.look_up(_OPEN_HOLDERS, _b.key, keys).all()) if keys else {}
 
 
-def _newest_open(tx: Transaction, key: str) -> str | None:
-    session: str | None = tx.execute(_NEWEST_OPEN, bookmarks, wanted=key).scalar()
-    return session
+def open_keys(tx: Transaction, session: str) -> Sequence[str]:
+    return tx.execute(_OPEN_KEYS, bookmarks, holder=session).scalars().all()
+
+
+def _worth_looking_up(tx: Transaction, keys: Sequence[str]) -> Iterator[str]:
+    """Yields the first key, which answers nearly every claim, and then the others that exist."""
+    yield from keys[:1]
+    if keys[1:]:
+        known = set(tx.look_up(_KNOWN, _b.key, keys[1:]).scalars())
+        yield from filter(known.__contains__, keys[1:])

@@ -4,6 +4,6 @@ Each model call is synced to a session, sent with that session's context, and re
 gateway like any other, and speaks nothing but the wire contract.
 """
 
-from offturn.interceptor.transports import AsyncTransport, Transport
+from offturn.interceptor.transport import AsyncTransport, Transport
 
 __all__ = ["AsyncTransport", "Transport"]

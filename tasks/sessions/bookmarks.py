@@ -1,45 +1,188 @@
-"""Finds the session that a history belongs to, for callers that cannot say.
+"""Finds or begins the session of a proxied request.
 
-Chats that open alike ask for the same name, so their claims share a lane and are decided one at a
-time. A claim closes its session's bookmarks, which keeps a second chat from taking the same one.
+A wrong guess would put one person's text in another's session, while a new session costs one cache
+miss at worst. So whatever is in doubt begins a session. A tenant's bookmarks are salted with its
+name, or with one of its qualified ids, and so lead to no other tenant's session.
 """
 
 import secrets
+from collections.abc import Sequence
 
+from offturn.interceptor.proofs import is_unguessable
 from offturn.jsonio import Json
+from offturn.messages.hashing import hash_of
 from offturn.store import bookmarks, sessions
+from offturn.store.session import Session
+from offturn.tasks.sessions import hidden, lifecycle
 from offturn.tasks.unit_of_work import UnitOfWork
+from offturn.tenancy import plain, qualify, tenant_of
 from offturn.wire.events import Bookmark, Claim
+from offturn.wire.events.bookmarks import ByHistory, ByName
 
 
 def claim(work: UnitOfWork, event: Claim) -> Json:
-    session = found = bookmarks.first_open(work.tx, event.latest)
-    if found is None and (branch := bookmarks.first_known(work.tx, event.earlier)):
-        found, is_open = branch
-        session = found if is_open or event.rewinds else None
-    if session is None:
-        is_free = found is None and _name_is_free(work, event)
-        session = event.session if is_free else f"{event.session}~{secrets.token_hex(5)}"
-    bookmarks.move(work.tx, session, [event.key], name=event.session, now=work.now)
-    # The session may belong to another lane, so it is read without a lock.
-    stored = work.tx.sessions.get(found or session) or sessions.peek(work.tx, found or session)
-    return {
-        "session": session,
-        "continued": found is not None,
-        "source": None if found == session else found,
-        "own_window": stored.settings.get("context_window") if stored else None,
-        "default_window": work.service.defaults.context_window,
-    }
+    if isinstance(event.by, ByName):
+        return _claim_by_name(work, event, event.by)
+    return _claim_by_history(work, event, event.by)
 
 
 def bookmark(work: UnitOfWork, event: Bookmark) -> Json:
-    bookmarks.move(work.tx, event.claimed, event.keys, name=event.session, now=work.now)
+    session = _peek(work, event.claimed)
+    if session is None or session.owner != event.owner:
+        return {}  # It was deleted during the call, and its id may be another's by now.
+    keys = _of_tenant(event, event.keys)
+    if event.replaces is None:
+        for key in keys:
+            bookmarks.add(work.tx, session.id, key, now=work.now)
+    elif {*bookmarks.open_keys(work.tx, session.id)} <= {*_of_tenant(event, [event.replaces])}:
+        bookmarks.move(work.tx, session.id, keys, now=work.now)
     return {}
 
 
-def _name_is_free(work: UnitOfWork, event: Claim) -> bool:
-    """A session is free if it is the claimant's own, or if it has no owner and no user turns."""
-    session = work.session(event.session)
-    unused = not session.live or (session.owner is None and not session.turns)
-    own = session.owner is not None and session.owner == event.owner
-    return (unused or own) and not bookmarks.is_taken(work.tx, event.session)
+def _claim_by_history(work: UnitOfWork, event: Claim, by: ByHistory) -> Json:
+    """Continues the one session that ends where the history goes on, and never rewinds any."""
+    keys = _of_tenant(event, [*by.continues, *filter(None, [by.retries])])
+    open_in = bookmarks.ending_with(work.tx, keys)
+    match = next((key for key in keys if key in open_in), None)
+    session = _peek(work, open_in[match]) if match else None
+    source = None
+    if session is None:
+        source = bookmarks.sole_holder(work.tx, _of_tenant(event, by.branches))
+    if event.side:
+        return _side_request(work, event, session or _peek(work, source))
+
+    follows_reply = (session is not None and match in keys[: len(by.continues)]) or bool(
+        by.last_reply and bookmarks.holders(work.tx, *_of_tenant(event, [by.last_reply]))
+    )
+    if session is None:
+        id = qualify(tenant_of(event.session), f"chat-{secrets.token_hex(8)}")
+        session = _begin(work, event, id)
+        # A chat that a stranger could have written alike will move to yet another session.
+        session.provisional = not (follows_reply and by.is_distinctive)
+    elif session.provisional and follows_reply:
+        work.session(session.id).provisional = False
+    bookmarks.move(work.tx, session.id, _of_tenant(event, [by.under_way]), now=work.now)
+    reply = _reply(work, session, source=_peek(work, source))
+    return reply | {"continued": follows_reply}
+
+
+def _claim_by_name(work: UnitOfWork, event: Claim, by: ByName) -> Json:
+    """Gives a name its one session, whatever the client has made of the history.
+
+    The prompts tell the conversation from what else a client sends under its name.
+    """
+    main = _named(work, event, by, event.session, proofs=by.proofs)
+    if main is None and event.side:
+        return _side_request(work, event, None)
+    main = main or _begin_named(work, event, by)
+    keys = [by.system, by.tools] if by.tools else [by.prompts] if by.prompts else []
+    keys = [hash_of(main.id, key) for key in keys]
+    holders = {key: found[0] for key in keys if (found := bookmarks.holders(work.tx, key))}
+    session = _peek(work, next(iter(holders.values()), None))
+    is_stranger = session is None and bool(main.spans) and not by.has_replies
+    if event.side or (is_stranger and not by.tools):
+        return _side_request(work, event, session or main)
+    if is_stranger:  # It is an agent that the client has not marked as a subagent.
+        session = _begin(work, event, _suffixed(event.session), parent=main)
+    session = session or main
+    for key in keys - holders.keys():
+        bookmarks.add(work.tx, session.id, key, now=work.now)
+    return _reply(work, session) | {"continued": True}
+
+
+def _named(
+    work: UnitOfWork, event: Claim, by: ByName, name: str, *, proofs: Sequence[str] = ()
+) -> Session | None:
+    """Returns the session that this caller has under a name, perhaps from an earlier credential."""
+    own, *lasting = _keys_of_name(name, event.owner, by)
+    if session := _peek(work, bookmarks.sole_holder(work.tx, [own])):
+        return session
+    if session := _peek(work, bookmarks.sole_holder(work.tx, lasting + _of_tenant(event, proofs))):
+        bookmarks.add(work.tx, session.id, own, now=work.now)
+        return session
+    if (session := _peek(work, name)) and _may_adopt(work, session, event.owner, by):
+        return _give_name(work, work.session(name), name, event.owner, by)
+    return None
+
+
+def _may_adopt(work: UnitOfWork, session: Session, owner: str, by: ByName) -> bool:
+    """Says whether a session that the caller names, and that has no name yet, is the caller's."""
+    if session.owner is None or session.owner == owner:
+        return session.owner is not None
+    # Release 0.1 knew only the credential, with which an end user's owner begins.
+    is_from_credential = owner.startswith(f"{session.owner}:") and is_unguessable(plain(session.id))
+    its_own_key = _keys_of_name(session.id, session.owner, by)[0]
+    return is_from_credential and not bookmarks.holders(work.tx, its_own_key)
+
+
+def _begin_named(work: UnitOfWork, event: Claim, by: ByName) -> Session:
+    def begin(name: str, parent: Session | None) -> Session:
+        id = name if _is_free(work, name) else _suffixed(name)
+        return _give_name(work, _begin(work, event, id, parent=parent), name, event.owner, by)
+
+    if event.parent is None:
+        return begin(event.session, None)
+    return begin(event.session, _named(work, event, by, event.parent) or begin(event.parent, None))
+
+
+def _give_name(work: UnitOfWork, session: Session, name: str, owner: str, by: ByName) -> Session:
+    session.part_of, session.provisional = session.part_of or session.id, False
+    for each in {owner, session.owner or owner}:
+        for key in _keys_of_name(name, each, by):
+            bookmarks.add(work.tx, session.id, key, now=work.now)
+    return session
+
+
+def _keys_of_name(name: str, owner: str, by: ByName) -> list[str]:
+    """Returns the key of an owner's name, and for a random name one that needs no credential."""
+    lasting = [hash_of(name, "end user", by.end_user)] if is_unguessable(plain(name)) else []
+    return [hash_of(name, "owner", owner), *lasting]
+
+
+def _begin(work: UnitOfWork, event: Claim, id: str, *, parent: Session | None = None) -> Session:
+    """Opens a session. A subagent's belongs to its parent's owner, and is deleted with it."""
+    fields = {"session": id, "owner": event.owner, "parent": None}
+    if parent:
+        fields |= {"owner": parent.owner, "parent": parent.id}
+    session = lifecycle.open_session(work, event.model_copy(update=fields))
+    session.part_of = parent.part_of if parent else id
+    session.owner_is_inferred = (parent or event).owner_is_inferred
+    return session
+
+
+def _side_request(work: UnitOfWork, event: Claim, session: Session | None) -> Json:
+    if session:
+        return _reply(work, session) | {"side": True}
+    # A client may ask for a title before its first call, so the bill goes to the name to come.
+    id = event.session if _is_free(work, event.session) else _suffixed(event.session)
+    return {"session": id, "owner": event.owner, "side": True, "exists": False}
+
+
+def _reply(work: UnitOfWork, session: Session, *, source: Session | None = None) -> Json:
+    return {
+        "session": session.id,
+        "owner": session.owner,
+        "source": source and source.id,
+        "hidden": hidden.state(work, source or session),
+    }
+
+
+def _is_free(work: UnitOfWork, id: str) -> bool:
+    """A session that was only configured, with no owner and no user turn, counts as unused."""
+    session = work.session(id)
+    return not session.live or (session.owner is None and not session.turns)
+
+
+def _peek(work: UnitOfWork, id: str | None) -> Session | None:
+    """Returns a live session without locking it, since it may belong to another lane."""
+    session = id and (work.tx.sessions.get(id) or sessions.peek(work.tx, id))
+    return session if session and session.live else None
+
+
+def _of_tenant(event: Claim | Bookmark, keys: Sequence[str]) -> list[str]:
+    tenant = tenant_of(event.session)
+    return [hash_of(tenant, key) if tenant else key for key in keys]
+
+
+def _suffixed(name: str) -> str:
+    return f"{name}~{secrets.token_hex(5)}"

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.support.proxied import Proxied
@@ -30,3 +32,11 @@ def rig(proxied):
 @pytest.fixture(params=["anthropic", "openai", "responses"])
 def format(request):
     return request.param
+
+
+@pytest.fixture(autouse=True)
+def no_swallowed_fault(caplog):
+    """The interceptor logs its own faults and goes on, which would hide them from a test."""
+    yield
+    logged = [each.getMessage() for each in caplog.get_records("call")]
+    assert [each for each in logged if re.search(r", after \w+\.$", each)] == []

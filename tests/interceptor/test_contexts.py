@@ -1,15 +1,17 @@
 """What the provider gets in place of the caller's history."""
 
+import gzip
 import json
+import re
 from itertools import pairwise
 
 import pytest
+import zstandard
 
+from offturn import retrieval_tools
 from tests.support.provider import Reply, as_the_model_reads, cache_marks
-from tests.support.proxied import SESSION, Chat
+from tests.support.proxied import LOG, OPENER, SESSION, SHELL, Chat
 
-LOG = "\n".join(f"2026-01-05 10:00:{n % 60:02} INFO served request {n} in 3 ms" for n in range(600))
-SHELL = {"name": "shell", "description": "Runs a command.", "input_schema": {"type": "object"}}
 MARK, HOUR = {"type": "ephemeral"}, {"type": "ephemeral", "ttl": "1h"}
 
 
@@ -50,15 +52,26 @@ def test_a_long_chat_fits_the_window_and_keeps_its_other_fields(proxied, format)
     assert rig.said(chat.session) == chat.texts[len(preamble) :]
 
 
-def test_without_our_tool_nothing_is_lost_and_no_tool_is_added(rig, format):
+def without_retrieval(rig, format):
+    rig.client.configure("plain", {"retrieval": False})
+    return Chat(rig, format, headers={SESSION: "plain"}, tools=[SHELL])
+
+
+def test_a_request_with_tools_gets_ours_and_smaller_output(rig, format):
     sent = run_tool(rig, Chat(rig, format, tools=[SHELL]))
+    assert len(sent) < len(LOG) / 2
+    assert rig.last.body["tools"] == [SHELL, *retrieval_tools(format)]
+
+
+def test_without_retrieval_nothing_is_lost_and_no_tool_is_added(rig, format):
+    sent = run_tool(rig, without_retrieval(rig, format))
     assert json.dumps(LOG) in sent
     assert rig.last.body["tools"] == [SHELL]
 
 
-def test_without_our_tool_a_cut_for_the_window_names_no_tool(proxied, format):
+def test_without_retrieval_a_cut_for_the_window_names_no_tool(proxied, format):
     rig = proxied(context_window=4000)
-    sent = run_tool(rig, Chat(rig, format, tools=[SHELL]))
+    sent = run_tool(rig, without_retrieval(rig, format))
     assert len(sent) < len(LOG) / 2
     assert "fetch_original" not in sent
     assert "search_history" not in sent
@@ -108,15 +121,24 @@ def test_a_mark_on_a_shared_document_stays_and_none_is_added(rig):
     assert rig.last.history == chat.history[:1]
 
 
-def test_a_routers_mark_in_the_chat_format_moves_to_the_end(proxied):
+def test_a_routers_mark_in_the_chat_format_stays_on_its_message(proxied):
     rig = proxied(context_window=2000)
     chat = Chat(rig, "openai")
     chat.ramble(9)
     chat.history.append({"role": "user", "content": [marked("And now?", MARK)]})
     chat.call()
     assert len(rig.last.history) < 19
-    assert cache_marks(rig.last.history) == [MARK, MARK]
-    assert cache_marks(rig.last.history[-1]) == [MARK]
+    assert cache_marks(rig.last.history) == cache_marks(rig.last.history[-1]) == [MARK]
+
+
+def test_a_mark_on_a_result_that_we_shrank_moves_to_the_end_with_its_lifetime(rig):
+    rig.provider.script = [Reply(calls=[("shell", {"command": "docker logs web"})])]
+    chat = Chat(rig, tools=[SHELL])
+    chat.say("Why is the server slow?")
+    result = {"type": "tool_result", "tool_use_id": chat.history[-1]["content"][-1]["id"]}
+    chat.ask([result | {"content": LOG, "cache_control": HOUR}]).call()
+    assert len(rig.last.raw) < len(LOG) / 2
+    assert [cache_marks(each) for each in rig.last.history] == [[HOUR], [], [HOUR]]
 
 
 def test_thinking_is_kept_while_it_is_valid_and_dropped_by_a_compaction(proxied):
@@ -184,19 +206,22 @@ def test_a_history_that_we_cannot_hold_is_forwarded_untouched(rig, format, field
     assert rig.client.sessions().sessions == []
 
 
-def test_a_session_gets_its_models_window_unless_somebody_chose_one(rig):
-    def window_after(chat, model):
-        chat.fields["model"] = model
-        chat.say("Hi")
-        return rig.client.configure(chat.session, {}).settings["context_window"]
+def test_a_session_gets_its_models_window_unless_somebody_chose_one(proxied):
+    def is_compacted(rig, name, model):
+        chat = Chat(rig, "openai", headers={SESSION: name}, model=model)
+        for number in range(12):
+            chat.ask(f"Part {number} of the story. " * 150)
+            chat.history.append({"role": "assistant", "content": "Go on."})
+        chat.say("And now?")
+        return len(rig.last.history) < 25
 
-    chat = Chat(rig, "openai")
-    assert window_after(chat, "gpt-4o") == 128_000
-    assert window_after(chat, "anthropic/claude-sonnet-5.5") == 1_000_000
-    assert window_after(chat, "unheard-of") == 200_000
-    rig.client.configure("chosen", {"context_window": 50_000})
-    chosen = Chat(rig, "openai", headers={SESSION: "chosen"})
-    assert (window_after(chosen, "gpt-4o"), chosen.session) == (50_000, "chosen")
+    rig = proxied()
+    assert is_compacted(rig, "small", "gpt-4")
+    assert not is_compacted(rig, "large", "gpt-4o")
+    rig.url = rig.start_proxy(context_window=4000)
+    assert is_compacted(rig, "overridden", "gpt-4o")
+    rig.client.configure("chosen", {"context_window": 128_000})
+    assert not is_compacted(rig, "chosen", "gpt-4")
 
 
 def test_shadow_mode_changes_no_request_and_reports_the_saving(proxied):
@@ -209,3 +234,116 @@ def test_shadow_mode_changes_no_request_and_reports_the_saving(proxied):
     assert rig.said(chat.session)[:-1] == chat.texts
     costs = rig.client.costs(chat.session)
     assert (costs.shadow_calls, costs.tokens_saved > 0) == (15, True)
+
+
+@pytest.mark.parametrize(
+    ("first", "handed_back"),
+    [
+        ({"reasoning_content": "Count the rows."}, {}),
+        ({}, {"reasoning_content": " "}),
+        ({}, {"extra_content": {"google": {"thought_signature": "U0lHTkVE"}}}),
+    ],
+)
+def test_a_message_that_no_rule_changed_goes_as_this_request_has_it(proxied, first, handed_back):
+    rig = proxied(context_window=2000)
+    chat = Chat(rig, "openai")
+    chat.ramble(9)
+    chat.history[-1] |= first
+    chat.say("And then?")
+    chat.history[-3] = {"role": "assistant", "content": chat.history[-3]["content"], **handed_back}
+    chat.say("And now?")
+    assert len(rig.last.history) < 21
+    assert rig.last.history[-4:] == chat.history[-5:-1]
+
+
+def test_our_own_replies_get_the_reasoning_field_that_all_of_the_callers_have(proxied):
+    rig = proxied(context_window=2000)
+    chat = Chat(rig, "openai")
+    for number in range(12):
+        chat.ask(f"Tell me about the harbour of town {number}. " * 25)
+        chat.history.append({"role": "assistant", "content": "Yes.", "reasoning_content": "Hm."})
+    chat.say("And now?")
+    assert len(rig.last.history) < 25
+    assert all(m.get("reasoning_content") for m in rig.last.history if m["role"] == "assistant")
+
+
+@pytest.mark.parametrize(
+    ("error", "calls"),
+    [("temperature: range: 0..1", 1), ("Your credit balance is too low.", 1), ("Bad request.", 2)],
+)
+def test_an_unrelated_refusal_reaches_the_caller_and_leaves_the_context_alone(
+    proxied, error, calls
+):
+    rig = proxied(context_window=2000)
+    chat = Chat(rig, temperature=1.5)
+    chat.ramble(12)
+    chat.ask("And now?").post()
+    context, before = rig.last.history, len(rig.provider.received)
+    rig.provider.window = 2600  # The whole history would be too long.
+    rig.provider.script = [Reply(error, status=400)]
+    assert error in chat.post().text
+    assert len(rig.provider.received) == before + calls
+    chat.post()
+    assert rig.last.history == context
+
+
+@pytest.mark.parametrize("encoding", ["zstd", "gzip"])
+def test_a_compressed_request_gets_its_context(proxied, encoding):
+    rig = proxied(context_window=2000)
+    chat = Chat(rig, "responses")
+    chat.ramble(10)
+    request = chat.ask("And now?").request()
+    body = {"zstd": zstandard.compress, "gzip": gzip.compress}[encoding](request.content)
+    headers = chat.headers | {"Content-Encoding": encoding}
+    assert (
+        rig.http.post(request.url, content=body, headers=headers).headers[SESSION] == chat.session
+    )
+    assert len(rig.last.history) < 21
+    assert "content-encoding" not in rig.last.headers
+
+
+@pytest.mark.parametrize(
+    "signed",
+    [{"Authorization": "AWS4-HMAC-SHA256 Credential=A/b, Signature=c"}, {"Content-Digest": "x"}],
+)
+def test_a_signed_request_passes_untouched(rig, signed):
+    chat = Chat(rig, headers=signed | {"Accept-Encoding": "br"}, tools=[SHELL])
+    request = chat.ask(OPENER).request()
+    assert SESSION not in rig.http.send(request).headers
+    assert (rig.last.raw, rig.last.headers["accept-encoding"]) == (request.content, "br")
+    assert rig.listed() == set()
+
+
+@pytest.mark.parametrize(("model", "marks"), [("anthropic/claude-sonnet-5", 2), ("gpt-5", 0)])
+def test_claude_behind_a_router_gets_marks_in_the_chat_format(rig, model, marks):
+    chat = Chat(rig, "openai", model=model)
+    chat.ramble(2)
+    assert len(cache_marks(rig.last.history)) == marks
+
+
+def test_shrinking_never_rewrites_a_cached_prefix(rig):
+    chat = Chat(rig, tools=[SHELL])
+    for number in range(4):
+        chat.run(f"docker logs web-{number}", f"{LOG}\n{number}")
+        assert len(json.dumps(rig.last.history[-1])) < len(LOG) / 2
+    sent = [as_the_model_reads(each.history) for each in rig.provider.received]
+    assert all(now[: len(before)] == before for before, now in pairwise(sent))
+    assert all(cache_marks(each.history[-1]) for each in rig.provider.received)
+
+
+def test_an_original_outlives_the_proxy_and_any_compaction(proxied):
+    rig = proxied(context_window=4000)
+    chat = Chat(rig, tools=[SHELL])
+    chat.run("docker logs web", LOG)
+    (ref,) = re.findall(r"fetch_original ref=(\w+)", json.dumps(rig.last.history[-1]))
+    chat.url = rig.start_proxy(context_window=4000)
+    chat.ramble(15)
+    assert rig.stored(chat.session).compactions
+    assert rig.client.original(chat.session, ref).content == LOG
+
+
+def test_a_file_that_the_agent_reads_holds_no_marker(rig):
+    packages = {f"package-{n}": {"version": f"1.0.{n}", "dev": True} for n in range(200)}
+    text = json.dumps({"name": "shop", "dependencies": packages}, indent=2)
+    Chat(rig, tools=[SHELL]).run("cat package.json", text)
+    assert rig.last.history[-1]["content"][0]["content"] == text

@@ -1,193 +1,274 @@
-"""Each conversation has a session of its own, and no other request rewinds it."""
+"""Each conversation has one session, and no request reaches another's."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
+from uuid import uuid4
 
 import pytest
 
+from offturn.interceptor.proofs import is_unguessable
+from offturn.tenancy import new_token, token_hash
 from tests.support.provider import Reply, as_the_model_reads
-from tests.support.proxied import SESSION, Chat
+from tests.support.proxied import OPENER, OWNER, SESSION, SHELL, Chat
 from tests.support.waiting import eventually
+
+GREP = {"name": "grep", "input_schema": {"type": "object"}}
 
 
 def test_a_chat_keeps_one_session_that_holds_every_reply(rig, format):
     chat = Chat(rig, format)
-    for text in ("Hello", "And then?", "Thanks"):
+    for text in (OPENER, "And then?", "Thanks"):
         chat.say(text)
     assert len(set(chat.sessions)) == 1
     assert rig.said(chat.session) == chat.texts
 
 
-@pytest.mark.parametrize("same_replies", [False, True])
-def test_chats_that_open_alike_never_rewind_each_other(rig, same_replies):
-    rig.provider.script = [Reply("Sure.")] * 12 if same_replies else []
+@pytest.mark.parametrize("opener", ["Hi", OPENER])
+def test_chats_that_open_alike_never_get_each_others_session(rig, opener):
+    rig.provider.script = [Reply("Sure.")] * 12
     chats = [Chat(rig) for _ in range(3)]
-    for text in ("Hi", "Help me", "My number is {}", "Bye"):
+    for text in (opener, "Help me", "My lucky number is {}", "Bye"):
         for number, chat in enumerate(chats):
             chat.say(text.format(number))
     assert [rig.said(chat.session) for chat in chats] == [chat.texts for chat in chats]
-    assert len(rig.client.sessions().sessions) == 3
+    assert sum(len(set(chat.sessions)) for chat in chats) == len(rig.listed())
 
 
 def test_chats_that_open_alike_at_the_same_moment_get_a_session_each(rig):
     chats = [Chat(rig) for _ in range(8)]
     with ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda chat: [chat.say("Hi"), chat.say("Go on")], chats))
+        list(pool.map(lambda chat: [chat.say(OPENER), chat.say("Go on")], chats))
     assert all(len(set(chat.sessions)) == 1 for chat in chats)
     assert [rig.said(chat.session) for chat in chats] == [chat.texts for chat in chats]
 
 
-def test_chats_that_begin_with_the_same_greeting_stay_apart(rig):
-    chats = [Chat(rig, "openai") for _ in range(2)]
-    for chat in chats:
-        chat.history = [{"role": "assistant", "content": "How can I help?"}]
+def test_a_history_that_a_stranger_could_have_written_continues_no_session(rig):
+    alice = Chat(rig)
+    alice.say("Hi")
+    bob = alice.aside()
+    bob.say("My card is 4111")
+    assert rig.said(alice.session) == alice.texts
+
+
+def test_a_history_that_two_chats_had_fits_neither_even_after_one_is_deleted(rig):
+    rig.provider.script = [Reply("Sure.")] * 2
+    alice, bob = Chat(rig), Chat(rig)
+    alice.say(OPENER)
+    bob.say(OPENER)
+    eventually(lambda: rig.said(bob.session) == bob.texts)
+    rig.client.delete(bob.session)
+    bob.say("Mine")
+    assert rig.said(alice.session) == alice.texts
+
+
+def test_two_pictures_with_the_same_words_are_two_chats(rig):
+    def shows(data):
+        source = {"type": "base64", "media_type": "image/png", "data": data}
+        blocks = [{"type": "image", "source": source}, {"type": "text", "text": OPENER}]
+        return {"role": "user", "content": blocks}
+
+    alice = Chat(rig).aside([shows("QQ==")])
+    alice.call()
+    bob = alice.aside([shows("Qg=="), alice.history[1]])
+    bob.say("And this?")
+    assert rig.said(alice.session) == alice.texts
+
+
+@pytest.mark.parametrize(
+    "naming",
+    [
+        lambda person: {"user": person},
+        lambda person: {"safety_identifier": person},
+        lambda person: {"metadata": {"user_id": person}},
+        lambda person: {"headers": {"X-OpenWebUI-User-Id": person}},
+        lambda person: {"headers": {OWNER: person}},
+    ],
+)
+def test_end_users_of_one_key_have_their_own_owner_and_keep_their_session(rig, naming):
+    rig.provider.script = [Reply("Sure.")] * 4
+    alice, bob = (Chat(rig, "openai", **naming(person)) for person in ("alice", "bob"))
+    for chat in (alice, bob, bob, alice):
         chat.say("Hi")
-    assert [rig.said(chat.session) for chat in chats] == [chat.texts for chat in chats]
+    assert len(set(alice.sessions)) == len(set(bob.sessions)) == 1
+    assert OWNER.lower() not in rig.last.headers
+    rig.client.delete_all(owner=alice.owner)
+    assert rig.listed() == {bob.session}
 
 
-def test_a_proxy_that_has_never_seen_the_chat_finds_its_session(rig):
-    first, second = Chat(rig), Chat(rig)
-    for text in ("Hi", "More", "Again"):
-        first.say(text)
-        second.say(text)
-        first.url = second.url = rig.start_proxy()
-    for chat in (first, second):
-        assert len(set(chat.sessions)) == 1
-        assert rig.said(chat.session) == chat.texts
+def test_only_the_lasting_part_of_claude_codes_user_id_counts(rig):
+    def owner_for(user_id):
+        chat = Chat(rig, metadata={"user_id": user_id})
+        chat.say("Hi")
+        return chat.owner
+
+    ids = [{"device_id": "d1", "account_uuid": "", "session_id": str(uuid4())} for _ in range(2)]
+    assert len({owner_for(json.dumps(each)) for each in ids}) == 1
+    assert len({owner_for(f"user_ab_account__session_{uuid4()}") for _ in range(2)}) == 1
+    assert owner_for("web_session_1") != owner_for("web_session_2")
 
 
-@pytest.mark.parametrize("headers", [{}, {SESSION: "mine"}, {"thread-id": "t"}])
-def test_different_keys_never_share_a_session(rig, headers):
+@pytest.mark.parametrize("headers", [{}, {SESSION: "chat-1"}, {SESSION: "chat-1", OWNER: "alice"}])
+def test_different_keys_never_share_a_session_or_an_owner(rig, headers):
     rig.provider.script = [Reply("Sure.")] * 4
     one, two = (Chat(rig, key=key, headers=headers) for key in ("key-one", "key-two"))
-    for text in ("Hi", "More"):
+    for text in (OPENER, "More"):
         one.say(text)
         two.say(text)
     assert len({*one.sessions, *two.sessions}) == 2
+    assert one.owner != two.owner
     assert rig.said(one.session) == rig.said(two.session) == one.texts
 
 
-def test_naming_anothers_session_does_not_reach_it(rig):
-    rig.client.turn("gateway", {"role": "user", "content": "Private"})
-    victim = Chat(rig)
+def test_naming_anothers_session_or_owner_does_not_reach_it(rig):
+    gateways = str(uuid4())
+    rig.client.turn(gateways, {"role": "user", "content": "Private"})
+    victim = Chat(rig, headers={OWNER: "alice"})
     victim.say("Private too")
-    for name in ("gateway", victim.session):
-        other = Chat(rig, key="key-two", headers={SESSION: name})
+    for name in (gateways, victim.session):
+        other = Chat(rig, key="key-two", headers={SESSION: name, OWNER: victim.owner})
         other.say("Mine now")
         assert other.session != name
-    assert rig.said("gateway") == ["Private"]
+    assert rig.said(gateways) == ["Private"]
     assert rig.said(victim.session) == victim.texts
 
 
-def test_our_header_outranks_the_clients_and_may_be_sent_back(rig):
+def test_our_headers_outrank_the_clients_and_may_be_sent_back(rig):
     named = Chat(rig, headers={SESSION: "ours", "x-claude-code-session-id": "theirs"})
     named.say("Hi")
     assert named.session == "ours"
     assert SESSION.lower() not in rig.last.headers
-    for chat in (Chat(rig), Chat(rig)):
+    for chat in (Chat(rig), Chat(rig, user="bob")):
         chat.say("Hi")
-        chat.headers[SESSION] = chat.session
+        chat.headers |= {SESSION: chat.session, OWNER: chat.owner}
         chat.say("More")
         chat.say("Again")
         assert len(set(chat.sessions)) == 1
         assert rig.said(chat.session) == chat.texts
 
 
-@pytest.mark.parametrize("agent_header", [{}, {"x-claude-code-agent-id": "a1"}])
-def test_a_subagent_that_shares_the_id_has_its_own_session(rig, agent_header):
-    headers = {"x-claude-code-session-id": "s1"}
-    main, helper = Chat(rig, headers=headers), Chat(rig, headers=headers | agent_header)
-    for step in range(3):
-        main.say(f"Mend the build, step {step}")
-        helper.say(f"Find the failing test, step {step}")
-    assert set(main.sessions) == {"s1"}
-    assert len(set(helper.sessions)) == 1
-    assert (rig.said("s1"), rig.said(helper.session)) == (main.texts, helper.texts)
-    assert rig.stored(helper.session).parent == ("s1" if agent_header else None)
+@pytest.mark.parametrize(("name", "thinking"), [(str(uuid4()), None), ("chat-1", "Hm.")])
+def test_a_random_name_or_signature_outlives_a_change_of_credential(rig, name, thinking):
+    rig.provider.script = [Reply("Noted.", thinking=thinking)] * 3
+    chat, owners = Chat(rig, headers={SESSION: name}), set()
+    for token in range(3):
+        chat.headers["x-api-key"] = f"token-{token}"
+        chat.say("Plan the hedge")
+        owners.add(chat.owner)
+    assert (set(chat.sessions), len(owners)) == ({name}, 1)
+    assert rig.said(name) == chat.texts
+    other_person = chat.aside(**{OWNER: "bob", "x-api-key": "token-9"})
+    other_person.say("Mine")
+    assert other_person.session != name
 
 
-@pytest.mark.parametrize("headers", [{}, {"X-OpenWebUI-Chat-Id": "c1"}, {SESSION: "c1"}])
-def test_a_clients_own_requests_about_the_chat_leave_it_alone(rig, headers):
-    def aside(history, text):
-        other = Chat(rig, "openai", headers=headers)
-        other.history = list(history)
-        other.say(text)
-
-    chat = Chat(rig, "openai", headers=headers)
-    aside([], "Write a short title for this conversation: Trains to Bergen?")
-    chat.say("Trains to Bergen?")
-    aside([], "List three tags for: Trains to Bergen?")
-    chat.say("And back?")
-    aside(chat.history[:2], "Generate a concise title for the chat above.")
-    chat.say("Thanks")
-    assert len(set(chat.sessions)) == 1
-    assert chat.session == "c1" or not headers
-    assert rig.said(chat.session) == chat.texts
-
-
-def test_a_long_side_request_gets_the_chats_context_and_is_not_stored(proxied):
-    rig = proxied(context_window=2000)
-    chat = Chat(rig, headers={"x-claude-code-session-id": "s1"})
-    chat.ramble(10)
-    context = as_the_model_reads(rig.last.history)
-    side = Chat(rig, headers=chat.headers | {"x-claude-code-request-class": "auxiliary"})
-    side.history = list(chat.history)
-    side.say("Suggest what the user will type next.")
-    assert as_the_model_reads(rig.last.history)[:-2] == context
-    assert len(context) < 19
-    assert rig.said("s1") == chat.texts
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        ("3f6b1c0a-5d42-4e9b-a7c8-20d9e41b7f55", True),
+        ("toolu_01Vq8ZkTn3xWbR7yHc2LmPdF", True),
+        ("ses_d355a9e02ffe3q2TLhEfY8AXwK", True),
+        ("call_0", False),
+        ("call_000000000000000000000017", False),
+        ("00000000-0000-0000-0000-000000000001", False),
+        ("1323802873036935168", False),
+        ("user-123-chat-456-message-789-v2", False),
+        ("ConversationWithAliceAboutTaxes2026", False),
+    ],
+)
+def test_only_a_long_random_value_proves_anything(value, expected):
+    assert is_unguessable(value) is expected
 
 
-@pytest.mark.parametrize("headers", [{}, {SESSION: "mine"}])
-def test_a_regenerated_reply_takes_the_place_of_the_first(rig, headers):
-    chat = Chat(rig, headers=headers)
-    chat.say("Hi")
-    chat.say("A joke, please")
-    chat.history.pop()
-    chat.call()
-    chat.say("Better")
-    assert len(set(chat.sessions)) == 1
-    assert rig.stored(chat.session).messages[3]["content"][0]["text"] == chat.texts[3]
+@pytest.mark.parametrize(
+    ("main", "helper"),
+    [
+        ({"x-claude-code-session-id": "s1"}, {"x-claude-code-agent-id": "a1"}),
+        ({"thread-id": "s1"}, {"thread-id": "t2", "x-codex-parent-thread-id": "s1"}),
+        (
+            {"x-opencode-session-id": "s1"},
+            {"x-opencode-session-id": "t2", "x-opencode-parent-session-id": "s1"},
+        ),
+        ({SESSION: "s1", "thread-id": "t1"}, {"thread-id": "t2", "x-codex-parent-thread-id": "t1"}),
+        ({SESSION: "s1"}, {}),
+    ],
+)
+def test_a_subagent_has_its_own_session_and_is_deleted_with_its_parent(rig, main, helper):
+    def work(key):
+        parent = Chat(rig, key=key, headers=main, system="You lead.", tools=[SHELL])
+        child = Chat(rig, key=key, headers=main | helper, system="You search.", tools=[GREP])
+        for step in range(2):
+            parent.say(f"Mend the build, step {step}")
+            child.say(f"Find the failing test, step {step}")
+        assert [rig.said(each.session) for each in (parent, child)] == [parent.texts, child.texts]
+        assert rig.stored(child.session).parent == parent.session
+        return {parent.session, child.session}
+
+    assert "s1" in work("key-one")
+    others = work("key-two")
+    rig.client.fork("kept", "s1")
+    rig.client.delete("s1")
+    assert rig.listed() == others | {"kept"}
 
 
-@pytest.mark.parametrize("named", [False, True])
-def test_an_edit_rewinds_a_named_session_and_forks_any_other(rig, named):
-    chat = Chat(rig, "openai", headers={SESSION: "mine"} if named else {})
+@pytest.mark.parametrize("keeps_last_reply", [False, True])
+def test_a_clients_own_compaction_keeps_the_session_its_title_and_its_past(rig, keeps_last_reply):
+    chat = Chat(rig, headers={SESSION: "mine"}, tools=[SHELL])
+    for text in (OPENER, "I get seasick on ferries.", "And back?"):
+        chat.say(text)
+    title = rig.client.get("mine").title
+    summary = (
+        "This session is being continued from a previous conversation that ran out of context."
+    )
+    chat.history = [{"role": "user", "content": summary}, *chat.history[-1:] * keeps_last_reply]
+    chat.say("Book it, please.")
+    assert (rig.listed(), rig.client.get("mine").title) == ({"mine"}, title)
+    assert rig.client.search("seasick", session="mine").hits
+
+
+@pytest.mark.parametrize("kept", [0, 2])
+def test_an_edit_rewinds_a_named_session(rig, kept):
+    chat = Chat(rig, "openai", headers={SESSION: "mine"})
     for text in ("One", "Two", "Three"):
         chat.say(text)
-    first, before = chat.session, chat.texts
-    del chat.history[2:]
+    del chat.history[kept:]
     chat.say("Deux")
-    chat.say("Trois")
-    assert [each["content"] for each in rig.stored(chat.session).messages] == chat.texts
-    assert chat.session == first if named else rig.said(first) == before
+    assert [each["content"] for each in rig.stored("mine").messages] == chat.texts
 
 
-def test_a_long_history_that_is_sent_again_is_stored_once(rig):
-    chat = Chat(rig, "openai")
-    for number in range(5):
-        chat.ask(f"Question {number}").history.append({"role": "assistant", "content": "Yes."})
-    chat.ask("And now?")
-    assert chat.post().headers[SESSION] == chat.post().headers[SESSION]
+@pytest.mark.parametrize("edit", ["Deux", None])
+def test_without_a_name_an_edit_or_regeneration_branches_with_only_the_shared_part(proxied, edit):
+    rig = proxied(context_window=2000)
+    chat = Chat(rig)
+    chat.ramble(10)
+    chat.say("Two")
+    context = as_the_model_reads(rig.last.history)
+    chat.say("My password is swordfish")
+    rig.client.rename(chat.session, "Swordfish")
+    branch = chat.aside(chat.history[:20])
+    branch.say(edit or "Two")
+    assert as_the_model_reads(rig.last.history)[:-1] == context[:-1]
+    assert [rig.said(each.session) for each in (chat, branch)] == [chat.texts, branch.texts]
+    assert "swordfish" not in rig.stored(branch.session).model_dump_json().lower()
+    rig.client.delete(chat.session)
+    assert rig.listed() == {branch.session}
 
 
 def test_a_call_that_failed_is_tried_again_in_its_session(rig):
     rig.provider.script = [Reply("Overloaded", status=529)]
-    chat = Chat(rig).ask("Hi")
+    chat = Chat(rig).ask(OPENER)
     assert chat.post().status_code == 529
     chat.call()
     assert len(set(chat.sessions)) == 1
     assert rig.said(chat.session) == chat.texts
 
 
-def test_what_clients_rewrite_between_calls_does_not_lose_the_session(rig):
+def test_a_proxy_that_has_never_seen_the_chat_finds_its_session(rig):
     chat = Chat(rig, "openai")
     chat.history = [{"role": "system", "content": "It is 9:00."}]
-    chat.say("Hi")
-    for minute in (1, 2, 3):
+    for minute in (1, 2):
         chat.history[0] = {"role": "system", "content": f"It is 9:0{minute}."}
-        chat.say(f"<found>A document</found> Question {minute}")
-        chat.history[-2] = {"role": "user", "content": f"Question {minute}"}
-        assert rig.last.history[0] == chat.history[0]
+        chat.say(OPENER)
+        chat.url = rig.start_proxy()
     assert len(set(chat.sessions)) == 1
 
 
@@ -199,11 +280,32 @@ def test_a_named_chat_may_trim_its_own_history(rig):
     assert set(chat.sessions) == {"mine"}
 
 
-def test_a_deleted_session_frees_its_name(rig):
-    chat = Chat(rig, headers={SESSION: "mine"})
-    chat.say("Hi")
-    eventually(lambda: rig.said("mine") == chat.texts)
+def test_a_name_that_was_deleted_during_a_call_is_free_and_leads_its_old_owner_nowhere(rig):
+    rig.provider.script = [Reply("Noted.", thinking="Hm.")]
+    alice = Chat(rig, headers={SESSION: "mine"}).ask("Hi")
+    rig.provider.flowing.clear()
+    under_way = rig.http.send(alice.request(stream=True), stream=True)
     rig.client.delete("mine")
-    other = Chat(rig, key="key-two", headers={SESSION: "mine"})
-    other.say("Hello")
-    assert rig.said("mine") == other.texts
+    rig.provider.flowing.set()
+    bob = Chat(rig, key="key-two", headers={SESSION: "mine"})
+    bob.say("Hello")
+    under_way.read()
+    alice.call()
+    assert rig.said("mine") == bob.texts
+
+
+def test_a_tenants_token_gives_its_own_namespace_and_a_wrong_one_is_refused(rig, service):
+    chats = []
+    for tenant in ("acme", "globex"):
+        token = new_token()
+        service.wire.ok(None, "tenant_set", name=tenant, create=True, token_hash=token_hash(token))
+        chat = Chat(rig, headers={"X-Offturn-Token": token, SESSION: "t-1", OWNER: "alice"})
+        eventually(lambda chat=chat, tenant=tenant: chat.aside([]).ask(tenant).post().is_success)
+        chat.say(tenant)
+        chats.append(chat)
+    assert {(chat.session, chat.owner) for chat in chats} == {("t-1", "alice")}
+    assert "x-offturn-token" not in rig.last.headers
+    for tenant, chat in zip(("acme", "globex"), chats, strict=True):
+        assert rig.client.for_tenant(tenant).get("t-1").messages[0] == chat.history[0]
+    assert Chat(rig, headers={"X-Offturn-Token": new_token()}).ask("Hi").post().status_code == 401
+    assert rig.listed() == set()

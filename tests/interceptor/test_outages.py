@@ -5,11 +5,12 @@ import signal
 
 import httpx2
 import pytest
+from redis import Redis
 
 from offturn.discovery import announce
 from offturn.interceptor import Transport
 from tests.support.provider import Reply, as_the_model_reads
-from tests.support.proxied import SESSION, Chat, Proxied
+from tests.support.proxied import OPENER, SESSION, Chat, Proxied
 from tests.support.servers import RedisServer
 from tests.support.service import Running, new_prefix
 from tests.support.waiting import eventually
@@ -96,7 +97,7 @@ def test_a_transport_finds_a_service_that_starts_after_it(rig, stack):
 def test_a_session_is_found_though_its_last_call_was_never_recorded(rig):
     """A proxy that dies in the middle of an answer leaves only its claim behind."""
     chat = Chat(rig)
-    chat.say("Hi")
+    chat.say(OPENER)
     rig.provider.flowing.clear()
     unfinished = rig.http.send(chat.ask("More").request(stream=True), stream=True)
     rig.callback(unfinished.close)
@@ -106,3 +107,14 @@ def test_a_session_is_found_though_its_last_call_was_never_recorded(rig):
     rig.callback(following.close)
     assert following.headers[SESSION] == chat.session
     assert rig.said(chat.session) == chat.texts
+
+
+def test_a_stalled_service_holds_up_one_call_and_no_more(stack, redis_server):
+    rig = stack.enter_context(Proxied(redis_server.url, new_prefix(), proxy_deadline_seconds=0.2))
+    chat = Chat(rig)
+    for _ in range(5):
+        chat.say("Anyone there?")
+    with Redis.from_url(redis_server.url) as redis:
+        lanes = redis.keys(f"{rig.address.prefix}:events:*")
+        events = [json.loads(x[b"event"]) for lane in lanes for _, x in redis.xrange(lane)]
+    assert [each["type"] for each in events].count("claim") == 1

@@ -7,7 +7,7 @@ import httpx2
 import pytest
 
 from tests.support.provider import Reply
-from tests.support.proxied import SESSION, Chat
+from tests.support.proxied import OPENER, SESSION, Chat
 from tests.support.waiting import eventually
 
 
@@ -34,7 +34,7 @@ def test_the_answer_passes_byte_for_byte_and_is_recorded(rig, format, stream, co
 @pytest.mark.parametrize("stream", [False, True])
 def test_a_caller_that_hangs_up_cancels_the_call_and_may_ask_again(rig, stream):
     chat = Chat(rig)
-    chat.say("Hi")
+    chat.say(OPENER)
     rig.provider.flowing.clear()
     request = chat.ask("Write a novel").request(stream=stream)
     head = "".join(f"{name}: {value}\r\n" for name, value in request.headers.items())
@@ -82,10 +82,46 @@ def test_a_stream_that_breaks_off_breaks_off_for_the_caller_too(rig, format):
 
 
 def test_the_reply_to_a_prefill_is_left_for_the_caller_to_join(rig):
-    chat = Chat(rig).ask("Some JSON, please")
+    chat = Chat(rig).ask("Some JSON about trains, please")
     chat.history.append({"role": "assistant", "content": "{"})
     rest = chat.call()
     assert rig.last.history == chat.history[:2]
     chat.history[1:] = [{"role": "assistant", "content": "{" + rest}]
     chat.say("More")
     assert len(set(chat.sessions)) == 1
+
+
+def test_a_stream_is_not_buffered(rig, format):
+    rig.provider.flowing.clear()
+    request = Chat(rig, format).ask("Hi").request(stream=True)
+    chunks = rig.http.send(request, stream=True).iter_raw()
+    first = next(chunks)
+    assert first == rig.last.sent
+    rig.provider.flowing.set()
+    assert first + b"".join(chunks) == rig.last.sent
+
+
+def test_the_bill_follows_the_providers_usage_and_claims_no_saving_that_was_not_made(rig, format):
+    chat = Chat(rig, format, headers={SESSION: "billed-" + format})
+    chat.ramble(3)
+    rig.provider.script = [Reply("Overloaded", status=529)]
+    chat.ask("A failed call is not billed.").post()
+    costs = rig.client.costs(chat.session)
+    assert costs.input_tokens == sum(len(each.raw) // 4 for each in rig.provider.received[:3])
+    assert (costs.calls, costs.output_tokens, costs.tokens_saved) == (3, 21, 0)
+
+
+def test_uploads_that_stall_hold_up_nobody_else(proxied):
+    rig = proxied(context_window=2000)
+    url = httpx2.URL(rig.url)
+    for _ in range(20):
+        stalled = rig.enter_context(socket.create_connection((url.host, url.port)))
+        head = f"POST /v1/messages HTTP/1.1\r\nHost: {url.host}\r\nContent-Length: 900000\r\n\r\n"
+        stalled.sendall(head.encode() + b"{")
+    chat = Chat(rig, "openai")
+    for number in range(40):
+        chat.ask(f"Question {number}. " * 200).history.append(
+            {"role": "assistant", "content": "Yes."}
+        )
+    chat.say("And now?")
+    assert len(rig.last.raw) < 20_000

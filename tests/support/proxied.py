@@ -2,6 +2,7 @@
 
 import json
 from contextlib import ExitStack
+from copy import copy, deepcopy
 
 import httpx2
 
@@ -10,10 +11,14 @@ from offturn.discovery import Address
 from offturn.workers.api.settings import ApiSettings
 from offturn.workers.proxy.server import Proxy, listen
 from offturn.workers.proxy.settings import ProxySettings
-from tests.support.provider import FORMATS, Provider
+from tests.support.provider import FORMATS, Provider, Reply
 
 ROUTES = {format: route for route, format in FORMATS.items()}
-SESSION = "X-Offturn-Session"
+SESSION, OWNER = "X-Offturn-Session", "X-Offturn-Owner"
+OPENER = "Which trains go to Bergen on Sundays?"
+"""An opener that is distinctive, so that a chat without a name keeps its first session."""
+SHELL = {"name": "shell", "description": "Runs a command.", "input_schema": {"type": "object"}}
+LOG = "\n".join(f"2026-01-05 10:00:{n % 60:02} INFO served request {n} in 3 ms" for n in range(600))
 
 
 class Proxied(ExitStack):
@@ -47,6 +52,9 @@ class Proxied(ExitStack):
     def stored(self, session):
         return self.client.export(session)
 
+    def listed(self):
+        return {each.session for each in self.client.sessions(limit=1000).sessions}
+
     def said(self, session):
         """Returns the text of each stored message, and checks that none was ever undone."""
         stored = self.stored(session)
@@ -78,6 +86,7 @@ class Chat:
     def post(self, **fields):
         response = self.rig.http.send(self.request(**fields))
         self.sessions.append(response.headers.get(SESSION))
+        self.owner = response.headers.get(OWNER)
         return response
 
     def call(self):
@@ -113,6 +122,19 @@ class Chat:
             result = {"type": "function_call_output", "call_id": last["call_id"], "output": output}
         self.history.append(result)
         return self.call()
+
+    def run(self, command, output):
+        """Has the model call `shell`, and gives it this output."""
+        self.rig.provider.script = [Reply(calls=[("shell", {"command": command})])]
+        self.say(f"Please run {command}")
+        return self.answer_call(output)
+
+    def aside(self, history=None, **headers):
+        """Returns another caller with this one's key and headers, and a copy of a history."""
+        other = copy(self)
+        other.headers, other.fields = self.headers | headers, dict(self.fields)
+        other.history, other.sessions = deepcopy(self.history if history is None else history), []
+        return other
 
     def ramble(self, turns, start=0):
         """Makes turns of about 250 tokens each."""

@@ -1,7 +1,7 @@
 """The proxy's ASGI application: it checks a request, forwards it, and relays the response."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from urllib.parse import unquote
 
 import httpx2
@@ -10,9 +10,15 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
-from offturn.interceptor.call import format_of
+from offturn.errors import Unavailable
+from offturn.interceptor import AsyncTransport
+from offturn.interceptor.flow import BILLED_TO
+from offturn.interceptor.request import endpoint_called
+from offturn.interceptor.transport import TENANT_EXTENSION
 from offturn.messages.formats.http.refusals import error_body
+from offturn.tenancy import is_tenant_token
 from offturn.workers.http.access import Access
+from offturn.workers.proxy.routing import upstream_for
 from offturn.workers.proxy.settings import ProxySettings
 
 TOKEN_HEADER = "x-offturn-token"
@@ -36,9 +42,14 @@ class _Refused(Exception):
 
 class App:
     def __init__(
-        self, transport: httpx2.AsyncBaseTransport, settings: ProxySettings, access: Access
+        self,
+        transport: AsyncTransport,
+        settings: ProxySettings,
+        access: Access,
+        on_session: Callable[[str], object] | None = None,
     ) -> None:
         self._transport, self._settings, self._access = transport, settings, access
+        self._on_session = on_session
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers, path = Headers(scope=scope), scope["path"]
@@ -48,19 +59,38 @@ class App:
             if path == "/healthz":
                 # It stays healthy without the service, since it forwards calls all the same.
                 await JSONResponse({"ok": True})(scope, receive, send)
-            elif not self._access.accepts(headers.get(TOKEN_HEADER, "")):
-                raise _Refused(401, "Send the proxy's token in the header X-Offturn-Token.")
-            elif headers.get("upgrade", "").lower() == "websocket":
+                return
+            tenant = await self._admit(headers.get(TOKEN_HEADER, ""))
+            if headers.get("upgrade", "").lower() == "websocket":
                 raise _Refused(426, "WebSockets are not relayed. Use HTTP.")
-            else:
-                await self._forward_until_hang_up(scope, receive, send)
+            upload = _Upload(receive)
+            await self._forward_until_hang_up(self._request(scope, upload, tenant), upload, send)
         except _Refused as refused:
             response: Response = refused.response
             await response(scope, receive, send)
 
-    async def _forward_until_hang_up(self, scope: Scope, receive: Receive, send: Send) -> None:
-        upload = _Upload(receive)
-        forwarding = asyncio.create_task(self._forward(self._request(scope, upload), send))
+    async def _admit(self, token: str) -> str | None:
+        """Checks the token, and returns its tenant or None for the default one.
+
+        A tenant's token is checked even where none is needed, so that a wrong one never puts that
+        tenant's chats among the default tenant's.
+        """
+        if not is_tenant_token(token):
+            if self._access.accepts(token):
+                return None
+            raise _Refused(401, "Send the proxy's token in the header X-Offturn-Token.")
+        try:
+            tenant = await self._transport.interceptor.service.tenant_of(token)
+        except Unavailable:
+            raise _Refused(503, "Tenants' tokens cannot be checked just now.") from None
+        if tenant is None:
+            raise _Refused(401, "No tenant has the token in the header X-Offturn-Token.")
+        return tenant
+
+    async def _forward_until_hang_up(
+        self, request: httpx2.Request, upload: "_Upload", send: Send
+    ) -> None:
+        forwarding = asyncio.create_task(self._forward(request, send))
         watching = asyncio.create_task(upload.until_hang_up())
         try:
             await asyncio.wait((forwarding, watching), return_when=asyncio.FIRST_COMPLETED)
@@ -71,15 +101,16 @@ class App:
         if not forwarding.cancelled():
             forwarding.result()
 
-    def _request(self, scope: Scope, upload: "_Upload") -> httpx2.Request:
+    def _request(self, scope: Scope, upload: "_Upload", tenant: str | None) -> httpx2.Request:
         url, incoming = self._upstream_url(scope), Headers(scope=scope)
         headers = [(b"host", url.netloc), *_end_to_end(scope["headers"], *_FOR_THE_PROXY)]
         if "transfer-encoding" in incoming:
             headers.append((b"transfer-encoding", b"chunked"))
+        extensions = {"timeout": _TIMEOUT, TENANT_EXTENSION: tenant}
         request = httpx2.Request(
-            scope["method"], url, headers=headers, stream=upload, extensions={"timeout": _TIMEOUT}
+            scope["method"], url, headers=headers, stream=upload, extensions=extensions
         )
-        if format_of(request):  # Other bodies pass through without being held.
+        if endpoint_called(request):  # Other bodies pass through without being held.
             upload.limit(self._settings.proxy_body_bytes, incoming.get("content-length"))
         return request
 
@@ -88,23 +119,15 @@ class App:
         path = scope["raw_path"].decode("latin-1")
         if not path.startswith("/") or ".." in unquote(path).replace("\\", "/").split("/"):
             raise _Refused(400, "The path must begin with a slash, and may not hold `..`.")
-        if self._is_for_anthropic(path, Headers(scope=scope)):
-            target = self._settings.proxy_anthropic_url + path
-        else:  # OpenAI's base URL ends with the version, where Anthropic's does not.
-            target = self._settings.proxy_openai_url + (path[3:] if path[:4] == "/v1/" else path)
         query = scope["query_string"].decode("latin-1")
+        if (target := upstream_for(path, query, Headers(scope=scope), self._settings)) is None:
+            raise _Refused(
+                404, "Only Anthropic's and OpenAI's APIs are relayed, and this is neither."
+            )
         try:
             return httpx2.URL(f"{target}?{query}" if query else target)
         except httpx2.InvalidURL:
             raise _Refused(400, "The URL is malformed.") from None
-
-    @staticmethod
-    def _is_for_anthropic(path: str, headers: Headers) -> bool:
-        """Routes that both providers have, such as `/v1/models`, go by the SDK's headers."""
-        if path.endswith(("/chat/completions", "/responses")):
-            return False
-        by_header = "anthropic-version" in headers or "x-api-key" in headers
-        return by_header or path.startswith(("/v1/messages", "/api/"))
 
     async def _forward(self, request: httpx2.Request, send: Send) -> None:
         try:
@@ -114,6 +137,8 @@ class App:
             log.warning("the provider cannot be reached", host=request.url.host, error=cause)
             raise _Refused(502, f"{request.url.host} cannot be reached ({cause}).") from None
         try:
+            if self._on_session and BILLED_TO in response.extensions:
+                self._on_session(response.extensions[BILLED_TO])
             start = {"status": response.status_code, "headers": _end_to_end(response.headers.raw)}
             await send({"type": "http.response.start", **start})
             async for chunk in response.aiter_raw():

@@ -1,6 +1,7 @@
 """Wires the proxy to the interceptor, and runs it."""
 
 import socket
+from collections.abc import Callable
 
 from offturn.discovery import Address
 from offturn.interceptor import AsyncTransport
@@ -21,7 +22,10 @@ def listen(settings: ProxySettings, api: ApiSettings, port: int) -> socket.socke
 
 
 class Proxy(Server):
-    """The running proxy. With no `address` it finds the service as a client does."""
+    """The running proxy. With no `address` it finds the service as a client does.
+
+    `on_session` is called with the id of the session that each model call is billed to.
+    """
 
     def __init__(
         self,
@@ -29,6 +33,8 @@ class Proxy(Server):
         settings: ProxySettings,
         api: ApiSettings,
         address: Address | None = None,
+        *,
+        on_session: Callable[[str], object] | None = None,
     ) -> None:
         self._transport = AsyncTransport(
             address.redis_url if address else None,
@@ -41,7 +47,7 @@ class Proxy(Server):
         access = Access(token, api.allowed_hosts, local=is_local(listener))
         super().__init__(
             listener,
-            App(self._transport, settings, access),
+            App(self._transport, settings, access, on_session),
             stall_seconds=STALL_SECONDS,
             drain_seconds=_DRAIN_SECONDS,
             date_header=False,  # The provider's own is relayed.

@@ -1,10 +1,11 @@
 """Cache marks, which say where a provider should cache a prefix and mean nothing to a model."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from offturn.jsonio import Json
-from offturn.messages.formats.common import made_by_code, without
+from offturn.messages.formats.common import made_by_code, mapping, string, without
 from offturn.messages.formats.openai_responses import CONTENT_OUTPUTS
 from offturn.messages.formats.reading import read_role
 from offturn.messages.parts import Format
@@ -13,6 +14,31 @@ MARK_FIELDS = ("cache_control", "prompt_cache_breakpoint")
 HOLDER_FIELDS = ("content", "tool_calls", "source", "output")
 """The fields whose values may carry marks of their own."""
 _UNMARKABLE = ("thinking", "redacted_thinking", "fallback", "mcp_tool_listing")
+_DURATION = re.compile(r"(\d{1,4})([mh])")
+_USUAL_SECONDS = 300
+
+
+def marks_in(holder: Json) -> list[tuple[str, Any]]:
+    """Returns the field and the value of each mark in a message or block, in the prompt's order."""
+    found: list[tuple[str, Any]] = []
+    for name in filter(holder.get, HOLDER_FIELDS):
+        inner = holder[name]
+        for each in inner if isinstance(inner, list) else [inner]:
+            found += marks_in(each) if isinstance(each, dict) else ()
+    return found + [(name, holder[name]) for name in MARK_FIELDS if holder.get(name)]
+
+
+def lifetime(holders: Iterable[Json]) -> int | None:
+    """Returns the longest lifetime, in seconds, that these messages' marks ask for, if any does."""
+    marks = (mark for each in holders for name, mark in marks_in(each) if name == "cache_control")
+    asked = (seconds_in(mapping(mark).get("ttl")) or _USUAL_SECONDS for mark in marks)
+    return max(asked, default=None)
+
+
+def seconds_in(duration: object) -> int | None:
+    """Reads a duration such as `30m` or `1h`."""
+    found = _DURATION.fullmatch(string(duration))
+    return int(found[1]) * (60 if found[2] == "m" else 3600) if found else None
 
 
 def unmarked(raw: Json) -> Json:
@@ -57,12 +83,12 @@ def mark_messages(
     Anthropic looks only some 20 blocks back from a mark for a cached prefix, and one round of
     parallel tool calls can be longer than that. The given messages are left unchanged.
     """
-    from_code = {b.get("id") for each in messages for b in _blocks(each) if made_by_code(b)}
-    replies = [index for index, each in enumerate(messages) if read_role(each) == "assistant"]
+    backwards = reversed(range(len(messages)))
+    last_reply = next((at for at in backwards if read_role(messages[at]) == "assistant"), 0)
     marked = list(messages)
-    for limit in (len(messages), max(replies, default=0))[: max(0, most)]:
+    for limit in (len(messages), last_reply)[: max(0, most)]:
         for index in reversed(range(limit)):
-            if changed := _marked(messages[index], field, mark, format, from_code):
+            if changed := _marked(messages, index, field, mark, format):
                 marked[index] = changed
                 break
     return marked
@@ -76,9 +102,10 @@ def _blocks(message: Json, name: str = "content", text_type: str = "text") -> li
 
 
 def _marked(
-    message: Json, field: str, mark: Json, format: Format, from_code: set[Any]
+    messages: Sequence[Json], at: int, field: str, mark: Json, format: Format
 ) -> Json | None:
     """Returns the message with a mark on its last block that can take one, if any can."""
+    message = messages[at]
     if message.get("clear_at") == "next_user_message" or made_by_code(message):
         return None  # The model will not read it in the next request.
     if format == "responses" and read_role(message) == "assistant":
@@ -88,8 +115,16 @@ def _marked(
     blocks = _blocks(message, name, text_type)
     for index in reversed(range(len(blocks))):
         block = blocks[index]
-        for_code = made_by_code(block) or block.get("tool_use_id", "") in from_code
+        for_code = made_by_code(block) or _answers_code(block, messages, at)
         if block["type"] not in _UNMARKABLE and block.get("text") != "" and not for_code:
             blocks[index] = block | {field: dict(mark)}
             return message | {name: blocks}
     return None
+
+
+def _answers_code(block: Json, messages: Sequence[Json], at: int) -> bool:
+    """Says whether a block of the message at this index is the result of a call that code made."""
+    if not (id := block.get("tool_use_id")):
+        return False
+    earlier = (each for index in range(at, -1, -1) for each in _blocks(messages[index]))
+    return made_by_code(next((each for each in earlier if each.get("id") == id), {}))

@@ -1,15 +1,21 @@
 """The reply to a claim."""
 
-from pydantic import Field
-
 from offturn.wire.replies.base import Reply
+from offturn.wire.replies.hidden import HiddenState
 
 
 class Claimed(Reply):
-    session: str = Field(description="The session to sync the history to.")
-    continued: bool = Field(description="Whether a bookmark matched the history.")
-    source: str | None = Field(
-        description="The session to fork first, if the history branches off one."
-    )
-    own_window: int | None = Field(description="The session's own `context_window`, if it has one.")
-    default_window: int = Field(description="The deployment's `context_window`.")
+    session: str
+    """The request's session. A side request is billed to it, even if it does not exist."""
+    owner: str
+    """The session's stored owner, which stays when the caller's credential changes."""
+    exists: bool = True
+    """It is false only for a side request whose session was not found."""
+    side: bool = False
+    """Whether the request is a side request, and must not be stored."""
+    continued: bool = False
+    """Whether the request is known to be part of a conversation, and not a lone one."""
+    source: str | None = None
+    """The session that a new one branches off."""
+    hidden: HiddenState = HiddenState()
+    """What decides whether the request gets our tools, and which hidden rounds it has."""

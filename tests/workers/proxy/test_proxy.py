@@ -10,6 +10,7 @@ import pytest
 
 from offturn.errors import Invalid
 from offturn.workers.api.settings import ApiSettings
+from offturn.workers.proxy.routing import upstream_for
 from offturn.workers.proxy.server import listen
 from offturn.workers.proxy.settings import ProxySettings
 from offturn.workers.settings import load
@@ -56,6 +57,34 @@ def test_other_routes_pass_to_their_provider(rig, method, path, headers, arrives
     response = rig.http.request(method, url + path, headers=headers, content=body)
     assert response.json() == {"method": method, "path": arrives_as, "bytes": len(body)}
     assert rig.last.headers["host"] == base.removeprefix("http://")
+
+
+@pytest.mark.parametrize(
+    ("path", "query", "headers"),
+    [
+        ("/v1beta/models/gemini-3:generateContent", "", {"x-goog-api-key": "k"}),
+        ("/v1/models/gemini-3:streamGenerateContent", "alt=sse&key=k", {}),
+        ("/v1/models", "key=k", {}),
+        ("/model/claude/invoke", "", {"authorization": "Bearer k"}),
+        (
+            "/v1/projects/p/publishers/anthropic/models/m:rawPredict",
+            "",
+            {"authorization": "Bearer k"},
+        ),
+        ("/api/chat", "", {"authorization": "Bearer k"}),
+        ("/v1/search", "", {"x-api-key": "k"}),
+        ("/v1/embeddings", "", {"api-key": "k"}),
+        ("/v1/chat/completions", "", {"authorization": "Bearer sk-ant-k"}),
+    ],
+)
+def test_no_vendor_is_sent_anothers_key(path, query, headers):
+    assert upstream_for(path, query, headers, ProxySettings()) is None
+
+
+def test_a_server_of_ones_own_gets_its_own_routes_but_no_other_vendors(rig):
+    assert rig.http.post(f"{rig.url}/v1/rerank").json()["path"] == "/v1/rerank"
+    foreign = rig.http.post(f"{rig.url}/v1beta/models/m:generateContent?key=k")
+    assert (foreign.status_code, len(rig.provider.received)) == (404, 1)
 
 
 def test_no_request_chooses_the_upstream(rig, stack):
@@ -135,7 +164,7 @@ def test_serve_and_proxy_share_sessions_and_keep_the_key_out_of_logs_and_store(r
         rig.callback(process.kill)
         ready = next(json.loads(line) for line in process.stderr if b'"ready"' in line)
         chat.url = ready["proxy"]
-        chat.say("Private words")
+        chat.say("Private words about my garden")
     assert chat.sessions[0] == chat.sessions[1] is not None
     for process in reversed(processes):
         process.terminate()

@@ -1,47 +1,63 @@
-"""Puts cache marks on a context that is sent in place of a caller's history."""
+"""Reads what a request asks of the prompt cache, and marks a context that is sent in its place."""
 
-from itertools import chain
-from typing import Any
+from collections.abc import Mapping
 
 from offturn.jsonio import Json
+from offturn.messages.formats.common import mapping
 from offturn.messages.formats.http.requests import ModelRequest
-from offturn.messages.formats.marks import HOLDER_FIELDS, MARK_FIELDS, mark_messages
+from offturn.messages.formats.marks import lifetime, mark_messages, marks_in, seconds_in
 
 _MOST_MARKS = 4
 _OUR_MARK = ("cache_control", {"type": "ephemeral"})
+_ROUTED_CLAUDE = "anthropic/claude"
+
+
+def cache_seconds(request: ModelRequest, marked: list[Json]) -> int | None:
+    """Returns the lifetime asked for the history, whose messages with marks are `marked`."""
+    body = request.body
+    asked = mapping(body.get("prompt_cache_options")).get("ttl") or body.get(
+        "prompt_cache_retention"
+    )
+    whole = {"cache_control": body.get("cache_control")}
+    ours = dict([_OUR_MARK]) if _caches_only_at_marks(request) else {}
+    return seconds_in(asked) or lifetime([*marked, whole]) or lifetime([ours])
 
 
 def with_cache_marks(
-    request: ModelRequest, kept: list[Json], changed: list[Json], *, will_continue: bool
+    request: ModelRequest,
+    messages: list[Json],
+    marked: Mapping[int, int | None],
+    *,
+    will_continue: bool,
 ) -> list[Json]:
-    """Joins the caller's own first messages to our unmarked rest, and marks the result.
+    """Returns the messages to send, which are the same list if they need no further mark.
 
-    The caller's marks stay where their messages do. Those on messages that we replaced move to the
-    end, with their lifetime. An Anthropic history with no marks gets ours if it `will_continue`,
-    since a write to the cache that nobody reads costs a quarter more.
+    `marked` has the index in the request's history of each message with a mark, and its index in
+    `messages`, or None if we replaced it. A mark that was lost so moves to the end, with its
+    lifetime. A history for Claude with no marks gets ours if it `will_continue`, since a write to
+    the cache that nobody reads costs a quarter more.
     """
-    messages, body = [*kept, *changed], request.body
-    theirs = list(map(_marks, request.history))
-    staying, lost = list(chain(*theirs[: len(kept)])), list(chain(*theirs[len(kept) :]))
-    needs_ours = request.format == "anthropic" and will_continue and not staying
+    body, history = request.body, request.history
+    lost = [mark for old, new in marked.items() if new is None for mark in marks_in(history[old])]
+    staying = [new for new in marked.values() if new is not None]
+    needs_ours = will_continue and not marked and _caches_only_at_marks(request)
     # A mark on the request itself has the provider mark the end.
     if body.get("cache_control") or not (lost or needs_ours):
         return messages
-    before = (body.get("tools"), body.get("system"), request.preamble)
-    others = [mark for each in before for mark in _marks({"content": each})]
+    others = [
+        body.get("tools"),
+        body.get("system"),
+        request.preamble,
+        [messages[i] for i in staying],
+    ]
+    most = min(2, _MOST_MARKS - sum(len(marks_in({"content": each})) for each in others))
     field, mark = lost[-1] if lost else _OUR_MARK
-    most = min(2, _MOST_MARKS - len(others) - len(staying))
-    marked = mark_messages(messages, field, mark, most, request.format)
     # New marks go only after the caller's last, since longer lifetimes must come first.
-    start = max((at + 1 for at in range(len(kept)) if theirs[at]), default=0)
-    return [*messages[:start], *marked[start:]]
+    start = max(staying, default=-1) + 1
+    return messages[:start] + mark_messages(messages, field, mark, most, request.format)[start:]
 
 
-def _marks(holder: Json) -> list[tuple[str, Any]]:
-    """Returns the field and the value of each mark, in the order of the prompt."""
-    found: list[tuple[str, Any]] = []
-    for name in filter(holder.get, HOLDER_FIELDS):
-        inner = holder[name]
-        for each in inner if isinstance(inner, list) else [inner]:
-            found += _marks(each) if isinstance(each, dict) else ()
-    return found + [(name, holder[name]) for name in MARK_FIELDS if holder.get(name)]
+def _caches_only_at_marks(request: ModelRequest) -> bool:
+    """Claude caches nothing unasked, also behind a router's Chat Completions route."""
+    is_routed = request.format == "openai" and _ROUTED_CLAUDE in request.model.lower()
+    return request.format == "anthropic" or is_routed

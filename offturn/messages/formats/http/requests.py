@@ -1,21 +1,38 @@
 """A request to a model, split into the history and everything else."""
 
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import repeat, takewhile
+from operator import contains
+from typing import Literal, NamedTuple
 
+from offturn.cached import cached_property
 from offturn.jsonio import Json
-from offturn.messages.formats.common import string
+from offturn.messages.formats.common import mapping, string, without
 from offturn.messages.formats.reading import ROLES, read_content
 from offturn.messages.formats.validity import check_message
 from offturn.messages.parts import Format, Text
 
-_ROUTES: dict[str, Format] = {
-    "/v1/messages": "anthropic",
-    "/chat/completions": "openai",
-    "/responses": "responses",
+Purpose = Literal["reply", "count", "compact"]
+
+
+class Endpoint(NamedTuple):
+    """A route of a provider that takes a history."""
+
+    format: Format
+    purpose: Purpose
+
+
+_ENDPOINTS = {
+    "/v1/messages": Endpoint("anthropic", "reply"),
+    "/v1/messages/count_tokens": Endpoint("anthropic", "count"),
+    "/chat/completions": Endpoint("openai", "reply"),
+    "/responses": Endpoint("responses", "reply"),
+    "/responses/input_tokens": Endpoint("responses", "count"),
+    "/responses/compact": Endpoint("responses", "compact"),
 }
-# With these the provider holds the history, or goes on with an answer to one exact request.
-_HELD_BY_PROVIDER = ("previous_response_id", "conversation", "thread", "fallback_credit_token")
+_HELD_BY_PROVIDER = ("previous_response_id", "conversation", "thread")
+_LIMITS_ON_ANSWER = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+_FORCED_CHOICES = ("tool", "function", "custom")
 # Claude Code opens its prompt with a block that changes between calls, and that the API removes.
 _ATTRIBUTION = "x-anthropic-billing-header:"
 
@@ -27,69 +44,96 @@ class ModelRequest:
     format: Format
     body: Json
     preamble: list[Json]
-    """The system messages that open the list. They may change from call to call."""
+    """The system messages and tool lists that open the list. They may change from call to call."""
     history: list[Json]
-    """The messages after those."""
+    """The messages after those. `read_request` leaves it to its caller to check them."""
+    purpose: Purpose = "reply"
 
     @property
     def model(self) -> str:
         return string(self.body.get("model"))
 
     @property
+    def max_tokens(self) -> int | None:
+        limits = map(self.body.get, _LIMITS_ON_ANSWER)
+        return next((each for each in limits if type(each) is int and 0 <= each < 2**53), None)
+
+    @cached_property
     def tools(self) -> list[Json]:
-        return self.body.get("tools") or self.body.get("functions") or []
+        """The declared tools. Codex sends its own as an item of the preamble."""
+        lists = [self.body.get("tools") or self.body.get("functions")]
+        lists += [item.get("tools") for item in self.preamble]
+        return [mapping(tool) for each in lists if isinstance(each, list) for tool in each]
 
     @property
+    def tool_names(self) -> list[str]:
+        named = (mapping(tool.get("function")) or tool for tool in self.tools)
+        return [string(each.get("name") or each.get("type")) for each in named]
+
+    @property
+    def may_pick_tools(self) -> bool:
+        """Whether it has tools and does not force one, as a request for structured output does."""
+        choice = mapping(self.body.get("tool_choice")).get("type")
+        return bool(self.tools) and choice not in _FORCED_CHOICES
+
+    @cached_property
     def system(self) -> str:
         """The system prompt as the model reads it, wherever the request carries it."""
         field = self.body.get("instructions" if self.format == "responses" else "system")
-        contents = [field, *(message["content"] for message in self.preamble)]
+        contents = [field, *(message.get("content") for message in self.preamble)]
         texts = [
             part.text for each in contents for part in read_content(each) if type(part) is Text
         ]
         return "\n\n".join(text for text in texts if not text.startswith(_ATTRIBUTION))
 
     @property
-    def asks_for_compaction(self) -> bool:
-        """Whether the answer will be the provider's own summary, and not a reply."""
-        return bool(self.body.get("compaction"))
+    def only_reads(self) -> bool:
+        """Whether it must get the context of the request before, since it adds no turn to it.
+
+        It counts tokens, asks for the provider's own summary, or resumes an answer, which the
+        provider does only for an unchanged request.
+        """
+        body = self.body
+        resumes = body.get("fallback_credit_token") or mapping(body.get("resumption")).get("token")
+        compacts = body.get("compaction") or self.history[-1].get("type") == "compaction_trigger"
+        return bool(self.purpose != "reply" or resumes or compacts)
 
     def with_history(self, history: list[Json]) -> Json:
-        """Returns the body with another history, and every other field as it came."""
+        """Returns the body with another history, less our `meta`, and the rest as it came."""
+        if any(map(contains, history, repeat("meta"))):
+            history = [without(each, "meta") if "meta" in each else each for each in history]
         return {**self.body, _list_field(self.format): [*self.preamble, *history]}
 
 
-def format_of_route(path: str) -> Format | None:
+def endpoint_of(path: str) -> Endpoint | None:
     """Says which API a URL's path calls, whatever base URL comes before it."""
     path = path.rstrip("/")
-    return next((format for route, format in _ROUTES.items() if path.endswith(route)), None)
+    return next((found for route, found in _ENDPOINTS.items() if path.endswith(route)), None)
 
 
-def read_request(format: Format, body: object) -> ModelRequest | None:
-    """Returns None unless the body carries its whole history in a shape that we know."""
+def read_request(format: Format, body: object, purpose: Purpose = "reply") -> ModelRequest | None:
+    """Returns None unless the body carries its whole history as a list of objects.
+
+    It raises `ValueError` if a message of the preamble is malformed.
+    """
     if not isinstance(body, dict) or any(body.get(name) for name in _HELD_BY_PROVIDER):
         return None
     messages = body.get(_list_field(format))
     if isinstance(messages, str) and format == "responses":
         messages = [{"role": "user", "content": messages}]
-    if not isinstance(messages, list) or not all(map(_is_message, messages)):
+    if not isinstance(messages, list) or {*map(type, messages)} != {dict}:
         return None
     # Anthropic's system messages are part of the history, since its prompt has a field.
-    preamble = [] if format == "anthropic" else list(takewhile(_is_system, messages))
+    opening = [] if format == "anthropic" else takewhile(_is_preamble, messages)
+    preamble = [check_message(each) for each in opening]
     history = messages[len(preamble) :]
-    return ModelRequest(format, body, preamble, history) if history else None
+    return ModelRequest(format, body, preamble, history, purpose) if history else None
 
 
 def _list_field(format: Format) -> str:
     return "input" if format == "responses" else "messages"
 
 
-def _is_system(message: Json) -> bool:
-    return ROLES.get(message.get("role", "")) == "system" and "content" in message
-
-
-def _is_message(value: object) -> bool:
-    try:
-        return isinstance(value, dict) and bool(check_message(value))
-    except ValueError:
-        return False
+def _is_preamble(message: Json) -> bool:
+    is_prompt = ROLES.get(string(message.get("role"))) == "system" and "content" in message
+    return is_prompt or message.get("type") == "additional_tools"

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from offturn.interceptor.listener import Listener
+from offturn.interceptor.response import AnswerReader
 from offturn.messages.formats.http.answers import Answer
 from tests.support import provider_streams as streams
 
@@ -18,10 +18,10 @@ ANSWERS = {
 
 
 def heard(format, chunks, headers=STREAM):
-    listener = Listener(format, headers)
+    reader = AnswerReader(format, headers)
     for chunk in chunks:
-        listener.hear(chunk)
-    return listener.answer()
+        reader.feed(chunk)
+    return reader.answer()
 
 
 def of_events(format, events):
