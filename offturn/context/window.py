@@ -1,16 +1,15 @@
 """The part of a session that a context is made from: the latest compaction, and what follows."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from operator import attrgetter, is_
-from typing import Any
+from typing import Any, NamedTuple
 
 from offturn.cached import cached_property
 from offturn.context.compaction.digest.notes import Notes
 from offturn.context.compaction.summariser import HEADER, summary_message
 from offturn.context.entries import WindowEntry
-from offturn.context.tally import Tally
 from offturn.context.tokens.sizes import message_tokens
 from offturn.jsonio import Json
 
@@ -61,6 +60,66 @@ class Compaction:
     def positions(self) -> set[int]:
         """The messages that it covers and that a context may still show."""
         return {*self.opening, *self.pinned, self.last_user} - {0}
+
+
+class Tally(NamedTuple):
+    """The sums and lists that the rules need of a whole history, kept up to date as it grows."""
+
+    entries: Sequence[WindowEntry] = ()
+    """The entries that it has counted."""
+    system_tokens: int = 0
+    saved_tokens: int = 0
+    hidden_tokens: int = 0
+    """The size of what the proxy fetched for the model, which the caller never sent."""
+    characters: int = 0
+    """The text that the entries hold in memory."""
+    rules: frozenset[str] = frozenset()
+    """The fingerprints of the rules under which their views were made."""
+    without_view: tuple[WindowEntry, ...] = ()
+    """Those with output that is long enough to shrink, and that nobody has tried to shrink."""
+    provider_summaries: tuple[WindowEntry, ...] = ()
+    whole_refs: frozenset[str] = frozenset()
+    """The refs of the results that the model sees whole, and that a pointer may name."""
+    dangling: tuple[WindowEntry, ...] = ()
+    """Those that point to a result which the model no longer sees whole."""
+
+    def extended(
+        self, entries: Sequence[WindowEntry], is_pinned: Callable[[WindowEntry], bool]
+    ) -> "Tally":
+        """Returns the tally of `entries`, which begin with those that this one has counted."""
+        if not (new := entries[len(self.entries) :]):
+            return self
+        refs = [ref for each in new if not is_pinned(each) for ref in each.whole_refs]
+        whole = self.whole_refs.union(refs) if refs else self.whole_refs
+        system, saved, characters = self.system_tokens, self.saved_tokens, self.characters
+        hidden = self.hidden_tokens
+        rules, without_view, summaries, dangling = set(), [], [], []
+        for each in new:
+            system += each.tokens if each.is_system else 0
+            saved += each.saved_tokens
+            hidden += each.tokens + each.saved_tokens - each.sent_tokens
+            characters += _characters(each.message.raw)
+            characters += sum([len(view.text) for view in each.view.results.values()])
+            if each.view.rules is not None:
+                rules.add(each.view.rules)
+            elif each.long_output and not is_pinned(each):
+                without_view.append(each)
+            if each.message.compactions:
+                summaries.append(each)
+            if not whole.issuperset(each.points_to):
+                dangling.append(each)
+        return Tally(
+            entries=entries,
+            system_tokens=system,
+            saved_tokens=saved,
+            hidden_tokens=hidden,
+            characters=characters,
+            rules=self.rules | rules,
+            without_view=(*self.without_view, *without_view),
+            provider_summaries=(*self.provider_summaries, *summaries),
+            whole_refs=whole,
+            dangling=(*self.dangling, *dangling),
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -156,3 +215,11 @@ def without_outdated_notices(entries: Sequence[WindowEntry]) -> list[WindowEntry
     """Keeps only the last of the reminders on each subject, such as the tokens that are left."""
     last = {each.notice_subject: each for each in entries}
     return [e for e in entries if e.notice_subject is None or e is last[e.notice_subject]]
+
+
+def _characters(value: Any) -> int:
+    if isinstance(value, dict):
+        return sum(map(_characters, value.values()))
+    if isinstance(value, list):
+        return sum(map(_characters, value))
+    return len(value) if isinstance(value, str) else 8

@@ -8,7 +8,7 @@ from msgspec import structs
 from offturn.context.entries import WindowEntry
 from offturn.context.measure import Fitted, measure
 from offturn.context.options import FitOptions
-from offturn.context.render.losses import what_is_lost
+from offturn.context.render.explain import what_is_lost
 from offturn.context.state import CompactionState, Serving
 from offturn.errors import NotFound
 from offturn.jsonio import Json

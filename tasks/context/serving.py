@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from offturn.context.fit import fit
 from offturn.context.measure import Fitted, measure
-from offturn.context.render.fingerprints import fingerprint, messages_held
 from offturn.context.render.rendered import Rendered
 from offturn.context.snapshot import Snapshot
 from offturn.context.state import Serving
@@ -125,7 +124,7 @@ def _context_reply(
     context: SessionContext, fitted: Fitted, serving: Serving, holds: str | None
 ) -> Json:
     rendered = fitted.rendered
-    held = messages_held(rendered, holds)
+    held = rendered.messages_held(holds)
     return {
         "messages": rendered.messages[held:],
         "system": None if held else rendered.system,
@@ -133,7 +132,7 @@ def _context_reply(
         "format": rendered.format,
         "tokens": fitted.tokens,
         **({"omitted": held} if held else {}),
-        "fingerprint": fingerprint(rendered),
+        "fingerprint": rendered.fingerprint,
         "context_id": serving.context_id,
         "epoch": serving.epoch,
         "epoch_reason": serving.epoch_reason,

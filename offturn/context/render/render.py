@@ -5,7 +5,7 @@ from operator import is_
 
 from offturn.context.compaction.summariser import summary_message
 from offturn.context.entries import WindowEntry
-from offturn.context.render.differences import marks_of
+from offturn.context.render.explain import marks_of
 from offturn.context.render.layout import Body, Layout
 from offturn.context.render.rendered import Checkpoint, Draft, Rendered
 from offturn.context.tokens.sizes import REQUEST_TOKENS, parts_tokens, tools_tokens

@@ -121,6 +121,20 @@ class Rendered:
         """A hash that tells system prompts apart where they are a field of their own."""
         return sha256(encode(self.system).data).hexdigest()[:16]
 
+    @property
+    def fingerprint(self) -> str:
+        """Names the context by its content, so that a client that holds it is not sent it again."""
+        return self._fingerprint(len(self.messages), len(self.hashes))
+
+    def messages_held(self, fingerprint: str | None) -> int:
+        """Returns the length of the context with this fingerprint if this one extends it, or 0."""
+        try:
+            messages, hashes = map(int, (fingerprint or "").split(".")[:2])
+        except ValueError:
+            return 0
+        is_possible = 0 < messages <= len(self.messages) and 0 < hashes <= len(self.hashes)
+        return messages if is_possible and fingerprint == self._fingerprint(messages, hashes) else 0
+
     def begins_with(self, system_hash: str, prefix_hash: str) -> bool:
         """Whether this context extends the one that had these hashes."""
         has_prefix = not prefix_hash or prefix_hash in reversed(self.hashes)
@@ -133,6 +147,10 @@ class Rendered:
         for loss, id in self.losses:
             ids_of.setdefault(loss, {})[id] = None
         return [f"In {_listed(list(ids))}, {loss}." for loss, ids in ids_of.items()]
+
+    def _fingerprint(self, messages: int, hashes: int) -> str:
+        last = self.hashes[hashes - 1] if hashes else ""
+        return f"{messages}.{hashes}.{last}.{self.system_hash}.{self.format}"
 
 
 def _listed(ids: list[str]) -> str:

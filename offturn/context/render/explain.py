@@ -1,16 +1,16 @@
-"""Tells what of the transcript a context lacks, and why. Only `inspect` pays for this."""
+"""Explains for `inspect` how a context differs from the transcript, and what it lacks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from offturn.context.entries import WindowEntry
-from offturn.context.render.layout import Layout
+from offturn.context.render.layout import Body, Layout
 from offturn.context.render.rendered import Rendered
 from offturn.context.views import Reduction
 from offturn.context.window import Window
 from offturn.jsonio import Json
 from offturn.messages import parse
-from offturn.messages.arrangement import Arrangement
+from offturn.messages.arrangement import Arrangement, Placed
 
 _REASONS = {
     Reduction.SHRUNK: "The result is served in a shorter form.",
@@ -30,6 +30,24 @@ class _Shown(NamedTuple):
 
     messages: set[int]
     results: set[tuple[int, int]]
+
+
+def marks_of(placed: Placed, pieces: Body, entries: Sequence[WindowEntry]) -> Iterator[Json]:
+    """Yields a message's marks. `pieces` are the converted messages that it was arranged from."""
+    for piece, number in placed.results:
+        index = pieces[piece][0]
+        # Conversion may have split the entry's results over several messages.
+        while piece and pieces[piece - 1][0] == index:
+            piece, number = piece - 1, number + len(pieces[piece - 1][1].results)
+        if view := entries[index].view.results.get(number):
+            ref = entries[index].ref(number)
+            sizes = {"tokens_before": view.tokens_before, "tokens_after": view.tokens_after}
+            yield {"kind": "shrunk", "ref": ref, **sizes}
+            if view.echo:
+                yield {"kind": "echo", "ref": ref}
+    if placed.source is not None and placed.message.role == "user":
+        recalled = entries[pieces[placed.source][0]].view.recalled
+        yield from ({"kind": "recall", "ref": ref} for ref in (recalled.refs if recalled else ()))
 
 
 def what_is_lost(window: Window, rendered: Rendered) -> Json:
