@@ -4,8 +4,9 @@ The tools are part of the cached prefix and of what thinking is signed over. So 
 them keeps them, also while the service is down.
 """
 
+import json
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from time import monotonic
@@ -13,11 +14,17 @@ from time import monotonic
 from offturn.client.tools import TOOLS, retrieval_tools
 from offturn.errors import OffturnError
 from offturn.interceptor.hidden_fetches import Fetcher, Service
-from offturn.interceptor.rounds import Rounds
+from offturn.interceptor.rounds import Ending, Rounds
+from offturn.jsonio import Json
 from offturn.messages import Message, cached_on_message, parse
 from offturn.messages.encoding import encode
 from offturn.messages.formats import placement
-from offturn.messages.formats.http.follow_ups import takes_our_tools, with_tools
+from offturn.messages.formats.http.follow_ups import (
+    continuing,
+    previous_response,
+    takes_our_tools,
+    with_tools,
+)
 from offturn.messages.formats.http.requests import ModelRequest
 from offturn.messages.formats.tools import full_names, tools_hash
 from offturn.messages.hidden import HiddenReply, hidden_replies, put_back
@@ -29,6 +36,7 @@ from offturn.wire.replies.hidden import HiddenMessages, HiddenState
 log = logging.getLogger("offturn.interceptor")
 
 _MEMORY_BYTES = 32 * 2**20
+_STORED_BYTES = 4 * 2**20
 _SESSION_BYTES = 500
 
 
@@ -59,6 +67,7 @@ class HiddenRounds:
         self._sessions: SizedCache[_Remembered] = SizedCache(_MEMORY_BYTES)
         self._for_new_sessions: dict[str | None, HiddenState] = {}
         """What the service last said of one, by tenant. In an outage it holds for unknown ones."""
+        self._stored_responses: SizedCache[tuple[str, Sequence[Json]]] = SizedCache(_STORED_BYTES)
 
     async def expand(
         self,
@@ -108,9 +117,17 @@ class HiddenRounds:
             tools=tools,
             is_ours=is_ours,
             fetcher=Fetcher(service, session, is_down=state is None),
-            on_reply=self._keeper(key, known),
+            on_end=partial(self._keep, key, known),
         )
         return Expanded(request, messages, rounds)
+
+    def continued(self, body: bytes) -> bytes | None:
+        """Mends a request that names a stored response with hidden rounds, and else returns None.
+
+        A stream has the id of its first round, but the provider must go on from the last.
+        """
+        stored = self._stored_responses.get(previous_response(body) or "")
+        return stored and encode(continuing(json.loads(body), *stored)).data
 
     async def _load(
         self,
@@ -144,18 +161,15 @@ class HiddenRounds:
             self._remember(qualify(tenant, session), known)
         return known
 
-    def _keeper(
-        self, key: str | None, known: _Remembered | None
-    ) -> Callable[[HiddenReply, bool], None]:
-        """Returns the function that remembers a new reply, in case an outage follows it."""
-
-        def keep(reply: HiddenReply, has_quotes: bool) -> None:
-            if key and known:
-                # Quotations may be erased, so the service's copy replaces ours once it answers.
-                stamp = None if has_quotes else known.stamp
-                self._remember(key, _Remembered(known.state, [reply, *known.replies], stamp))
-
-        return keep
+    def _keep(self, key: str | None, known: _Remembered | None, ending: Ending) -> None:
+        """Remembers a new reply, in case an outage follows it."""
+        if key and known:
+            # Quotations may be erased, so the service's copy replaces ours once it answers.
+            stamp = None if ending.has_quotes else known.stamp
+            self._remember(key, _Remembered(known.state, [ending.reply, *known.replies], stamp))
+        if len(ending.ids) > 1 or (ending.ids and ending.unsent):
+            size = _SESSION_BYTES + len(encode(ending.unsent).data)
+            self._stored_responses.put(ending.ids[0], (ending.ids[-1], ending.unsent), size=size)
 
     def _remember(self, key: str, known: _Remembered) -> None:
         size = sum(_size(each) for reply in known.replies for each in reply.messages)

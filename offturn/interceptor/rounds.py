@@ -10,6 +10,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, 
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 from time import monotonic
+from typing import NamedTuple
 
 import httpx2
 
@@ -27,7 +28,11 @@ from offturn.messages.formats.http.events import Frame, FrameSplitter, write_eve
 from offturn.messages.formats.http.refusals import STATUSES, Refusal, read_error, read_refusal
 from offturn.messages.formats.http.requests import ModelRequest, read_request
 from offturn.messages.formats.http.splicing import Outcome, Splicer, new_splicer
-from offturn.messages.formats.placement import needs_approval
+from offturn.messages.formats.placement import (
+    is_about_reasoning_field,
+    needs_approval,
+    without_reasoning_field,
+)
 from offturn.messages.formats.tools import describe_tools, full_name
 from offturn.messages.hidden import HiddenReply, hide
 from offturn.tool_names import FETCH_TOOL
@@ -46,6 +51,17 @@ _MARKER = how_to_fetch("", FETCH_TOOL).encode()
 
 Send = Callable[[bytes], Awaitable[httpx2.Response]]
 """Sends a body to the provider, and returns the response unread."""
+
+
+class Ending(NamedTuple):
+    """What the next request may need of a response that had hidden rounds."""
+
+    reply: HiddenReply
+    has_quotes: bool
+    ids: Sequence[str]
+    """The ids under which the provider may have stored the rounds. The caller knows the first."""
+    unsent: Sequence[Json]
+    """Our results that the provider has yet to get."""
 
 
 @dataclass
@@ -76,13 +92,14 @@ class Rounds:
         tools: Sequence[Json],
         is_ours: Callable[[str], bool],
         fetcher: Fetcher,
-        on_reply: Callable[[HiddenReply, bool], None],
+        on_end: Callable[[Ending], None],
     ) -> None:
         """`history` is the caller's own, `earlier` its hidden rounds, and `tools` what we added."""
         self._format, self._options = request.format, request.with_history([])
         self._history, self._earlier, self._tools = history, earlier, tools
-        self._is_ours, self._fetcher, self._on_reply = is_ours, fetcher, on_reply
+        self._is_ours, self._fetcher, self._on_end = is_ours, fetcher, on_end
         self._rounds: list[_Round] = []
+        self._splicer = new_splicer(request.format, is_ours)
         self._is_waiting = False
 
     @property
@@ -110,7 +127,7 @@ class Rounds:
                 return await self._whole(calls)
         chunks = self._streamed(calls)
         # A blocking caller runs the calls itself, so it has no connection to keep alive.
-        stream = _Stream(chunks if blocking else self._with_pings(chunks, calls.splicer), calls)
+        stream = _Stream(chunks if blocking else self._with_pings(chunks), calls)
         return _like(response, _decoded_headers(response), stream)
 
     def turn_fields(self) -> Json:
@@ -135,11 +152,11 @@ class Rounds:
         if self.has_fetched or any(name.encode() in body for name in TOOLS):
             with suppress(*MALFORMED):
                 bodies = [(json.loads(each.data[0]), each.outcome) for each in self._rounds]
-                body = encode(calls.splicer.join(bodies)).data
+                body = encode(self._splicer.join(bodies)).data
         return _whole_response(calls.response, body)
 
     async def _streamed(self, calls: "_Calls") -> AsyncGenerator[bytes, None]:
-        splicer = calls.splicer
+        splicer = self._splicer
         while True:
             self._rounds.append(round := _Round())
             held: list[tuple[Frame, Json | None]] = []
@@ -150,7 +167,7 @@ class Rounds:
                     for frame in frames:
                         round.data += [frame.data] if frame.data else []
                         held.append((frame, _noticed(splicer, frame)))
-                        if not (splicer.calls_ours or calls.text_must_wait()):
+                        if not (splicer.calls_ours or calls.text_must_wait(splicer.text_start)):
                             passed += _shown(splicer, held, round.outcome)
                             held, has_shown_text = [], bool(splicer.text_start)
                     self._is_waiting |= bool(held)
@@ -172,9 +189,7 @@ class Rounds:
                 return
             splicer.begin_round()
 
-    async def _with_pings(
-        self, chunks: AsyncGenerator[bytes, None], splicer: Splicer
-    ) -> AsyncGenerator[bytes, None]:
+    async def _with_pings(self, chunks: AsyncGenerator[bytes, None]) -> AsyncGenerator[bytes, None]:
         """Once anything has been held back, this sends a ping whenever the stream falls silent."""
         due = monotonic() + PING_SECONDS
         async with aclosing(chunks):
@@ -187,7 +202,7 @@ class Rounds:
                 try:
                     while not (await asyncio.wait([coming], timeout=due - monotonic()))[0]:
                         due = monotonic() + PING_SECONDS
-                        yield splicer.PING
+                        yield self._splicer.PING
                 finally:
                     coming.cancel()
                     await asyncio.wait([coming])
@@ -223,9 +238,13 @@ class Rounds:
         last, is_last = self._rounds[-1], len(self._rounds) > FETCHING_ROUNDS
         if (failure := await calls.ask(self._said(), is_last=is_last)) is None:
             return None
-        if failure.status_code in STATUSES and read_refusal(failure.text) is Refusal.TOO_LONG:
+        error, before = failure.text if failure.status_code in STATUSES else "", self._said()
+        if read_refusal(error) is Refusal.TOO_LONG:
             answers = [refused(call, TOO_LARGE) for call in last.ours]
             last.results = follow_ups.result_messages(answers, self._format)
+        elif is_about_reasoning_field(error):  # Some servers refuse the field that they sent.
+            last.reply = list(map(without_reasoning_field, last.reply))
+        if self._said() != before:
             failure = await calls.ask(self._said(), is_last=is_last)
         return failure and _whole_response(failure, failure.content)
 
@@ -253,7 +272,8 @@ class Rounds:
             for message in each.reply
         ]
         reply = hide(self._history, [*self._said(), *ending], [*shown, *ending])
-        self._on_reply(reply, self._fetcher.has_quoted)
+        unsent = [each.raw for each in last.results]
+        self._on_end(Ending(reply, self._fetcher.has_quoted, self._splicer.ids, unsent))
         return reply.messages
 
 
@@ -271,7 +291,7 @@ class _Calls:
         options: Json,
     ) -> None:
         self._format, self._is_ours, self._sent, self._send = format, is_ours, sent, send
-        self.response, self.splicer = response, new_splicer(format, is_ours, options)
+        self.response = response
         self.wants_json = follow_ups.wants_json(options)
         self._may_fetch = self.wants_json and _MARKER in sent
 
@@ -282,9 +302,8 @@ class _Calls:
         assert request
         return request
 
-    def text_must_wait(self) -> bool:
-        """Whether the round's text may turn out not to be the JSON that the caller will parse."""
-        start = self.splicer.text_start
+    def text_must_wait(self, start: str | None) -> bool:
+        """Whether text that starts so may turn out not to be the JSON for the caller to parse."""
         if not self.wants_json or start is None:
             return False
         return self._may_fetch or not start.startswith(("{", "["))

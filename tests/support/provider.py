@@ -26,12 +26,9 @@ from itertools import count
 
 from tests.support import provider_rules as rules
 from tests.support import provider_streams as streams
+from tests.support.provider_rules import as_the_model_reads as as_the_model_reads
+from tests.support.provider_rules import cache_marks as cache_marks
 from tests.support.provider_streams import Reply
-
-__all__ = [
-    *("FORMATS", "Provider", "Reply", "as_the_model_reads", "cache_marks"),
-    *("default_answer", "in_turn", "prompt_of", "titled", "wants_title"),
-]
 
 FORMATS = {
     "/v1/messages": "anthropic",

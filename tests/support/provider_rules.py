@@ -43,7 +43,8 @@ def as_the_model_reads(value):
     if not isinstance(value, dict):
         return value
     if isinstance(value.get("content"), str) and value.get("role") in ("user", "assistant"):
-        value = value | {"content": [{"type": "text", "text": value["content"]}]}
+        text = value["content"]
+        value = value | {"content": [{"type": "text", "text": text}] if text else None}
     kept = {k: v for k, v in value.items() if k != "cache_control" and v is not None}
     return {k: v if k == "input" else as_the_model_reads(v) for k, v in kept.items()}
 

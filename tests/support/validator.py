@@ -124,7 +124,7 @@ def _holders(holders):
 
 
 def _check_says_something(message):
-    assert message["content"], "an empty message"
+    assert message.get("content"), "an empty message"
     assert any(text.strip() for text in own_texts(message)) or not own_texts(message)
 
 

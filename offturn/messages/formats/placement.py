@@ -110,9 +110,17 @@ def with_reasoning_like(reply: Message, examples: Sequence[Message]) -> Message:
     """
     if pads_reasoning(examples):
         return with_reasoning_padded(reply)
-    if examples and _DEMANDED_REASONING in reply.raw:
-        return reply.with_raw(without(reply.raw, _DEMANDED_REASONING))
-    return reply
+    return without_reasoning_field(reply)
+
+
+def without_reasoning_field(reply: Message) -> Message:
+    if _DEMANDED_REASONING not in reply.raw:
+        return reply
+    return reply.with_raw(without(reply.raw, _DEMANDED_REASONING))
+
+
+def is_about_reasoning_field(error: str) -> bool:
+    return _DEMANDED_REASONING in error
 
 
 def without_reasoning(messages: Iterable[Message]) -> list[Message]:

@@ -1,5 +1,6 @@
 """Writes the requests of hidden rounds: the first with our tools, and those that follow a fetch."""
 
+import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
@@ -7,11 +8,12 @@ from offturn.jsonio import Json
 from offturn.messages.formats import traits
 from offturn.messages.formats.common import mapping, string
 from offturn.messages.formats.http.requests import ModelRequest
-from offturn.messages.formats.marks import HOLDER_FIELDS, MARK_FIELDS, mark_messages, unmarked
+from offturn.messages.formats.marks import mark_messages, marks_in, unmarked
 from offturn.messages.formats.openai_chat import with_signature_on_call
 from offturn.messages.formats.placement import (
     is_reasoning_item,
-    with_reasoning_like,
+    pads_reasoning,
+    with_reasoning_padded,
     without_reasoning,
 )
 from offturn.messages.formats.tools import DEFAULT_NAMESPACE, full_name
@@ -20,6 +22,7 @@ from offturn.messages.parts import Format, Reasoning
 
 _JSON_FORMATS = ("json_schema", "json_object")
 _MOST_MARKS = 4
+_PREVIOUS_RESPONSE = re.compile(rb'"previous_response_id"\s*:\s*"([^"]+)"')
 _FORCED = ("any", "required")
 
 
@@ -58,8 +61,8 @@ def as_input(reply: Sequence[Message], request: ModelRequest) -> list[Message]:
     )
     if request.body.get("store") is False and any(unsealed):
         return without_reasoning(messages)  # The provider could not look it up by its id.
-    callers = [each for each in map(parse, request.history) if each.calls]
-    return [with_reasoning_like(each, callers[-1:]) for each in messages]
+    earlier = (each for each in map(parse, request.history) if each.role == "assistant")
+    return list(map(with_reasoning_padded, messages)) if pads_reasoning(earlier) else messages
 
 
 def result_messages(results: Sequence[Json], format: Format) -> list[Message]:
@@ -75,6 +78,19 @@ def follow_up(
     body = sent.with_history(_marked_to_the_end(sent, [each.raw for each in rounds]))
     choice = _tool_choice(sent, is_ours, is_last=is_last)
     return {**body, "tool_choice": choice} if choice else body
+
+
+def previous_response(body: bytes) -> str | None:
+    """Returns the id of the stored response that a request continues, without parsing it all."""
+    found = _PREVIOUS_RESPONSE.search(body)
+    return found[1].decode(errors="replace") if found else None
+
+
+def continuing(body: Json, response: str, results: Sequence[Json]) -> Json:
+    """Makes a request continue another stored response, and first answer some of its calls."""
+    given = body.get("input") or []
+    items = [new_message("user", given).raw] if isinstance(given, str) else given
+    return {**body, "previous_response_id": response, "input": [*results, *items]}
 
 
 def with_results_joined(history: Sequence[Json], call_ids: Collection[str]) -> list[Json]:
@@ -136,10 +152,3 @@ def _named(name: str, format: Format) -> Json:
     if format == "openai":
         return {"type": "function", "function": {"name": name}}
     return {"type": "tool" if format == "anthropic" else "function", "name": name}
-
-
-def marks_in(holder: Json) -> list[tuple[str, Json]]:
-    values = [holder.get(name) for name in HOLDER_FIELDS]
-    inner = [each for value in values for each in (value if isinstance(value, list) else [value])]
-    found = [mark for each in inner if isinstance(each, dict) for mark in marks_in(each)]
-    return found + [(name, holder[name]) for name in MARK_FIELDS if holder.get(name)]

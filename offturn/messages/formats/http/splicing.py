@@ -39,9 +39,11 @@ class Splicer(ABC):
 
     PING: ClassVar[bytes] = b": ping\n\n"
 
-    def __init__(self, is_ours: Callable[[str], bool], request: Json) -> None:
-        """`is_ours` takes a tool's full name, and `request` is the body that was sent."""
-        self._is_ours, self._request = is_ours, request
+    def __init__(self, is_ours: Callable[[str], bool]) -> None:
+        """`is_ours` takes a tool's full name."""
+        self._is_ours = is_ours
+        self.ids: list[str] = []
+        """Where a provider stores responses, their ids, from the one that the caller got on."""
         self._round = -1
         self._shown = 0
         """How many blocks, items or calls the caller has been shown."""
@@ -148,11 +150,11 @@ class _Messages(Splicer):
 
 
 class _ChatCompletions(Splicer):
-    def __init__(self, is_ours: Callable[[str], bool], request: Json) -> None:
+    def __init__(self, is_ours: Callable[[str], bool]) -> None:
         self._head: Json = {}
         """The fields that all chunks of one response share."""
         self._has_text = False
-        super().__init__(is_ours, request)
+        super().__init__(is_ours)
 
     def begin_round(self) -> None:
         super().begin_round()
@@ -247,9 +249,8 @@ class _ChatCompletions(Splicer):
 class _Responses(Splicer):
     _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
 
-    def __init__(self, is_ours: Callable[[str], bool], request: Json) -> None:
-        super().__init__(is_ours, request)
-        self._first_id = ""
+    def __init__(self, is_ours: Callable[[str], bool]) -> None:
+        super().__init__(is_ours)
         self._items: list[Json] = []
         """The finished items that the caller has been shown."""
         self._sequence = 0
@@ -273,6 +274,7 @@ class _Responses(Splicer):
         for body, outcome in rounds:
             items += [item for item in body["output"] if not self._hides(item, outcome)]
             items += [_note_item(outcome.note, body)] if outcome.note else []
+        self.ids = [string(rounds[-1][0].get("id"))]
         return {**self._without_our_tools(rounds[-1][0]), "output": items}
 
     def error_event(self, error: Json) -> Json:
@@ -292,15 +294,13 @@ class _Responses(Splicer):
             self._without_our_tools(event["response"]),
             event["type"] in self._ENDINGS,
         )
-        self._first_id = self._first_id or string(response.get("id"))
+        self.ids += [string(response.get("id"))] if len(self.ids) <= self._round else []
         if outcome.goes_on if is_end else self._round:
             return []
         if not is_end or self._is_untouched:
             return [event if response is event["response"] else {**event, "response": response}]
         notes = [_note_item(outcome.note, response)] if outcome.note else []
-        # Only the last round's id can be continued from, if the provider stores the response.
-        same_id = {"id": self._first_id} if self._request.get("store") is False else {}
-        response = {**response, **same_id, "output": [*self._items, *notes]}
+        response = {**response, "id": self.ids[0], "output": [*self._items, *notes]}
         noted = [each for item in notes for each in _item_events(item, self._shown)]
         return [*noted, {**event, "response": response}]
 
@@ -317,10 +317,10 @@ class _Responses(Splicer):
         return response if len(theirs) == len(tools) else {**response, "tools": theirs}
 
 
-def new_splicer(format: Format, is_ours: Callable[[str], bool], request: Json) -> Splicer:
+def new_splicer(format: Format, is_ours: Callable[[str], bool]) -> Splicer:
     if format == "anthropic":
-        return _Messages(is_ours, request)
-    return (_Responses if format == "responses" else _ChatCompletions)(is_ours, request)
+        return _Messages(is_ours)
+    return (_Responses if format == "responses" else _ChatCompletions)(is_ours)
 
 
 def _note_item(note: str, response: Json) -> Json:
