@@ -7,7 +7,7 @@ import structlog
 from redis.asyncio import Redis
 from redis.exceptions import ResponseError
 
-from offturn.client.link import BLOCK
+from offturn.client.connection import BLOCK
 from offturn.keys import Keys
 from offturn.wire.updates import parse_update
 from offturn.workers.bots.notices import Notice, Rules, position

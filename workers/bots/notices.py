@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import structlog
 from pydantic import ValidationError
 
+from offturn.client.ordering import stream_id
 from offturn.errors import Invalid
 from offturn.jsonio import Json
 from offturn.wire.events import Route
@@ -16,10 +17,10 @@ from offturn.workers.bots.platform import Platform
 log = structlog.get_logger()
 
 
-def position(entry_id: str) -> int:
-    """A stream id as one number, microseconds in effect, which Lua compares exactly."""
-    milliseconds, _, count = entry_id.partition("-")
-    return int(milliseconds) * 1000 + min(int(count or 0), 999)
+def position(entry_id: str | bytes) -> int:
+    """Returns a stream id as one number, microseconds in effect, which Lua compares exactly."""
+    milliseconds, count, *_ = *stream_id(entry_id), 0
+    return milliseconds * 1000 + min(count, 999)
 
 
 class PendingRename(Model):

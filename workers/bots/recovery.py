@@ -48,17 +48,17 @@ class Recovery:
         self.has_mark = mark is not None
         if not (self.has_mark or has_workers or trimmed):
             return  # Nobody could answer yet.
-        mark, trimmed = int(mark or 0), position((trimmed or b"0").decode())
+        mark, trimmed = int(mark or 0), position(trimmed or "0")
         if trimmed > mark or not self.has_mark:
             log.info("recovering titles from the store")
             await self._recheck_waiting()
             await self._list(mark / 1e6 - _MARGIN_SECONDS)
             reached = trimmed
         elif pending["pending"]:
-            reached = position(pending["min"].decode()) - 1
+            reached = position(pending["min"]) - 1
         else:
             [group] = (group for group in groups if group["name"].decode() == self._group)
-            reached = position(group["last-delivered-id"].decode())
+            reached = position(group["last-delivered-id"])
         if reached > mark or not self.has_mark:
             await self._redis.set(self._mark, reached)
             self.has_mark = True

@@ -8,10 +8,11 @@ from typing import Any
 import structlog
 
 from offturn import AsyncClient
-from offturn.client.link import Link
+from offturn.client.connection import Connection
 from offturn.discovery import Address
-from offturn.errors import OffturnError, Overloaded, Unavailable
+from offturn.errors import NotFound, OffturnError, Overloaded, Unavailable
 from offturn.jsonio import Json
+from offturn.keys import Keys
 from offturn.workers.bots.attempt import Attempt
 from offturn.workers.bots.feed import Feed
 from offturn.workers.bots.notices import Rules
@@ -38,9 +39,11 @@ async def run(
             try:
                 # An embedded service may come back at another address.
                 async with aclosing(_Renamer(platform, settings, locate())) as renamer:
-                    await renamer.link.call(_race, stop.wait(), renamer.join(log_in=not started))
+                    await renamer.connection.call(
+                        _race, stop.wait(), renamer.join(log_in=not started)
+                    )
                     started, away = True, False
-                    await renamer.link.call(renamer.work, stop)
+                    await renamer.connection.call(renamer.work, stop)
             except Unavailable as error:
                 if not started:
                     raise
@@ -55,8 +58,8 @@ class _Renamer:
 
     def __init__(self, platform: Platform, settings: BotSettings, address: Address) -> None:
         self._platform = platform
-        self.link = Link(address.redis_url, address.prefix, blocking=False)
-        redis, keys = self.link.redis, self.link.keys
+        self.connection = Connection(address.redis_url, address.prefix, blocking=False)
+        redis, keys = self.connection.redis, Keys(address.prefix, settings.tenant)
         rules = Rules(platform, settings.bot_derived_titles)
         self._waitlist = Waitlist(redis, keys, platform.name, settings)
         self._feed = Feed(redis, keys, rules, self._waitlist)
@@ -64,7 +67,10 @@ class _Renamer:
         self._ready, self._wake = asyncio.Event(), asyncio.Event()
         self._store_is_silent = False
         self._client = AsyncClient(
-            address.redis_url, prefix=address.prefix, timeout=settings.bot_timeout
+            address.redis_url,
+            prefix=address.prefix,
+            tenant=settings.tenant,
+            timeout=settings.bot_timeout,
         )
         self._attempts: set[asyncio.Task[None]] = set()
 
@@ -89,7 +95,7 @@ class _Renamer:
 
     async def aclose(self) -> None:
         await self._client.aclose()
-        await self.link.close()
+        await self.connection.close()
 
     async def _follow(self) -> None:
         # A title that waited through a restart may have been replaced meanwhile.
@@ -129,6 +135,8 @@ class _Renamer:
     async def _recover(self) -> None:
         try:
             await self._recovery.check()
+        except NotFound:
+            raise  # The tenant is unknown, which no retry mends.
         except OffturnError as error:
             self._store_is_silent = True
             log.warning("titles not recovered yet; will retry", cause=error.message)

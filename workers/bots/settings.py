@@ -6,6 +6,7 @@ from pydantic import Field, HttpUrl, SecretStr
 from pydantic_settings import BaseSettings
 
 from offturn.errors import Invalid
+from offturn.tenancy import NAME_PATTERN
 from offturn.workers.settings import ENVIRONMENT
 
 # A token is often pasted with what precedes it in a header or a URL. What remains can go in
@@ -16,6 +17,9 @@ _TOKEN = re.compile(r"\s*(?:bot\s+|bot(?=\d+:))?([\w.:-]+)\s*", re.ASCII | re.IG
 class BotSettings(BaseSettings):
     model_config = ENVIRONMENT
 
+    tenant: str | None = Field(
+        default=None, pattern=NAME_PATTERN, description="The tenant whose threads are renamed."
+    )
     discord_token: SecretStr | None = Field(default=None, description="The Discord bot's token.")
     discord_api_url: HttpUrl = Field(
         default=HttpUrl("https://discord.com/api/v10"), description="Discord's address."
@@ -35,9 +39,6 @@ class BotSettings(BaseSettings):
         description="The pace of all copies. Above 16, Discord may ban you.",
     )
     bot_timeout: float = Field(default=10, ge=0.1, le=600, description="Seconds for one call.")
-    bot_memory_days: int = Field(
-        default=365, ge=1, le=36500, description="How long Redis keeps a name's hash."
-    )
 
 
 def usable_token(token: SecretStr | None, variable: str) -> SecretStr:

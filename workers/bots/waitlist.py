@@ -26,6 +26,7 @@ from offturn.workers.bots.settings import BotSettings
 _DAY_MS = 86_400_000
 # Well past the time within which an update can be repeated.
 _SESSION_MS = 30 * _DAY_MS
+_THREAD_MS = 365 * _DAY_MS
 
 _PRELUDE = """
 local due, pause, threads, sessions = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
@@ -161,7 +162,6 @@ class Waitlist:
     def __init__(self, redis: Redis, keys: Keys, platform: str, settings: BotSettings) -> None:
         self._redis = redis
         self._keys = [keys.bot(platform, name) for name in ("due", "pause", "thread:", "session:")]
-        self._memory_ms = settings.bot_memory_days * _DAY_MS
         self._pace_ms = round(1000 / settings.bot_renames_per_second)
         # A call is cut off at the timeout, so it ends well before the lease that it started on.
         self._lease_ms = _ms(2 * settings.bot_timeout)
@@ -175,7 +175,7 @@ class Waitlist:
             fields += [notice.session, notice.seq, notice.at, notice.thread]
             fields += [rename, name, int(notice.recovered), notice.applied]
         if fields:
-            await self._run(_NOTE, _SESSION_MS, self._memory_ms, *fields)
+            await self._run(_NOTE, _SESSION_MS, _THREAD_MS, *fields)
 
     async def claim(self) -> Claim | float | None:
         """A thread that is due; else the seconds that a pause still lasts; else None."""

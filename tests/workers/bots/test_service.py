@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from offturn.tasks.intake import batches
+from offturn.tenancy import new_token, token_hash
 from offturn.workers.bots import recovery, renamer
 from tests.support.model_server import Answer, ModelServer
 from tests.support.waiting import eventually
@@ -30,6 +31,28 @@ def age_out_every_update(service):
     while service.service.relay.trim(seconds=-60):
         pass
     assert service.wire.stream() == []
+
+
+def test_a_tenants_renamer_renames_only_that_tenants_threads(running, beside):
+    service = running(real_redis=True)
+    service.wire.ok(
+        None, "tenant_set", name="acme", create=True, token_hash=token_hash(new_token())
+    )
+    rig = beside(service)
+    others, before, after = (rig.server.add_thread("New chat") for _ in range(3))
+    rename(service, rig, others, "Payroll")
+    rename(service, rig, before, "Oslo", tenant="acme")
+    rig.start(tenant="acme")
+    rig.named(before, "Oslo")
+    rename(service, rig, after, "Bergen", tenant="acme")
+    rig.named(after, "Bergen")
+    eventually(lambda: service.wire.ok(f"s{after}", "get", tenant="acme")["rename_note"])
+    assert rig.server.name(others) == "New chat"
+
+
+def test_a_renamer_for_an_unknown_tenant_stops_and_says_so(running, beside):
+    error = beside(running(real_redis=True)).start(tenant="nobody").ended.result(30)
+    assert "tenant" in error.message
 
 
 @pytest.mark.parametrize(("platform", "real_redis"), [("discord", True), ("telegram", False)])
