@@ -1,6 +1,6 @@
 """Brings sessions' index entries up to date, a bounded amount at a time.
 
-A turn does no indexing. Whatever reads the index catches up first, and a chore does so for idle
+A turn does no indexing. Whatever reads the index catches up first, and a periodic task does so for idle
 sessions, so that little is left to do by then.
 """
 

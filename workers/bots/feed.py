@@ -1,4 +1,4 @@
-"""Moves titles from the update stream to the waitlist."""
+"""Moves titles from the update stream to the rename queue."""
 
 import json
 from typing import Any
@@ -10,8 +10,8 @@ from redis.exceptions import ResponseError
 from offturn.client.connection import BLOCK
 from offturn.keys import Keys
 from offturn.wire.updates import parse_update
-from offturn.workers.bots.notices import Notice, Rules, position
-from offturn.workers.bots.waitlist import Waitlist
+from offturn.workers.bots.rename_queue import RenameQueue
+from offturn.workers.bots.title_changes import Rules, TitleChange, position
 
 log = structlog.get_logger()
 
@@ -23,8 +23,8 @@ _CONSUMER = "renamer"
 
 
 class Feed:
-    def __init__(self, redis: Redis, keys: Keys, rules: Rules, waitlist: Waitlist) -> None:
-        self._redis, self._rules, self._waitlist = redis, rules, waitlist
+    def __init__(self, redis: Redis, keys: Keys, rules: Rules, queue: RenameQueue) -> None:
+        self._redis, self._rules, self._queue = redis, rules, queue
         self._stream = keys.updates
         self.group = f"offturn-bot-{rules.platform.name}"
 
@@ -49,12 +49,12 @@ class Feed:
         entries = [entry for _, found in streams for entry in found]
         if entries:
             # An entry that was removed while pending has no fields.
-            notices = (self._notice(id_.decode(), fields) for id_, fields in entries if fields)
-            await self._waitlist.note(filter(None, notices))
+            changes = (self._change(id_.decode(), fields) for id_, fields in entries if fields)
+            await self._queue.note(filter(None, changes))
             await self._redis.xack(self._stream, self.group, *(id_ for id_, _ in entries))
         return len(entries)
 
-    def _notice(self, entry_id: str, fields: dict[bytes, bytes]) -> Notice | None:
+    def _change(self, entry_id: str, fields: dict[bytes, bytes]) -> TitleChange | None:
         try:
             update = json.loads(fields[b"update"])
             # Another platform's route counts too: the session may have moved there from ours.

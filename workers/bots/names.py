@@ -21,7 +21,7 @@ def fit(title: str, limit: int) -> str:
     return kept and kept.rstrip() + "…"
 
 
-def fingerprint(name: str | None) -> str:
+def name_hash(name: str | None) -> str:
     """Recognises a name without keeping its text, whatever a platform does to its spaces."""
     if not (words := " ".join((name or "").split())):
         return ""
@@ -30,10 +30,10 @@ def fingerprint(name: str | None) -> str:
 
 def rename_note(thread: str, name: str) -> str:
     """Returns what the database keeps of a name that a renamer gave to a thread."""
-    return f"{thread} {fingerprint(name)}"
+    return f"{thread} {name_hash(name)}"
 
 
-def noted_fingerprint(note: str | None, thread: str) -> str:
-    """Returns the fingerprint in a `rename_note`, or "" if the note is of another thread."""
+def noted_hash(note: str | None, thread: str) -> str:
+    """Returns the hash in a `rename_note`, or "" if the note is of another thread."""
     noted_thread, _, name = (note or "").partition(" ")
     return name if noted_thread == thread else ""

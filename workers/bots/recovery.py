@@ -10,8 +10,8 @@ from offturn.errors import NotFound
 from offturn.jsonio import Json
 from offturn.keys import Keys
 from offturn.wire.replies import SessionInfo, SessionList
-from offturn.workers.bots.notices import Notice, Rules, position
-from offturn.workers.bots.waitlist import Waitlist
+from offturn.workers.bots.rename_queue import RenameQueue
+from offturn.workers.bots.title_changes import Rules, TitleChange, position
 
 log = structlog.get_logger()
 
@@ -31,10 +31,10 @@ class Recovery:
     """
 
     def __init__(
-        self, redis: Redis, keys: Keys, group: str, rules: Rules, waitlist: Waitlist, ask: Ask
+        self, redis: Redis, keys: Keys, group: str, rules: Rules, queue: RenameQueue, ask: Ask
     ) -> None:
         self._redis, self._keys, self._group = redis, keys, group
-        self._rules, self._waitlist, self._ask = rules, waitlist, ask
+        self._rules, self._queue, self._ask = rules, queue, ask
         self._mark = keys.bot(rules.platform.name, "mark")
         self.has_mark = False
 
@@ -65,13 +65,13 @@ class Recovery:
 
     async def _recheck_waiting(self) -> None:
         """A list does not show that a session was deleted."""
-        for rename in await self._waitlist.pending_renames():
+        for rename in await self._queue.pending_renames():
             try:
                 info = await self._ask({"type": "get", "session": rename.session, "limit": 1})
-                notice = self._rules.from_store(SessionInfo.model_validate(info))
+                change = self._rules.from_store(SessionInfo.model_validate(info))
             except NotFound:
-                notice = Notice(rename.session, rename.seq + 1, at=0)
-            await self._waitlist.note([notice])
+                change = TitleChange(rename.session, rename.seq + 1, at=0)
+            await self._queue.note([change])
 
     async def _list(self, since: float) -> None:
         # A session that becomes active moves to the front, behind the cursor. So each further
@@ -82,7 +82,7 @@ class Recovery:
                 reply = await self._ask({"type": "list", "cursor": cursor, "limit": _PAGE})
                 page = SessionList.model_validate(reply)
                 recent = [info for info in page.sessions if info.updated_at >= since]
-                await self._waitlist.note(self._rules.from_store(i) for i in recent if i.route)
+                await self._queue.note(self._rules.from_store(i) for i in recent if i.route)
                 newest = max([newest, *(info.updated_at for info in recent)])
                 cursor, pages = page.next_cursor, pages + 1
                 if cursor is None or len(recent) < len(page.sessions):

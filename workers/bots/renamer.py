@@ -13,13 +13,13 @@ from offturn.discovery import Address
 from offturn.errors import NotFound, OffturnError, Overloaded, Unavailable
 from offturn.jsonio import Json
 from offturn.keys import Keys
-from offturn.workers.bots.attempt import Attempt
+from offturn.workers.bots.attempt import RenameAttempt
 from offturn.workers.bots.feed import Feed
-from offturn.workers.bots.notices import Rules
 from offturn.workers.bots.platform import Limited, Passing, Platform, Refused
 from offturn.workers.bots.recovery import Recovery
+from offturn.workers.bots.rename_queue import RenameClaim, RenameQueue
 from offturn.workers.bots.settings import BotSettings
-from offturn.workers.bots.waitlist import Claim, Waitlist
+from offturn.workers.bots.title_changes import Rules
 
 log = structlog.get_logger()
 
@@ -61,9 +61,9 @@ class _Renamer:
         self.connection = Connection(address.redis_url, address.prefix, blocking=False)
         redis, keys = self.connection.redis, Keys(address.prefix, settings.tenant)
         rules = Rules(platform, settings.bot_derived_titles)
-        self._waitlist = Waitlist(redis, keys, platform.name, settings)
-        self._feed = Feed(redis, keys, rules, self._waitlist)
-        self._recovery = Recovery(redis, keys, self._feed.group, rules, self._waitlist, self._ask)
+        self._queue = RenameQueue(redis, keys, platform.name, settings)
+        self._feed = Feed(redis, keys, rules, self._queue)
+        self._recovery = Recovery(redis, keys, self._feed.group, rules, self._queue, self._ask)
         self._ready, self._wake = asyncio.Event(), asyncio.Event()
         self._store_is_silent = False
         self._client = AsyncClient(
@@ -82,7 +82,7 @@ class _Renamer:
                 await self._platform.log_in()
         except (Limited, Passing, Refused) as error:
             if isinstance(error, Limited) and error.everywhere:
-                await self._waitlist.pause(error.seconds)
+                await self._queue.pause(error.seconds)
             log.warning("token not checked", cause=str(error))
 
     async def work(self, stop: asyncio.Event) -> None:
@@ -116,10 +116,10 @@ class _Renamer:
                 attempt.result()
             if not self._recovery.has_mark and not self._store_is_silent:
                 await self._recover()  # Without it, our own earlier names would pass for people's.
-            found = await self._waitlist.claim() if len(self._attempts) < CALLS_AT_ONCE else None
-            if isinstance(found, Claim):
+            found = await self._queue.claim() if len(self._attempts) < CALLS_AT_ONCE else None
+            if isinstance(found, RenameClaim):
                 attempt = asyncio.create_task(
-                    Attempt(self._platform, self._waitlist, found, self._send).run()
+                    RenameAttempt(self._platform, self._queue, found, self._send).run()
                 )
                 attempt.add_done_callback(lambda _: self._wake.set())
                 self._attempts.add(attempt)

@@ -11,7 +11,7 @@ from offturn.jsonio import Json
 from offturn.wire.events import Route
 from offturn.wire.replies import SessionInfo
 from offturn.wire.updates import Model, TitleChanged, Update
-from offturn.workers.bots.names import fingerprint, fit, noted_fingerprint
+from offturn.workers.bots.names import fit, name_hash, noted_hash
 from offturn.workers.bots.platform import Platform
 
 log = structlog.get_logger()
@@ -31,11 +31,11 @@ class PendingRename(Model):
     name: str
     source: str
     placeholder: str
-    """The fingerprint of the route's `initial_name`."""
+    """The hash of the route's `initial_name`."""
 
 
 @dataclass(frozen=True)
-class Notice:
+class TitleChange:
     """A session's title as of `seq`. It replaces the session's earlier rename, with one or none."""
 
     session: str
@@ -45,11 +45,11 @@ class Notice:
     thread: str = ""
     rename: PendingRename | None = None
     reported: str = ""
-    """The fingerprint of a name that a person set on the platform."""
+    """The hash of a name that a person set on the platform."""
     recovered: bool = False
     """It comes from the store, so the title may be one that was handled long ago."""
     applied: str = ""
-    """The fingerprint of the name that, by the store's note, a renamer last gave the thread."""
+    """The hash of the name that, by the store's note, a renamer last gave the thread."""
 
     def __post_init__(self) -> None:
         self.session.encode()  # An id that cannot be a key must fail alone, not with its batch.
@@ -60,13 +60,13 @@ class Rules:
     platform: Platform
     derived_titles: bool
 
-    def from_update(self, update: Update, at: int, *, recovered: bool = False) -> Notice:
+    def from_update(self, update: Update, at: int, *, recovered: bool = False) -> TitleChange:
         """Takes a `title` or a `deleted` update."""
         route, thread = self._locate(update.session, update.route)
         rename, reported = None, ""
         if route and thread and isinstance(update, TitleChanged) and update.title:
             if update.origin == "platform":
-                reported = fingerprint(update.title)
+                reported = name_hash(update.title)
             elif self._wanted(update.source) and (
                 name := fit(update.title, self.platform.name_limit)
             ):
@@ -75,11 +75,13 @@ class Rules:
                     seq=update.seq,
                     name=name,
                     source=str(update.source),
-                    placeholder=fingerprint(route.initial_name),
+                    placeholder=name_hash(route.initial_name),
                 )
-        return Notice(update.session, update.seq, at, thread or "", rename, reported, recovered)
+        return TitleChange(
+            update.session, update.seq, at, thread or "", rename, reported, recovered
+        )
 
-    def from_store(self, info: SessionInfo) -> Notice:
+    def from_store(self, info: SessionInfo) -> TitleChange:
         update = TitleChanged(
             type="title",
             session=info.session,
@@ -89,8 +91,8 @@ class Rules:
             source=info.title_source,
             origin=info.title_origin,
         )
-        notice = self.from_update(update, int(info.updated_at * 1e6), recovered=True)
-        return replace(notice, applied=noted_fingerprint(info.rename_note, notice.thread))
+        change = self.from_update(update, int(info.updated_at * 1e6), recovered=True)
+        return replace(change, applied=noted_hash(info.rename_note, change.thread))
 
     def _wanted(self, source: str | None) -> bool:
         return source in ("llm", "user") or (source == "derived" and self.derived_titles)

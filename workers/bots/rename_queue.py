@@ -2,9 +2,9 @@
 
 - `due`: the threads that have a rename, scored by when it may next be tried.
 - `thread:<id>`: the pending rename, in `wish`; the `session` that named it last, and `at` where;
-  `held`, the end of its lease or its wait; the `lease`; the count of `failures`; and fingerprints
+  `held`, the end of its lease or its wait; the `lease`; the count of `failures`; and hashs
   of the name last `seen` or set, the one last `sent`, and the one `reported`.
-- `session:<id>`: the newest `seq` noted, and that title's `thread` and `name` fingerprint.
+- `session:<id>`: the newest `seq` noted, and that title's `thread` and `name` hash.
 - `pause`: exists while no attempt may start, to keep the pace or to obey a global limit.
 
 Times are Redis's own, so the copies' clocks need not agree.
@@ -19,9 +19,9 @@ from redis.asyncio import Redis
 
 from offturn.jsonio import dumps
 from offturn.keys import Keys
-from offturn.workers.bots.names import fingerprint
-from offturn.workers.bots.notices import Notice, PendingRename
+from offturn.workers.bots.names import name_hash
 from offturn.workers.bots.settings import BotSettings
+from offturn.workers.bots.title_changes import PendingRename, TitleChange
 
 _DAY_MS = 86_400_000
 # Well past the time within which an update can be repeated.
@@ -137,7 +137,7 @@ end
 
 
 @dataclass(frozen=True)
-class Claim:
+class RenameClaim:
     """The sole right to rename a thread, until the lease ends."""
 
     thread: str
@@ -146,7 +146,7 @@ class Claim:
     rename: PendingRename
     failures: int
     ours: tuple[str, str]
-    """Fingerprints of the names that a renamer left on the thread, or may have."""
+    """Hashes of the names that a renamer left on the thread, or may have."""
     reported: str
 
     @property
@@ -158,7 +158,7 @@ def _ms(seconds: float) -> int:
     return int(seconds * 1000) + 1
 
 
-class Waitlist:
+class RenameQueue:
     def __init__(self, redis: Redis, keys: Keys, platform: str, settings: BotSettings) -> None:
         self._redis = redis
         self._keys = [keys.bot(platform, name) for name in ("due", "pause", "thread:", "session:")]
@@ -166,18 +166,18 @@ class Waitlist:
         # A call is cut off at the timeout, so it ends well before the lease that it started on.
         self._lease_ms = _ms(2 * settings.bot_timeout)
 
-    async def note(self, notices: Iterable[Notice]) -> None:
+    async def note(self, changes: Iterable[TitleChange]) -> None:
         """Any order and any number of repeats give the same result."""
         fields: list[str | int] = []
-        for notice in notices:
-            rename = dumps(notice.rename.model_dump()) if notice.rename else ""
-            name = fingerprint(notice.rename.name) if notice.rename else notice.reported
-            fields += [notice.session, notice.seq, notice.at, notice.thread]
-            fields += [rename, name, int(notice.recovered), notice.applied]
+        for change in changes:
+            rename = dumps(change.rename.model_dump()) if change.rename else ""
+            name = name_hash(change.rename.name) if change.rename else change.reported
+            fields += [change.session, change.seq, change.at, change.thread]
+            fields += [rename, name, int(change.recovered), change.applied]
         if fields:
             await self._run(_NOTE, _SESSION_MS, _THREAD_MS, *fields)
 
-    async def claim(self) -> Claim | float | None:
+    async def claim(self) -> RenameClaim | float | None:
         """A thread that is due; else the seconds that a pause still lasts; else None."""
         lease = uuid.uuid4().hex
         found = await self._run(_CLAIM, lease, self._lease_ms, self._pace_ms)
@@ -185,18 +185,18 @@ class Waitlist:
             return found / 1000 if isinstance(found, int) else None
         thread, stored, failures, seen, sent, reported = (field.decode() for field in found)
         rename = PendingRename.model_validate_json(stored)
-        return Claim(thread, lease, stored, rename, int(failures), (seen, sent), reported)
+        return RenameClaim(thread, lease, stored, rename, int(failures), (seen, sent), reported)
 
-    async def begin(self, claim: Claim, seen: str | None) -> bool:
+    async def begin(self, claim: RenameClaim, seen: str | None) -> bool:
         """Whether to rename now. The name is noted first, as the answer may never arrive."""
-        names = fingerprint(seen), fingerprint(claim.rename.name)
+        names = name_hash(seen), name_hash(claim.rename.name)
         return bool(await self._run(_LEASED + _BEGIN, *claim.proof, self._lease_ms, *names))
 
-    async def finish(self, claim: Claim, name: str | None = None) -> None:
+    async def finish(self, claim: RenameClaim, name: str | None = None) -> None:
         """Ends the claimed rename. A newer one that came meanwhile becomes due."""
-        await self._run(_LEASED + _FINISH, *claim.proof, fingerprint(name))
+        await self._run(_LEASED + _FINISH, *claim.proof, name_hash(name))
 
-    async def postpone(self, claim: Claim, seconds: float, *, failed: bool = False) -> None:
+    async def postpone(self, claim: RenameClaim, seconds: float, *, failed: bool = False) -> None:
         """Holds the thread back, whichever rename it has by then."""
         await self._run(_LEASED + _POSTPONE, *claim.proof, _ms(seconds), int(failed))
 
