@@ -18,8 +18,9 @@ from benchmarks.readability.__main__ import Replies, key_of, read_replies
 from offturn.messages.asks import ask_of
 from offturn.prompt import Prompt
 from offturn.tasks.providers.base import ModelError
+from offturn.titles.languages import language_of
 from offturn.titles.parse import parse_title
-from offturn.titles.prompts import CLOSING, EXAMPLE_SUBJECT, title_prompt
+from offturn.titles.prompts import EXAMPLE_SUBJECT, title_prompt, without_closing
 from offturn.titles.settings import TitleSettings
 from offturn.workers.settings import Settings, session_defaults
 from offturn.workers.wiring import make_model
@@ -73,7 +74,7 @@ def report(prompts: list[Prompt], settings: TitleSettings, replies: Replies) -> 
         title = parse_title(answer, settings, prompt=prompt)
         accepted += title is not None
         copied += title is None and EXAMPLE_SUBJECT in answer.casefold()
-        lines.append(repr(prompt.user.removesuffix(CLOSING)))
+        lines.append(repr(without_closing(prompt).user))
         lines.append(f"    {title!r}" if title else f"    rejected: {answer!r}")
     counts = f"{accepted} of {len(answered)} accepted, {copied} copied from the example"
     return [*lines, f"{settings.title_style}: {counts}", ""]
@@ -89,9 +90,11 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=30, help="how many asks to title")
     parser.add_argument("--max-characters", type=int, default=160, help="of one ask")
     parser.add_argument("--seed", type=int, default=0, help="another seed picks other asks")
+    parser.add_argument("--not-english", action="store_true", help="only asks in other languages")
     parser.add_argument("--report", action="store_true", help="ask nothing, and only report")
     given = parser.parse_args()
     asks = first_asks(given.conversations, max_characters=given.max_characters, seed=given.seed)
+    asks = [ask for ask in asks if language_of(ask) or not given.not_english]
     if not asks:
         parser.error(f"{given.conversations} has no first ask that is short enough")
     for style in given.styles:

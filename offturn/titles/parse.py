@@ -3,16 +3,16 @@
 import html
 import json
 import re
-from dataclasses import replace
 
 import regex
 
 from offturn.prompt import Prompt
 from offturn.redaction import REDACTED, redact
-from offturn.titles.prompts import CLOSING, EXAMPLE_SUBJECT
+from offturn.titles.languages import is_written_in, language_of
+from offturn.titles.prompts import EXAMPLE_SUBJECT, without_closing
 from offturn.titles.refusals import is_refusal
 from offturn.titles.settings import TitleSettings
-from offturn.titles.text import clean_title, shorten
+from offturn.titles.text import clean_title, whole_phrases
 
 _LENGTHS = {"descriptive": 80, "task": 36}
 _MOST_WORDS = 12
@@ -57,7 +57,7 @@ _STATEMENT = re.compile(r"(?:The|There|This|That|An?) .*\b(?:is|are|was|were|mea
 _TWO_SENTENCES = re.compile(r"[a-z]{5}[.!] [A-Z]\w* |[。！]\w")
 # A result, a blank to fill in and "Your" show an answer, unless the ask has them too.
 _SIGNS_OF_ANSWER = re.compile(r" (?:is|equals|=) (-?\d+)|\[[A-Z][a-z]+(?: [A-Za-z]+)+\]|^Your ")
-_DANGLING_WORD = re.compile(r" (?:a|an|the|and|or|of|in|on|at|to|for|from|with|by)$")
+_ROLE_TAG = re.compile("</?(?:title|user|assistant)>")
 _PLACEHOLDERS = {"title", "untitled", "string", "null", "none", "n a", "new chat", "chat title"}
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+")
 # These scripts have no spaces, so each is given with how many characters count as a word.
@@ -75,8 +75,7 @@ def parse_title(answer: str, settings: TitleSettings, *, prompt: Prompt) -> str 
     found = _only_title(answer) if style == "task" else _find_title(answer)
     if not isinstance(found, str):
         return None
-    # The checks below tell the person's words from ours, and the closing is ours.
-    prompt = replace(prompt, system=prompt.system + CLOSING, user=prompt.user.removesuffix(CLOSING))
+    prompt = without_closing(prompt)
     if prompt.user.endswith(("</user>", "</assistant>")):  # A suggestion's input was escaped.
         found = re.sub("&(?:amp|lt|gt);", lambda entity: html.unescape(entity[0]), found)
     written = clean_title(found[:_TITLE_CHARS])
@@ -89,8 +88,10 @@ def parse_title(answer: str, settings: TitleSettings, *, prompt: Prompt) -> str 
         return None
     if style == "descriptive" and _word_count(title) > _MOST_WORDS:
         return None
-    cut = shorten(title, _LENGTHS[style])
-    return title if cut == title else _DANGLING_WORD.sub("", cut)
+    language = None if settings.title_language else language_of(_ROLE_TAG.sub("", prompt.user))
+    if language and not is_written_in(title, language, prompt.user):
+        return None
+    return whole_phrases(title, _LENGTHS[style])
 
 
 def _load(text: str) -> object:

@@ -14,6 +14,17 @@ _INVISIBLE = re.compile(
 _GRAPHEME = regex.compile(r"\X")
 _FIRST_COMBINING = "\u0300"
 _TRAILING = " .,;:!?…-–—([{、。，；：！？（「،؛؟।"
+# A phrase that starts with one of these can go. The sense needs one after "of" or "and".
+_PHRASE_START = re.compile(
+    r"[:;] | [-–—] | \(|[：；（]"
+    r"| (?:about|across|after|at|based|before|by|during|for|from|in|inside|into|on|to|via|with"
+    r"|using|without|avec|dans|pour|sur|con|para|sobre|com|в|для|на|с)(?= )"
+)
+_UNFINISHED = re.compile(
+    r"\b(?:how|what|why|when|where|which|whether|if|that|between)\b|[(\"“«]"
+    r"|\b(?:a|an|the|and|or|of|my|your|about|at|based|by|for|from|in|into|on|to|with)$",
+    re.IGNORECASE,
+)
 
 
 def visible(text: str) -> str:
@@ -48,3 +59,12 @@ def shorten(title: str, limit: int, *, ending: str = "") -> str:
     space = title.rfind(" ", 0, room + 1)
     kept = title[:space] if space > limit // 2 else head(title, room)
     return (kept.rstrip(_TRAILING) or kept) + ending
+
+
+def whole_phrases(title: str, limit: int) -> str | None:
+    """Drops phrases from the end until the title fits. Returns None if no whole part of it does."""
+    if len(title) <= limit:
+        return title
+    parts = [title[: each.start()].rstrip(",") for each in _PHRASE_START.finditer(title)]
+    fitting = (part for part in reversed(parts) if limit // 4 <= len(part) <= limit)
+    return next((part for part in fitting if not _UNFINISHED.search(part)), None)

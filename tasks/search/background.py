@@ -1,4 +1,4 @@
-"""The periodic task that indexes idle sessions, including all that an earlier release stored or indexed."""
+"""The periodic task that indexes idle sessions, including all that an upgrade left behind."""
 
 import time
 from collections.abc import Iterator

@@ -1,7 +1,7 @@
 """Brings sessions' index entries up to date, a bounded amount at a time.
 
-A turn does no indexing. Whatever reads the index catches up first, and a periodic task does so for idle
-sessions, so that little is left to do by then.
+A turn does no indexing. Whatever reads the index catches up first, and a periodic task does so
+for idle sessions, so that little is left to do by then.
 """
 
 from collections.abc import Collection, Iterator

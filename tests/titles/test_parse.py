@@ -111,12 +111,37 @@ def test_a_credential_in_the_models_title_is_hidden():
     assert parse(titled("Rotate sk-ant-" + "api03-abcdefghij")) == "Rotate [redacted]"
 
 
-def test_each_style_cuts_to_its_length():
-    words = "internationalisation " * 6
-    assert parse(titled(words)) == words[:62]
-    assert parse(titled(words), "task") == words[:20]
-    assert parse(titled("Plan the Oslo winter holiday in February"), "task").endswith("holiday")
-    assert parse(titled("z" * 99), "task") == "z" * 36
+@pytest.mark.parametrize(
+    ("written", "kept"),
+    [
+        ("Plan the Oslo winter holiday in February", "Plan the Oslo winter holiday"),
+        ("Write unit tests for the legacy payment importer", "Write unit tests"),
+        ("Fix login: the session cookie expires too early", "Fix login"),
+        ("Sort the invoices based on their due dates", "Sort the invoices"),
+        ("Reduce the number of slow database queries", None),
+        ("Explain how to configure reverse proxy caching", None),
+        ("Compare synchronous and asynchronous replication", None),
+        ("z" * 99, None),
+    ],
+)
+def test_a_long_task_title_loses_whole_phrases_or_is_rejected(written, kept):
+    assert parse(titled(written), "task") == kept
+
+
+@pytest.mark.parametrize(
+    ("ask", "own", "english"),
+    [
+        ("Как настроить nginx для сайта?", "Настройка nginx", "Nginx site setup"),
+        ("nginx 怎么配置反向代理", "配置 nginx 反向代理", "Configure nginx proxy"),
+        ("Wie kündige ich meine Wohnung?", "Wohnung kündigen", "Ending a lease"),
+        ("¿Cómo hago una tortilla de patatas?", "Receta de tortilla", "Potato tortilla recipe"),
+        ("Quel est le meilleur vin pour le poisson ?", "Accord vin et poisson", "Best fish wine"),
+    ],
+)
+def test_a_title_must_be_in_the_asks_language_unless_another_is_set(ask, own, english):
+    assert (parse(titled(own), ask=ask), parse(titled(english), ask=ask)) == (own, None)
+    settings = TitleSettings(title_language="English")
+    assert parse_title(titled(english), settings, prompt=title_prompt(ask, settings)) == english
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from offturn.titles.prompts import (
-    CLOSING,
     is_substantive,
     suggestion_prompt,
     title_input,
     title_prompt,
+    without_closing,
 )
 from offturn.titles.settings import TitleSettings
 from tests.messages.samples import CALL, RESULT, SWITCH, assistant, summary_first, text, user
@@ -25,14 +25,14 @@ def size(prompt):
 
 
 def test_the_descriptive_style_reads_the_first_thousand_characters():
-    assert title_prompt("字" * 5000, DESCRIPTIVE).user == "字" * 1000 + CLOSING
+    assert without_closing(title_prompt("字" * 5000, DESCRIPTIVE)).user == "字" * 1000
 
 
 @pytest.mark.parametrize("language", [None, "😀" * 64])
 def test_the_task_style_fits_the_whole_prompt_in_960_bytes(language):
     prompt = title_prompt("字" * 5000, TitleSettings(title_style="task", title_language=language))
     assert 950 < size(prompt) <= 960
-    assert set(prompt.user.removesuffix(CLOSING)) == {"字"}
+    assert set(without_closing(prompt).user) <= {"字"}
 
 
 def test_the_stored_input_gives_the_same_prompt_as_the_ask():
@@ -44,6 +44,22 @@ def test_the_stored_input_gives_the_same_prompt_as_the_ask():
 def test_the_language_is_the_users_unless_it_is_pinned():
     assert "in the user's language" in title_prompt("Hei", DESCRIPTIVE).system
     assert "in German" in title_prompt("Hei", TitleSettings(title_language="German")).system
+
+
+@pytest.mark.parametrize(
+    ("ask", "language"),
+    [
+        ("Wie sortiere ich `the list of files` in Python?", "German"),
+        ("Почему это не работает?\n```\nfor x in the_list: print(x)\n```", "Russian"),
+        ("東京のラーメン屋を教えて", "Japanese"),
+        ("Qual é a capital do Brasil?", "Portuguese"),
+        ("What is the meaning of 塞翁失马焉知非福?", None),
+        ("Plan a trip to Rio de Janeiro and La Paz", None),
+    ],
+)
+def test_the_asks_language_is_named_last(ask, language):
+    ending = f" Write it in {language}." if language else '"..."}.'
+    assert title_prompt(ask, DESCRIPTIVE).user.endswith(ending)
 
 
 NOISE = [
