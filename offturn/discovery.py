@@ -17,6 +17,8 @@ class Address:
     redis_url: str
     prefix: str = DEFAULT_PREFIX
     database_url: str | None = None
+    proxy: dict[str, str] | None = None
+    """The `url` of the proxy that `serve` runs, and its `anthropic_url` and `openai_url`."""
 
 
 def state_dir() -> Path:

@@ -3,7 +3,7 @@
 import logging
 import sys
 import traceback
-from typing import Literal
+from typing import Literal, TextIO
 
 import structlog
 from pydantic import Field, field_validator
@@ -32,11 +32,9 @@ class LogSettings(BaseSettings):
         return value.lower()
 
 
-def configure_logging(*, level: str | None = None) -> None:
-    settings = load(LogSettings, log_level=level)
-    as_text = settings.log_format == "text" or (
-        settings.log_format == "auto" and sys.stderr.isatty()
-    )
+def configure_logging(*, level: str | None = None, stream: TextIO | None = None) -> None:
+    settings, stream = load(LogSettings, log_level=level), stream or sys.stderr
+    as_text = settings.log_format == "text" or (settings.log_format == "auto" and stream.isatty())
     shared: list[structlog.typing.Processor] = [
         structlog.processors.add_log_level,
         structlog.processors.TimeStamper(fmt="iso"),
@@ -48,7 +46,7 @@ def configure_logging(*, level: str | None = None) -> None:
         else structlog.processors.JSONRenderer()
     )
     formatter = structlog.stdlib.ProcessorFormatter
-    handler = logging.StreamHandler(sys.stderr)
+    handler = logging.StreamHandler(stream)
     handler.setFormatter(
         formatter(foreign_pre_chain=shared, processors=[formatter.remove_processors_meta, renderer])
     )

@@ -19,7 +19,9 @@ app = typer.Typer(
 )
 for group in (processes, replay, sessions, search, costs, operating):
     for command in group.COMMANDS:
-        app.command()(command)
+        # What follows the name of the program that `run` starts is that program's own.
+        is_run = command is processes.run
+        app.command(context_settings={"allow_interspersed_args": not is_run})(command)
 app.add_typer(bots.app, name="bot")
 app.add_typer(tenants.app, name="tenants")
 

@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
@@ -75,6 +76,7 @@ def serve(
     database: Annotated[Path, typer.Option(help="The embedded SQLite file.")] = Path("offturn.db"),
     concurrency: Concurrency = None,
     proxy_port: ProxyPort = None,
+    for_runs: Annotated[bool, typer.Option("--for-runs", hidden=True)] = False,
 ) -> None:
     """Run a worker, the HTTP API, the console and the proxy, embedded unless URLs are set."""
     from offturn.workers.api.server import DEFAULT_PORT, Api, listen
@@ -83,6 +85,7 @@ def serve(
     from offturn.workers.logs import configure_logging
     from offturn.workers.proxy import server as proxy_server
     from offturn.workers.proxy.settings import ProxySettings
+    from offturn.workers.run.local_service import all_runs_have_ended
     from offturn.workers.settings import Settings, load
 
     configure_logging()
@@ -110,12 +113,23 @@ def serve(
             Api(listener, guarded, address, limits=settings.limits, service=service)
         )
         relay = stack.enter_context(proxy_server.Proxy(proxy_listener, proxying, http, address))
-        stack.enter_context(_announced(address))
+        upstreams = {
+            "anthropic_url": proxying.proxy_anthropic_url,
+            "openai_url": proxying.proxy_openai_url,
+        }
+        stack.enter_context(_announced(replace(address, proxy={"url": relay.url, **upstreams})))
         _print_sign_in_link(front, http)
         place = address.redis_url.rpartition("@")[2]  # What precedes it is the password.
         redis = f"redis://{place}" if settings.redis_url is None else "OFFTURN_REDIS_URL"
         servers: dict[str, Server] = {"console": front, "proxy": relay}
-        _run(stopped, running.worker, servers, redis=redis, database=str(service.database))
+        is_unused = all_runs_have_ended() if for_runs else lambda: False
+        _run(
+            lambda: stopped() or is_unused(),
+            running.worker,
+            servers,
+            redis=redis,
+            database=str(service.database),
+        )
 
 
 def worker(concurrency: Concurrency = None) -> None:
@@ -176,6 +190,19 @@ def proxy(
         _run(stopped, None, {"proxy": relay}, shadow=settings.proxy_shadow)
 
 
+def run(
+    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", show_default=False)],
+) -> None:
+    """Run a client such as claude, codex, opencode or pi through the proxy, with a receipt.
+
+    Any program works that reads ANTHROPIC_BASE_URL or OPENAI_BASE_URL. The local service is used,
+    or started for as long as it is needed.
+    """
+    from offturn.workers.run import runner
+
+    raise typer.Exit(runner.run(command))
+
+
 def token() -> None:
     """Print the local service's token, which is also the password of its embedded Redis."""
     typer.echo(local_token())
@@ -197,11 +224,13 @@ def _print_sign_in_link(api: "Server", http: "ApiSettings") -> None:
 def _announced(address: Address) -> Iterator[None]:
     """Announces the service to this account's clients, unless another `serve` already has."""
     import structlog
-    from filelock import FileLock, Timeout
+    from filelock import Timeout
+
+    from offturn.workers.run.local_service import serve_lock
 
     with ExitStack() as stack:
         try:
-            stack.enter_context(FileLock(private_state_dir() / "serve.lock", blocking=False))
+            stack.enter_context(serve_lock())
         except Timeout:
             structlog.get_logger().warning(
                 "another `offturn serve` is running, and clients with no URL go on finding that one"
@@ -301,4 +330,4 @@ def _catch_signals() -> Callable[[], bool]:
     return lambda: bool(caught)
 
 
-COMMANDS = (serve, worker, api, proxy, token)
+COMMANDS = (run, serve, worker, api, proxy, token)

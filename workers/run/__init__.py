@@ -1,0 +1,1 @@
+"""`offturn run`, which runs one chat client through a proxy of its own and prints a receipt."""
