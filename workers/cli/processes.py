@@ -82,14 +82,12 @@ def serve(
     from offturn.workers.api.server import DEFAULT_PORT, Api, listen
     from offturn.workers.api.settings import ApiSettings
     from offturn.workers.embedded import embedded
-    from offturn.workers.logs import configure_logging
     from offturn.workers.proxy import server as proxy_server
     from offturn.workers.proxy.settings import ProxySettings
     from offturn.workers.run.local_service import all_runs_have_ended
     from offturn.workers.settings import Settings, load
 
-    configure_logging()
-    stopped = _catch_signals()
+    stopped = _set_up_process()
     settings = load(Settings, concurrency=concurrency, secret_key=local_secret_key())
     http = load(ApiSettings, api_host=host, api_port=port)
     guarded = _with_token(http)
@@ -134,13 +132,11 @@ def serve(
 
 def worker(concurrency: Concurrency = None) -> None:
     """Run one worker on OFFTURN_REDIS_URL and OFFTURN_DATABASE_URL."""
-    from offturn.workers.logs import configure_logging
     from offturn.workers.settings import Settings, load
     from offturn.workers.wiring import wire
     from offturn.workers.worker import Worker
 
-    configure_logging()
-    stopped, settings = _catch_signals(), load(Settings, concurrency=concurrency)
+    stopped, settings = _set_up_process(), load(Settings, concurrency=concurrency)
     with wire(settings) as (service, broker), Worker(service, broker) as running:
         _run(stopped, running, {}, database=str(service.database))
 
@@ -149,12 +145,10 @@ def api(host: Host = None, port: Port = None) -> None:
     """Run the HTTP API and the console on OFFTURN_REDIS_URL. Status needs OFFTURN_DATABASE_URL."""
     from offturn.workers.api.server import DEFAULT_PORT, Api, listen
     from offturn.workers.api.settings import ApiSettings
-    from offturn.workers.logs import configure_logging
     from offturn.workers.settings import Settings, load
     from offturn.workers.wiring import wire
 
-    configure_logging()
-    stopped, http = _catch_signals(), load(ApiSettings, api_host=host, api_port=port)
+    stopped, http = _set_up_process(), load(ApiSettings, api_host=host, api_port=port)
     with ExitStack() as stack:
         port = DEFAULT_PORT if http.api_port is None else http.api_port
         guarded = _with_token(http)
@@ -177,13 +171,11 @@ def proxy(
 ) -> None:
     """Run a proxy for Anthropic's and OpenAI's APIs that sends each call with its context."""
     from offturn.workers.api.settings import ApiSettings
-    from offturn.workers.logs import configure_logging
     from offturn.workers.proxy.server import DEFAULT_PORT, Proxy, listen
     from offturn.workers.proxy.settings import ProxySettings
     from offturn.workers.settings import load
 
-    configure_logging()
-    stopped, http = _catch_signals(), load(ApiSettings)
+    stopped, http = _set_up_process(), load(ApiSettings)
     settings = load(ProxySettings, proxy_host=host, proxy_port=port, proxy_shadow=shadow or None)
     port = DEFAULT_PORT if settings.proxy_port is None else settings.proxy_port
     with listen(settings, http, port) as listener, Proxy(listener, settings, http) as relay:
@@ -294,9 +286,8 @@ def _run(
 
     import structlog
 
-    from offturn.workers import allocator, traces
+    from offturn.workers import allocator
 
-    traces.export_traces()
     allocator.return_large_blocks()
     # What start-up made is here to stay, and scanning it again and again slows intake.
     gc.freeze()
@@ -317,7 +308,13 @@ def _run(
     log.info("draining; a second signal stops at once")
 
 
-def _catch_signals() -> Callable[[], bool]:
+def _set_up_process() -> Callable[[], bool]:
+    """Sets up logs, traces and signals, and returns a check of whether to stop."""
+    from offturn.workers.logs import configure_logging
+    from offturn.workers.traces import export_traces
+
+    configure_logging()
+    export_traces()
     caught: list[int] = []
 
     def handle(number: int, _: object) -> None:
