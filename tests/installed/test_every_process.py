@@ -103,7 +103,12 @@ def test_every_process_does_its_job(installed, start, stack, redis_server, postg
     answer = httpx2.post(f"{proxy}/v1/chat/completions", json=body, headers=KEY, timeout=60)
     session = answer.raise_for_status().headers["X-Offturn-Session"]
     assert "PX991" in installed.run("offturn", "search", "PX991", "--session", session)
-    assert "Where is parcel" in installed.run("python", "-c", MCP_SEARCH, session)
+    assert "only the proxy" in installed.run("python", "-c", MCP_SEARCH, session)
+    post(api, "turn", session="held", messages=body["messages"])
+    assert "Where is parcel" in installed.run("python", "-c", MCP_SEARCH, "held")
 
+    assert installed.run("offturn", "run", "python3", "-c", "print('ran')") == "ran\n"
+    assert installed.run("offturn", "tenants", "add", "acme").startswith("offturn_tenant_")
+    assert installed.run("offturn", "token").strip()
     assert "Model title" in installed.run("offturn", "replay", DEMO, "--window", "1500")
     assert json.loads(installed.run("offturn", "status", "--json"))["healthy"]

@@ -21,7 +21,6 @@ from offturn.discovery import (
     local_secret_key,
     local_token,
     locate,
-    private_state_dir,
 )
 from offturn.errors import OffturnError, Unavailable
 

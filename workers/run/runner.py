@@ -123,7 +123,7 @@ def receipt(reports: list[CostReport]) -> list[str]:
     cost, saving = total("cost", "own_cost"), total("saving")
     if cost and cost + saving > 0:
         share = f"{abs(saving) / (cost + saving):.0%} {'less' if saving >= 0 else 'more'}"
-        digits = 4 if cost < 0.1 else 2
+        digits = 4 if cost < 0.2 else 2
         lines.append(
             f"offturn: cost ${cost:,.{digits}f}, an estimated {share} than the"
             f" ${cost + saving:,.{digits}f} without offturn."
