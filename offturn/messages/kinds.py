@@ -11,6 +11,7 @@ from enum import Enum, auto
 from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
+from offturn.messages.carriers import holds_summary
 from offturn.messages.message import Message, cached_on_message
 from offturn.messages.outcomes import has_failed, was_refused
 from offturn.messages.pairing import Pairing
@@ -90,6 +91,11 @@ _POINTS_BACK = re.compile(
     r"|unverändert seit|sin cambios desde|inchangé depuis|не измен\w+ с|未(?:更改|改变|修改)"
     r"|没有变化|変更されていません"
 )
+_SUMMARIES = (
+    "This session is being continued from",
+    "Another language model started to solve",
+    "The conversation history before this point was compacted",
+)
 _PLAN_ARGUMENTS = ("todos", "todoList", "todo_list", "plan", "items", "tasks", "steps")
 _PLAN_DETAILS = frozenset({"activeForm", "priority"})
 
@@ -112,7 +118,7 @@ def result_passages(call: Call | None, result: Result) -> list[Passage]:
         return [Passage(Kind.WORDS, text)]
     if call is None or result.failed:
         return []
-    if asks_person(call.name):
+    if asks_person(call.name) and not has_failed(result):
         return [Passage(Kind.WORDS, text)]
     info = describe_call(call.name, call.parsed())
     if (subject := loaded_instructions(info, call)) and text.strip():
@@ -145,6 +151,12 @@ def plan_in(call: Call) -> Passage | None:
         return Passage(Kind.STATE, "\n".join(map(_item, plan)), name) if is_plan else None
     is_document = isinstance(plan, str) and ("\n" in plan or "todo" in name or "mode" in name)
     return Passage(Kind.STATE, str(plan), name) if is_document else None
+
+
+def holds_own_summary(message: Message) -> bool:
+    """Returns true if a client that compacts by itself sends its summary in this user message."""
+    texts = message.texts
+    return holds_summary(texts) or any(each.lstrip().startswith(_SUMMARIES) for each in texts)
 
 
 def asks_person(tool: str) -> bool:

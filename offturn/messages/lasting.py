@@ -47,44 +47,47 @@ _HEALTH = _any_of(
     r"|веган|نباتي|शाकाहारी|素食|吃素|ベジタリアン|채식|asthma|epilep|dyslexi|беремен|怀孕|妊娠",
 )
 _IDENTITY = _any_of(
-    rf"my name(?:'s| is)|call me|my pronouns|(?:i|we)(?: \w+)? (?:live|reside)|{_I_AM} (?:now )?"
-    r"(?:living|based)|(?:i|we)(?:'ve|'m|'re| have| am| are)?(?: \w+ly"
-    r"| just)? (?:moved|moving|relocated)"
-    r"|my (?:new )?(?:home )?(?:address|time ?zone) is|ich (?:heiße|heisse"
-    r"|wohne|lebe)|wohne|nenn mich"
-    r"|mein name ist|umgezogen|gezogen|ik (?:heet|woon)|verhuisd|je m'appelle|j'habite|je vis"
-    r"|déménagé|appelle-moi|me llamo|mi nombre es|llámame|viv(?:o"
-    r"|imos) (?:en|em|a|in)|mud(?:é|ado|ei)"
-    r"|meu nome é|moro|mi chiamo|abito|trasferit[oai]|nazywam się"
-    r"|mam na imię|mieszkam|przeprowadzi\w+"
-    r"|меня зовут|мене звати|живу|пере[еї]ха\w+|adım|yaşıyorum|taşındım"
-    r"|اسمي|[أا]عيش|[أا]سكن|انتقلت",
-    "मेरा नाम|रहत\\S हू|我叫|我的名字|叫我|我.{0,3}住在|搬[到家去]|名前は"
-    "|住んで|引っ越|이름은|살고 있|살아요|이사",
+    rf"my name(?:'s| is)|call me|my pronouns|{_I_AM} (?:now )?(?:living|based)"
+    r"|(?:i|we)(?: \w+)? (?:live|reside)|my (?:new )?(?:home )?(?:address|time ?zone) is"
+    r"|(?:i|we)(?:'ve|'m|'re| have| am| are)?(?: \w+ly| just)? (?:moved|moving|relocated)"
+    r"|ich (?:heiße|heisse|lebe)|wohne|nenn mich|mein name ist|umgezogen|nach \w+ gezogen"
+    r"|ik (?:heet|woon)|verhuisd|je m'appelle|j'habite|je vis|déménagé|appelle-moi|me llamo"
+    r"|mi nombre es|llámame|viv(?:o|imos) (?:en|em|a|in)|mud(?:é|ado|ei)|meu nome é|moro|mi chiamo"
+    r"|abito|trasferit[oai]|nazywam się|mam na imię|mieszkam|przeprowadzi\w+|меня зовут|мене звати"
+    r"|живу|пере[еї]ха\w+|adım|yaşıyorum|taşındım|اسمي|[أا]عيش|[أا]سكن|انتقلت",
+    r"मेरा नाम|रहत\S हू|我叫|我的名字|叫我|我.{0,3}住在|搬[到家去]|名前は|住んで|引っ越"
+    r"|이름은|살고 있|살아요|이사",
+)
+# "Always a pleasure" and "Never heard of it" open as orders do.
+_NO_VERB = (
+    r"(?! (?:an?|the|mind|been|heard|seen|had|thought|knew|good|great|nice|happy|\w\w\wed)\b)"
 )
 _ORDER = re.compile(
-    rf"{_OPENING}(?:always|never(?! mind)|don't ever|do not ever"
-    r"|under no circumstances|remember|keep in mind"
-    r"|don't forget|(?:only )?(?:answer|reply|respond|speak|talk)(?: \w+){0,2} (?:in|with|only)"
-    r"|stop \w+ing|keep (?:all |your )+\w+)\b"
-    r"|\b(?:from now on|going forward|henceforth|for the rest of (?:this"
-    r"|our)|in future|in the future,"
-    r"|(?:whenever|every time|each time|any time) (?:you|i ask)|in (?:all|every) (?:of )?(?:your )?"
-    r"(?:answers?|repl(?:y|ies)|responses?)|(?:must|should|to|please|you) (?:always|never)"
+    rf"{_OPENING}(?:(?:always|never){_NO_VERB}|don't ever|do not ever|under no circumstances"
+    r"|remember(?! when)|keep in mind|don't forget|stop \w+ing|keep (?:all |your )+\w+"
+    r"|(?:only )?(?:answer|reply|respond|speak|talk)(?: \w+){0,2} (?:in|with|only))\b"
+    r"|\b(?:from now on|going forward|henceforth|for the rest of (?:this|our)|in future"
+    r"|(?:whenever|(?:every|each|any) time) (?:i ask|you (?:answer|reply|give|write|show|quote))"
+    r"|in (?:all|every) (?:of )?(?:your )?(?:answers?|repl(?:y|ies)|responses?)"
+    r"|(?:must|should|you to|sure to|please|(?:can|could|would|that) you) (?:always|never)"
     r"|ab (?:jetzt|sofort|heute)|von nun an|künftig|merke? dir|vanaf nu|voortaan|onthoud|désormais"
-    r"|dorénavant|à partir de maintenant|souviens-toi|retiens"
-    r"|a partir de a[hg]ora|de a[hg]ora e[nm]"
-    r"|recuerda|lembre|d'ora in (?:poi|avanti)|ricorda|od teraz|za?pamiętaj|отныне|впредь|запомни"
+    r"|dorénavant|à partir de maintenant|souviens-toi|retiens|a partir de a[hg]ora|recuerda|lembre"
+    r"|de a[hg]ora e[nm]|d'ora in (?:poi|avanti)|ricorda|od teraz|za?pamiętaj|отныне|впредь|запомни"
     r"|с этого момента|відтепер|запам'ятай|bundan sonra|unutma|من الآن|تذكر)\b"
-    r"|अब से|याद रख|从现在|從現在|以后|以後|今后|记住|記住|今後|これからは|覚えて|앞으로|기억해"
+    r"|^in the future,|अब से|याद रख|从现在|從現在|^以[后後]|今[后後]|记住|記住"
+    r"|これからは|覚えて|앞으로|기억해"
 )
+# In these languages the word alone has to do, as an imperative cannot be told without a grammar.
 _ALWAYS = _any_of(
-    "always|never|immer|stets|nie|niemals|altijd|nooit|toujours|jamais|siempre|nunca|jamás|sempre"
-    "|zawsze|nigdy|всегда|никогда|завжди|ніколи|her zaman|daima|hep|asla|non \\w+ mai",
-    "دائم|أبدا|हमेशा|कभी|总是|總是|始终|始終|永远|永遠|一律|一直用|いつも"
-    "|常に|必ず|絶対に|항상|절대",
+    r"immer|stets|niemals|nie wieder|(?:bitte|antworte|benutze|verwende|nutze) (?:\w+ )?nie|altijd"
+    r"|nooit|toujours|jamais|siempre|nunca|jamás|sempre|non \w+ mai|zawsze|nigdy|всегда|никогда"
+    r"|завжди|ніколи|her zaman|daima|asla",
+    "دائم|أبدا|हमेशा|कभी (?:नहीं|मत)|总是|總是|始终|始終|永远|永遠|一律|一直用"
+    "|いつも|常に|必ず|絶対に|항상|절대",
 )
-_PERHAPS_ORDER = re.compile(rf"{_OPENING}(?:don't|do not|avoid|only use|use only|no more)\b")
+_PERHAPS_ORDER = re.compile(
+    rf"{_OPENING}(?:don't|do not|avoid|only use|use only|no more)\b|\b(?:always|never)\W*$"
+)
 _DETAIL = _any_of(
     rf"{_I_AM} (?:an?|\d\d?|from|married|single|retired|studying)|i (?:work|study|prefer|speak|own)"
     r"|i (?:hate|dislike|don't like)|i was born|i have (?:an?|\d|two|three|four)(?! question| few)"
@@ -113,21 +116,24 @@ _WITHDRAWAL = re.compile(
     r"|scratch that|use(?: \S+){1,4} (?:instead|again)|you (?:can|may) (?:now|stop))\b"
 )
 _CHOICE = _any_of(
-    r"decid(?:ed|ing)|decision|chose|choos(?:e|ing)|opt(?:ed|ing) for|settled on|go(?:ing)? with"
-    r"|instead of|rather than|root cause|ruled out|won't work|entschieden|entscheide|statt|anstatt"
-    r"|gekozen|choisi|décidé|au lieu d\S+|plutôt que|decid[íi]|decidido|elegí|en (?:lugar|vez) de"
-    r"|escolhi|em vez de|scelto|deciso|invece di|zamiast|wybra\w+|реш(?:ил|ила|ено)|выбра\w+|вместо"
-    r"|замість|yerine|قررت|بدلا\S?",
-    "决定|決定|选择|選擇|而不是|改用|ことにし|代わりに|ではなく|결정|대신",
+    r"decided|decision|chose|opt(?:ed|ing) for|settled on|go(?:ing)? with|root cause|ruled out"
+    r"|entschieden|entscheide|gekozen|choisis?|décidé|decid[íi]|decidido|elegí|escolhi|scelto|deciso"
+    r"|wybra\w+|реш(?:ил|ила|ено)|выб[ри]\w+|قررت",
+    "决定|決定|选择|選擇|改用|ことにし|결정",
+)
+_ALTERNATIVE = _any_of(
+    r"instead of|rather than|statt|anstatt|au lieu d\S+|plutôt que|en (?:lugar|vez) de|em vez de"
+    r"|invece di|zamiast|вместо|замість|yerine|بدلا\S?",
+    "而不是|代わりに|ではなく|대신",
 )
 _REASON = _any_of(
-    "because|since|so that|otherwise|weil|denn|omdat|parce qu\\S+|porque|ya que|perché|ponieważ"
-    "|потому что|так как|тому що|çünkü|لأن\\w*|क्योंकि",
+    r"because|since|so that|otherwise|weil|denn|omdat|parce qu\S+|porque|ya que|perché|ponieważ"
+    r"|потому что|так как|тому що|çünkü|لأن\w*|क्योंकि",
     "因为|因為|由于|ため|ので|때문",
 )
 
 _PASTED = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
-_STEM = re.compile(rf"(?=([{UNSPACED}]{{2}}))|\b([^\W{UNSPACED}]{{4,5}})")
+_STEM = re.compile(rf"(?=([{UNSPACED}]{{2}}))|\b([^\W{UNSPACED}]{{5}})")
 _READ_CHARACTERS = 20_000
 _LONGEST_SENTENCE = 400
 
@@ -145,15 +151,14 @@ def weight_of(sentence: str) -> Weight:
     text = _folded(sentence)
     stated = _stated(text)
     is_personal = bool(_FIRST_PERSON.search(stated))
-    if _HEALTH.search(stated) and (is_personal or len(stated) < 40):
+    if _HEALTH.search(stated) and (is_personal or (len(stated) < 30 and stated.count(" ") < 3)):
         return Weight.HEALTH
     is_request = re.match(r"(?:can|could|would|will) you\b", text)
     if _ORDER.search(text if is_request else stated) or _IDENTITY.search(stated):
         return Weight.ORDER
-    if _ALWAYS.search(stated) and not is_personal and "never mind" not in stated:
-        # English orders open with the word. In its other sentences it mostly tells a story.
-        return Weight.DETAIL if re.search("always|never", stated) else Weight.ORDER
-    return Weight.DETAIL if _DETAIL.search(stated) or _PERHAPS_ORDER.match(stated) else Weight.NONE
+    if _ALWAYS.search(stated):
+        return Weight.DETAIL if is_personal else Weight.ORDER
+    return Weight.DETAIL if _DETAIL.search(stated) or _PERHAPS_ORDER.search(stated) else Weight.NONE
 
 
 def may_change(sentence: str) -> bool:
@@ -171,10 +176,11 @@ def stems(text: str) -> set[str]:
     return {pair or word for pair, word in _STEM.findall(_CHANGE.sub(" ", _folded(text)))}
 
 
-def is_decision(sentence: str, *, at_work: bool) -> bool:
-    """Returns true if an assistant's sentence states a choice or, `at_work`, gives a reason."""
+def is_decision(sentence: str) -> bool:
+    """Returns true if an assistant's sentence states its choice, or what it does and why."""
     text = _stated(_folded(sentence))
-    return bool(_CHOICE.search(text) or (at_work and _REASON.search(text)))
+    signs = sum(bool(each.search(text)) for each in (_FIRST_PERSON, _ALTERNATIVE, _REASON))
+    return signs > 1 or bool(_CHOICE.search(text))
 
 
 def _stated(sentence: str) -> str:

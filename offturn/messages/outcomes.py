@@ -41,7 +41,9 @@ _NOT_DONE = re.compile(
     r"(?![\w/-]|\.\w|\W+(?:null|none|false)\b)|失败|失敗|拒绝|拒否|未找到|실패"
 )
 _NUMBERED = re.compile(r"\d+[\t:→|]")
-_FRAME = re.compile(r"Script completed|Wall time.*|Output:|Chunk ID: .*|Original token count: .*")
+_FRAME = re.compile(
+    r"Script completed|Wall time.*|Output:|OBSERVATION:|Chunk ID: .*|Original token count: .*"
+)
 _TEST_TOTALS = re.compile(
     r"\b\d+ (?:passed|failed|passing|failing|errors?)\b|^(?:OK|FAILED|PASS|FAIL|ok)\b"
     r"|\bBUILD (?:SUCCESS|FAIL)|\bTests run: \d|^\W{0,2}(?:pass|fail) \d+$"

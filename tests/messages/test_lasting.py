@@ -30,6 +30,7 @@ WEIGHED = {
     Weight.NONE: [
         *("What causes allergies?", "Do cats always land on their feet?", "Never mind."),
         *("I always wondered about that.", "Fix the sort order.", "Wie spät ist es?"),
+        *("Always a pleasure.", "Never heard of it.", "Nie wiem.", "Tell me about nut allergies."),
     ],
 }
 
@@ -47,14 +48,15 @@ def test_pasted_code_holds_no_orders():
 
 
 @pytest.mark.parametrize(
-    ("said", "in_chat", "at_work"),
+    ("said", "is_one"),
     [
-        ("I chose Decimal.", True, True),
-        ("Ich nehme SQLite statt Redis.", True, True),
-        ("I will use a queue, because the API is slow.", False, True),
-        ("Let me read the next file.", False, False),
-        ("Which do you choose?", False, False),
+        ("I chose Decimal.", True),
+        ("Ich nehme SQLite statt Redis.", True),
+        ("I will use a queue, because the API is slow.", True),
+        ("It takes a function instead of a colour.", False),
+        ("Let me read the next file.", False),
+        ("What have you decided?", False),
     ],
 )
-def test_a_decision_states_a_choice_or_a_reason_for_work(said, in_chat, at_work):
-    assert [is_decision(said, at_work=each) for each in (False, True)] == [in_chat, at_work]
+def test_a_decision_is_a_choice_or_a_reason_for_the_assistants_own_step(said, is_one):
+    assert is_decision(said) is is_one

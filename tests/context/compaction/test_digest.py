@@ -82,6 +82,18 @@ def test_a_closing_prohibition_outlives_any_amount_of_work(tokens):
     assert (ask in text) == (tokens == 2000)
 
 
+def test_a_clients_own_summary_outlives_the_work_after_it():
+    messages = [user(f"This session is being continued from before. {prose(90)}. Use port 8443.")]
+    for n in range(150):
+        messages += edit(f"lib/part_{n}.py")
+    assert prose(90) in digest(messages, 600)
+
+
+def test_of_a_source_file_only_the_defined_names_are_kept():
+    source = "# NO WARRANTY_1\nclass Cart:\n    def add(self):\n        return self._rows_2\n"
+    assert "read(path=a.py) → … defines Cart add\n" in digest(step("read", source, path="a.py"))
+
+
 def test_each_speaker_keeps_their_words_and_cannot_forge_anothers():
     messages = [
         user("I am allergic to peanuts", name="ann"),

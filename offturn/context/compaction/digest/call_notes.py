@@ -15,6 +15,7 @@ from offturn.context.compaction.digest.outline import (
     key_lines,
     outline,
 )
+from offturn.context.shrink.source import defined_names
 from offturn.context.tokens.sizes import shorten, text_tokens
 from offturn.jsonio import Json
 from offturn.messages import Call, Result, kinds, outcomes, parse_json, readable
@@ -149,6 +150,11 @@ class CallNotes:
             results = self._outlines(value, about, is_first=is_first, is_open=is_open)
             if is_first:
                 priorities = _at_least(priorities, _FIRST_OF_ITS_TOOL)
+        elif info.only_reads and len(names := defined_names(text)) > 1:
+            sizes = _BRIEF_TOKENS, self._fullest // 6, self._fullest // 3
+            results = [
+                f"… defines {shorten(' '.join(names), max(size, _BRIEF_TOKENS))}" for size in sizes
+            ]
         else:
             results = self._quotes(text)
         least = "…" if text.strip() else "no output"
@@ -160,6 +166,8 @@ class CallNotes:
                 results = [f"{least}; output: {each}" for each in results]
         elif kind is not Kind.LOOKUP and (failed or text_tokens(text) < 2 * _BRIEF_TOKENS):
             least = results[0] = results[1]
+        elif info.command and text.strip() and text_tokens(text) < _BRIEF_TOKENS:
+            least = results[0]
         arrow = " failed →" if failed else " →"
         calls = (brief, brief, brief, whole)
         return priorities, [

@@ -26,11 +26,15 @@ _GAP = " […] "
 
 # These are the priorities of a message's forms, from the shortest to the fullest.
 _WORDS = (ABRIDGED_WORDS + 1, ABRIDGED_WORDS, 3.0)
-_DECISION = (18.0, 9.0, 4.0)
+_DECISION = 18.0
 _CONCLUSION = (10.0, 4.0)
-_FINDING = (12.0, 3.5)
+_LAST_CONCLUSION = (16.0, 8.0)
+"""The latest ask may only say "yes, do that"."""
+_OPEN_FINDING = (12.0, 3.5)
+_FINDING = (7.5, 2.0)
 _ANSWER = (6.0, 3.0)
 _ANNOUNCEMENT = (3.5, 1.0)
+_SUMMARY = (23.0, 17.0)
 _NOTICE = (3.0, 0.0)
 
 _WORDS_TOKENS = 100
@@ -38,7 +42,7 @@ _REPLY_TOKENS = 40
 _LASTING_TOKENS = 200
 _DECISION_TOKENS = 90
 _ANNOUNCEMENT_TOKENS = 15
-"""A shorter remark between two calls only says what the next one does."""
+"""A shorter remark between two calls only announces the next, as one with a colon does."""
 _COMPARED_NOTES = 200
 _SHARED_STEMS = 0.25
 
@@ -89,8 +93,20 @@ class _NoteTaker:
             if message.role == "user":
                 yield from self._on_user_message(history[index], by_person=by_person)
             elif message.role == "assistant" and (text := readable(message.content).strip()):
-                ends_turn = index in concluding
-                yield self._on_reply(history[index], text, ends_turn, has_worked or not ends_turn)
+                if index == last_conclusion:
+                    priorities = _LAST_CONCLUSION
+                elif index in concluding:
+                    priorities = _CONCLUSION if has_worked else _ANSWER
+                else:
+                    priorities = _OPEN_FINDING if is_open else _FINDING
+                is_remark = index not in concluding
+                yield self._on_reply(
+                    history[index],
+                    text,
+                    priorities,
+                    is_remark=is_remark,
+                    at_work=has_worked or is_remark,
+                )
             for number, call in enumerate(message.calls):
                 if (index, number) not in pairing.answer_to:
                     yield from self._calls.take(
@@ -123,13 +139,16 @@ class _NoteTaker:
         yield from self._on_passages(passages, position, id, None)
         for passage in passages:
             text = text.replace(passage.text, "", 1)
-        if by_person:
-            words = _own_words(text.strip(), ask_of(message, self._settings))
-            yield self._on_words(position, id, f"{speaker(message)}: ", words)
-        elif text := text.strip():
-            texts = _abridged(text, _REPLY_TOKENS), _abridged(text, self._fullest)
-            lines = _labelled(_NOTICE, "notice: ", texts)
+        text, ask = text.strip(), ask_of(message, self._settings)
+        # A summary is all that is left of what came before it, unless it passes for the ask.
+        is_summary = kinds.holds_own_summary(message) and ask != text
+        if is_summary or (text and not by_person):
+            shortest = self._fullest // 2 if is_summary else _REPLY_TOKENS
+            texts = _abridged(text, shortest), _abridged(text, self._fullest)
+            lines = _labelled(_SUMMARY if is_summary else _NOTICE, "notice: ", texts)
             yield Note(kind=Kind.NOTICE, position=position, ref=id, forms=lines)
+        if by_person:
+            yield self._on_words(position, id, f"{speaker(message)}: ", _own_words(text, ask))
 
     def _on_words(
         self, position: int, ref: str, label: str, text: str, least: Weight = Weight.NONE
@@ -143,17 +162,25 @@ class _NoteTaker:
         weight = max(weight, least)
         return Note(kind=Kind.WORDS, position=position, ref=ref, forms=lines, weight=weight)
 
-    def _on_reply(self, noted: Noted, text: str, ends_turn: bool, at_work: bool) -> Note:
+    def _on_reply(
+        self,
+        noted: Noted,
+        text: str,
+        priorities: Sequence[float],
+        *,
+        is_remark: bool,
+        at_work: bool,
+    ) -> Note:
+        """A remark stands between two calls. A reply that is not `at_work` is only conversation."""
         kind, subject, label = Kind.REPLY, "", f"{speaker(noted.message)}: "
-        decided = _decisions(text, gives_reasons=not ends_turn) if at_work else []
+        decided = _decisions(text) if at_work else []
         texts = [_abridged(text, _REPLY_TOKENS, decided), _abridged(text, self._fullest, decided)]
-        priorities: Sequence[float] = _CONCLUSION if at_work else _ANSWER
         if decided:
-            kind, priorities, texts = Kind.DECISION, _DECISION, [_quoted(text, decided), *texts]
-        elif not ends_turn:
-            is_brief = text_tokens(text) < _ANNOUNCEMENT_TOKENS
-            priorities = _ANNOUNCEMENT if is_brief else _FINDING
-        if not ends_turn:
+            kind, priorities = Kind.DECISION, (_DECISION, *priorities)
+            texts.insert(0, _quoted(text, decided))
+        elif is_remark and text_tokens(text) < _ANNOUNCEMENT_TOKENS * (1 + text.endswith(":")):
+            priorities = _ANNOUNCEMENT
+        if is_remark:
             # Of a remark that comes again and again with other numbers, the last one is enough.
             subject = subject_of(re.sub(r"\d+", "", text))
         lines = _labelled(priorities, label, texts)
@@ -195,18 +222,18 @@ def _conclusions(messages: Sequence[Message]) -> set[int]:
     return found
 
 
-def _decisions(text: str, *, gives_reasons: bool) -> list[str]:
+def _decisions(text: str) -> list[str]:
     """Returns the sentences that state a decision, each with the next, which often says why."""
     said, wanted = list(lasting.sentences(text)), list[str]()
     for index, sentence in enumerate(said):
-        if lasting.is_decision(sentence, at_work=gives_reasons):
+        if lasting.is_decision(sentence):
             wanted += said[index : index + 2]
     return _sentences_within(list(dict.fromkeys(wanted)), _DECISION_TOKENS) or wanted[:1]
 
 
 def _own_words(text: str, ask: str | None) -> str:
     """Leaves out what a gateway put around the ask, where that is most of the message."""
-    if ask and not 0 < len(text) <= 2 * len(ask) + 200:
+    if ask and (not 0 < len(text) <= 2 * len(ask) + 200 or text.startswith("<command-")):
         return f"{_GAP.lstrip()}{ask}"
     return text
 
