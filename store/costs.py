@@ -106,8 +106,13 @@ def _rename(tx: Transaction, column: str, name: str, **names: str) -> None:
 
 def grouped(tx: Transaction, chosen: Selection, by: Grouping | None, *, limit: int) -> list[Group]:
     """Sums the chosen calls by one key, or into at most one group. The dearest come first."""
+    # Chat calls and our own are summed apart, which spares most reports any sorting.
     parts = union_all(
-        *(_summed(tx, table, chosen, by, period) for table, period in _sources(chosen, by))
+        *(
+            _summed(tx, table, chosen, by, period, own=own)
+            for table, period in _sources(chosen, by)
+            for own in (False, True)
+        )
     ).subquery()
     chat = [func.sum(case((parts.c.own, 0), else_=parts.c[name])) for name in Totals._fields]
     own = [func.sum(case((parts.c.own, parts.c[name]), else_=0)) for name in _OWN_SUMS]
@@ -143,6 +148,8 @@ def _summed(
     chosen: Selection,
     by: Grouping | None,
     period: ColumnElement[bool],
+    *,
+    own: bool,
 ) -> Select[*tuple[Any, ...]]:
     key: ColumnElement[Any]
     if by == "day" and table is calls:
@@ -152,12 +159,15 @@ def _summed(
     else:
         key = table.c[by] if by else literal("")
     key = key.label("key")
-    sums = [func.sum(table.c[name]).label(name) for name in Totals._fields]
-    query = select(key, table.c.own, *sums).where(period)
+    sums = [
+        (literal(0) if own and name not in _OWN_SUMS else func.sum(table.c[name])).label(name)
+        for name in Totals._fields
+    ]
+    query = select(key, literal(own).label("own"), *sums).where(period, table.c.own == own)
     for name in ("tenant", "owner", "session", "model"):
         if (value := getattr(chosen, name)) is not None:
             query = query.where(table.c[name] == value)
-    return query.group_by(key, table.c.own) if by else query.group_by(table.c.own)
+    return query.group_by(key) if by else query.having(func.count() > 0)
 
 
 def _month(at: float) -> int:

@@ -40,16 +40,6 @@ class Totals(NamedTuple):
         return Totals._make(map(add, self, other))
 
 
-class Request(NamedTuple):
-    """The sizes of one request to the chat model, as a context and as the whole transcript."""
-
-    context_id: str
-    epoch: int
-    at: float
-    tokens: int
-    raw_tokens: int
-
-
 class Served(NamedTuple):
     """What a bill needs to know of the context that a call was made from."""
 

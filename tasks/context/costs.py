@@ -10,7 +10,6 @@ from offturn.jsonio import Json
 from offturn.messages import Message
 from offturn.messages.formats.usage import Usage, read_usage
 from offturn.models import ModelFacts, facts_of
-from offturn.settings import SessionSettings
 from offturn.store import costs
 from offturn.tasks.context.session_context import SessionContext
 from offturn.tasks.costs import COUNTED, payer_of
@@ -33,23 +32,20 @@ def record_call(
 ) -> None:
     """Bills the call that a turn reports. `serving` is the context that it was made from."""
     work, session = context.work, context.session
-    last = msgspec.convert(session.last_call, LastCall) if session.last_call else None
+    last, model = _last_call(context), context.state.model
     if serving and last and not event.context_id and last.context_id == serving.context_id:
         serving = None  # The gateway has called its model again without asking for a context.
-    called = [call.name for message in answer for call in message.calls]
+    fetches = [retrieval_tool_name(call.name) for message in answer for call in message.calls]
     call = ModelCall(
-        model=event.model or (last.model if last else ""),
+        model=model.name or "",
         rounds=[usage, *map(read_usage, event.later_usage or ())],
         served=_served(context, serving),
         added_tokens=event.added_tokens or 0,
-        only_fetches=bool(called)
-        and all(map(retrieval_tool_name, called))
-        and not event.later_usage,
+        only_fetches=bool(fetches) and all(fetches) and not event.later_usage,
         is_shadow=event.shadow,
     )
     at = work.now if event.at is None else event.at
-    facts = facts_of(call.model, at=at).overridden(cache_seconds=context.settings.cache_seconds)
-    totals, last = account_for(call, _at_users_prices(facts, work.settings(session)), last)
+    totals, last = account_for(call, _facts(context, call.model, at), last)
     session.last_call = msgspec.to_builtins(last) or {}
     session.tokens_saved += totals.tokens_saved
     _add(work, payer_of(session), totals, call, at)
@@ -58,23 +54,15 @@ def record_call(
 def bill(work: UnitOfWork, event: BillCall) -> Json:
     """Bills a call beside the conversation, which the next call's estimate does not build on."""
     session = work.session(event.session)
-    last = msgspec.convert(session.last_call, LastCall) if session.last_call else None
-    served = None
-    if session.live and event.context_id:
-        context = SessionContext(work, session)
-        served = _served(context, context.serving(event.context_id))
+    context = SessionContext(work, session)
     call = ModelCall(
-        model=event.model or (last.model if last else ""),
+        model=event.model or context.state.model.name or "",
         rounds=[read_usage(each) for each in (event.usage, *event.later_usage)],
-        served=served,
+        served=_served(context, context.serving(event.context_id)) if event.context_id else None,
         added_tokens=event.added_tokens,
     )
     at = work.now if event.at is None else event.at
-    facts = facts_of(call.model, at=at)
-    # The user's prices are the chat model's, and clients ask a cheaper one for such things.
-    if facts.input_price is None or last is None or call.model == last.model:
-        facts = _at_users_prices(facts, work.settings(session))
-    totals, _ = account_for(call, facts, last)
+    totals, _ = account_for(call, _facts(context, call.model, at), _last_call(context))
     payer = payer_of(session, by_name=session.live or session.is_blank)
     if session.live:
         session.tokens_saved += totals.tokens_saved
@@ -87,21 +75,32 @@ def bill(work: UnitOfWork, event: BillCall) -> Json:
 def _served(context: SessionContext, serving: Serving | None) -> Served | None:
     if serving is None:
         return None
-    # Nobody could have sent more than the window holds, so no saving is claimed beyond it.
-    whole = min(serving.raw_tokens, max(context.limits.limit, serving.tokens))
+    # Nobody could have sent more than the model takes, so no saving is claimed beyond that.
+    most = max(context.limits.limit, context.state.model.facts.context_window or 0, serving.tokens)
     return Served(
         context_id=serving.context_id,
         epoch=serving.epoch,
         at=context.work.now if serving.at is None else serving.at,
         tokens=serving.tokens,
-        left_out=whole - serving.tokens,
+        left_out=min(serving.raw_tokens, most) - serving.tokens,
         caller_began_epoch=serving.epoch_reason in _CALLERS_DOING,
     )
 
 
-def _at_users_prices(facts: ModelFacts, settings: SessionSettings) -> ModelFacts:
+def _last_call(context: SessionContext) -> LastCall | None:
+    record = context.session.last_call
+    return msgspec.convert(record, LastCall) if record else None
+
+
+def _facts(context: SessionContext, model: str, at: float) -> ModelFacts:
+    """Returns a model's facts at a time, with any prices that the user set for the chat model."""
+    settings, facts = context.settings, facts_of(model, at=at)
+    chat_model = context.state.model
+    if facts.input_price is not None and chat_model.name and not chat_model.is_like(model):
+        return facts  # A client has asked a cheaper model for something on the side.
     chosen = _PRICE_SETTINGS & settings.model_fields_set
-    return facts.overridden(**{name: getattr(settings, name) for name in chosen})
+    prices = {name: getattr(settings, name) for name in chosen}
+    return facts.overridden(cache_seconds=settings.cache_seconds, **prices)
 
 
 def _add(work: UnitOfWork, payer: costs.Payer, totals: Totals, call: ModelCall, at: float) -> None:
