@@ -16,6 +16,13 @@ FailureId = Annotated[
 ]
 Cursor = Annotated[str | None, Query(description="The `next_cursor` of the previous page.")]
 Limit = Annotated[int, Query(ge=1, le=500, description="The most entries that the page may have.")]
+Search = Annotated[
+    str,
+    Query(max_length=200, description="Only those with this text in their session, kind or error."),
+]
+Until = Annotated[
+    float, Query(ge=0, le=1e11, description="Only those whose `created_at` is no later than this.")
+]
 
 
 class Done(BaseModel):
@@ -25,6 +32,10 @@ class Done(BaseModel):
 class Retried(Done):
     restarted: bool = Field(description="Whether it was handed to the workers again.")
     message: str = Field(description="A sentence that says what happened.")
+
+
+class Dismissed(Done):
+    dismissed: int = Field(description="How many were taken off the list.")
 
 
 class RetriedAll(Done):
@@ -41,10 +52,12 @@ def routes(monitor: Monitor) -> APIRouter:
 
 def _add_job_routes(router: APIRouter, monitor: Monitor) -> None:
     @router.get("/failed-jobs", operation_id="failed_jobs", response_model=Page[FailedJob])
-    def list_failed_jobs(cursor: Cursor = None, limit: Limit = failures.PAGE) -> Response:
+    def list_failed_jobs(
+        cursor: Cursor = None, limit: Limit = failures.PAGE, search: Search = ""
+    ) -> Response:
         """Lists the jobs that have used up their attempts."""
         with monitor.service() as service:
-            page = failures.failed_jobs(service, cursor=cursor, limit=limit)
+            page = failures.failed_jobs(service, cursor=cursor, limit=limit, search=search)
         return JsonResponse(page.model_dump())
 
     @router.post("/failed-jobs/{id}/retry", operation_id="retry_job")
@@ -68,13 +81,21 @@ def _add_job_routes(router: APIRouter, monitor: Monitor) -> None:
             failures.dismiss_job(service, id)
         return Done()
 
+    @router.delete("/failed-jobs", operation_id="dismiss_jobs")
+    def dismiss_jobs(until: Until, search: Search = "") -> Dismissed:
+        """Takes many failed jobs off the list."""
+        with monitor.service() as service:
+            return Dismissed(dismissed=failures.dismiss_jobs(service, until=until, search=search))
+
 
 def _add_event_routes(router: APIRouter, monitor: Monitor) -> None:
     @router.get("/refused-events", operation_id="refused_events", response_model=Page[RefusedEvent])
-    def list_refused_events(cursor: Cursor = None, limit: Limit = failures.PAGE) -> Response:
+    def list_refused_events(
+        cursor: Cursor = None, limit: Limit = failures.PAGE, search: Search = ""
+    ) -> Response:
         """Lists the refused events that were kept, each with its beginning."""
         with monitor.service() as service:
-            page = failures.refused_events(service, cursor=cursor, limit=limit)
+            page = failures.refused_events(service, cursor=cursor, limit=limit, search=search)
         return JsonResponse(page.model_dump())
 
     @router.get("/refused-events/{id}", operation_id="refused_event", response_model=WholeEvent)
@@ -96,3 +117,9 @@ def _add_event_routes(router: APIRouter, monitor: Monitor) -> None:
         with monitor.service() as service:
             failures.dismiss_event(service, id)
         return Done()
+
+    @router.delete("/refused-events", operation_id="dismiss_events")
+    def dismiss_events(until: Until, search: Search = "") -> Dismissed:
+        """Discards many refused events."""
+        with monitor.service() as service:
+            return Dismissed(dismissed=failures.dismiss_events(service, until=until, search=search))

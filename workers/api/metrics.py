@@ -70,6 +70,8 @@ class _Deployment(Collector):
         yield _gauge("healthy", "1 while /healthz answers 200.", self.healthy)
         if (status := self.status) is None:
             return
+        yield _gauge("needs_attention", "1 with any warning or failed job.", status.needs_attention)
+        yield _gauge("warnings", "Warnings in the status.", len(status.warnings))
         yield _gauge("workers", "Workers that are running.", len(status.workers))
         yield _gauge("failed_jobs", "Jobs that ran out of attempts.", status.failed_job_count)
         yield _gauge("refused_events", "Refused events that are kept.", status.refused_event_count)
@@ -85,6 +87,8 @@ class _Deployment(Collector):
         yield _gauges("lane_length", "Events that wait in each lane.", "lane", lanes)
         paused = status.paused_providers
         yield _gauges("provider_pause_seconds", "What is left of a back-off.", "provider", paused)
+        failing = dict.fromkeys(status.provider_errors, 1)
+        yield _gauges("provider_failing", "1 while its calls fail.", "provider", failing)
         for name, count in status.counters.items():
             meaning = _COUNTERS.get(name, "Counted over all workers.")
             yield CounterMetricFamily(f"offturn_{name}", meaning, count)

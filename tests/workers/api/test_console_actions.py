@@ -90,3 +90,17 @@ def test_undo_takes_only_the_turn_that_it_quotes_and_gives_the_whole_ask_back(sh
     press(page, "Close")
     expect(card(transcript(page), "m5")).to_have_count(0)
     assert shared.ok("get", "undone")["messages"] == CHAT
+
+
+def test_an_undo_whose_reply_was_lost_is_reported_and_takes_no_second_turn(shared, visit):
+    shared.ok("turn", "lost", messages=CHAT)
+    page = visit(shared, "#session=lost")
+    dialog = page.get_by_role("dialog")
+    press(page, "Undo")
+    expect(dialog).to_contain_text("In May")
+    page.route("**/shown/rewind", lambda route: (route.fetch(), route.abort()), times=1)
+    press(page, "Undo")
+    expect(dialog).to_contain_text("may have been undone")
+    press(page, "Undo")
+    expect(page.get_by_role("dialog", name="Undid 2 messages")).to_be_visible()
+    assert shared.ok("get", "lost")["messages"] == CHAT[:2]

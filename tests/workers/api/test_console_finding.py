@@ -6,8 +6,8 @@ from playwright.sync_api import expect
 
 from offturn.wire.events import EVENTS
 from tests.support.wire import assistant, user
-from tests.workers.api.browsing import card, go_to, press, row, transcript
-from tests.workers.api.rig import TOKEN, Http
+from tests.workers.api.browsing import card, press, row, transcript
+from tests.workers.api.rig import TOKEN, connect
 
 
 def test_sessions_are_found_by_id_title_content_and_owner(shared, visit):
@@ -55,30 +55,79 @@ def test_the_keyboard_leads_from_the_list_to_a_session_and_back(shared, visit):
     expect(row(page, "keys")).to_be_focused()
 
 
-def test_the_welcome_command_has_the_token_and_a_new_token_hides_the_page(stack, shared, visit):
-    http = stack.enter_context(Http(shared.behind, token=TOKEN))
-    page = visit(http, permissions=["clipboard-read", "clipboard-write"])
-    page.get_by_label("Token", exact=True).fill("wrong")
-    press(page, "Open")
-    expect(page.get_by_role("alert")).to_have_text("That is not the token.")
-    page.get_by_label("Token", exact=True).fill(TOKEN)
-    press(page, "Open")
+def test_the_exact_id_comes_first_and_an_owner_is_found_by_a_part_of_the_name(shared, visit):
+    for session, owner in (("ÄRGER-1", "Östen"), ("ÄRGER-10", "Östlund"), ("ÄRGER-11", None)):
+        shared.ok(
+            "turn", session, owner=owner, messages=[user("Mend the fence"), assistant("Oak?")]
+        )
+    shared.ok("rename", "ÄRGER-10", title="The garden")
+    page = visit(shared, "#search=ärger-1")
+    expect(page.locator("#sessions .names > :first-child")).to_have_text(
+        ["ÄRGER-1", "ÄRGER-10", "ÄRGER-11"]
+    )
+    page.get_by_label("Search sessions").fill("oak")
+    page.get_by_label("Owner", exact=True).fill("öst")
+    expect(page.locator("#hits")).to_have_text("Pick one owner to search messages")
+    page.locator("#owners").get_by_text("Östlund").click()
+    expect(page.locator(".hit b")).to_have_text(["The garden"])
+
+
+def test_a_search_shows_that_it_is_loading_and_that_the_index_is_behind(shared, visit):
+    page, held = visit(shared), []
+    expect(page.locator("#live")).to_have_text("Live")
+    page.route("**/shown/search", lambda route: held.append(route), times=1)
+    with page.expect_request("**/shown/search"):
+        page.get_by_label("Search sessions").fill("quince")
+    expect(page.locator("nav")).to_have_attribute("aria-busy", "true")
+    page.route("**/shown/search", lambda route: route.fulfill(json={"hits": [], "indexing": True}))
+    held[0].fulfill(json={"hits": [], "indexing": True})
+    expect(page.locator("#hits")).to_contain_text("still being indexed")
+    expect(page.locator("nav")).not_to_have_attribute("aria-busy", "true")
+    page.unroute("**/shown/search")
+    expect(page.locator("#hits")).to_have_text("No message matches")
+
+
+def test_a_row_keeps_the_keyboards_focus_when_it_changes_and_moves(shared, visit):
+    for session in ("focused", "newer"):
+        shared.ok("turn", session, messages=[user("Hello")])
+    page = visit(shared)
+    row(page, "focused").focus()
+    shared.ok("turn", "focused", messages=[assistant("Hi"), user("Again")])
+    expect(row(page, "focused")).to_contain_text("2 turns")
+    expect(row(page, "focused")).to_be_focused()
+
+
+def test_a_link_signs_in_and_only_a_checked_token_does_so_after_signing_out(shared, visit):
+    page = visit(shared, permissions=["clipboard-read", "clipboard-write"])
     press(page, "Copy, with the token filled in")
     expect(page.get_by_role("button", name="Copied")).to_be_visible()
-    expect(page.locator("body")).not_to_contain_text(TOKEN)
+    assert TOKEN not in page.url + page.content()
     command = page.evaluate("navigator.clipboard.readText()").replace("\\\n", "")
     _, url, _, header, _, body = shlex.split(command)
-    assert http.post(url, headers=[header.split(": ")], content=body).status_code == 200
+    with connect(shared.url, token=None) as stranger:
+        assert stranger.post(url, headers=[header.split(": ")], content=body).status_code == 200
 
-    go_to(page, "session=demo")
+    press(page, "Sign out")
+    page.get_by_label("Token", exact=True).fill("wrong")
+    page.route("**/shown/caller", lambda route: route.fulfill(status=502), times=1)
+    press(page, "Open")
+    expect(page.get_by_role("alert")).to_contain_text("could not be checked")
+    press(page, "Open")
+    expect(page.get_by_role("alert")).to_have_text("That is not the token.")
+    assert page.evaluate("sessionStorage.length") == 0
+    page.get_by_label("Token", exact=True).fill(TOKEN)
+    press(page, "Open")
+
+    row(page, "demo").click()
     expect(card(transcript(page), "m1")).to_contain_text("Oslo")
     page.evaluate("sessionStorage.setItem('token', 'one-that-the-api-no-longer-takes')")
-    expect(page.locator("h1")).to_have_text("The API's token has changed")
+    expect(page.locator("h1")).to_have_text("That token is not valid")
     assert "Oslo" not in page.content()
 
 
 def test_the_reference_page_has_examples_errors_updates_and_descriptions(shared, visit):
-    page = visit(shared, "docs")
+    page = visit(shared)
+    page.get_by_role("link", name="API").click()
     expect(page.locator(".opblock", has_text="/v1/events/")).to_have_count(len(EVENTS))
     for heading, name in (("Error codes", "cannot_fit"), ("Update types", "title.pending")):
         page.get_by_text(heading, exact=True).click()
@@ -89,3 +138,9 @@ def test_the_reference_page_has_examples_errors_updates_and_descriptions(shared,
     expect(request).to_contain_text('"title": "Oslo in May"')
     request.get_by_role("tab", name="Schema").click()
     expect(request).to_contain_text("The new title. An empty one clears it.")
+
+    stream = page.locator("#operations-Updates-stream")
+    stream.locator(".opblock-summary-control").click()
+    stream.get_by_role("button", name="Try it out").click()
+    stream.get_by_role("button", name="Execute").click()
+    expect(stream.locator(".live-responses-table")).to_contain_text("retry: 1000")

@@ -83,6 +83,84 @@ def test_a_long_run_opens_at_its_end_pages_back_and_marks_its_oldest_losses(shar
     expect(column.locator(".message[data-kind=trimmed]")).to_have_count(206)
 
 
+def test_a_long_transcript_jumps_to_either_end_and_shows_that_it_is_loading(shared, visit):
+    shared.ok("turn", "jumps", system="Be brief.", messages=steps(200, words=1))
+    page, held = visit(shared), []
+    page.route("**/shown/get", lambda route: held.append(route), times=1)
+    with page.expect_request("**/shown/get"):
+        go_to(page, "session=jumps")
+    expect(page.locator("main")).to_have_text("Loading the session")
+    held[0].continue_()
+    column = transcript(page)
+    expect(card(column, "m400")).to_be_in_viewport()
+    press(column, "Start")
+    expect(card(column, "m1")).to_be_in_viewport()
+    expect(column.locator(".message")).to_have_count(101)
+    press(column, "End")
+    expect(card(column, "m400")).to_be_in_viewport()
+
+
+def test_find_takes_whole_words_from_every_part_of_a_message(shared, visit):
+    thinking = {"type": "thinking", "thinking": "A giraffe, perhaps.", "signature": "c2ln"}
+    (call,) = calls("anthropic", "a", arguments={"code": 'x = 1\nprint("hello zebra")'})
+    chat = [user("Look at shot 1240, at 3.25 and at 東京タワー")]
+    chat += [assistant([thinking, *call["content"]]), *results("anthropic", a="Done")]
+    shared.ok("turn", "words", system="Never name the okapi.", messages=chat)
+    page = visit(shared, "#session=words")
+    for words, has in [
+        ("shot 124", False),
+        ("SHOT  1240", True),
+        ("at 3", False),
+        ("東京", True),
+        ("hot 1240", False),
+        ('print("hello zebra")', True),
+    ]:
+        page.get_by_label("Find in this session").fill(words)
+        expect(page.locator(".verdict")).to_contain_text("context has" if has else "does not have")
+    for words, where in (("giraffe", "thinking m2"), ("okapi", "system prompt")):
+        page.get_by_label("Find in this session").fill(words)
+        expect(page.locator(".match small")).to_have_text([where])
+        page.locator(".match").click()
+        expect(transcript(page).locator(".revealed mark")).to_have_text(words)
+
+
+def test_the_context_of_an_earlier_answer_is_shown_with_its_hidden_fetches(shared, visit):
+    shared.ok("configure", "why", settings={"trim": "keep_last", "keep_last": 1, "recall": False})
+    shared.ok("turn", "why", messages=[user("The locker code is 7391. What was in the log?")])
+    served = shared.ok("context", "why")["context_id"]
+    reply = calls("openai", "f") + results("openai", f="A hidden line")
+    reply = [{**each, "meta": {"id": "offturn:hidden"}} for each in [*reply, assistant("A line.")]]
+    shared.ok("turn", "why", messages=reply, context_id=served)
+    shared.ok("turn", "why", messages=[*steps(3), user("Next")])
+    shared.ok("compact", "why")
+    page = visit(shared, "#session=why&find=7391")
+    expect(page.locator(".verdict")).to_contain_text("The next context does not have")
+    card(transcript(page), "m4").get_by_role("link", name="its context").click()
+    expect(page.locator(".verdict")).to_contain_text("The context of m4 has these exact words")
+    expect(context(page).locator(".message", has_text="A hidden line")).to_contain_text("proxy")
+    expect(context(page)).not_to_contain_text("Check step")
+    press(context(page), "show the next")
+    expect(context(page)).to_contain_text("what the model gets next")
+
+
+def test_the_plot_numbers_contexts_beyond_those_that_it_holds(shared, visit):
+    shared.ok("turn", "many", messages=[user("Hello")])
+    for n in range(502):
+        shared.wire.send("many", "context", volatile=str(n % 2))
+    shared.wire.settled("many")
+    page = visit(shared, "#session=many")
+    expect(page.locator(".readout")).to_contain_text("Context 502:")
+    expect(page.locator(".slot + text").first).to_have_text("3")
+
+
+def test_erased_text_leaves_an_open_transcript(shared, visit):
+    shared.ok("turn", "erased", messages=[user("Hello"), assistant("It is 7391"), *steps(2)])
+    page = visit(shared, "#session=erased")
+    expect(card(transcript(page), "m2")).to_contain_text("7391")
+    shared.ok("erase", "erased", message_ids=["m2"])
+    expect(page.locator("main")).not_to_contain_text("7391")
+
+
 def test_a_fact_is_traced_to_its_summary_and_its_recall(shared, visit):
     shared.ok("configure", "fact", settings={"keep_last": 2, "summary_tokens": 100})
     chat = steps(12)
@@ -160,7 +238,7 @@ def test_the_figures_follow_the_session_until_it_cannot_fit(shared, visit):
     shared.ok("context", "figures")
     expect(page.locator(".receipt summary")).to_contain_text("1 call cost 0.0")
     expect(page.locator(".readout")).to_contain_text("Context 2")
-    page.locator(".call rect").first.tap()
+    page.locator(".slot").first.tap()
     expect(page.locator(".readout")).to_contain_text(f"Context 1: {first:,} tokens served")
     expect(page.locator(".readout")).to_be_in_viewport()
 
@@ -189,5 +267,5 @@ def test_markup_is_shown_as_text_everywhere(shared, visit):
     expect(page.locator(".hit mark", has_text=MARKUP).first).to_be_visible()
     expect(page.locator("img")).to_have_count(1)
     page.locator("#health").click()
-    expect(page.get_by_label("Refused events")).to_contain_text(MARKUP)
+    expect(page.get_by_label("Refused events", exact=True)).to_contain_text(MARKUP)
     expect(page.locator("img")).to_have_count(1)

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.model_server import Answer, ModelServer, titled
@@ -21,7 +22,7 @@ def test_a_refused_event_is_read_whole_and_a_double_click_acts_once(shared, visi
     eventually(lambda: shared.get("/v1/refused-events").json()["total"] == 4)
     page = visit(shared, "#status", viewport={"width": 800, "height": 1400})
     rows, dialog = (
-        page.get_by_label("Refused events").locator(".failure"),
+        page.get_by_label("Refused events", exact=True).locator(".failure"),
         page.get_by_role("dialog"),
     )
     expect(rows).to_have_count(4)
@@ -37,7 +38,10 @@ def test_a_refused_event_is_read_whole_and_a_double_click_acts_once(shared, visi
     press(rows.filter(has_text="Astray one"), "Read and retry")
     dialog.get_by_role("button", name="Retry").dblclick()
     expect(page.locator("#toast")).to_contain_text("sent again")
-    rows.filter(has_text="Astray two").get_by_role("button", name="Dismiss").dblclick()
+    rows.filter(has_text="Astray two").get_by_role("button", name="Dismiss").click()
+    expect(dialog).to_contain_text("Astray two")
+    assert shared.get("/v1/refused-events").json()["total"] == 3
+    dialog.get_by_role("button", name="Discard").dblclick()
     expect(page.locator("#toast")).to_contain_text("dismissed")
     page.mouse.move(0, 0)
     expect(rows).to_have_count(2)
@@ -53,7 +57,7 @@ def test_failed_jobs_are_paged_dismissed_and_truthfully_retried(stack, serve, ru
     http.ok("rename", "chat-1", title="Named by hand")
     model.respond = lambda body: titled("Oslo trip")
     page = visit(http, "#status")
-    jobs, toast = page.get_by_label("Failed jobs"), page.locator("#toast")
+    jobs, toast = page.get_by_label("Failed jobs", exact=True), page.locator("#toast")
     expect(jobs).to_contain_text("20 of 31")
     press(jobs, "Show more")
     expect(jobs).to_contain_text("31 of 31")
@@ -67,6 +71,56 @@ def test_failed_jobs_are_paged_dismissed_and_truthfully_retried(stack, serve, ru
     press(jobs, "Retry all")
     expect(toast).to_have_text("Started again: 28.")
     expect(jobs).to_contain_text("None.")
+
+
+@pytest.mark.parametrize("touch", [False, True])
+def test_a_list_follows_under_a_pointer_and_is_filtered_and_dismissed(serve, running, visit, touch):
+    http = serve(running())
+
+    def refuse(*sessions):
+        for session in sessions:
+            http.wire.send(session, "turn", messages=["no message"])
+
+    refuse("kept")
+    page = visit(http, "#status", has_touch=touch, viewport={"width": 1000, "height": 1000})
+    events = page.get_by_label("Refused events", exact=True)
+    cause = events.locator(".failure .fault")
+    cause.tap() if touch else cause.hover()
+    kept = events.locator(".failure", has_text="kept").get_by_role("button", name="Dismiss")
+    kept.focus()
+    refuse(*(f"flood-{n}" for n in range(12)))
+    expect(events).to_contain_text("13 of 13")
+    expect(kept).to_be_focused()
+
+    events.get_by_role("searchbox").fill("FLOOD-1")
+    expect(events).to_contain_text("3 of 3")
+    press(events, "Dismiss all")
+    expect(page.get_by_role("dialog")).to_contain_text("Dismiss 3 refused events?")
+    refuse("flood-100")
+    eventually(lambda: http.get("/v1/refused-events").json()["total"] == 14)
+    press(page, "Dismiss")
+    expect(page.locator("#toast")).to_have_text("Dismissed 3 refused events.")
+    expect(events.locator(".failure")).to_contain_text(["flood-100"])
+
+
+def test_an_error_is_red_and_neither_it_nor_a_warning_hides_or_moves_a_row(serve, running, visit):
+    http = serve(running())
+    http.wire.send("chat-9", "turn", messages=["no message"])
+    page = visit(http, "#status", viewport={"width": 1000, "height": 1000})
+    failure = page.locator(".failure")
+    page.route("**/v1/refused-events/*", lambda route: route.fulfill(status=502))
+    press(failure, "Read and retry")
+    red = failure.locator(".fault").evaluate("node => getComputedStyle(node).color")
+    expect(failure.locator(".outcome")).to_have_text("The API answered 502.")
+    expect(failure.locator(".outcome")).to_have_css("color", red)
+    expect(page.locator("#toast")).to_have_css("background-color", red)
+    failure.get_by_role("link", name="chat-9").click(trial=True)
+
+    before, status = failure.bounding_box(), http.get("/v1/status").json()
+    status["warnings"] = [f"Warning {n} is {'very ' * 40}long." for n in range(5)]
+    page.route("**/v1/status", lambda route: route.fulfill(json=status))
+    expect(page.get_by_label("Findings")).to_contain_text("Warning 4")
+    assert failure.bounding_box() == before
 
 
 def test_a_job_with_no_model_stays_on_the_list(stack, serve, manual, running, visit):

@@ -8,7 +8,7 @@ from jsonschema_rs import validator_for
 from structlog.testing import capture_logs
 
 from offturn.errors import OffturnError
-from offturn.wire.events import EVENTS
+from offturn.workers.api.examples import EXAMPLES
 from offturn.workers.api.responses import STATUSES
 from tests.support.waiting import eventually
 from tests.support.wire import assistant, user
@@ -22,22 +22,9 @@ def test_every_event_is_answered_and_all_fit_the_published_schemas(shared):
     events, replies, updates = (
         shared.get(f"/v1/schemas/{name}.json").json() for name in ("event", "reply", "update")
     )
-    fields = {
-        "turn": {"messages": CHAT, "route": {"platform": "discord", "thread_id": 7}},
-        "sync": {"messages": [*CHAT, assistant("Fine.")]},
-        "fork": {"session": "branch", "source": "all"},
-        "configure": {"settings": {"keep_last": 2}},
-        "rename": {"title": "Oslo"},
-        "note_rename": {"note": "7 abc"},
-        "original": {"ref": "m1"},
-        "search": {"query": "Oslo"},
-        "delete_all": {"session": None, "owner": "nobody"},
-        "claim": {"key": "0" * 32},
-        "bookmark": {"claimed": "all", "keys": ["0" * 32]},
-    }
     published = []
-    for kind in sorted(EVENTS, key=lambda kind: kind == "delete"):
-        event = {"id": kind, "type": kind, "session": "all", **fields.get(kind, {})}
+    for kind, fields in EXAMPLES.items():
+        event = {"id": kind, "type": kind, **fields}
         validator_for(events).validate(event)
         reply = shared.post(f"/v1/events/{kind}", json=event).json()
         validator_for({"$defs": replies["$defs"], "$ref": f"#/$defs/{kind}"}).validate(reply)

@@ -32,6 +32,19 @@ def test_health_follows_the_age_of_waiting_work(serve, manual):
     assert http.get("/v1/status").json()["events"]["waiting"] == 1
 
 
+def test_a_failing_provider_and_refused_turns_show_in_the_metrics(stack, serve, manual):
+    model = stack.enter_context(ModelServer(lambda body: Answer(status=500)))
+    behind = manual(model=model)
+    http = serve(behind)
+    assert http.metric("offturn_needs_attention") == 0
+    behind.wire.send("s", "turn", messages=[user("Plan a trip to Oslo")])
+    behind.wire.send("s", "turn", messages=["no message"])
+    behind.run_jobs()
+    eventually(lambda: http.metric("offturn_needs_attention"))
+    assert http.metric("offturn_warnings") == 2
+    assert "offturn_provider_failing{" in http.get("/metrics").text
+
+
 def test_with_redis_alone_events_and_health_work(serve, running, manual):
     http = serve(running(), database=False)
     http.ok("rename", title="A")

@@ -7,6 +7,8 @@ import { card, withCalls } from "./messages.js";
 import { counted } from "./wording.js";
 
 const QUOTED_MESSAGES = 20;
+/** After these errors nobody knows whether the event was applied. A lost connection has no code. */
+const UNANSWERED = [undefined, "no_reply", "unavailable", "internal"];
 
 const naming = ({ session, title }) => el("p.faint", {}, title && [el("bdi", {}, title), " · "], el("bdi", {}, session));
 
@@ -37,21 +39,26 @@ export function undo(info, { onDone }) {
   const quote = el("div", {}, spinner());
   /** The revision that the quote is from. With it, no turn is undone unseen. */
   let revision = null;
+  /** The event's id. Every press for one quote has the same, so a repeat gets the first one's reply. */
+  let id = null;
 
   async function quoteLastTurn() {
     const page = await ask("get", { session, turn: -1, limit: QUOTED_MESSAGES });
     const more = page.next_cursor && el("p.faint", {}, "More messages follow, and they go too.");
     put(quote, withCalls(page.messages).map((message) => card(message)), more);
-    revision = page.revision;
+    [revision, id] = [page.revision, crypto.getRandomValues(new Uint32Array(4)).join("-")];
   }
 
   async function onSubmit() {
     if (revision === null) throw new Error("There is no turn here to undo.");
     try {
-      const undone = await ask("rewind", { session, expect_revision: revision });
+      const undone = await ask("rewind", { id, session, expect_revision: revision });
       if (node.open) showUndone(info, undone);
       onDone();
     } catch (error) {
+      if (UNANSWERED.includes(error.code)) {
+        throw new Error(`${error.message} The turn may have been undone. Press Undo to find out: it never takes a second turn.`);
+      }
       if (error.code !== "conflict") throw error;
       await quoteLastTurn();
       throw new Error("The session changed, so nothing was undone. This is its last turn now: press Undo to take it back.");

@@ -1,5 +1,6 @@
 // Calls the API. Every call ends, with an answer or with an error that a person can read.
 
+import { place } from "./address.js";
 import { askForToken, authorization } from "./token.js";
 
 /** The API gives up on a worker after 30 seconds, and its error says more than ours. */
@@ -31,6 +32,6 @@ export async function call(path, { seconds = PATIENCE_SECONDS, signal, ...option
   return response.json().catch(unanswered);
 }
 
-/** Sends an event. Each message in the reply is its role and a list of plain parts. */
+/** Sends an event for the tenant in the address. Each message in the reply is its role and plain parts. */
 export const ask = (type, fields, signal) =>
-  call(`shown/${type}`, { method: "POST", body: JSON.stringify(fields), signal });
+  call(`shown/${type}`, { method: "POST", body: JSON.stringify({ tenant: place().tenant, ...fields }), signal });

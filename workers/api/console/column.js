@@ -1,12 +1,17 @@
 // A scrolling column of cards, which keeps the reader's place as cards come and go.
 
-import { button, el, put, reconcile } from "./dom.js";
+import { busy, button, el, put, reconcile } from "./dom.js";
 
-export function column(title, { onEarlier, onLater }) {
+/** Each handler returns a promise if it has to fetch something. */
+export function column(title, { onEarlier, onLater, onStart, onEnd }) {
   const note = el("span.faint");
   const cards = el("div");
-  const earlier = button("Earlier messages", onEarlier, "button.more");
-  const later = button("Later messages", onLater, "button.more");
+  const paging = (label, handler, name) => button(label, () => busy(header, handler()), name);
+  const earlier = paging("Earlier messages", onEarlier, "button.more");
+  const later = paging("Later messages", onLater, "button.more");
+  const jump = (label, handler, scroll) => paging(label, async () => (await handler?.(), scroll()), "button.link");
+  const ends = [jump("Start", onStart, () => (scroller.scrollTop = 0)), jump("End", onEnd, () => toEnd())];
+  const header = el("header", {}, el("h2", {}, title), note, ends);
   const scroller = el("div.scroll", { tabindex: 0 }, earlier, cards, later);
   const toEnd = () => (scroller.scrollTop = scroller.scrollHeight);
   const top = (node) => node.getBoundingClientRect().top - scroller.getBoundingClientRect().top;
@@ -15,16 +20,17 @@ export function column(title, { onEarlier, onLater }) {
   const isAtEnd = (inView) => later.hidden && scroller.scrollTop + inView > scroller.scrollHeight - 8;
   earlier.hidden = later.hidden = true;
 
-  // The finder's results and the warnings take height from the column, which must not lose its end.
+  // The finder's results take height from the column, which must not lose its end.
   new ResizeObserver(() => {
     if (isAtEnd(height)) toEnd();
     height = scroller.clientHeight;
   }).observe(scroller);
 
   return {
-    node: el("section.column", { "aria-label": title }, el("header", {}, el("h2", {}, title), note), scroller),
+    node: el("section.column", { "aria-label": title }, header, scroller),
+    busy: (promise) => busy(header, promise),
     toEnd,
-    describe: (text) => put(note, text),
+    describe: (...text) => put(note, text),
 
     /** Shows the items. A column that was at its end stays there, unless a page is being turned. */
     show(items, build, { hasEarlier, hasLater, isPaging }) {

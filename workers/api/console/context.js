@@ -1,16 +1,19 @@
-// The context that the model gets next, with a mark wherever it differs from the transcript.
+// The context that the model gets next, or got for an earlier answer, with a mark wherever it differs from the transcript.
 
+import { changed } from "./address.js";
 import { column } from "./column.js";
-import { button } from "./dom.js";
+import { button, tag } from "./dom.js";
 import { fateTag, messageOf, toneOf } from "./fates.js";
-import { phrase } from "./highlight.js";
-import { card, textOf, withCalls } from "./messages.js";
+import { readingWith } from "./highlight.js";
+import { card, withCalls } from "./messages.js";
 
 const PAGE = 100;
 
 /** `onMark` is called with a mark that was pressed, and `onSource` with the id of a stored message. */
 export function contextColumn({ onMark, onSource }) {
-  const view = column("Context", { onEarlier: () => ((shownCount += PAGE), draw({ isPaging: true })) });
+  const showMore = (count) => ((shownCount += count), draw({ isPaging: true }));
+  const view = column("Context", { onEarlier: () => showMore(PAGE), onStart: () => showMore(firstShown()) });
+  const toNext = button("show the next", () => (location.hash = changed({ answer: null })), "button.link");
   let items = [];
   let shownCount = PAGE;
   let query = "";
@@ -26,7 +29,7 @@ export function contextColumn({ onMark, onSource }) {
     card(message, {
       id,
       kind: toneOf(marks),
-      labels: [id && button(id, () => onSource(id), "button.link"), marks.map((mark) => fateTag(mark, () => onMark(mark)))],
+      labels: [id && button(id, () => onSource(id), "button.link"), message.hidden && tag("hidden", "fetched by the proxy"), marks.map((mark) => fateTag(mark, () => onMark(mark)))],
       echoed: marks.some((mark) => mark.kind === "echo"),
       query,
     });
@@ -41,10 +44,15 @@ export function contextColumn({ onMark, onSource }) {
     node: view.node,
     revealAt,
 
-    show(inspection) {
+    busy: view.busy,
+    toEnd: view.toEnd,
+
+    /** `answer` is the id of the message that was written from it, unless it is the next context. */
+    show(inspection, answer) {
       const { format, refusal } = inspection;
       items = format ? itemsOf(inspection) : [];
-      view.describe(!format ? "unknown" : refusal ? "too large, so the model gets nothing" : `what the model gets next · ${format} format`);
+      const which = answer ? `what the model got for ${answer}` : "what the model gets next";
+      view.describe(!format ? "unknown" : refusal ? "too large, so the model gets nothing" : `${which} · ${format} format`, answer && [" · ", toNext]);
       draw();
     },
 
@@ -54,10 +62,7 @@ export function contextColumn({ onMark, onSource }) {
     },
 
     /** Lists the places of the messages that hold these exact words. */
-    holding(words) {
-      const pattern = phrase(words);
-      return items.flatMap((item, index) => (pattern.test(textOf(item.message)) ? [index] : []));
-    },
+    holding: (words) => items.flatMap(({ message }, index) => (message.parts.some((part) => readingWith(part, words)) ? [index] : [])),
 
     /** Shows what the model gets of a stored message: itself, a quotation of it, or the summary. */
     reveal(id, { isSummarised }) {

@@ -1,23 +1,26 @@
 // Dialogs, and the toast that says what came of an action.
 
-import { button, el } from "./dom.js";
+import { busy, button, el } from "./dom.js";
 
 const TOAST_MILLISECONDS = 8000;
 const toastNode = document.querySelector("#toast");
 let toastTimer;
 
-// The second click of a double click would land on whatever the first one brought under the pointer.
+// Buttons ignore the second click of a double click, which would land on whatever the first one brought
+// under the pointer. Those marked `aria-disabled` ignore every click.
 addEventListener(
   "click",
   (event) => {
-    if (event.detail < 2 || !event.target.closest("button")) return;
+    const pressed = event.target.closest("button");
+    if (!pressed || (event.detail < 2 && !pressed.ariaDisabled)) return;
     event.preventDefault();
     event.stopPropagation();
   },
   { capture: true },
 );
 
-export function toast(text) {
+export function toast(text, state = "good") {
+  toastNode.dataset.state = state;
   toastNode.textContent = text;
   toastNode.hidden = false;
   clearTimeout(toastTimer);
@@ -31,14 +34,14 @@ export function dialog({ title, action, onSubmit, wide, extra }, ...content) {
   const close = button(action ? "Cancel" : "Close", () => node.close());
   async function onsubmit(event) {
     event.preventDefault();
-    submit.disabled = true;
+    submit.ariaDisabled = true;
     try {
-      await onSubmit();
+      await busy(submit, onSubmit());
       node.close();
     } catch (error) {
       fault.textContent = error.message;
     }
-    submit.disabled = false;
+    submit.ariaDisabled = null;
   }
   const body = el("div.scroll", {}, content);
   const form = el("form", { onsubmit }, el("h2", {}, title), body, fault, el("footer", {}, extra, close, submit));

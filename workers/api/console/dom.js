@@ -25,7 +25,35 @@ export const svg = (tag, attributes, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
 /** Replaces the children of a node. */
-export const put = (parent, ...children) => parent.replaceChildren(...present(children));
+export const put = (parent, ...children) => keepingFocus(parent, () => parent.replaceChildren(...present(children)));
+
+/** Makes a change, and gives the keyboard's focus back to the same control of the row with the same `data-key`. */
+function keepingFocus(parent, change) {
+  const focused = document.activeElement;
+  if (focused === parent || !parent.contains(focused)) return change();
+  const controls = (row) => [row, ...row.querySelectorAll("a, button, input")];
+  const row = focused.closest("[data-key]");
+  const index = row && controls(row).indexOf(focused);
+  change();
+  const successor = row && [...parent.querySelectorAll("[data-key]")].find((each) => each.dataset.key === row.dataset.key);
+  const target = focused.isConnected ? focused : ((successor && controls(successor)[index]) ?? parent);
+  // If the row has gone, Tab goes on from its list rather than from the top of the page.
+  if (target === parent && !parent.hasAttribute("tabindex")) parent.tabIndex = -1;
+  target.focus({ preventScroll: true });
+}
+
+const waits = new WeakMap();
+
+/** Shows that a node is loading until the promise settles, and returns the promise's result. */
+export async function busy(node, promise) {
+  const count = (step) => (node.ariaBusy = waits.set(node, (waits.get(node) ?? 0) + step).get(node) > 0 || null);
+  count(1);
+  try {
+    return await promise;
+  } finally {
+    count(-1);
+  }
+}
 
 const built = new WeakMap();
 
@@ -37,12 +65,14 @@ export function reconcile(parent, items, build) {
     const key = JSON.stringify(item);
     after.set(key, before.get(key) ?? build(item));
   }
-  for (const [key, node] of before) if (!after.has(key)) node.remove();
-  let next = parent.firstChild;
-  for (const node of after.values()) {
-    if (node === next) next = next.nextSibling;
-    else parent.insertBefore(node, next);
-  }
+  keepingFocus(parent, () => {
+    for (const [key, node] of before) if (!after.has(key)) node.remove();
+    let next = parent.firstChild;
+    for (const node of after.values()) {
+      if (node === next) next = next.nextSibling;
+      else parent.insertBefore(node, next);
+    }
+  });
   built.set(parent, after);
 }
 

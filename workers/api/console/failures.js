@@ -1,119 +1,187 @@
-// The lists of failed jobs and refused events. No row moves while the pointer is over its list.
+// The lists of failed jobs and refused events. No row moves while a mouse is on its way to one.
 
 import { link } from "./address.js";
 import { call } from "./api.js";
 import { dialog, toast } from "./dialogs.js";
-import { button, copyButton, el, put } from "./dom.js";
+import { busy, button, copyButton, el, put, reconcile } from "./dom.js";
 import { inOrder } from "./pacing.js";
-import { ago, number } from "./wording.js";
+import { ago, counted, number } from "./wording.js";
 
+const PAGE = 20;
+const LARGEST_PAGE = 500;
+const AIMING_MILLISECONDS = 3000;
 const POST = { method: "POST" };
+const DELETE = { method: "DELETE" };
 
 export const failedJobs = (onChange) =>
   failureList("Failed jobs", "v1/failed-jobs", onChange, {
+    noun: "failed job",
+    loss: "They can no longer be retried.",
     describe: (job) => el("b", {}, `${job.kind} job`),
-    retry: (path, settle) =>
+    actions: (job, path, settle) => [
       button("Retry", () =>
         call(`${path}/retry`, POST).then(
           // A job that no worker has a model for stays on the list, so its buttons stay too.
-          ({ restarted, message }) => settle(message, { isGone: restarted }),
-          (error) => settle(error.message),
+          ({ restarted, message }) => settle(message, restarted ? "good" : "warn"),
+          (error) => settle(error.message, "bad"),
         ),
       ),
+      button("Dismiss", () =>
+        call(path, DELETE).then(
+          () => settle("It was dismissed.", "good"),
+          (error) => settle(error.message, "bad"),
+        ),
+      ),
+    ],
     retryAll: () => call("v1/retry-failed-jobs", { ...POST, seconds: 600 }),
   });
 
 export const refusedEvents = (onChange) =>
   failureList("Refused events", "v1/refused-events", onChange, {
-    describe: (event) => el("code", {}, event.preview, event.size > 200 && "…"),
-    retry: (path, settle) =>
+    noun: "refused event",
+    loss: "Their bodies are discarded, and may be the only copies of their messages.",
+    describe: preview,
+    actions: (event, path, settle) => [
       button("Read and retry", () =>
         call(path).then(
-          (event) => showEvent(event, path, settle),
-          (error) => settle(error.message),
+          (whole) => showEvent(whole, path, settle),
+          (error) => settle(error.message, "bad"),
         ),
       ),
+      button("Dismiss", () => confirmDiscard(event, path, settle)),
+    ],
   });
+
+const preview = (event) => el("code", {}, event.preview, event.size > 200 && "…");
+
+const cause = ({ error }) => el("p.fault", {}, `${error.code}: ${error.message}`);
 
 /** An event is read before it is retried, since it may undo or replace what came after it. */
 function showEvent(event, path, settle) {
-  async function onSubmit() {
-    settle((await call(`${path}/retry`, POST)).message, { isGone: true });
-  }
+  const onSubmit = async () => settle((await call(`${path}/retry`, POST)).message, "good");
   const advice = event.is_whole
     ? `It was refused ${ago(event.created_at)}. A retry applies it to the session as that is now.`
     : `Not all of its ${number(event.size)} bytes were kept, so only its gateway can send it again.`;
   dialog(
     { title: "A refused event", action: event.is_whole && "Retry", onSubmit, wide: true, extra: copyButton(event.body) },
-    el("p.fault", {}, `${event.error.code}: ${event.error.message}`),
+    cause(event),
     el("p", {}, advice),
     el("pre.quote", {}, event.body),
   );
 }
 
-function failureList(title, collection, onChange, { describe, retry, retryAll }) {
-  const rows = el("div");
-  const note = el("span.faint");
-  const more = button("Show more", () => queue(() => load(cursor)), "button.more");
-  const all = retryAll && button("Retry all", retryEverything);
-  const node = el("section.failures", { "aria-label": title }, el("header", {}, el("h2", {}, title), note, all), rows, more);
+function confirmDiscard(event, path, settle) {
+  const onSubmit = () => call(path, DELETE).then(() => settle("It was dismissed.", "good"));
+  const warning = el("p", {}, "Its body is discarded, and may be the only copy of its messages.");
+  dialog({ title: "Dismiss this event?", action: "Discard", onSubmit }, warning, el("p.quote", {}, preview(event)));
+}
+
+function failureList(title, collection, onChange, { noun, loss, describe, actions, retryAll }) {
   const queue = inOrder();
-  let cursor = null;
-  let shownState = null;
+  const rows = el("div", { onpointermove, onpointerleave: () => (aimingUntil = 0) });
+  const note = el("span.faint", { role: "status" });
+  const filter = el("input", { type: "search", placeholder: "Filter", "aria-label": `Filter ${noun}s`, maxlength: 200, oninput: () => reload(PAGE) });
+  const more = button("Show more", () => reload(wanted + PAGE), "button.more");
+  const [retryButton, dismissButton] = [retryAll && button("Retry all", retryEverything), button("Dismiss all", confirmDismissAll)];
+  const header = el("header", {}, el("h2", {}, title), note, filter, retryButton, dismissButton);
+  const node = el("section.failures", { "aria-label": title }, header, rows, more);
+  /** What came of each row's last action. It outlives a redrawing of the row. */
+  const outcomes = new Map();
+  let wanted = PAGE;
+  /** The list as it was last read, which the rows show unless a mouse is aiming at one. */
+  let list = { items: [], total: 0, search: "" };
+  let readFor = null;
+  let aimingUntil = 0;
   more.hidden = true;
 
-  /** Adds the page after a cursor. With none, it reads as many rows as were shown, afresh. */
-  async function load(after) {
-    const query = after ? { cursor: after } : { limit: Math.min(500, Math.max(20, rows.childElementCount)) };
+  function onpointermove({ pointerType }) {
+    if (pointerType === "mouse") aimingUntil = Date.now() + AIMING_MILLISECONDS;
+  }
+
+  function reload(count = wanted) {
+    [wanted, aimingUntil] = [count, 0];
+    return busy(node, queue(load));
+  }
+
+  async function load() {
+    const read = { items: [], search: filter.value.trim() };
     try {
-      const page = await call(`${collection}?${new URLSearchParams(query)}`);
-      if (!after) put(rows);
-      rows.append(...page.items.map(row));
-      cursor = page.next_cursor;
-      more.hidden = !cursor;
-      put(note, page.total ? `${number(rows.childElementCount)} of ${number(page.total)}` : "None.");
-      if (all) all.hidden = !page.total;
+      for (let cursor = ""; cursor != null && read.items.length < wanted; ) {
+        const limit = Math.min(LARGEST_PAGE, wanted - read.items.length);
+        const page = await call(`${collection}?${new URLSearchParams({ limit, search: read.search, ...(cursor && { cursor }) })}`);
+        read.items.push(...page.items);
+        [read.total, cursor] = [page.total, page.next_cursor];
+      }
+      list = read;
+      draw();
     } catch (error) {
-      put(note, error.message);
-      shownState = null;
+      put(note, el("span.fault", {}, error.message));
+      readFor = null;
     }
+  }
+
+  function draw() {
+    const { items, total, search } = list;
+    if (Date.now() >= aimingUntil) reconcile(rows, items.map((each) => ({ ...each, age: ago(each.created_at) })), row);
+    put(note, total ? `${number(Math.min(total, rows.childElementCount))} of ${number(total)}` : search ? "None match." : "None.");
+    more.hidden = items.length >= total;
+    dismissButton.disabled = !total;
+    // It would retry the jobs that the filter hides, too.
+    if (retryButton) retryButton.disabled = !total || Boolean(search);
   }
 
   async function retryEverything() {
-    all.disabled = true;
-    toast((await retryAll().catch((error) => error)).message);
-    all.disabled = false;
-    await queue(() => load());
+    retryButton.disabled = true;
+    await busy(node, retryAll()).then(
+      ({ message }) => toast(message),
+      (error) => toast(error.message, "bad"),
+    );
+    await reload();
     onChange();
   }
 
-  function row(failure) {
-    const path = `${collection}/${encodeURIComponent(failure.id)}`;
-    const outcome = el("p.outcome", { role: "status" });
-    function settle(message, { isGone } = {}) {
-      put(outcome, message);
-      toast(message);
-      for (const each of actions.children) each.disabled = Boolean(isGone);
+  /** Dismisses what the list has counted, and nothing that fails while the dialog is open. */
+  function confirmDismissAll() {
+    const { items, total, search } = list;
+    async function onSubmit() {
+      const { dismissed } = await call(`${collection}?${new URLSearchParams({ search, until: items[0].created_at })}`, DELETE);
+      toast(`Dismissed ${counted(dismissed, noun)}.`);
+      await reload();
       onChange();
     }
-    const dismiss = () =>
-      call(path, { method: "DELETE" }).then(
-        () => settle("It was dismissed.", { isGone: true }),
-        (error) => settle(error.message),
-      );
-    const actions = el("div.actions", {}, retry(path, settle), button("Dismiss", dismiss));
-    const { session, error, created_at } = failure;
-    const facts = el("small", {}, session && [el("a", { href: link({ session }) }, session), " · "], ago(created_at));
-    const cause = el("p.fault", {}, `${error.code}: ${error.message}`);
-    return el("article.failure", {}, el("div", {}, describe(failure), cause), actions, facts, outcome);
+    const scope = search && el("p", {}, "These are the ones that match ", el("code", {}, search), ".");
+    dialog({ title: `Dismiss ${counted(total, noun)}?`, action: "Dismiss", onSubmit }, scope, el("p", {}, loss));
+  }
+
+  function row(failure) {
+    const { id, session, tenant, age } = failure;
+    const outcome = el("span.outcome", { role: "status" });
+    const buttons = el("div.actions", {}, actions(failure, `${collection}/${encodeURIComponent(id)}`, settle));
+    function showOutcome() {
+      const [message, state] = outcomes.get(id);
+      put(outcome, message);
+      outcome.dataset.state = state;
+      // A disabled button would lose the keyboard's focus.
+      for (const each of buttons.children) each.ariaDisabled = state === "good" || null;
+    }
+    function settle(message, state) {
+      outcomes.set(id, [message, state]);
+      showOutcome();
+      toast(message, state);
+      onChange();
+    }
+    if (outcomes.has(id)) showOutcome();
+    const where = session && [el("a", { href: link({ session, tenant }) }, session), tenant && ` of ${tenant}`, " · "];
+    const facts = el("small", {}, el("span", {}, where, age), outcome);
+    return el("article.failure", { "data-key": id }, el("div", {}, describe(failure), cause(failure)), buttons, facts);
   }
 
   /** Takes what the status says of the list, and reads the list again if that has changed. */
   function notice(count, newest) {
-    const state = JSON.stringify([count, newest.map((each) => [each.id, ago(each.created_at)])]);
-    if (state === shownState || rows.matches(":hover")) return;
-    shownState = state;
-    queue(() => load());
+    const state = JSON.stringify([count, newest.map((each) => each.id)]);
+    if (state === readFor) return draw();
+    readFor = state;
+    queue(load);
   }
 
   return { node, notice };

@@ -1,6 +1,7 @@
-// The lights in the top bar, and the warnings under it, which every page shows.
+// The lights in the top bar, and the warnings beside them. They keep to one line, so nothing under them moves.
 
 import { call } from "./api.js";
+import { caller } from "./caller.js";
 import { el, reconcile } from "./dom.js";
 import { counted, duration, number } from "./wording.js";
 
@@ -15,6 +16,14 @@ export function backlogs({ events, queues, outbox }) {
 
 export const waiting = (status) => Object.values(backlogs(status)).reduce((sum, each) => sum + each.waiting, 0);
 
+/** Sums a report up in a word and a colour, and lists what it found, each with its own colour. */
+export function judged({ status, problems, warnings }) {
+  const findings = [...problems.map((text) => ["bad", text]), ...warnings.map((text) => ["warn", text])];
+  if (problems.length) return { findings, state: "bad", verdict: "Unhealthy" };
+  if (warnings.length || status?.needs_attention) return { findings, state: "warn", verdict: "Needs a look" };
+  return { findings, state: "good", verdict: "Healthy" };
+}
+
 export function healthBar() {
   const [live, light, banner] = ["#live", "#health", "#warnings"].map((id) => document.querySelector(id));
   let report = null;
@@ -22,14 +31,14 @@ export function healthBar() {
 
   function draw() {
     if (!report) return;
-    const { status, problems, warnings, isDown } = report;
+    const { status, isDown } = report;
     const isCutOff = isDown || status?.workers.length === 0;
     if (isCutOff) setLight(live, "Not live", "bad");
     else if (streaming != null) setLight(live, streaming ? "Live" : "Reconnecting", streaming ? "good" : "warn");
-    const needsLook = warnings.length || status?.failed_job_count;
-    setLight(light, status ? summary(status) : "No status", problems.length ? "bad" : needsLook ? "warn" : "good");
-    const lines = [...problems.map((text) => ["bad", text]), ...warnings.map((text) => ["warn", text])];
-    reconcile(banner, lines, ([state, text]) => el("p", { "data-state": state }, text));
+    const { state, verdict, findings } = judged(report);
+    setLight(light, status ? summary(status) : verdict, state);
+    reconcile(banner, findings, ([state, text]) => el("span", { "data-state": state }, text));
+    banner.title = findings.map(([, text]) => text).join("\n");
   }
 
   return {
@@ -48,6 +57,11 @@ export function healthBar() {
 
 async function fetchReport() {
   try {
+    // The status is about every tenant, so a tenant learns only whether the service is up.
+    if (caller.tenant) {
+      const { healthy } = await call("healthz", { ...PATIENCE, accept: [503] });
+      return { problems: healthy ? [] : ["The service is down or behind."], warnings: [] };
+    }
     const status = await call("v1/status", PATIENCE);
     const pauses = Object.entries(status.paused_providers).map(
       ([provider, seconds]) => `Calls to ${provider} pause for ${duration(Math.ceil(seconds))}.`,

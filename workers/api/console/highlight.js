@@ -7,8 +7,31 @@ const SNIPPET = { before: 40, length: 160 };
 
 const escaped = (text) => text.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
 
-/** Returns a pattern for the query as one phrase, in any letter case and with any spaces. */
-export const phrase = (query) => new RegExp(`(${query.trim().split(/\s+/).map(escaped).join("\\s+")})`, "iu");
+// A word in these scripts may begin anywhere, as they put no spaces between words.
+const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}ー]/u;
+const LETTER = `(?:(?!${UNSPACED.source})[\\p{L}\\p{M}\\p{N}_])`;
+const [BEGINS_WORD, ENDS_WORD] = [new RegExp(`^${LETTER}`, "u"), new RegExp(`${LETTER}$`, "u")];
+
+let compiled = {};
+
+/** Returns a pattern for the query as one phrase of whole words, in any letter case and with any spaces. */
+function phrase(query) {
+  if (compiled.query === query) return compiled.pattern;
+  const text = query.trim();
+  // The digits on either side of a decimal point are one word.
+  const before = BEGINS_WORD.test(text) ? `(?<!${LETTER}|\\d\\.(?=\\d))` : "";
+  const after = ENDS_WORD.test(text) ? `(?!${LETTER}|(?<=\\d)\\.\\d)` : "";
+  compiled = { query, pattern: new RegExp(`${before}(${text.split(/\s+/).map(escaped).join("\\s+")})${after}`, "iu") };
+  return compiled.pattern;
+}
+
+const unescaped = (text) => text.replace(/\\(u[\da-fA-F]{4}|["\\/bfnrt])/g, (escape) => JSON.parse(`"${escape}"`));
+
+/** Returns the part's text if it has the phrase, as it stands or once JSON's escapes are read. */
+export function readingWith({ kind, name, text }, query) {
+  const whole = kind === "call" ? `${name}(${text})` : text;
+  return [whole, unescaped(whole)].map((each) => each.normalize()).find((each) => phrase(query.normalize()).test(each));
+}
 
 /** Returns a pattern for the whole phrase if the text has it, and otherwise for any of its words. */
 function pattern(text, query) {

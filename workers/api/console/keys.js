@@ -24,9 +24,9 @@ export function listenToKeys() {
 }
 
 function destination({ key, target }) {
-  const isTyping = target.matches("input");
+  const isTyping = target.matches("input, select");
   if (key === "/" && !isTyping) return search;
-  if (key === "f" && !isTyping) return main.querySelector("input[type=search]");
+  if (key === "f" && !isTyping) return main.querySelector(".session input[type=search]");
   if (key === "Escape" && main.contains(target) && !target.value) return nav.querySelector("[aria-current]") ?? search;
   const stops = [search, ...nav.querySelectorAll(".row")];
   const step = { ArrowDown: 1, ArrowUp: -1 }[key];

@@ -1,17 +1,17 @@
 // The sessions, latest activity first, and under them the messages that a search has found.
 
-import { link, place, remember } from "./address.js";
+import { changed, link, place, remember } from "./address.js";
 import { ask } from "./api.js";
-import { el, put, reconcile, spinner, tag } from "./dom.js";
+import { busy, el, put, reconcile, spinner, tag } from "./dom.js";
 import { snippet } from "./highlight.js";
 import { coalesced } from "./pacing.js";
 import { ago, counted } from "./wording.js";
 
 const PAGE = 50;
 const HITS = 30;
-/** The index may lack the newest messages, so a search is repeated for this long, and then rests. */
+const NO_HITS = { hits: [] };
+/** A search is repeated for this long to find new messages, and for as long as the index is behind. */
 const REPEAT_MILLISECONDS = 30_000;
-const SCOPE = "Messages are searched in the 1,000 latest sessions and their owners' others. Name an owner to search all of theirs.";
 
 export function sessionList({ onFilter }) {
   const [search, owner, owners, rows, note, more, hits] = [
@@ -19,13 +19,17 @@ export function sessionList({ onFilter }) {
   ].map((id) => document.querySelector(id));
   /** For each session, the latest update that said whether a model is at work on its title. */
   const pending = new Map();
+  const nav = document.querySelector("nav");
   let sessions = new Map();
-  let found = [];
+  /** The owners whose names hold what is typed in the owner's box. */
+  let names = [];
+  let found = NO_HITS;
   let pages = 1;
   let searched = null;
   let repeatUntil = 0;
+  let tenant = place().tenant;
 
-  const filter = () => ({ query: search.value.trim(), owner: owner.value.trim() || null });
+  const filter = () => ({ query: search.value.trim(), owner: owner.value.trim() || null, tenant });
 
   const refresh = coalesced(async () => {
     const asked = filter();
@@ -33,12 +37,12 @@ export function sessionList({ onFilter }) {
     try {
       const page = await fetchSessions(asked, pages);
       if (key !== searched) repeatUntil = Date.now() + REPEAT_MILLISECONDS;
-      if (Date.now() < repeatUntil) found = await fetchHits(asked);
-      [sessions, searched, more.hidden] = [page.sessions, key, !page.cursor];
-      const nothing = asked.query ? "No id or title matches." : asked.owner ? "This owner has no sessions." : "No sessions yet.";
+      if (Date.now() < repeatUntil || found.indexing) found = await fetchHits(asked, page.owners);
+      [sessions, names, searched, more.hidden] = [page.sessions, page.owners, key, !page.cursor];
+      const nothing = asked.owner && !names.length ? "No owner matches." : asked.query ? "No id, title or owner matches." : "No sessions yet.";
       put(note, !sessions.size && nothing);
     } catch (error) {
-      [sessions, found, searched, more.hidden] = [new Map(), [], null, true];
+      [sessions, names, found, searched, more.hidden] = [new Map(), [], NO_HITS, null, true];
       put(note, el("span.fault", { role: "alert" }, error.message));
     }
     for (const session of pending.keys()) if (!sessions.has(session)) pending.delete(session);
@@ -57,11 +61,11 @@ export function sessionList({ onFilter }) {
       isTitling: pending.get(session)?.pending,
     }));
     reconcile(rows, shown, sessionRow);
-    const names = new Set(shown.map((each) => each.owner).filter(Boolean));
-    reconcile(owners, [...names].sort(), (value) => el("option", { value }));
-    const heading = { heading: found.length ? "In messages" : "No message matches" };
-    const linked = found.map((hit) => ({ ...hit, query, href: link({ session: hit.session, find: query, at: hit.ref }) }));
-    reconcile(hits, query ? [heading, ...linked, ...(owner ? [] : [{ scope: SCOPE }])] : [], hitRow);
+    const offered = names.filter((name) => name !== owner).map((name) => ({ name, href: changed({ owner: name }) }));
+    reconcile(owners, offered, ({ name, href }) => el("a", { href, "data-key": name }, el("bdi", {}, name)));
+    const heading = found.needsOwner ? "Pick one owner to search messages" : found.hits.length ? "In messages" : `No message matches${found.indexing ? " yet" : ""}`;
+    const linked = found.hits.map((hit) => ({ ...hit, query, href: link({ session: hit.session, find: query, at: hit.ref }) }));
+    reconcile(hits, query ? [{ heading }, ...(found.indexing ? [{ isIndexing: true }] : []), ...linked] : [], hitRow);
     for (const row of [...rows.children, ...hits.children]) {
       const { session, at } = row.dataset;
       row.ariaCurrent = session && session === place().session && (!at || at === place().at) ? "page" : null;
@@ -74,7 +78,8 @@ export function sessionList({ onFilter }) {
     // The stream of all sessions may repeat an update, or hand it over late.
     if (type === "title.pending" && seq > (pending.get(session)?.seq ?? 0)) pending.set(session, update);
     if (type === "title" && seq > info?.seq) Object.assign(info, { title: update.title, title_source: update.source, seq });
-    if (type === "deleted") found = found.filter((hit) => hit.session !== session);
+    if (type === "deleted") found = { ...found, hits: found.hits.filter((hit) => hit.session !== session) };
+    if (type === "erased") repeatUntil = Date.now() + REPEAT_MILLISECONDS;
     if (type === "deleted" || (type === "title" && !info)) refresh();
     else if (info && type.startsWith("title")) draw();
   }
@@ -83,13 +88,13 @@ export function sessionList({ onFilter }) {
     pages = 1;
     remember({ search: search.value, owner: owner.value });
     onFilter();
-    refresh();
+    busy(nav, refresh());
   }
 
   function followAddress() {
     const { search: query = "", owner: name = "" } = place();
-    if (query !== search.value || name !== owner.value) {
-      [search.value, owner.value] = [query, name];
+    if (query !== search.value || name !== owner.value || place().tenant !== tenant || !searched) {
+      [search.value, owner.value, tenant] = [query, name, place().tenant];
       filterChanged();
     }
     draw();
@@ -97,41 +102,46 @@ export function sessionList({ onFilter }) {
 
   search.addEventListener("input", filterChanged);
   owner.addEventListener("input", filterChanged);
-  more.addEventListener("click", () => (pages++, refresh()));
+  more.addEventListener("click", () => (pages++, busy(nav, refresh())));
   // The end of a title's wait may have been missed while the stream was down.
   const forgetPending = () => (pending.clear(), draw());
   return { refresh, notice, followAddress, forgetPending };
 }
 
-async function fetchSessions({ query, owner }, pages) {
+async function fetchSessions({ query, owner, tenant }, pages) {
   const sessions = new Map();
-  let cursor = null;
-  for (let page = 0; page < pages && (cursor || !page); page++) {
-    const reply = await ask("list", { search: query || null, search_ids: true, owner, limit: PAGE, cursor });
+  let reply = {};
+  for (let page = 0; page < pages && (reply.next_cursor || !page); page++) {
+    reply = await ask("list", { tenant, search: query || null, search_ids: true, owner_search: owner, limit: PAGE, cursor: reply.next_cursor });
     for (const info of reply.sessions) sessions.set(info.session, info);
-    cursor = reply.next_cursor;
   }
-  return { sessions, cursor };
+  return { sessions, owners: reply.owners, cursor: reply.next_cursor };
 }
 
-const fetchHits = async ({ query, owner }) =>
-  query ? (await ask("search", { query, owner, all_owners: true, limit: HITS })).hits : [];
+/** Searches everyone's messages, or those of the one owner that the typed name picks out of `owners`. */
+async function fetchHits({ query, owner: typed, tenant }, owners) {
+  if (!query || (typed && !owners.length)) return NO_HITS;
+  const owner = typed && (owners.includes(typed) ? typed : owners.length === 1 ? owners[0] : null);
+  if (typed && !owner) return { ...NO_HITS, needsOwner: true };
+  return ask("search", { tenant, query, owner, all_owners: true, limit: HITS });
+}
 
 const sessionRow = ({ session, title, owner, href, source, facts, isTitling }) =>
   el(
     "a.row",
-    { href, "data-session": session },
+    { href, "data-session": session, "data-key": session },
     el(title ? "b" : "b.faint", { dir: "auto" }, title ?? "Untitled"),
     el("small", {}, source && tag(source), isTitling && spinner("A model is titling it"), el("span.facts", {}, facts)),
     el("small.names", {}, el("bdi", { title: session }, session), owner && el("bdi.owner", { title: `Owner: ${owner}` }, owner)),
   );
 
-function hitRow({ heading, scope, session, ref, role, text, query, href }) {
+function hitRow({ heading, isIndexing, session, title, ref, role, text, query, href }) {
   if (heading) return el("h2", {}, heading);
-  if (scope) return el("p.scope", {}, scope);
+  if (isIndexing) return el("p.indexing", { role: "status" }, spinner(), " Some messages are still being indexed, so more may be found.");
   return el(
     "a.row.hit",
-    { href, "data-session": session, "data-at": ref },
+    { href, "data-session": session, "data-at": ref, "data-key": `${session} ${ref}` },
+    el(title ? "b" : "b.faint", { dir: "auto" }, title ?? "Untitled"),
     el("span", { dir: "auto" }, snippet(text, query)),
     el("small.names", {}, el("bdi", {}, session), el("span", {}, `${role} ${ref}`)),
   );

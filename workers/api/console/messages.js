@@ -24,13 +24,11 @@ export function withRefs(message) {
   return results.length > 1 ? { ...message, parts: message.parts.map(named) } : message;
 }
 
-export const textOf = (message) => message.parts.map((part) => part.text).join("\n");
-
 /** Makes a message's card. `labels` go beside its role, `notes` under that, and `kind` colours it. */
 export function card({ role, author, parts }, { id, kind, labels, notes = [], ...options } = {}) {
   return el(
     "article.message",
-    { "data-role": role, "data-kind": kind, "data-id": id },
+    { "data-role": role, "data-kind": kind, "data-id": id, "data-key": id },
     el("header", {}, el("b", {}, role), author && el("bdi", {}, author), labels),
     notes.map((note) => el("p.note", {}, note)),
     content(parts, options),

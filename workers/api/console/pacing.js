@@ -2,23 +2,15 @@
 
 export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
-/** Wraps `work` so that calls never overlap, and a burst of them costs one more run. */
+/** Wraps `work` so that calls never overlap, and a burst of them costs one more run, which they all await. */
 export function coalesced(work) {
-  let running = false;
-  let wanted = false;
-  return async () => {
-    wanted = true;
-    if (running) return;
-    running = true;
-    try {
-      while (wanted) {
-        wanted = false;
-        await work();
-        await pause(250);
-      }
-    } finally {
-      running = false;
-    }
+  let rested = Promise.resolve();
+  let next = null;
+  return () => {
+    if (next) return next;
+    const run = (next = rested.then(() => ((next = null), work())));
+    rested = run.catch(() => {}).then(() => pause(250));
+    return run;
   };
 }
 

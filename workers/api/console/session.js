@@ -4,7 +4,7 @@ import { rename, undo } from "./actions.js";
 import { link, place, remember } from "./address.js";
 import { ask } from "./api.js";
 import { contextColumn } from "./context.js";
-import { button, el, figure, put, reconcile, tag } from "./dom.js";
+import { button, el, figure, put, reconcile, spinner, tag } from "./dom.js";
 import { fatesOf, messageOf } from "./fates.js";
 import { finder } from "./finder.js";
 import { showCompactions, showOriginal } from "./originals.js";
@@ -15,7 +15,8 @@ import { transcriptColumn } from "./transcript.js";
 
 export function sessionView(session) {
   const leaving = new AbortController();
-  const read = (type, fields) => ask(type, { session, ...fields }, leaving.signal);
+  const { tenant } = place();
+  const read = (type, fields) => ask(type, { tenant, session, ...fields }, leaving.signal);
   let info = null;
   let inspection = {};
   let fates = fatesOf({});
@@ -24,6 +25,8 @@ export function sessionView(session) {
   /** The message that the address names, until it has been shown. */
   let wanted = null;
   let query = "";
+  /** The earlier answer whose context is shown. Without one, it is the next context. */
+  let { answer } = place();
 
   const refresh = coalesced(async () => {
     try {
@@ -33,7 +36,7 @@ export function sessionView(session) {
     } catch (error) {
       if (leaving.signal.aborted) return;
       onError(error);
-      if (error.code === "not_found") put(node, fault);
+      if (error.code === "not_found" || !heading.isConnected) put(node, fault);
     }
   });
 
@@ -44,19 +47,19 @@ export function sessionView(session) {
   const onSource = (ref) => reveal(ref).catch(onError);
   const transcript = transcriptColumn({ get: (fields) => read("get", fields), onFate: explain, onError });
   const context = contextColumn({ onMark: explain, onSource });
-  const find = finder({ search: (fields) => read("search", fields), context, onQuery, onHit: onSource });
+  const find = finder({ read, context, onQuery, onHit: onSource });
   const action = (label, open, options) => button(label, () => open(info, { ...options, onDone: refresh }));
   const actions = [action("Rename", rename), action("Suggest", rename, { suggest: true }), action("Undo", undo)];
   const parts = [
     el("header", {}, heading, el("div.actions", {}, actions)),
-    fault,
     refusal,
     el("div.overview", {}, figures, plot.node, costs.node),
     find.input,
     find.results,
     el("div.columns", {}, transcript.node, context.node),
+    fault,
   ];
-  const node = el("section.session", {}, fault);
+  const node = el("section.session", {}, el("p.empty", { role: "status" }, spinner(), " Loading the session"));
   document.title = `${session} · offturn`;
 
   async function load() {
@@ -67,13 +70,14 @@ export function sessionView(session) {
     await transcript.follow(info);
     costs.show(await read("costs"));
     const { revision, seq, pending, settings, contexts_served, updated_at } = info;
-    const state = JSON.stringify([revision, seq, pending, settings, contexts_served, updated_at]);
+    const state = JSON.stringify([revision, seq, pending, settings, contexts_served, updated_at, answer]);
+    const asked = answer;
     if (state === inspected) return;
     try {
-      drawInspection(await read("inspect", { allow_unfit: true }));
+      drawInspection(await read("inspect", { allow_unfit: true, message_id: asked }), asked);
       inspected = state;
     } catch (error) {
-      drawInspection({});
+      drawInspection({}, asked);
       throw new Error(`The context is unknown, so no loss is marked. ${error.message}`);
     }
   }
@@ -99,7 +103,7 @@ export function sessionView(session) {
     );
   }
 
-  function drawInspection(found) {
+  function drawInspection(found, asked) {
     [inspection, fates] = [found, fatesOf(found)];
     // Compactions are numbered from 1, and only the latest are listed.
     const compactions = found.compactions && Number(found.compactions.at(-1)?.id.slice(1) ?? 0);
@@ -113,7 +117,7 @@ export function sessionView(session) {
     );
     plot.show(found.served);
     transcript.mark({ fates });
-    context.show(found);
+    context.show(found, asked);
     find.show(found.format && !found.refusal ? fates : null);
   }
 
@@ -135,6 +139,7 @@ export function sessionView(session) {
 
   /** Scrolls both columns to a message, and makes the address a link to it. */
   async function reveal(ref) {
+    if (!ref) return context.revealAt(0), transcript.reveal(null);
     const id = messageOf(ref);
     wanted = null;
     remember({ at: ref });
@@ -144,7 +149,11 @@ export function sessionView(session) {
 
   function followAddress() {
     find.followAddress();
-    const { at } = place();
+    const { at, answer: named } = place();
+    if (named !== answer) {
+      answer = named;
+      context.busy(refresh()).then(context.toEnd);
+    }
     wanted = /^m\d+(\.\d+)?$/.test(at) && !leaving.signal.aborted ? at : null;
     if (wanted && inspected) onSource(wanted);
   }

@@ -1,22 +1,25 @@
 // The status page: the backlog, the workers, and what has failed.
 
-import { el, figure, put, table } from "./dom.js";
+import { el, figure, put, reconcile, table } from "./dom.js";
 import { failedJobs, refusedEvents } from "./failures.js";
-import { backlogs, waiting } from "./health.js";
+import { backlogs, judged, waiting } from "./health.js";
 import { duration, number } from "./wording.js";
 
 export function statusView(onChange) {
   document.title = "Status · offturn";
   const verdict = el("h1", {}, "Status");
-  const cause = el("p.faint");
+  // It has a fixed height, so that a finding that comes or goes moves no row of the lists.
+  const findings = el("div.findings.scroll", { tabindex: 0, role: "region", "aria-label": "Findings" });
   const [totals, tables] = [el("div.figures"), el("div.tables")];
   const [jobs, events] = [failedJobs(onChange), refusedEvents(onChange)];
   const details = el("div", { hidden: true }, totals, tables, jobs.node, events.node);
 
-  function showHealth({ status, problems, warnings, cause: whyNone }) {
-    const needsLook = warnings.length || status?.failed_job_count;
-    put(verdict, problems.length ? "Unhealthy" : !status ? "No status" : needsLook ? "Needs a look" : "Healthy");
-    put(cause, whyNone);
+  function showHealth(report) {
+    const { status, cause } = report;
+    const found = judged(report);
+    put(verdict, found.verdict);
+    const lines = found.findings.length ? found.findings : [[null, cause ?? "No problems, and no warnings."]];
+    reconcile(findings, lines, ([state, text]) => el("p", { "data-state": state }, text));
     details.hidden = !status;
     if (!status) return;
     put(
@@ -31,7 +34,7 @@ export function statusView(onChange) {
     events.notice(status.refused_event_count, status.refused_events);
   }
 
-  return { node: el("section.status", {}, verdict, cause, details), showHealth };
+  return { node: el("section.status", {}, verdict, findings, details), showHealth };
 }
 
 const listing = (title, headings, rows) =>

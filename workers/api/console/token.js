@@ -1,10 +1,25 @@
-// The API's token. It stays in this tab's storage, and travels only in a header.
+// Signing in and out. The token stays in this tab's storage, and travels only in a header.
 
+import { place, remember } from "./address.js";
 import { el, put } from "./dom.js";
 
 export const token = () => sessionStorage.getItem("token");
 
 export const authorization = (secret = token()) => (secret ? { Authorization: `Bearer ${secret}` } : {});
+
+/** Keeps the token of a link that signs in, and takes it out of the address. Says if there was one. */
+export function takeTokenFromAddress() {
+  const { token: secret } = place();
+  if (secret == null) return false;
+  remember({ token: null });
+  if (/^[!-~]+$/.test(secret)) sessionStorage.setItem("token", secret);
+  return true;
+}
+
+export function signOut() {
+  sessionStorage.removeItem("token");
+  location.replace(location.pathname);
+}
 
 /** Replaces the whole page with a form, so that nothing read with an old token stays readable. */
 export function askForToken() {
@@ -14,14 +29,15 @@ export function askForToken() {
   async function onsubmit(event) {
     event.preventDefault();
     const secret = input.value.trim();
-    const response = await fetch("metrics", { headers: authorization(secret) }).catch(() => null);
+    const response = await fetch("shown/caller", { headers: authorization(secret) }).catch(() => null);
     if (!response) return put(fault, "The API cannot be reached.");
     if (response.status === 401) return put(fault, "That is not the token.");
+    if (!response.ok) return put(fault, `The token could not be checked: the API answered ${response.status}. Try again.`);
     sessionStorage.setItem("token", secret);
     location.reload();
   }
-  const heading = el("h1", {}, token() ? "The API's token has changed" : "This API needs its token");
-  const hint = el("p", {}, "Enter the value of OFFTURN_API_TOKEN. Only this tab keeps it.");
+  const heading = el("h1", {}, token() ? "That token is not valid" : "Sign in");
+  const hint = el("p", {}, "Enter your tenant's token, or the one that ", el("code", {}, "offturn token"), " prints. Only this tab keeps it.");
   sessionStorage.removeItem("token");
   document.title = "offturn";
   document.body.className = "";

@@ -1,7 +1,8 @@
 // The messages as they were sent. It opens at its end, and keeps the pages that it has fetched.
 
+import { changed } from "./address.js";
 import { column } from "./column.js";
-import { el } from "./dom.js";
+import { el, tag } from "./dom.js";
 import { fateTag, positionOf, toneOf } from "./fates.js";
 import { card, withCalls, withRefs } from "./messages.js";
 import { inOrder } from "./pacing.js";
@@ -15,6 +16,8 @@ export function transcriptColumn({ get, onFate, onError }) {
   const view = column("Transcript", {
     onEarlier: () => queue(fetchEarlier).catch(onError),
     onLater: () => queue(fetchLater).catch(onError),
+    onStart: () => queue(openStart).catch(onError),
+    onEnd: () => hasLater && queue(() => open().then(draw)).catch(onError),
   });
   let held = [];
   let hasEarlier = false;
@@ -32,6 +35,13 @@ export function transcriptColumn({ get, onFate, onError }) {
     [held, hasEarlier, hasLater] = [entries(page), Boolean(page.next_cursor), Boolean(cursor)];
   }
 
+  async function openStart() {
+    if (!hasEarlier) return;
+    const page = await get({ limit: PAGE });
+    [held, hasEarlier, hasLater] = [entries(page), false, Boolean(page.next_cursor)];
+    draw({ isPaging: true });
+  }
+
   async function fetchEarlier() {
     const page = await get({ backwards: true, cursor: held[0].id, limit: PAGE });
     [held, hasEarlier] = [[...entries(page), ...held], Boolean(page.next_cursor)];
@@ -44,12 +54,18 @@ export function transcriptColumn({ get, onFate, onError }) {
     draw({ isPaging: true });
   }
 
-  /** An undo always takes the end of a transcript. So if the last held message stands, all do. */
+  /** Reads the held messages again, since any of them may have been edited, erased or undone. */
   async function catchUp() {
-    const last = held.at(-1)?.id;
-    const page = last && (await get({ cursor: `m${positionOf(last) - 1}`, limit: hasLater ? 1 : PAGE }));
-    if (last && page.message_ids[0] === last) {
-      [held, hasLater] = [[...held, ...entries(page).slice(1)], Boolean(page.next_cursor)];
+    const wanted = held.length && held.length + (hasLater ? 0 : PAGE);
+    const fresh = [];
+    let cursor = wanted && `m${positionOf(held[0].id) - 1}`;
+    while (cursor && fresh.length < wanted) {
+      const page = await get({ cursor, limit: wanted - fresh.length });
+      fresh.push(...entries(page));
+      cursor = page.next_cursor;
+    }
+    if (fresh.length) {
+      [held, hasLater] = [fresh, Boolean(cursor)];
       draw();
     } else {
       await open();
@@ -68,11 +84,21 @@ export function transcriptColumn({ get, onFate, onError }) {
     card(message, {
       id: message.id,
       kind: toneOf(fates),
-      labels: [el("span.faint", {}, message.id), fates.map((fate) => fateTag(fate, () => onFate(fate)))],
+      labels: [
+        el("span.faint", {}, message.id),
+        message.hidden && tag("hidden", "fetched by the proxy"),
+        fates.map((fate) => fateTag(fate, () => onFate(fate))),
+        message.role === "assistant" && el("a.answer", { href: "#", onclick: (event) => openContext(event, message.id) }, "its context"),
+      ],
       // A summary stands for many messages in a row, whose tags say enough.
       notes: [...new Set(fates.filter((fate) => !fate.isCompacted).map((fate) => fate.reason))],
       query,
     });
+
+  /** Follows a card's link. The address has changed since the card was built, so it is read now. */
+  function openContext({ target }, answer) {
+    target.href = changed({ answer, at: null });
+  }
 
   return {
     node: view.node,
@@ -91,15 +117,16 @@ export function transcriptColumn({ get, onFate, onError }) {
       draw();
     },
 
-    /** Shows a message, fetching the pages around it if they are not held. */
+    /** Shows a message, fetching the pages around it if they are not held. With no id it shows the system prompt. */
     reveal: (id) =>
-      queue(async () => {
+      view.busy(queue(async () => {
+        if (!id) return openStart().then(() => view.reveal(0));
         if (!held.some((each) => each.id === id)) {
           await open(`m${positionOf(id) + 1}`);
           await fetchLater();
         }
         const index = held.findIndex((each) => each.id === id);
         view.reveal(index < 0 ? -1 : index + prompt().length);
-      }),
+      })),
   };
 }

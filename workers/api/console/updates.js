@@ -1,5 +1,6 @@
 // Follows every session's updates. EventSource cannot send a token, so this reads the stream itself.
 
+import { place } from "./address.js";
 import { request } from "./api.js";
 import { pause } from "./pacing.js";
 
@@ -10,8 +11,11 @@ export async function follow({ onUpdate, onLive }) {
     const hiding = new AbortController();
     const { signal } = hiding;
     document.addEventListener("visibilitychange", () => hiding.abort(), { signal });
+    // Each tenant has a stream of its own.
+    const { tenant } = place();
+    addEventListener("hashchange", () => place().tenant !== tenant && hiding.abort(), { signal });
     try {
-      const response = await request("v1/updates", { signal });
+      const response = await request(`v1/updates?${new URLSearchParams(tenant && { tenant })}`, { signal });
       onLive(true);
       for await (const event of events(response.body)) {
         if (!event.event && event.data) onUpdate(JSON.parse(event.data));

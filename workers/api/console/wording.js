@@ -6,8 +6,8 @@ export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ?
 
 export const percent = (share) => share.toLocaleString("en", { style: "percent" });
 
-/** Prices are in whatever currency the deployment chose, so a sum has no sign for one. */
-export const money = (sum) => sum.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: 4 });
+/** Writes cents, or more digits for a small sum. A deployment may set prices in any currency, so it has no sign. */
+export const money = (sum) => sum.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: Math.abs(sum) < 0.1 ? 4 : 2 });
 
 export const shortened = (text, length) => (text.length > length ? `${text.slice(0, length)}…` : text);
 
