@@ -76,3 +76,12 @@ def test_a_tenant_sees_only_its_own_and_opens_a_day_from_the_plot(shared, token,
     expect(names(page, "session")).to_have_text(["Payroll of acme ticket-3"])
     day = datetime.fromtimestamp(LONG_AGO, UTC).date().isoformat()
     expect(page.get_by_label("From", exact=True)).to_have_value(day)
+
+
+def test_an_operator_finds_every_tenants_messages_and_a_tenant_only_its_own(shared, token, visit):
+    hits = visit(shared, "#search=payroll", token=token).locator(".hit")
+    expect(hits).to_have_count(2)
+    page = visit(shared, "#search=payroll")
+    expect(page.locator(".hit")).to_have_count(4)
+    page.locator(".hit", has_text="ticket-1 of acme").click()
+    expect(card(transcript(page), "m1")).to_contain_text("Payroll of acme")

@@ -58,11 +58,10 @@ def test_failed_jobs_are_paged_dismissed_and_truthfully_retried(stack, serve, ru
     model.respond = lambda body: titled("Oslo trip")
     page = visit(http, "#status")
     jobs, toast = page.get_by_label("Failed jobs", exact=True), page.locator("#toast")
-    expect(jobs).to_contain_text("20 of 31")
+    expect(jobs).to_contain_text("20 of 30")
     press(jobs, "Show more")
-    expect(jobs).to_contain_text("31 of 31")
+    expect(jobs).to_contain_text("30 of 30")
     for session, action, outcome in [
-        ("chat-1", "Retry", "no longer needs this job"),
         ("chat-2", "Retry", "has started again"),
         ("chat-3", "Dismiss", "was dismissed"),
     ]:

@@ -49,9 +49,9 @@ export function contextColumn({ onMark, onSource }) {
 
     /** `answer` is the id of the message that was written from it, unless it is the next context. */
     show(inspection, answer) {
-      const { format, refusal } = inspection;
+      const { format, refusal, exact } = inspection;
       items = format ? itemsOf(inspection) : [];
-      const which = answer ? `what the model got for ${answer}` : "what the model gets next";
+      const which = answer ? `${exact ? "" : "roughly "}what the model got for ${answer}` : "what the model gets next";
       view.describe(!format ? "unknown" : refusal ? "too large, so the model gets nothing" : `${which} · ${format} format`, answer && [" · ", toNext]);
       draw();
     },

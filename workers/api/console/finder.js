@@ -2,7 +2,7 @@
 
 import { place, remember } from "./address.js";
 import { busy, button, el, put, tag } from "./dom.js";
-import { fateTag, messageOf } from "./fates.js";
+import { fateTag, messageOf, positionOf } from "./fates.js";
 import { readingWith, snippet } from "./highlight.js";
 import { withRefs } from "./messages.js";
 import { coalesced } from "./pacing.js";
@@ -75,7 +75,8 @@ export function finder({ read, context, onQuery, onHit }) {
   function hitRow({ ref, role, text }) {
     // One result of several has its own fate, and shares that of its message.
     const own = ref && fates?.(messageOf(ref)).filter((fate) => [ref, messageOf(ref)].includes(fate.ref));
-    const tags = own && (own.length ? own.map((fate) => fateTag(fate)) : tag("served", "served as sent"));
+    const isLater = own && place().answer && positionOf(ref) >= positionOf(place().answer);
+    const tags = isLater ? tag("came later") : own && (own.length ? own.map((fate) => fateTag(fate)) : tag("served", "served as sent"));
     const words = el("span.words", { dir: "auto" }, snippet(text, query));
     const name = `${role} ${ref ?? "prompt"}`;
     return el("button.match", { type: "button", "data-key": name, onclick: () => onHit(ref) }, el("small", {}, name), words, tags);

@@ -2,6 +2,7 @@
 
 import { changed, link, place, remember } from "./address.js";
 import { ask } from "./api.js";
+import { caller } from "./caller.js";
 import { busy, el, put, reconcile, spinner, tag } from "./dom.js";
 import { snippet } from "./highlight.js";
 import { coalesced } from "./pacing.js";
@@ -64,7 +65,10 @@ export function sessionList({ onFilter }) {
     const offered = names.filter((name) => name !== owner).map((name) => ({ name, href: changed({ owner: name }) }));
     reconcile(owners, offered, ({ name, href }) => el("a", { href, "data-key": name }, el("bdi", {}, name)));
     const heading = found.needsOwner ? "Pick one owner to search messages" : found.hits.length ? "In messages" : `No message matches${found.indexing ? " yet" : ""}`;
-    const linked = found.hits.map((hit) => ({ ...hit, query, href: link({ session: hit.session, find: query, at: hit.ref }) }));
+    const linked = found.hits.map((hit) => {
+      const other = caller.tenant || place().tenant ? null : hit.tenant;
+      return { ...hit, query, other, href: link({ session: hit.session, find: query, at: hit.ref, ...(other && { tenant: other }) }) };
+    });
     reconcile(hits, query ? [{ heading }, ...(found.indexing ? [{ isIndexing: true }] : []), ...linked] : [], hitRow);
     for (const row of [...rows.children, ...hits.children]) {
       const { session, at } = row.dataset;
@@ -118,12 +122,12 @@ async function fetchSessions({ query, owner, tenant }, pages) {
   return { sessions, owners: reply.owners, cursor: reply.next_cursor };
 }
 
-/** Searches everyone's messages, or those of the one owner that the typed name picks out of `owners`. */
+/** Searches all the messages that the caller may see, or those of the one owner that the typed name picks out. */
 async function fetchHits({ query, owner: typed, tenant }, owners) {
   if (!query || (typed && !owners.length)) return NO_HITS;
   const owner = typed && (owners.includes(typed) ? typed : owners.length === 1 ? owners[0] : null);
   if (typed && !owner) return { ...NO_HITS, needsOwner: true };
-  return ask("search", { tenant, query, owner, all_owners: true, limit: HITS });
+  return ask("search", { tenant, query, owner, all_owners: true, all_tenants: !owner, limit: HITS });
 }
 
 const sessionRow = ({ session, title, owner, href, source, facts, isTitling }) =>
@@ -135,7 +139,7 @@ const sessionRow = ({ session, title, owner, href, source, facts, isTitling }) =
     el("small.names", {}, el("bdi", { title: session }, session), owner && el("bdi.owner", { title: `Owner: ${owner}` }, owner)),
   );
 
-function hitRow({ heading, isIndexing, session, title, ref, role, text, query, href }) {
+function hitRow({ heading, isIndexing, session, other, title, ref, role, text, query, href }) {
   if (heading) return el("h2", {}, heading);
   if (isIndexing) return el("p.indexing", { role: "status" }, spinner(), " Some messages are still being indexed, so more may be found.");
   return el(
@@ -143,6 +147,6 @@ function hitRow({ heading, isIndexing, session, title, ref, role, text, query, h
     { href, "data-session": session, "data-at": ref, "data-key": `${session} ${ref}` },
     el(title ? "b" : "b.faint", { dir: "auto" }, title ?? "Untitled"),
     el("span", { dir: "auto" }, snippet(text, query)),
-    el("small.names", {}, el("bdi", {}, session), el("span", {}, `${role} ${ref}`)),
+    el("small.names", {}, el("bdi", {}, session, other && ` of ${other}`), el("span", {}, `${role} ${ref}`)),
   );
 }

@@ -113,13 +113,15 @@ function plot({ title, legend, nothing, labelWidth, label, height: heightOf, des
     ]);
     const described = { role: "img", "aria-label": `${title}. The arrow keys pick one.` };
     put(area, svg("svg", { width, height, ...described }, grid, shapes(points, { x, y, wide }), slots));
-    pick(points.length - 1);
+    pick(picked);
   }
 
   new ResizeObserver(draw).observe(area);
   return {
     node,
     show(given) {
+      // It shows the newest point, unless the reader has picked another among as many.
+      if (given?.length !== points?.length) picked = Infinity;
       points = given;
       draw();
     },
