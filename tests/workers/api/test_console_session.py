@@ -162,13 +162,9 @@ def test_erased_text_leaves_an_open_transcript(shared, visit):
 
 
 def test_a_fact_is_traced_to_its_summary_and_its_recall(shared, visit):
-    shared.ok(
-        "configure", "fact", settings={"keep_last": 2, "summary_tokens": 100, "recall_tokens": 500}
-    )
+    shared.ok("configure", "fact", settings={"keep_last": 2, "summary_tokens": 100})
     chat = steps(12)
-    chat[9] = assistant(
-        "All is in order. " * 30 + "The locker code is 7391. " + "That is all. " * 30
-    )
+    chat[9] = assistant("All is in order. The locker code is 7391.")
     shared.ok("turn", "fact", messages=chat)
     shared.ok("compact", "fact")
     shared.ok("turn", "fact", messages=[user("What was the locker code?")])

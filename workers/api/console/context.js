@@ -9,8 +9,9 @@ import { card, withCalls } from "./messages.js";
 
 const PAGE = 100;
 
-/** `onMark` is called with a mark that was pressed, and `onSource` with the id of a stored message. */
-export function contextColumn({ onMark, onSource }) {
+/** `onMark` is called with a mark that was pressed, and `onSource` with the id of a stored message.
+ * `isHidden` says whether the message with an id is one of the proxy's own fetches. */
+export function contextColumn({ onMark, onSource, isHidden }) {
   const showMore = (count) => ((shownCount += count), draw({ isPaging: true }));
   const view = column("Context", { onEarlier: () => showMore(PAGE), onStart: () => showMore(firstShown()) });
   const toNext = button("show the next", () => (location.hash = changed({ answer: null })), "button.link");
@@ -21,15 +22,15 @@ export function contextColumn({ onMark, onSource }) {
   const firstShown = () => Math.max(0, items.length - shownCount);
 
   function draw(options) {
-    const shown = items.slice(firstShown()).map((item) => ({ ...item, query }));
+    const shown = items.slice(firstShown()).map((item) => ({ ...item, query, hidden: isHidden(item.id) }));
     view.show(shown, messageCard, { hasEarlier: firstShown() > 0, ...options });
   }
 
-  const messageCard = ({ message, id, marks, query }) =>
+  const messageCard = ({ message, id, marks, query, hidden }) =>
     card(message, {
       id,
       kind: toneOf(marks),
-      labels: [id && button(id, () => onSource(id), "button.link"), message.hidden && tag("hidden", "fetched by the proxy"), marks.map((mark) => fateTag(mark, () => onMark(mark)))],
+      labels: [id && button(id, () => onSource(id), "button.link"), hidden && tag("hidden", "fetched by the proxy"), marks.map((mark) => fateTag(mark, () => onMark(mark)))],
       echoed: marks.some((mark) => mark.kind === "echo"),
       query,
     });

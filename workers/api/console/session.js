@@ -46,7 +46,7 @@ export function sessionView(session) {
   const [heading, figures, plot, costs] = [el("div.heading"), el("div.figures"), tokenPlot(), receipt()];
   const onSource = (ref) => reveal(ref).catch(onError);
   const transcript = transcriptColumn({ get: (fields) => read("get", fields), onFate: explain, onError });
-  const context = contextColumn({ onMark: explain, onSource });
+  const context = contextColumn({ onMark: explain, onSource, isHidden: transcript.isHidden });
   const find = finder({ read, context, onQuery, onHit: onSource });
   const action = (label, open, options) => button(label, () => open(info, { ...options, onDone: refresh }));
   const actions = [action("Rename", rename), action("Suggest", rename, { suggest: true }), action("Undo", undo)];

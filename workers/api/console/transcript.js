@@ -102,6 +102,7 @@ export function transcriptColumn({ get, onFate, onError }) {
 
   return {
     node: view.node,
+    isHidden: (id) => held.some((each) => each.hidden && each.id === id),
 
     /** Brings it up to date with the session that `info` describes. */
     follow: (info) =>
