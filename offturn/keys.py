@@ -121,7 +121,7 @@ class Keys:
         return f"{self.prefix}:tenant_tokens"
 
     @property
-    def chores(self) -> str:
+    def periodic_tasks(self) -> str:
         return f"{self.prefix}:chores"
 
     @property

@@ -7,7 +7,7 @@ from functools import partial
 from sqlalchemy import delete, or_, select, text, true, update
 
 from offturn.jsonio import dumps
-from offturn.store import costs, receipts, refusals, tables
+from offturn.store import costs, dead_letters, idempotency, tables
 from offturn.store.database import Database
 from offturn.store.session import Session
 from offturn.store.transaction import Transaction
@@ -40,13 +40,13 @@ def parts_of(tx: Transaction, session: Session) -> list[str]:
 def empty_session(tx: Transaction, id: str) -> None:
     """Removes the session's text from every table but its own row."""
     for table in _OF_SESSIONS:
-        if table not in (tables.updates, tables.refusals, tables.jobs):
+        if table not in (tables.updates, tables.dead_letters, tables.jobs):
             tx.execute(delete(table).where(table.c.session == id), table)
     # These rows stay, so that `seq` has no gap and an event that is replayed is not applied.
     updates = tables.updates
     tx.execute(update(updates).where(updates.c.session == id).values(body=None), updates)
-    refusals.drop_text(tx, session=id)
-    receipts.erase(tx, id)
+    dead_letters.drop_text(tx, session=id)
+    idempotency.erase(tx, id)
     costs.forget_session(tx, id)
 
 
@@ -89,10 +89,10 @@ def drop_tenant(tx: Transaction, tenant: str) -> None:
     """Removes the tenant's rows that `drop_sessions` leaves."""
     first, beyond = id_range(tenant)
     for table in _OF_SESSIONS:
-        columns = [table.c.session, *([table.c.owner] if table is tables.refusals else [])]
+        columns = [table.c.session, *([table.c.owner] if table is tables.dead_letters else [])]
         within = or_(*((each >= first) & (each < beyond) for each in columns))
         tx.execute(delete(table).where(within), table)
-    receipts.drop_prefixed(tx, first)
+    idempotency.drop_prefixed(tx, first)
     gate = tables.provider_states.c.provider
     tx.execute(delete(tables.provider_states).where(gate >= f"{tenant}/", gate < f"{tenant}0"))
 

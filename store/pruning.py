@@ -5,7 +5,13 @@ from sqlalchemy import delete, select, tuple_
 from offturn.store import tables
 from offturn.store.transaction import Transaction
 
-_BOOKKEEPING = (tables.receipts, tables.updates, tables.servings, tables.failures, tables.refusals)
+_BOOKKEEPING = (
+    tables.idempotency_records,
+    tables.updates,
+    tables.servings,
+    tables.failures,
+    tables.dead_letters,
+)
 
 
 def prune(tx: Transaction, *, before: float, limit: int) -> bool:

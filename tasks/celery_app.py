@@ -103,7 +103,7 @@ class Broker:
             for _ in range(count):
                 self.app.send_task(_TASK, [queue.value], queue=name, ignore_result=True)
         except (KombuError, RedisError, OSError) as error:
-            log.warning("workers not woken; the sweep will", error=type(error).__name__)
+            log.warning("workers not woken; the scheduler will", error=type(error).__name__)
 
     def _name(self, queue: Queue, *, with_model: bool) -> str:
         return f"{self._scope}{queue}{'.model' if with_model else ''}"

@@ -1,4 +1,4 @@
-"""Turns a handler's fields into a reply, as it is sent and as its receipt stores it."""
+"""Turns a handler's fields into a reply, as it is sent and as it is stored for repeats."""
 
 import json
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from offturn.jsonio import Json
 from offturn.store.records import dump
 
-# A receipt holds the reply's own fields and these two.
+# A stored reply holds the reply's own fields and these two.
 _SPANS = "_spans"
 _TOKEN = "_token"
 
@@ -21,7 +21,7 @@ class Encoded:
 
 @dataclass(frozen=True, slots=True)
 class MessageIds:
-    """A reply's `message_ids`, as runs of positions, so that a receipt need not list them all."""
+    """A reply's `message_ids`, as runs of positions, so that it is small when stored."""
 
     spans: Sequence[Sequence[int]]
 
@@ -39,7 +39,7 @@ def refusal(error: Json) -> str:
     return dump({"ok": False, "error": error})
 
 
-def for_receipt(fields: Json, *, token: str | None) -> str:
+def to_stored(fields: Json, *, token: str | None) -> str:
     """Returns the stored form of a reply. `token` is the `reply_to` of the event's first copy."""
     stored = {"ok": True, **fields}
     stored.pop("context", None)  # It is large, and out of date by the time of a repeat.
@@ -50,13 +50,13 @@ def for_receipt(fields: Json, *, token: str | None) -> str:
     return _encode(stored)
 
 
-def from_receipt(receipt: str, *, token: str | None) -> str:
+def from_stored(stored: str, *, token: str | None) -> str:
     """Returns the reply to a further copy of an event, which says that it is a repeat.
 
     A copy with the first one's `reply_to` is not marked. Its sender published it once, and a
     client or a worker only went over it again after a fault.
     """
-    reply = json.loads(receipt)
+    reply = json.loads(stored)
     if _SPANS in reply:
         reply["message_ids"] = MessageIds(reply.pop(_SPANS))
     if reply.pop(_TOKEN, None) != token:

@@ -16,7 +16,7 @@ from offturn import tracing
 from offturn.errors import NotFound, OffturnError, Overloaded
 from offturn.jsonio import Json, dumps
 from offturn.settings import SessionSettings
-from offturn.store import erasure, jobs, receipts, tenants, updates
+from offturn.store import erasure, idempotency, jobs, tenants, updates
 from offturn.store.session import PendingJob, Session, Waiter
 from offturn.store.tenants import Tenant
 from offturn.store.transaction import Transaction
@@ -201,7 +201,7 @@ class UnitOfWork:
         pending = session.jobs[kind]
         fields = event.model_dump(include=set(type(event).model_fields) - {"route", "reply_to"})
         reply_to = [event.reply_to] if event.reply_to else []
-        pending.waiters.append(Waiter(event=fields, has_receipt=event.changes, tokens=reply_to))
+        pending.waiters.append(Waiter(event=fields, is_change=event.changes, tokens=reply_to))
         if deadline and pending.deadline is None:
             pending.deadline = self.now + self.config.reply_deadline_seconds
             if pending.id not in self._started:
@@ -260,19 +260,19 @@ class UnitOfWork:
         return self._published[session.id]
 
     def _answer(self, session: Session, waiter: Waiter, answer: Answer | None) -> None:
-        key = receipts.key(session.id, waiter.event["id"])
+        key = idempotency.key(session.id, waiter.event["id"])
         try:
             fields = plain_reply(answer(waiter.event), session.tenant) if answer else {}
         except OffturnError as error:
             reply = to_repeats = replies.refusal(error.to_wire())
-            if waiter.has_receipt:
-                receipts.forget(self.tx, key)
+            if waiter.is_change:
+                idempotency.forget(self.tx, key)
         else:
             reply = to_repeats = replies.success(fields)
-            if waiter.has_receipt:
+            if waiter.is_change:
                 to_repeats = replies.success({**fields, "repeat": True})
-                stored = replies.for_receipt(fields, token=next(iter(waiter.tokens), None))
-                receipts.answer(self.tx, key, stored)
+                stored = replies.to_stored(fields, token=next(iter(waiter.tokens), None))
+                idempotency.answer(self.tx, key, stored)
         self._late_replies += [(token, reply) for token in waiter.tokens]
         self._late_replies += [(token, to_repeats) for token in waiter.repeat_tokens]
 
@@ -314,7 +314,7 @@ def commit(service: Service, change: Callable[[UnitOfWork], T]) -> tuple[UnitOfW
 
 
 def transact(service: Service, change: Callable[[UnitOfWork], T]) -> T:
-    """Commits `change` and sends its effects. If Redis is away, the sweep sends them later."""
+    """Commits `change` and sends its effects. If Redis is away, the scheduler sends them."""
     work, result = commit(service, change)
     try:
         work.after_commit()

@@ -1,7 +1,7 @@
 """Applies a batch of events in one transaction.
 
 Nothing here relies on the lane's lease. Two workers that hold the same entries take turns on the
-sessions' locks, and the second finds the first one's receipts and refusals.
+sessions' locks, and the second finds the first one's idempotency records and dead letters.
 """
 
 from collections import defaultdict
@@ -13,9 +13,9 @@ import structlog
 from offturn import tracing
 from offturn.errors import Conflict, Invalid, NotFound, OffturnError, Unavailable
 from offturn.jsonio import Json
-from offturn.store import receipts, refusals, tenants
+from offturn.store import dead_letters, idempotency, tenants
 from offturn.store.database import Contention
-from offturn.store.receipts import Receipt
+from offturn.store.idempotency import IdempotencyRecord
 from offturn.store.records import Unreadable
 from offturn.tasks import replies
 from offturn.tasks.handlers import HANDLERS
@@ -111,7 +111,7 @@ class _RolledBack(Exception):
 class _Batch:
     def __init__(self, work: UnitOfWork, events: Sequence[ParsedEvent]) -> None:
         self._work, self._events = work, events
-        self._receipts: dict[str, Receipt] = {}
+        self._applied: dict[str, IdempotencyRecord] = {}
         self._refused: dict[str, Json] = {}
         """The errors of those entries that were refused before, by the entry's name."""
         self._lock(events)
@@ -133,15 +133,15 @@ class _Batch:
             if reply and parsed.reply_to and (room := room - len(reply)) <= 0:
                 break
         if self._work.counts["events_refused"]:
-            refusals.cap(self._work.tx, self._work.config.kept_refusals)
+            dead_letters.cap(self._work.tx, self._work.config.kept_refusals)
         return answers
 
     def _lock(self, events: Sequence[ParsedEvent]) -> None:
         """Locks the events' sessions, and finds out which events were judged before."""
         work, names = self._work, {each.tenant for each in events if each.tenant}
         lookups = [
-            receipts.lookup([each.key for each in events if each.key]),
-            refusals.lookup([each.entry.name for each in events]),
+            idempotency.lookup([each.key for each in events if each.key]),
+            dead_letters.lookup([each.entry.name for each in events]),
             tenants.lookup(names),
         ]
         sessions = [each.session for each in events if each.session]
@@ -149,13 +149,13 @@ class _Batch:
         work.tx.share(names)  # The removal of a tenant waits for this batch.
         applied, refused, found = work.tx.lock(sessions, now=work.now, then=lookups)
         work.note_tenants(names, found)
-        self._receipts |= receipts.from_rows(applied)
-        self._refused |= refusals.errors(refused)
+        self._applied |= idempotency.from_rows(applied)
+        self._refused |= dead_letters.errors(refused)
 
     def _catch_up(self) -> None:
         """Locks the sessions that another worker began between our lock and our look-up."""
         sessions = self._work.tx.sessions
-        begun = {each.session for each in self._events if each.key in self._receipts}
+        begun = {each.session for each in self._events if each.key in self._applied}
         if late := {id for id in begun if id and sessions[id].is_blank}:
             for id in late:
                 del sessions[id]
@@ -192,7 +192,7 @@ class _Batch:
 
     def _handle(self, parsed: ParsedEvent, event: Event) -> str | None:
         work = self._work
-        if parsed.key and parsed.key in self._receipts:
+        if parsed.key and parsed.key in self._applied:
             return self._repeat(parsed.key, parsed.event_hash, event)
         if parsed.refusal:
             raise parsed.refusal
@@ -203,21 +203,23 @@ class _Batch:
         fields = fields and plain_reply(fields, parsed.tenant)
         work.counts["events_applied"] += 1
         if parsed.key:
-            stored = None if fields is None else replies.for_receipt(fields, token=event.reply_to)
-            receipt = self._receipts[parsed.key] = Receipt(parsed.event_hash, stored)
-            receipts.add(work.tx, parsed.key, event.type, receipt, now=work.now)
+            stored = None if fields is None else replies.to_stored(fields, token=event.reply_to)
+            record = self._applied[parsed.key] = IdempotencyRecord(parsed.event_hash, stored)
+            idempotency.add(work.tx, parsed.key, event.type, record, now=work.now)
         return replies.success(fields) if fields is not None and event.reply_to else None
 
     def _repeat(self, key: str, event_hash: str, event: Event) -> str | None:
-        work, receipt = self._work, self._receipts[key]
-        if receipt.event_hash != event_hash:
+        work, record = self._work, self._applied[key]
+        if record.event_hash != event_hash:
             raise Conflict("This event id was already used for a different event.")
         work.counts["events_repeated"] += 1
         if event.type != "turn":
             # An earlier event of this batch may have answered or erased it.
-            receipt = receipts.find(work.tx, [key]).get(key) or Receipt(event_hash, _CANCELLED)
-        if receipt.reply is not None:
-            return replies.from_receipt(receipt.reply, token=event.reply_to)
+            record = idempotency.find(work.tx, [key]).get(key) or IdempotencyRecord(
+                event_hash, _CANCELLED
+            )
+        if record.reply is not None:
+            return replies.from_stored(record.reply, token=event.reply_to)
         if isinstance(event, SessionEvent):
             work.wait_again(work.session(event.session), event)
         return None
@@ -226,12 +228,12 @@ class _Batch:
         work, entry, cause = self._work, parsed.entry, error.to_wire()
         # An event that is not to blame is kept whole, so that an operator can have it tried again.
         whole = parsed.keep_whole or isinstance(error, Unreadable)
-        kept = (entry.raw or b"")[: None if whole else refusals.KEPT_BYTES]
+        kept = (entry.raw or b"")[: None if whole else dead_letters.KEPT_BYTES]
         # A sender that waits has the event still, and a deleted session's text must not come back.
         is_kept = not parsed.reply_to and not isinstance(error, lifecycle.LateReply)
         # With no owner, the empty id still says which tenant the text belongs to.
         owner = parsed.owner or (parsed.tenant and qualify(parsed.tenant, ""))
-        record = refusals.Refusal(
+        letter = dead_letters.DeadLetter(
             id=entry.name,
             session=parsed.session,
             owner=owner if is_kept else None,
@@ -240,7 +242,7 @@ class _Batch:
             size=entry.size,
             created_at=work.now,
         )
-        refusals.add(work.tx, record)
+        dead_letters.add(work.tx, letter)
         if parsed.session:
             session = work.session(parsed.session, unreadable_too=True)
             work.emit(session, "rejected", cause=parsed.id, error=cause)

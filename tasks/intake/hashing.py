@@ -1,6 +1,6 @@
 """Hashes an event, so that a repeat can be told from another event with the same id.
 
-Receipts store these hashes, so the text that is hashed must never change.
+Idempotency records store these hashes, so the text that is hashed must never change.
 """
 
 import json

@@ -18,7 +18,7 @@ from redis import Redis
 from offturn.errors import Invalid
 from offturn.jsonio import dumps
 from offturn.keys import DEFAULT_LANES, MOST_LANES, Keys
-from offturn.store.refusals import KEPT_BYTES
+from offturn.store.dead_letters import KEPT_BYTES
 from offturn.tasks.config import Config
 from offturn.tasks.intake import lane_scripts
 from offturn.tasks.intake.floods import Deferred

@@ -11,7 +11,7 @@ import structlog
 from offturn.errors import Invalid, OffturnError
 from offturn.jsonio import Json
 from offturn.keys import DEFAULT_LANES, lane_of
-from offturn.store import receipts
+from offturn.store import idempotency
 from offturn.tasks.config import Config
 from offturn.tasks.intake import hashing
 from offturn.tasks.tenants.namespaces import qualified
@@ -60,12 +60,12 @@ class ParsedEvent(NamedTuple):
     """The tenant that it names, or None for the default one."""
     reply_to: str | None = None
     key: str | None = None
-    """Where a change's receipt is kept."""
+    """The key of a change's idempotency record."""
     event_hash: str = ""
     refusal: OffturnError | None = None
     """What the event's handler raised in a transaction that was then rolled back."""
     keep_whole: bool = False
-    """Whether a refusal keeps all of the event, however long."""
+    """Whether its dead letter keeps all of the event, however long."""
 
 
 def readable_bytes(config: Config) -> int:
@@ -166,9 +166,9 @@ def _accepted(entry: LaneEntry, event: Event, config: Config) -> ParsedEvent:
             raise Invalid(f"This session's events belong in lane {lane}.", lane=lane)
     event, key = qualified(event), None
     if session := event.__dict__.get("session"):
-        key = receipts.key(session, event.id) if event.changes else None
+        key = idempotency.key(session, event.id) if event.changes else None
     elif event.changes:
-        key = receipts.sessionless_key(event.owner, event.id)
+        key = idempotency.sessionless_key(event.owner, event.id)
     return ParsedEvent(
         entry=entry,
         event=event,

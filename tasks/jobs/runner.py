@@ -23,7 +23,7 @@ from offturn.tasks.service import Queue, Service
 from offturn.tasks.unit_of_work import UnitOfWork
 
 QUICK_SLOTS = 2
-_CONNECTIONS = 5  # Of the pool's 10. However many jobs run, intake and the sweep never queue.
+_CONNECTIONS = 5  # Of the pool's 10, so that intake and the scheduler never wait for one.
 _UNREADABLE_SECONDS = 300  # How long the job of an unreadable session waits for a repair.
 
 log = structlog.get_logger()

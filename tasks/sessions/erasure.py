@@ -12,7 +12,7 @@ from offturn.jsonio import Json
 from offturn.messages import Message, erased, parse
 from offturn.messages.formats.erasure import ERASED
 from offturn.messages.pairing import same_reply
-from offturn.store import erasure, messages, receipts, refusals
+from offturn.store import dead_letters, erasure, idempotency, messages
 from offturn.store.messages import Stored
 from offturn.store.session import Session
 from offturn.tasks import context
@@ -70,7 +70,7 @@ def erase(work: UnitOfWork, event: Erase) -> Json:
         if branch.live and branch.owner == session.owner:
             _erase_rows(work, branch, selection.in_branch)
     # A refused event is kept as it came, and may hold the text or be by that author.
-    refusals.drop_text(work.tx, session=session.id)
+    dead_letters.drop_text(work.tx, session=session.id)
     return {"erased": len(selection.positions), "revision": session.revision}
 
 
@@ -164,8 +164,8 @@ def _store(work: UnitOfWork, session: Session, changes: Sequence[tuple[Stored, M
     indexing.reindex(work.tx, session, positions)
 
     suggestions.cancel(work, session)
-    receipts.erase_quoting(work.tx, session.id)
-    refusals.drop_text(work.tx, session=session.id)
+    idempotency.erase_quoting(work.tx, session.id)
+    dead_letters.drop_text(work.tx, session=session.id)
     work.erase_titles(session)
     work.removes_text = True
     work.emit(session, "messages.erased", revision=session.revision)

@@ -6,7 +6,7 @@ from offturn.errors import Conflict, Invalid, NotFound, TitleTaken
 from offturn.jsonio import Json, dumps
 from offturn.messages import parse
 from offturn.settings import SessionSettings
-from offturn.store import costs, erasure, messages, refusals, sessions
+from offturn.store import costs, dead_letters, erasure, messages, sessions
 from offturn.store.session import Session
 from offturn.tasks import context
 from offturn.tasks.sessions.erasure import erase_quotations
@@ -146,7 +146,7 @@ def delete(work: UnitOfWork, event: Delete) -> Json:
         for each in (*_parts(work, session), session):
             delete_session(work, each)
     # A session whose first event was refused never began, but that event has been kept.
-    elif not refusals.drop_text(work.tx, session=session.id):
+    elif not dead_letters.drop_text(work.tx, session=session.id):
         raise NotFound("There is no such session.")
     work.removes_text = True
     return {}
@@ -162,7 +162,7 @@ def delete_all(work: UnitOfWork, event: DeleteAll) -> Json:
         delete_session(work, session, with_owner=True)
     work.removes_text = True
     costs.forget_owner(work.tx, event.owner)
-    refusals.drop_text(work.tx, owner=event.owner)
+    dead_letters.drop_text(work.tx, owner=event.owner)
     return {"deleted": len(owned), "more": len(ids) > DELETED_AT_ONCE}
 
 

@@ -1,6 +1,6 @@
 """Copies the hashes of the tenants' tokens to Redis, where the API and the proxy look them up.
 
-The database is the truth. Each worker compares the copy with it at each sweep, so a change, the end
+The database is the truth. Each worker compares the copy with it at each tick, so a change, the end
 of an old token's grace and a loss of Redis are all made good in the same way.
 """
 

@@ -7,7 +7,7 @@ import pytest
 from offturn import sealing
 from offturn.errors import Unavailable
 from offturn.tasks.config import DAY
-from offturn.tasks.jobs import sweep
+from offturn.tasks.jobs import scheduler
 from offturn.tenancy import TenantTokens, new_token, token_hash
 from tests.support.model_server import Answer, ModelServer, default_answer
 from tests.support.wire import user
@@ -107,7 +107,7 @@ def test_a_tenants_retention_outranks_the_deployments(manual, database_url):
         run.wire.ok("s", "rename", title="Trip", tenant=tenant)
     for days, kept in ((2, tenants[1:]), (9, tenants[3:]), (20, [])):
         run.advance(days * DAY)
-        list(sweep.chores(run.service))
+        list(scheduler.periodic_tasks(run.service))
         assert [each for each in tenants if run.wire.ask("s", "get", tenant=each)["ok"]] == kept
 
 

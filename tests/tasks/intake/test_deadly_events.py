@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from offturn.errors import Unavailable
-from offturn.store import refusals
+from offturn.store import dead_letters
 from offturn.store.database import Database
 from offturn.tasks.intake import batches
 from offturn.tasks.intake.poison_events import InFlight
@@ -76,7 +76,7 @@ def test_an_event_outlasts_two_deaths_and_any_number_of_slow_workers(manual, hol
 @pytest.mark.parametrize(("deaths", "told"), [(3, ["rejected"]), (4, [])])
 def test_it_is_kept_whole_and_can_be_tried_again(manual, database_url, hold, deaths, told):
     service = manual(database_url)
-    wire, message = service.wire, user("word " * refusals.KEPT_BYTES)
+    wire, message = service.wire, user("word " * dead_letters.KEPT_BYTES)
     wire.send("s", "turn", messages=[message])
     hold(service, deaths)
     service.take_in()
@@ -90,12 +90,12 @@ def test_it_is_kept_whole_and_can_be_tried_again(manual, database_url, hold, dea
 
 def test_an_event_that_kills_even_those_who_keep_it_is_cut_short(manual, hold):
     service = manual()
-    service.wire.send("s", "turn", messages=[user("word " * refusals.KEPT_BYTES)])
+    service.wire.send("s", "turn", messages=[user("word " * dead_letters.KEPT_BYTES)])
     hold(service, 5)
     service.take_in()
     (refused,) = status(service.service).refused_events
     with service.service.database.read() as tx:
-        assert len(refusals.find(tx, refused.id).body) == refusals.KEPT_BYTES
+        assert len(dead_letters.find(tx, refused.id).body) == dead_letters.KEPT_BYTES
 
 
 def test_an_outage_counts_against_no_event(manual, hold, monkeypatch):
@@ -146,7 +146,7 @@ def test_only_the_start_of_an_enormous_entry_is_fetched(manual):
     raw = json.dumps({"id": "1", "type": "turn", "session": "s", "pad": "x" * 2**20})
     service.wire.put(service.wire.lane("s"), raw)
     (entry,) = service.lanes.next_batch(wait=False)
-    assert len(entry.raw) == refusals.KEPT_BYTES
+    assert len(entry.raw) == dead_letters.KEPT_BYTES
     service.take_in()
     (refused,) = status(service.service).refused_events
     assert (refused.error["code"], refused.size) == ("too_large", len(raw))

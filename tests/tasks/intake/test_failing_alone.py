@@ -9,7 +9,7 @@ from offturn.errors import Conflict
 from offturn.store import jobs, tables
 from offturn.tasks.config import DAY
 from offturn.tasks.handlers import HANDLERS
-from offturn.tasks.jobs import sweep
+from offturn.tasks.jobs import scheduler
 from offturn.tasks.operations import manual_retry
 from offturn.tasks.operations.status import status
 from tests.support.model_server import ModelServer
@@ -111,7 +111,7 @@ def test_retention_removes_an_unreadable_session_and_its_job(manual, stack):
     run.wire.ok("bad", "turn", messages=[user("Plan a trip to Oslo")])
     set_state(run, "bad", "{")
     run.advance(2 * DAY)
-    list(sweep.chores(run.service))
+    list(scheduler.periodic_tasks(run.service))
     run.run_jobs()
     assert run.wire.refused("bad", "get")["code"] == "not_found"
     with run.service.database.read() as tx:

@@ -7,7 +7,7 @@ from redis import RedisError
 
 from offturn import Client
 from offturn.errors import Overloaded
-from offturn.tasks.jobs import sweep
+from offturn.tasks.jobs import scheduler
 from tests.support.model_server import ModelServer
 from tests.support.servers import RedisServer
 from tests.support.service import Manual
@@ -46,7 +46,7 @@ def test_waiting_events_are_applied_answered_and_published(service):
 def test_aged_updates_are_still_trimmed(service):
     service.wire.ok("s", "turn", messages=[user("Fix DNS")])
     fill(service.wire.redis)
-    assert sweep.claim_chores(service.service)
+    assert scheduler.claim_periodic_tasks(service.service)
     service.service.relay.trim(seconds=-5)
     assert service.wire.stream() == []
 

@@ -7,7 +7,7 @@ from redis import ConnectionError
 
 from offturn.tasks.config import DAY
 from offturn.tasks.intake import batches
-from offturn.tasks.jobs import sweep
+from offturn.tasks.jobs import scheduler
 from tests.support.model_server import ModelServer
 from tests.support.wire import assistant, user
 
@@ -127,10 +127,10 @@ def test_ids_and_updates_are_forgotten_after_the_retention_period(manual, databa
     run = manual(database_url)
     run.wire.ok("s", "rename", id="e", title="Old")
     run.advance(6 * DAY)
-    list(sweep.chores(run.service))
+    list(scheduler.periodic_tasks(run.service))
     assert run.wire.refused("s", "rename", id="e", title="New")["code"] == "conflict"
     run.advance(2 * DAY)
-    list(sweep.chores(run.service))
+    list(scheduler.periodic_tasks(run.service))
     run.wire.ok("s", "rename", id="e", title="New")
     error = run.wire.refused("s", "updates")
     assert (error["code"], error["first_seq"]) == ("gap", 2)

@@ -8,7 +8,7 @@ from offturn.store.database import Database
 from offturn.store.transaction import Transaction
 from offturn.tasks.config import DAY
 from offturn.tasks.intake import batches, hashing
-from offturn.tasks.jobs import sweep
+from offturn.tasks.jobs import scheduler
 from tests.support.wire import assistant, user
 
 
@@ -25,7 +25,7 @@ def test_seq_runs_on_for_a_session_that_had_only_refusals_when_they_age_out(manu
     service.advance(6 * DAY)
     service.wire.refused("s", "rewind")
     service.advance(2 * DAY)
-    list(sweep.chores(service.service))
+    list(scheduler.periodic_tasks(service.service))
     service.wire.ok("s", "turn", messages=[user("Fix DNS")])
     service.wire.ok("s", "rename", title="DNS")
     assert [each["seq"] for each in service.wire.stream()] == [1, 2, 3, 4]

@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from offturn.store import sessions, tables
 from offturn.tasks.config import DAY
-from offturn.tasks.jobs import sweep
+from offturn.tasks.jobs import scheduler
 from offturn.tasks.unit_of_work import transact
 from tests.support.model_server import Answer, ModelServer, titled
 from tests.support.waiting import eventually
@@ -82,7 +82,7 @@ def test_delete_leaves_no_text_and_nothing_undoes_it(manual, database_url, stack
     run.advance(5)
     assert not places_with(run, "zanzibar")
     with run.service.database.read() as tx:
-        assert not tx.execute(select(tables.refusals.c.body)).scalar()
+        assert not tx.execute(select(tables.dead_letters.c.body)).scalar()
     assert [each["session"] for each in wire.stream()] == ["kept", "s"]
 
     wire.ok("s", "turn", messages=[user("Start again")])
@@ -115,10 +115,10 @@ def test_idle_sessions_are_deleted_only_when_retention_is_set(manual, database_u
         keeping.wire.ok(session, "turn", messages=[user("Hello")])
     keeping.advance(31 * DAY)
     keeping.wire.ok("busy", "turn", messages=[user("Again")])
-    list(sweep.chores(keeping.service))
+    list(scheduler.periodic_tasks(keeping.service))
     assert len(keeping.wire.ok("", "list")["sessions"]) == 2
     retiring.advance(31 * DAY)
-    list(sweep.chores(retiring.service))
+    list(scheduler.periodic_tasks(retiring.service))
     assert [each["session"] for each in keeping.wire.ok("", "list")["sessions"]] == ["busy"]
 
 
@@ -211,5 +211,5 @@ def test_a_lone_request_goes_after_a_day_unless_somebody_names_it(manual, databa
     run.wire.ok("renamed", "rename", title="Keep")
     for kept in (["lone", "renamed"], ["renamed"]):
         run.advance(0.6 * DAY)
-        list(sweep.chores(run.service))
+        list(scheduler.periodic_tasks(run.service))
         assert listed(run) == kept

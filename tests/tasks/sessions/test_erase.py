@@ -25,7 +25,7 @@ def answered(run, session, type, **fields):
 
 
 def left(run):
-    run.advance(0)  # The sweep empties the outbox of what has been sent.
+    run.advance(0)  # The tick empties the outbox of what has been sent.
     return places_with(run, "zanzibar")
 
 

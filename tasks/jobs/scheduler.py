@@ -5,7 +5,7 @@ from functools import partial
 
 from redis import OutOfMemoryError
 
-from offturn.store import erasure, jobs, pruning, refusals
+from offturn.store import dead_letters, erasure, jobs, pruning
 from offturn.store.transaction import Transaction
 from offturn.tasks.config import DAY
 from offturn.tasks.jobs import provider_limits
@@ -16,12 +16,12 @@ from offturn.tasks.sessions import lifecycle
 from offturn.tasks.tenants import tokens
 from offturn.tasks.unit_of_work import UnitOfWork, transact
 
-SWEEP_SECONDS = 0.5
-CHORE_SECONDS = 60
-_REPLAY_SECONDS = 3600  # A refusal with no body matters only while its entry might be replayed.
+TICK_SECONDS = 0.5
+PERIOD_SECONDS = 60
+_REPLAY_SECONDS = 3600  # An empty dead letter matters only while its entry may be replayed.
 
 
-def sweep(service: Service, runner: Runner) -> dict[Queue, int]:
+def tick(service: Service, runner: Runner) -> dict[Queue, int]:
     """Renews this worker's job leases, calls for jobs that are due, and empties the outbox.
 
     It keeps the tenants' tokens in Redis up to date too. It returns how many jobs of each queue it
@@ -50,18 +50,20 @@ def sweep(service: Service, runner: Runner) -> dict[Queue, int]:
     return called
 
 
-def claim_chores(service: Service) -> bool:
-    """Says whether it is this worker's turn to do the periodic clean-up."""
+def claim_periodic_tasks(service: Service) -> bool:
+    """Says whether it is this worker's turn to run the periodic tasks."""
     try:
-        return bool(service.redis.set(service.keys.chores, 1, nx=True, ex=CHORE_SECONDS - 1))
+        return bool(
+            service.redis.set(service.keys.periodic_tasks, 1, nx=True, ex=PERIOD_SECONDS - 1)
+        )
     except OutOfMemoryError:
-        return True  # Chores make room, and are safe to do side by side.
+        return True  # They make room, and are safe to do side by side.
 
 
-def chores(service: Service) -> Iterator[None]:
+def periodic_tasks(service: Service) -> Iterator[None]:
     """Applies retention in short steps, between which the caller may stop."""
     config, write, now = service.config, service.database.write, service.clock()
-    write(partial(refusals.prune, before=now - _REPLAY_SECONDS))
+    write(partial(dead_letters.prune, before=now - _REPLAY_SECONDS))
     while write(partial(pruning.prune, before=now - config.retention_days * DAY, limit=1000)):
         yield
     for name in (None, *service.tenants.records):
@@ -76,7 +78,7 @@ def chores(service: Service) -> Iterator[None]:
         yield
     while write(erasure.merge_index):
         yield
-    yield from background.index_idle_sessions(service, seconds=CHORE_SECONDS - 10)
+    yield from background.index_idle_sessions(service, seconds=PERIOD_SECONDS - 10)
 
 
 def _retire(find: Callable[..., list[str]], work: UnitOfWork, *, before: float) -> bool:

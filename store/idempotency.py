@@ -1,4 +1,4 @@
-"""The changes already applied, which is what makes a repeated event harmless."""
+"""A record of each change that was applied, which is what makes a repeated event harmless."""
 
 from collections.abc import Collection, Iterable
 from hashlib import sha256
@@ -8,10 +8,10 @@ from sqlalchemy import ColumnElement, delete, func, update
 
 from offturn.errors import NotFound
 from offturn.jsonio import Json, dumps
-from offturn.store.tables import receipts
+from offturn.store.tables import idempotency_records
 from offturn.store.transaction import Lookup, Transaction
 
-_r = receipts.c
+_r = idempotency_records.c
 _TEXTLESS = ("turn", "delete")
 _QUOTING = ("rewind", "suggest_title")
 _ERASED = dumps(
@@ -19,7 +19,7 @@ _ERASED = dumps(
 )
 
 
-class Receipt(NamedTuple):
+class IdempotencyRecord(NamedTuple):
     event_hash: str
     """Tells a repeat of the event from another event with the same id."""
     reply: str | None
@@ -36,28 +36,30 @@ def sessionless_key(owner: str | None, event: str) -> str:
 
 
 def lookup(keys: Collection[str]) -> Lookup:
-    return Lookup(receipts, keys)
+    return Lookup(idempotency_records, keys)
 
 
-def from_rows(rows: Iterable[Json]) -> dict[str, Receipt]:
-    return {row["key"]: Receipt(row["digest"], row["reply"]) for row in rows}
+def from_rows(rows: Iterable[Json]) -> dict[str, IdempotencyRecord]:
+    return {row["key"]: IdempotencyRecord(row["digest"], row["reply"]) for row in rows}
 
 
-def find(tx: Transaction, keys: Collection[str]) -> dict[str, Receipt]:
+def find(tx: Transaction, keys: Collection[str]) -> dict[str, IdempotencyRecord]:
     return from_rows(*tx.fetch(lookup(keys)))
 
 
-def add(tx: Transaction, key: str, type: str, receipt: Receipt, *, now: float) -> None:
-    row = {"key": key, "type": type, "digest": receipt.event_hash, "reply": receipt.reply}
-    tx.add(receipts, {**row, "created_at": now})
+def add(tx: Transaction, key: str, type: str, record: IdempotencyRecord, *, now: float) -> None:
+    row = {"key": key, "type": type, "digest": record.event_hash, "reply": record.reply}
+    tx.add(idempotency_records, {**row, "created_at": now})
 
 
 def answer(tx: Transaction, key: str, reply: str) -> None:
-    tx.execute(update(receipts).where(_r.key == key).values(reply=reply), receipts)
+    tx.execute(
+        update(idempotency_records).where(_r.key == key).values(reply=reply), idempotency_records
+    )
 
 
 def forget(tx: Transaction, key: str) -> None:
-    tx.execute(delete(receipts).where(_r.key == key), receipts)
+    tx.execute(delete(idempotency_records).where(_r.key == key), idempotency_records)
 
 
 def erase(tx: Transaction, session: str) -> None:
@@ -73,11 +75,13 @@ def erase_quoting(tx: Transaction, session: str) -> None:
 def _drop_replies(tx: Transaction, session: str, of_type: ColumnElement[bool]) -> None:
     prefix = key(session, "")
     chosen = (_r.key >= prefix, _r.key < prefix[:-1] + ";", of_type)
-    tx.execute(update(receipts).where(*chosen).values(reply=_ERASED), receipts)
+    tx.execute(
+        update(idempotency_records).where(*chosen).values(reply=_ERASED), idempotency_records
+    )
 
 
 def drop_prefixed(tx: Transaction, prefix: str) -> None:
-    """Removes the receipts of all sessions whose ids begin with this. It scans the table."""
+    """Removes the records of all sessions whose ids begin with this. It scans the table."""
     after_length = func.ltrim(_r.key, "0123456789")
     chosen = func.substr(after_length, 2, len(prefix)) == prefix
-    tx.execute(delete(receipts).where(chosen), receipts)
+    tx.execute(delete(idempotency_records).where(chosen), idempotency_records)
