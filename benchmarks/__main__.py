@@ -14,6 +14,7 @@ from benchmarks import (
     recovery,
     streams,
     syncing,
+    tenants,
     upgrades,
 )
 from benchmarks.rig import Rig
@@ -32,6 +33,7 @@ BENCHMARKS = {
     "syncing": syncing.run,
     "recovery": recovery.run,
     "streams": streams.run,
+    "tenants": tenants.run,
 }
 
 if __name__ == "__main__":

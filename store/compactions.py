@@ -33,7 +33,7 @@ def put(tx: Transaction, session: str, row: Row) -> None:
 
 
 def numbered(tx: Transaction, session: str, numbers: Collection[int]) -> list[Row]:
-    return _load(tx, session, _c.number.in_(numbers)) if numbers else []
+    return _load(tx, session, tx.among(_c.number, numbers)) if numbers else []
 
 
 def history(

@@ -25,7 +25,7 @@ class Waiter(Struct, kw_only=True):
 
     event: Json
     """The event's fields, as on the wire."""
-    has_receipt: bool = field(name="change")
+    is_change: bool = field(name="change")
     """Whether the event is a change, whose reply is stored for its repeats."""
     tokens: list[str] = field(default_factory=list)
     """Where to send the reply."""

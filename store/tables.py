@@ -255,7 +255,7 @@ servings = Table(
 )
 
 # The changes already applied, with their first answers.
-receipts = Table(
+idempotency_records = Table(
     "receipts",
     metadata,
     Column("key", Key, primary_key=True),
@@ -266,7 +266,7 @@ receipts = Table(
     Index("receipts_by_age", "created_at"),
 )
 
-refusals = Table(
+dead_letters = Table(
     "refusals",
     metadata,
     Column("id", Key, primary_key=True),
@@ -280,8 +280,13 @@ refusals = Table(
     Index("refusals_by_age", "created_at"),
     Index("refusals_by_session", "session"),
 )
-_index("refusals_by_owner", refusals.c.owner, where=refusals.c.owner.is_not(None))
-_index("refusals_kept", refusals.c.created_at, refusals.c.id, where=refusals.c.body.is_not(None))
+_index("refusals_by_owner", dead_letters.c.owner, where=dead_letters.c.owner.is_not(None))
+_index(
+    "refusals_kept",
+    dead_letters.c.created_at,
+    dead_letters.c.id,
+    where=dead_letters.c.body.is_not(None),
+)
 
 updates = Table(
     "updates",

@@ -14,7 +14,7 @@ from offturn.context.views import View
 from offturn.jsonio import Json, dumps
 from offturn.store import records, upgrades
 from offturn.store.tables import messages, views
-from offturn.store.transaction import Transaction, per_statement
+from offturn.store.transaction import Transaction
 
 _m, _v = messages.c, views.c
 _WITH_VIEWS = messages.outerjoin(views, (_v.session == _m.session) & (_v.position == _m.position))
@@ -59,8 +59,7 @@ def kept(tx: Transaction, session: str, *, upto: int, positions: Collection[int]
     """Returns the system messages up to a position, and the messages at these positions."""
     system = select(_m.position).where(*_ACTIVE, _m.is_system == true(), _m.position <= upto)
     found = tx.execute(system, messages, session=session).scalars().all()
-    runs = per_statement(sorted({*found, *positions}))
-    return [row for run in runs for row in _read(tx, session, _m.position.in_(run))]
+    return _read(tx, session, tx.among(_m.position, {*found, *positions}))
 
 
 def active_views(

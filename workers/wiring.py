@@ -40,7 +40,7 @@ def wire(
         broker = Broker(None if in_process else redis_url, keys, models=own_models)
 
         def wake(queue: Queue, count: int) -> None:
-            # More slots than one worker has are called for by the other workers' sweeps.
+            # More slots than one worker has are called for by the other workers' schedulers.
             broker.wake(queue, min(count, slots), with_model=service.has_model(queue))
 
         service = Service(

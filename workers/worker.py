@@ -1,4 +1,4 @@
-"""One worker: Celery's thread pool for jobs, beside threads for intake, the sweep and chores."""
+"""One worker: Celery's thread pool for jobs, beside threads for intake and the scheduler."""
 
 import os
 import socket
@@ -22,7 +22,7 @@ from offturn.tasks.config import Config
 from offturn.tasks.intake.lanes import Lanes, WorkerInfo, agree_on_count
 from offturn.tasks.intake.poison_events import PULSE_SECONDS, InFlight
 from offturn.tasks.intake.reader import APPLY_THREADS, Intake
-from offturn.tasks.jobs import sweep
+from offturn.tasks.jobs import scheduler
 from offturn.tasks.jobs.runner import QUICK_SLOTS, Runner
 from offturn.tasks.operations.manual_retry import drop_needless_failures
 from offturn.tasks.service import Queue, Service
@@ -32,7 +32,7 @@ _SPARE_THREADS = 2  # To turn a call away at once when every slot is taken.
 _PAUSE_SECONDS = 0.5
 _TOUCH_SECONDS = 1
 _REVIEW_SECONDS = 2
-_MOST_UNANSWERED_SWEEPS = 4
+_MOST_UNANSWERED_TICKS = 4
 _EMPTYING_SECONDS = 120
 
 log = structlog.get_logger()
@@ -77,8 +77,15 @@ class Worker:
         self._review = _repeat(
             "failures", self._review_failures, _REVIEW_SECONDS, until=self._stopping
         )
-        self._chores = _repeat("chores", self._do_chores, sweep.CHORE_SECONDS, until=self._stopping)
-        self._sweep = _repeat("sweep", self._do_sweep, sweep.SWEEP_SECONDS, until=self._drained)
+        self._periodic = _repeat(
+            "periodic tasks",
+            self._run_periodic_tasks,
+            scheduler.PERIOD_SECONDS,
+            until=self._stopping,
+        )
+        self._scheduler = _repeat(
+            "scheduler", self._tick, scheduler.TICK_SECONDS, until=self._drained
+        )
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -92,9 +99,9 @@ class Worker:
         while not self._runner.is_idle:
             time.sleep(0.02)
         self._drained.set()
-        self._sweep.join()
+        self._scheduler.join()
         self._pulse.join()
-        self._chores.join()
+        self._periodic.join()
         self._touch.join()
         self._review.join()
         with suppress(Unavailable):
@@ -104,7 +111,7 @@ class Worker:
 
     @property
     def is_alive(self) -> bool:
-        return all(each.is_alive() for each in (self._consumer, *self._intake, self._sweep))
+        return all(each.is_alive() for each in (self._consumer, *self._intake, self._scheduler))
 
     def empty_lanes(self) -> None:
         """Turns senders away and applies what they have sent, for a Redis that is about to stop."""
@@ -120,14 +127,14 @@ class Worker:
         self._unanswered[queue] = 0
         self._runner.drain(queue)
 
-    def _do_sweep(self) -> None:
-        """Makes a sweep, and starts its jobs itself while Celery does not deliver the calls.
+    def _tick(self) -> None:
+        """Runs the scheduler, and starts its jobs itself while Celery does not deliver the calls.
 
         Celery can take a minute to notice that its Redis has died without closing the connection.
         """
-        for queue, count in sweep.sweep(self._service, self._runner).items():
+        for queue, count in scheduler.tick(self._service, self._runner).items():
             self._unanswered[queue] += 1
-            if self._unanswered[queue] > _MOST_UNANSWERED_SWEEPS:
+            if self._unanswered[queue] > _MOST_UNANSWERED_TICKS:
                 for _ in range(count):
                     _start("job", partial(self._runner.drain, queue))
 
@@ -147,9 +154,9 @@ class Worker:
         drop_needless_failures(self._service, since=self._reviewed_at - _REVIEW_SECONDS)
         self._reviewed_at = now
 
-    def _do_chores(self) -> None:
-        if sweep.claim_chores(self._service):
-            for _ in sweep.chores(self._service):
+    def _run_periodic_tasks(self) -> None:
+        if scheduler.claim_periodic_tasks(self._service):
+            for _ in scheduler.periodic_tasks(self._service):
                 if self._stopping.is_set():
                     return
 

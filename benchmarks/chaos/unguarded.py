@@ -2,15 +2,15 @@
 
 import sys
 
-from offturn.store import jobs, receipts, updates
+from offturn.store import idempotency, jobs, updates
 from offturn.tasks.intake import relay
 from offturn.tasks.titles import automatic
 from offturn.workers.cli.main import run
 
 
-def _no_receipts():
-    receipts.from_rows = lambda *_: {}
-    receipts.add = lambda *_, **__: None
+def _no_idempotency():
+    idempotency.from_rows = lambda *_: {}
+    idempotency.add = lambda *_, **__: None
 
 
 def _no_cancelling_on_rename():
@@ -29,7 +29,7 @@ def _no_outbox():
 
 
 GUARDS = {
-    "receipts": _no_receipts,
+    "idempotency": _no_idempotency,
     "rename": _no_cancelling_on_rename,
     "leases": _no_lease_expiry,
     "outbox": _no_outbox,

@@ -6,8 +6,8 @@ from pydantic import BaseModel, Field
 
 from offturn.errors import Invalid, NotFound
 from offturn.jsonio import Json
-from offturn.store import jobs, refusals
-from offturn.store.refusals import Refusal
+from offturn.store import dead_letters, jobs
+from offturn.store.dead_letters import DeadLetter
 from offturn.store.transaction import Transaction
 from offturn.tasks.service import Service
 from offturn.tenancy import plain, tenant_of
@@ -72,14 +72,14 @@ def refused_events(
         if search:
             return Page[RefusedEvent](**_page_of(_matching_events(tx, search), cursor, limit))
         before = _place(cursor)
-        found = refusals.newest(tx, limit=limit + 1, body_bytes=_PREVIEW_BYTES, before=before)
+        found = dead_letters.newest(tx, limit=limit + 1, body_bytes=_PREVIEW_BYTES, before=before)
         page = _page_of(list(map(_described, found)), None, limit)
-        return Page[RefusedEvent](**page | {"total": refusals.count_kept(tx)})
+        return Page[RefusedEvent](**page | {"total": dead_letters.count_kept(tx)})
 
 
 def refused_event(service: Service, id: str) -> WholeEvent:
     with service.database.read() as tx:
-        refusal = refusals.find(tx, id)
+        refusal = dead_letters.find(tx, id)
     if refusal is None:
         raise NotFound(NO_SUCH_EVENT)
     body = (refusal.body or b"").decode(errors="replace")
@@ -92,7 +92,7 @@ def dismiss_job(service: Service, id: str) -> None:
 
 
 def dismiss_event(service: Service, id: str) -> None:
-    if not service.database.write(lambda tx: refusals.discard(tx, id)):
+    if not service.database.write(lambda tx: dead_letters.discard(tx, id)):
         raise NotFound(NO_SUCH_EVENT)
 
 
@@ -111,7 +111,7 @@ def dismiss_events(service: Service, *, until: float, search: str | None = None)
 
     def dismiss(tx: Transaction) -> int:
         chosen = (each for each in _matching_events(tx, search) if each.created_at <= until)
-        return sum(refusals.discard(tx, each.id) for each in chosen)
+        return sum(dead_letters.discard(tx, each.id) for each in chosen)
 
     return service.database.write(dismiss)
 
@@ -121,7 +121,7 @@ def _matching_jobs(tx: Transaction, search: str | None) -> list[FailedJob]:
 
 
 def _matching_events(tx: Transaction, search: str | None) -> list[RefusedEvent]:
-    found = refusals.newest(tx, limit=_ALL, body_bytes=_PREVIEW_BYTES)
+    found = dead_letters.newest(tx, limit=_ALL, body_bytes=_PREVIEW_BYTES)
     return [each for each in map(_described, found) if _holds(each, search)]
 
 
@@ -136,7 +136,7 @@ def _failed(failure: jobs.Failure) -> FailedJob:
     return FailedJob(**vars(failure) | _names(failure.session))
 
 
-def _described(refusal: Refusal) -> RefusedEvent:
+def _described(refusal: DeadLetter) -> RefusedEvent:
     preview = (refusal.body or b"")[:_PREVIEW_BYTES].decode(errors="replace")
     return RefusedEvent(**vars(refusal) | _names(refusal.session), preview=preview)
 

@@ -10,7 +10,7 @@ from functools import partial
 from offturn.errors import Invalid, NotFound
 from offturn.keys import lane_of
 from offturn.settings import SessionSettings
-from offturn.store import jobs, refusals, sessions
+from offturn.store import dead_letters, jobs, sessions
 from offturn.store.records import Unreadable
 from offturn.store.transaction import Transaction
 from offturn.tasks.cluster import Cluster
@@ -115,9 +115,9 @@ def retry_event(service: Service, id: str) -> None:
     lanes = lane_count(service.redis, service.keys, service.config)
 
     def publish(tx: Transaction) -> None:
-        refusal = refusals.find(tx, id)
+        refusal = dead_letters.find(tx, id)
         # Of two requests at once, only one finds it there to discard.
-        if refusal is None or not refusals.discard(tx, id):
+        if refusal is None or not dead_letters.discard(tx, id):
             raise NotFound(NO_SUCH_EVENT)
         if not (refusal.is_whole and refusal.body):
             raise Invalid("That event was not kept whole; its gateway must send it again.")

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from offturn.jsonio import Json
 from offturn.keys import DEFAULT_LANES
-from offturn.store import jobs, refusals, updates
+from offturn.store import dead_letters, jobs, updates
 from offturn.store.transaction import Transaction
 from offturn.tasks.intake.lanes import WorkerInfo, lane_count, live_workers
 from offturn.tasks.operations import failures
@@ -78,7 +78,9 @@ def status(service: Service) -> Status:
         queues = _queues(tx, now)
         unsent, unsent_since = updates.overdue(tx, now=now)
         providers = jobs.providers(tx)
-        told = refusals.recent_errors(tx, since=now - _STALE_FAULT_SECONDS, limit=_MOST_REFUSALS)
+        told = dead_letters.recent_errors(
+            tx, since=now - _STALE_FAULT_SECONDS, limit=_MOST_REFUSALS
+        )
     failing = [each for each in providers if each.outages]
     failed, refused = failures.failed_jobs(service), failures.refused_events(service)
     events = Backlog(

@@ -10,7 +10,7 @@ from offturn import errors
 from offturn.client import ordering
 from offturn.keys import Keys
 from offturn.store.updates import OutboxBatch
-from offturn.tasks.jobs import sweep
+from offturn.tasks.jobs import scheduler
 from offturn.wire.updates import TitleChanged
 from tests.support.waiting import eventually
 from tests.support.wire import user
@@ -139,7 +139,7 @@ def test_pruned_updates_raise_gap_once(connect, manual):
         worker.wire.ok("s", "rename", title=name)
     worker.ahead += 30 * 86400
     worker.wire.ok("s", "rename", title="C")
-    list(sweep.chores(worker.service))
+    list(scheduler.periodic_tasks(worker.service))
     updates = connect(worker.wire.url, prefix=worker.settings.prefix).subscribe("s", after_seq=0)
     with ThreadPoolExecutor() as pool:
 

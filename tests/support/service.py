@@ -13,7 +13,7 @@ from offturn.settings import SessionSettings
 from offturn.tasks.intake.lanes import Lanes, WorkerInfo, live_workers
 from offturn.tasks.intake.poison_events import InFlight
 from offturn.tasks.intake.reader import Intake
-from offturn.tasks.jobs import sweep
+from offturn.tasks.jobs import scheduler
 from offturn.tasks.jobs.runner import Runner
 from offturn.tasks.service import Queue
 from offturn.workers.embedded import embedded
@@ -80,9 +80,9 @@ class Manual(ExitStack):
             pass
 
     def advance(self, seconds):
-        """Moves the clock on and makes a sweep, which enforces deadlines."""
+        """Moves the clock on and runs the scheduler, which enforces deadlines."""
         self.ahead += seconds
-        sweep.sweep(self.service, self.runner)
+        scheduler.tick(self.service, self.runner)
 
 
 class Running(ExitStack):

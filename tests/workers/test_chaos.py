@@ -14,6 +14,6 @@ def test_every_promise_holds_through_one_of_each_fault():
 
 
 def test_the_checker_notices_workers_that_lack_their_guards():
-    result = run(seed=1, events=300, without=("receipts", "rename"), faults=False, patience=20)
+    result = run(seed=1, events=300, without=("idempotency", "rename"), faults=False, patience=20)
     broken = {promise for promise, _ in result.broken}
     assert {"nothing applies twice", "no rename is overwritten"} <= broken

@@ -11,7 +11,7 @@ from offturn.keys import Keys
 from offturn.store import jobs
 from offturn.store.database import Database
 from offturn.tasks.celery_app import Broker
-from offturn.tasks.jobs import provider_limits, sweep
+from offturn.tasks.jobs import provider_limits, scheduler
 from offturn.tasks.service import Queue
 from tests.support.model_server import ModelServer
 from tests.support.servers import RedisServer
@@ -80,11 +80,11 @@ def test_jobs_that_wait_for_the_database_leave_intake_a_connection(manual, postg
         assert other.write(hold_what_jobs_need)["message_ids"] == ["m1"]
 
 
-def test_the_sweep_calls_for_no_more_jobs_than_the_cluster_may_start(manual, stack):
+def test_the_scheduler_calls_for_no_more_jobs_than_the_cluster_may_start(manual, stack):
     run = manual(model=stack.enter_context(ModelServer()), concurrency=1000, model_call_limit=4)
     for n in range(10):
         run.wire.ok(f"s{n}", "turn", messages=[user(f"Plan trip {n}")])
     assert provider_limits.claim(run.service, Queue.TITLES)
     calls = []
-    sweep.sweep(replace(run.service, wake=lambda *call: calls.append(call)), run.runner)
+    scheduler.tick(replace(run.service, wake=lambda *call: calls.append(call)), run.runner)
     assert calls == [(Queue.TITLES, 3)]

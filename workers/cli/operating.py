@@ -92,7 +92,7 @@ def _service() -> Iterator["Service"]:
     from offturn.workers.wiring import wire
 
     configure_logging(level="error")
-    # In process: these commands publish no Celery message, and the workers' sweep finds a retry.
+    # In process: these commands publish no Celery message, and a worker finds a retry by itself.
     with wire(load(Settings, **vars(locate())), in_process=True, models=False) as (service, _):
         yield service
 

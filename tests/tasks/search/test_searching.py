@@ -5,7 +5,7 @@ import json
 from sqlalchemy import func, select, update
 
 from offturn.store import tables
-from offturn.tasks.jobs import sweep
+from offturn.tasks.jobs import scheduler
 from offturn.tasks.search import indexing
 from offturn.tenancy import new_token, token_hash
 from tests.support.wire import assistant, user
@@ -208,7 +208,7 @@ def test_an_earlier_releases_index_is_built_again_in_the_background(service, sea
 
     service.service.database.write(as_released)
     service.advance(60)
-    list(sweep.chores(service.service))
+    list(scheduler.periodic_tasks(service.service))
     with service.service.database.read() as tx:
         assert tx.execute(select(tables.search_passages.c.words)).scalars().all() == [2]
 
@@ -255,8 +255,8 @@ def test_a_search_waits_while_a_job_indexes_a_large_backlog(service, search):
 def test_a_turn_indexes_nothing_and_the_chore_indexes_idle_sessions(service):
     for number in range(20):
         service.wire.ok(f"s{number}", "turn", messages=[user("tulip"), assistant("rose")])
-    list(sweep.chores(service.service))
+    list(scheduler.periodic_tasks(service.service))
     assert indexed(service) == 0
     service.advance(60)
-    list(sweep.chores(service.service))
+    list(scheduler.periodic_tasks(service.service))
     assert indexed(service) == 40

@@ -2,7 +2,7 @@
 
 import pytest
 
-from offturn.tasks.jobs import sweep
+from offturn.tasks.jobs import scheduler
 from tests.support.wire import assistant, user
 
 
@@ -83,7 +83,7 @@ def test_a_session_that_gains_a_route_or_an_owner_announces_its_title(manual, da
 def test_the_update_stream_and_its_index_are_trimmed_by_age(manual):
     run = manual()
     run.wire.ok("s", "rename", title="One")
-    list(sweep.chores(run.service))
+    list(scheduler.periodic_tasks(run.service))
     ((newest, _),) = run.wire.redis.xrange(run.service.keys.updates)
     run.service.relay.trim(seconds=-5)
     assert run.wire.stream() == []
