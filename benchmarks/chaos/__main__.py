@@ -16,6 +16,8 @@ parser.add_argument("--without", nargs="+", choices=GUARDS, default=(), help="gu
 
 result = run(**vars(parser.parse_args()))
 print(f"{result.sessions} sessions, {result.proxied_calls} proxied calls\nevents: {result.events}")
+print(f"{result.fetches} hidden fetches")
+print(f"{result.tenant_turns} turns of tenants, {result.erasures} erasures")
 print(f"faults: {result.faults}\ncounters: {result.counters}")
 for promise, count in Counter(promise for promise, _ in result.broken).items():
     example = next(place for each, place in result.broken if each == promise)

@@ -6,7 +6,11 @@ import signal
 import time
 from collections import Counter
 
+import psycopg
+import redis
+
 from tests.support.model_server import Answer, default_answer
+from tests.support.servers import PostgresStandby, RedisServer
 from tests.support.waiting import eventually
 
 _PAUSE_SECONDS = 4.5
@@ -25,9 +29,10 @@ return {updates}
 
 
 class Faults:
-    def __init__(self, seed, cluster, redis_server, postgres, sender, published):
+    def __init__(self, seed, cluster, redis_server, pooler, sender, published):
         self._random = random.Random(seed)
-        self._cluster, self._redis_server, self._postgres = cluster, redis_server, postgres
+        self._cluster, self._redis_server, self._postgres = cluster, redis_server, pooler.server
+        self._pooler = pooler
         self._sender, self._published = sender, published
         self.done = Counter()
 
@@ -35,6 +40,7 @@ class Faults:
         """Every fault once, in a seeded order."""
         deck = [self.kill_worker, self.kill_worker, self.pause_worker, self.drain_worker]
         deck += [self.kill_redis, self.crash_postgres, self.wipe_celery, self.empty_redis]
+        deck += [self.fail_redis_over, self.fail_postgres_over, self.restart_all_workers]
         for fault in self._random.sample(deck, len(deck)):
             time.sleep(self._random.uniform(0.2, 1.2))
             fault()
@@ -58,10 +64,55 @@ class Faults:
     def crash_postgres(self):
         self._restart(self._postgres, signal.SIGQUIT)  # No checkpoint, so it recovers from its log.
 
+    def restart_all_workers(self):
+        """A rolling restart: each worker drains once its replacement has joined."""
+        for worker in self._living():
+            self._cluster.start()
+            worker.terminate()
+            assert worker.wait(120) == 0, "a worker did not drain cleanly"
+
+    def fail_redis_over(self):
+        """A replica takes over. The old primary is read-only at first, and then its address moves.
+
+        The failover waits for the replica, since nobody promises to keep what Redis itself loses.
+        """
+        old = self._redis_server
+        with RedisServer(*old.options) as new:
+            _command(old, "CONFIG", "SET", "repl-diskless-sync-delay", 0)
+            _command(new, "REPLICAOF", "127.0.0.1", old.port)
+            eventually(
+                lambda: _command(old, "INFO").get("slave0", {}).get("state") == "online", 300
+            )
+            eventually(lambda: not _command(new, "INFO")["aof_rewrite_in_progress"], 300)
+            _command(old, "FAILOVER")
+            eventually(lambda: _command(new, "INFO")["role"] == "master", 300)
+            time.sleep(0.5)
+            old.stop(signal.SIGKILL)
+            _command(new, "CONFIG", "SET", "port", old.port)
+            new.port = old.port
+            _swap(old, new)
+
+    def fail_postgres_over(self):
+        """The primary crashes, its synchronous standby is promoted, and the pooler turns to it."""
+        old = self._postgres
+        with PostgresStandby(old) as new:
+            with psycopg.connect(old.url(), autocommit=True) as connection:
+                connection.execute("ALTER SYSTEM SET synchronous_standby_names = '*'")
+                connection.execute("SELECT pg_reload_conf()")
+                state = "SELECT 1 FROM pg_stat_replication WHERE sync_state = 'sync'"
+                eventually(lambda: connection.execute(state).fetchone(), 300)
+                # This commit waits until the standby has all that came before it.
+                connection.execute("COMMENT ON SCHEMA public IS 'caught up'")
+            old.stop(signal.SIGQUIT)
+            new.promote()
+            _swap(old, new)
+        self._pooler.prepare()
+        self._pooler.process.send_signal(signal.SIGHUP)
+
     def wipe_celery(self):
-        redis = self._cluster.wire.redis
-        for key in redis.scan_iter(f"{self._cluster.prefix}:celery:*"):
-            redis.delete(key)
+        client = self._cluster.wire.redis
+        for key in client.scan_iter(f"{self._cluster.prefix}:celery:*"):
+            client.delete(key)
 
     def empty_redis(self):
         """Redis comes back with nothing, and the sender must guess the lane count."""
@@ -94,6 +145,16 @@ class Faults:
         server.stop(how)
         time.sleep(self._random.uniform(0.1, 1))
         server.start()
+
+
+def _command(server, *words):
+    with redis.Redis.from_url(server.url, protocol=2, socket_timeout=60) as client:
+        return client.execute_command(*words)
+
+
+def _swap(old, new):
+    """Makes the run's server object stand for the new server, and the other for the stopped one."""
+    old.__dict__, new.__dict__ = new.__dict__, old.__dict__
 
 
 def unreliable_model(seed):

@@ -14,6 +14,7 @@ from benchmarks.chaos.faults import Faults, unreliable_model
 from benchmarks.chaos.proxied import ProxiedChats
 from benchmarks.chaos.script import Script
 from benchmarks.chaos.sender import Sender
+from benchmarks.chaos.tenants import TenantChats
 from offturn import Client
 from offturn.errors import Gap
 from offturn.keys import lane_of
@@ -48,6 +49,10 @@ class Result:
     sessions: int
     events: dict
     proxied_calls: int
+    fetches: int
+    """How many proxied calls had a hidden round."""
+    tenant_turns: int
+    erasures: int
 
 
 def run(*, seed, events, per_second=100, without=(), faults=True, patience=180, log=None):
@@ -57,13 +62,15 @@ def run(*, seed, events, per_second=100, without=(), faults=True, patience=180, 
         durable = "--appendonly", "yes", "--appendfsync", "always"
         redis_server = stack.enter_context(RedisServer(*durable))
         postgres = stack.enter_context(PostgresServer())
-        cluster = _start_cluster(stack, seed, redis_server, postgres, without, log)
+        pooler = stack.enter_context(PgBouncer(postgres, size=12))
+        cluster = _start_cluster(stack, seed, redis_server, pooler, without, log)
         published, sender = _listen(stack, cluster), Sender(cluster.wire)
         rig = Proxied(cluster.url, cluster.prefix, proxy_deadline_seconds=2, context_window=2500)
         chats = ProxiedChats(stack.enter_context(rig), seed)
-        dealer = Faults(seed, cluster, redis_server, postgres, sender, published)
+        tenants = TenantChats(stack, cluster, seed)
+        dealer = Faults(seed, cluster, redis_server, pooler, sender, published)
         with ThreadPoolExecutor() as pool:
-            talking = pool.submit(chats.talk)
+            talking = [pool.submit(each.talk) for each in (chats, tenants)]
             sending = pool.submit(sender.send, script.sends, per_second)
             try:
                 while faults and not (sending.done() and dealer.done):
@@ -71,11 +78,13 @@ def run(*, seed, events, per_second=100, without=(), faults=True, patience=180, 
                 sending.result()
             finally:
                 chats.stopping.set()
-            talking.result()
+                tenants.stopping.set()
+            for each in talking:
+                each.result()
         # Whatever has not settled by then is for the checker to name.
         with suppress(AssertionError):
             eventually(lambda: _settled(cluster.wire, script, published), patience, interval=0.5)
-        broken = check(cluster.wire, script, published) + chats.check()
+        broken = check(cluster.wire, script, published) + chats.check() + tenants.check()
         status = cluster.status()
         if status["refused_event_count"] < min(script.unreadable, 1000):
             broken.append(("unreadable events are kept", None))
@@ -87,11 +96,13 @@ def run(*, seed, events, per_second=100, without=(), faults=True, patience=180, 
             sessions=len(script.expected),
             events=dict(script.kinds),
             proxied_calls=chats.calls,
+            fetches=chats.fetches,
+            tenant_turns=tenants.turns,
+            erasures=tenants.erasures,
         )
 
 
-def _start_cluster(stack, seed, redis_server, postgres, without, log):
-    pooler = stack.enter_context(PgBouncer(postgres, size=12))
+def _start_cluster(stack, seed, redis_server, pooler, without, log):
     model = stack.enter_context(ModelServer(unreliable_model(seed)))
     log = log or Path(stack.enter_context(tempfile.TemporaryDirectory()), "workers.log")
     places = redis_server.url, pooler.new_database(), log

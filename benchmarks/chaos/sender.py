@@ -30,5 +30,5 @@ class Sender:
 
     def _try(self, session, raw):
         wire = self._wire
-        with suppress(redis.ConnectionError):
+        with suppress(redis.ConnectionError, redis.TimeoutError, redis.ReadOnlyError):
             return wire.redis.eval(_PUBLISH, 0, wire.prefix, zlib.crc32(session.encode()), raw)

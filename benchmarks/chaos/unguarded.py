@@ -19,7 +19,7 @@ def _no_cancelling_on_rename():
 
 def _no_lease_expiry():
     claim = jobs.claim
-    jobs.claim = lambda tx, queue, *, now, lease_until: claim(tx, queue, now=now, lease_until=1e12)
+    jobs.claim = lambda tx, line, *, now, lease_until: claim(tx, line, now=now, lease_until=1e12)
     jobs.renew = lambda *_, **__: None
 
 
