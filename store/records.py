@@ -14,7 +14,6 @@ from offturn.errors import OffturnError
 from offturn.jsonio import Json, dumps, loads
 
 T = TypeVar("T")
-D = TypeVar("D")
 
 
 class Unreadable(OffturnError):
@@ -56,21 +55,6 @@ def load(text: str) -> Json:
     if not isinstance(record, dict):
         raise Unreadable("it is not a JSON object")
     return record
-
-
-def checked(value: Any, kind: type[T], name: str = "a value") -> T:
-    if not isinstance(value, (int, float) if kind is float else kind):
-        raise Unreadable(f"{name} is not of the type {kind.__name__}")
-    return value  # type: ignore[return-value]
-
-
-def required(record: Json, key: str, kind: type[T]) -> T:
-    return checked(record.get(key), kind, key)
-
-
-def optional(record: Json, key: str, kind: type[T], default: D) -> T | D:
-    value = record.get(key)
-    return default if value is None else checked(value, kind, key)
 
 
 def _as_list(value: Any) -> list[Any]:

@@ -18,9 +18,9 @@ from offturn.context.state import EpochReason, Serving
 from offturn.context.tokens.sizes import content_tokens, message_tokens, tools_tokens
 from offturn.context.views import View
 from offturn.errors import Invalid
-from offturn.jsonio import dumps
+from offturn.jsonio import Json, dumps
 from offturn.messages import Format, Message, new_message, parse, traits
-from offturn.messages.formats.marks import unmarked
+from offturn.messages.formats.marks import lifetime, unmarked
 from offturn.messages.formats.usage import read_usage
 from offturn.messages.hashing import hash_of
 from offturn.messages.speakers import speaker_of
@@ -75,6 +75,9 @@ def after_turn(
     context = SessionContext(work, session)
     serving = None if event.context_lost else context.serving(event.context_id)
     take_model(context, event)
+    if event.cache_seconds is None:
+        prompt_parts: list[Json] = [{"content": event.system}, {"content": event.tools}]
+        _lengthen_cache(context, lifetime([*prompt_parts, *(each.message for each in stored)]))
     _take_report(context, event, serving, stored)
     if system_changed or session.tools != context.state.tools:
         _take_prompts(context, event)

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from offturn.store.transaction import Transaction
-from tests.support import validator
+from tests.support import formats, validator
 from tests.support.wire import assistant, user
 from tests.tasks.context.chat import (
     Anthropic,
@@ -257,3 +257,20 @@ def test_the_ask_that_opened_a_run_stays_in_front_of_its_summary(chat, shape):
     assert chat.last["messages"][2]["content"].startswith("[CONTEXT SUMMARY]")
     chat.say(assistant("Sorted."), *exchanges(12), user("Thank you"))
     assert chat.context()["messages"][0]["content"].startswith("[CONTEXT SUMMARY]")
+
+
+def test_search_results_that_are_too_large_keep_some_of_their_words(chat):
+    chat = chat(context_window=2000)
+    content = [formats.text(f"High tide is at six. {prose(3000)}")]
+    found = {"type": "search_result", "source": "wiki", "title": "Tides", "content": content}
+    chat.say(user("When is high tide?"), Anthropic.call("a"), *Anthropic.results(a=[found]))
+    served = text_of(chat.context())
+    assert "High tide is at six" in served
+    assert "Media left out" not in served
+
+
+def test_the_latest_ask_is_counted_in_the_format_that_is_served(chat):
+    chat = chat(context_window=4500)
+    chat.say(user([formats.text("See"), formats.image("anthropic", formats.png(2500, 2500))]))
+    assert chat.context(format="openai")["tokens"] < 3100
+    assert "latest user message" in chat.refused("context", format="anthropic")["message"]

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support import formats
 from tests.support.wire import assistant, user
 from tests.tasks.context.chat import Anthropic, records, results_in, text_of
 
@@ -76,3 +77,13 @@ def test_raising_the_limit_brings_images_back(chat):
         screenshot(chat, image())
     chat.configure(max_images=10)
     assert images_in(chat.context()) == 4
+
+
+@pytest.mark.parametrize(("width", "images"), [(2000, 21), (2001, 10)])
+def test_anthropic_gets_few_images_if_one_is_large(chat, width, images):
+    chat = chat()
+    chat.say(user("Click through the site"))
+    for size in [64] * 20 + [width]:
+        screenshot = formats.image("anthropic", formats.png(size, 64))
+        chat.say(Anthropic.call("shot"), *Anthropic.results(shot=[screenshot]))
+    assert text_of(chat.context()).count('"type": "image"') == images

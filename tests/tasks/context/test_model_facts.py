@@ -80,6 +80,7 @@ def test_a_dated_name_is_the_same_model_and_another_one_starts_afresh():
             },
             3600,
         ),
+        ({"model": SONNET, "system": [{"type": "text", "text": "Hi", **HOUR_MARK}]}, 3600),
         ({"model": "gpt-5"}, 86_400),
         ({"model": "deepseek-v4-pro"}, None),
         ({}, None),

@@ -1,10 +1,11 @@
 """The Responses format works from end to end, and a session may move between formats."""
 
+import pytest
 from openai.types.responses import Response
 
 import offturn
 from offturn.client.sdk import as_messages
-from tests.support import sdk_shapes, validator
+from tests.support import formats, sdk_shapes, validator
 from tests.support.formats import calls, output_message, reasoning_item, results, text
 from tests.support.wire import assistant, user
 from tests.tasks.context.chat import prose, records, text_of
@@ -106,3 +107,31 @@ def test_the_sdks_response_goes_in_and_its_arguments_come_out(chat):
     in_chat = offturn.Context.model_validate(chat.context(format="openai"))
     assert in_chat.for_responses()["input"][1:] == expected
     assert in_chat.for_openai() == asked.for_openai()
+
+
+def shell_exchange(*chunks):
+    output = [{"stdout": text, "stderr": "", "outcome": outcome} for text, outcome in chunks]
+    return [
+        {"type": "shell_call", "call_id": "s", "action": {"commands": ["make", "ls"]}},
+        {"type": "shell_call_output", "call_id": "s", "output": output},
+    ]
+
+
+def exited(code):
+    return {"type": "exit", "exit_code": code}
+
+
+def test_a_shell_tools_output_is_served_as_it_was_sent(chat):
+    chat = chat()
+    chat.say(user("Build it"), *shell_exchange(("no rule", exited(2)), ("a.c", exited(0))))
+    assert chat.context()["messages"] == chat.transcript
+
+
+@pytest.mark.parametrize("format", formats.FORMATS)
+def test_how_each_command_ended_outlives_shrinking_and_conversion(chat, format):
+    chat = chat()
+    chunks = [("waiting for the lock\n" * 60, exited(3)), ("", {"type": "timeout"})]
+    chat.say(user("Build it"), *shell_exchange(*chunks, ("a.c", exited(0))))
+    served = text_of(chat.context(format=format))
+    assert served.count("waiting for the lock") == 1
+    assert "[Exit code 3]\\n[Timed out]\\na.c" in served

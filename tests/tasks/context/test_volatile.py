@@ -58,3 +58,14 @@ def test_it_never_touches_a_result_for_code_or_interrupts_a_providers_call(chat)
         chat.context(format="anthropic")
         chat.say(assistant(calls), *Anthropic.results(a="[1, 2]"))
         assert chat.context(volatile="It is 09:00.")["messages"] == chat.transcript
+
+
+def test_volatile_text_is_not_lost_on_a_result_that_can_only_be_a_screenshot(chat):
+    chat = chat()
+    screenshot = {"type": "computer_screenshot", "file_id": "f"}
+    chat.say(
+        user("Open the calendar"),
+        {"type": "computer_call", "id": "c", "call_id": "a", "action": {"type": "screenshot"}},
+        {"type": "computer_call_output", "call_id": "a", "output": screenshot},
+    )
+    assert "It is noon" in text_of(chat.context(volatile="It is noon"))
