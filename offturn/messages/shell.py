@@ -35,7 +35,7 @@ class Command:
 
 
 def pipelines(script: str) -> Iterator[list[Command]]:
-    """Each pipeline of the script, in order, as the commands that `|` joins."""
+    """Yields each pipeline of the script, in order, as the commands that `|` joins."""
     pipeline, redirect = [Command()], ""
     for kind, text in _tokens(script + "\n"):
         command = pipeline[-1]
@@ -55,7 +55,7 @@ def pipelines(script: str) -> Iterator[list[Command]]:
 
 
 def _tokens(script: str) -> Iterator[tuple[str | None, str]]:
-    """Each token with its kind. The bodies of here-documents are skipped."""
+    """Yields each token with its kind. The bodies of here-documents are skipped."""
     at, previous = 0, ""
     delimiters: list[str] = []
     while token := _TOKEN.search(script, at):

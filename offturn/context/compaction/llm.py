@@ -1,4 +1,4 @@
-"""The summary that a model writes."""
+"""Has a model write a summary, and rejects an answer that is none."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator

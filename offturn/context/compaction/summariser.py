@@ -1,4 +1,4 @@
-"""The summariser interface, and the plainest summariser."""
+"""Defines what a summariser is given and returns, and the plainest summariser."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -99,7 +99,7 @@ class Summariser(ABC):
         max_tokens: int = 2000,
         reason: str | None = None,
     ) -> Summary:
-        """Without `ids`, a message goes by its `id`, its `meta.id`, or `msg-` and its index."""
+        """Returns the summary. Without `ids`, a message goes by `id`, `meta.id` or `msg-INDEX`."""
         if not messages:
             raise Invalid("There are no messages to summarise.")
         if ids is None:
@@ -138,7 +138,7 @@ def summary_message(text: str, header: str = HEADER) -> Json:
 
 
 def ref_of(id: str, message: Message, number: int) -> str:
-    """A result goes by its message's id, unless the message holds more than that result."""
+    """Returns a result's ref, which is its message's id unless that holds more than the result."""
     alone = message.role != "user" or len(message.content) == 1
     return id if alone else f"{id}.{number + 1}"
 

@@ -1,4 +1,4 @@
-"""Shorter forms of tool output: pure, deterministic, and with no model."""
+"""Writes shorter forms of tool output, deterministically and with no model."""
 
 from offturn.context.shrink.compact_json import decode_json
 from offturn.context.shrink.dispatch import SHRINKERS, shrink

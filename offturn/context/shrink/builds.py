@@ -123,7 +123,7 @@ def drop_progress(text: str) -> str:
 
 
 def _across_blanks(lines: list[str], noise: list[bool]) -> Iterator[bool]:
-    """A blank line between two lines of noise is noise too."""
+    """Marks a blank line between two lines of noise as noise too."""
     for at, line in enumerate(lines):
         yield noise[at] or (
             not line and 0 < at < len(lines) - 1 and noise[at - 1] and noise[at + 1]
@@ -131,7 +131,7 @@ def _across_blanks(lines: list[str], noise: list[bool]) -> Iterator[bool]:
 
 
 def _buildkit_noise(lines: list[str]) -> Iterator[bool]:
-    """`docker build`: transfers, and all but the last lines printed by each step that succeeded."""
+    """Marks the transfers of `docker build`, and all but the last lines of each passed step."""
     found = [_BUILDKIT_LINE.match(line) for line in lines]
     # A second build in the same output numbers its steps from the start again.
     failed = {line[1:].partition(" ")[0] for line in lines if re.match(r"#\d+ ERROR", line)}
@@ -146,7 +146,7 @@ def _buildkit_noise(lines: list[str]) -> Iterator[bool]:
 
 
 def join_satisfied_requirements(text: str) -> str:
-    """The packages that pip found installed, on one line for each place."""
+    """Lists the packages that pip found installed on one line for each place."""
     if "Requirement already satisfied" not in text:
         return text
     out: list[str] = []

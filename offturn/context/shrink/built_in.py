@@ -1,4 +1,4 @@
-"""The two built-in shrinkers: one for what commands print, and one for a JSON value.
+"""Holds the two built-in shrinkers: one for what commands print, and one for a JSON value.
 
 A command's output may mix several kinds, so each step rewrites the lines that it knows.
 
@@ -145,7 +145,7 @@ def _shrink_string(text: str, limits: Limits) -> Shrunk | None:
 
 
 def _open_envelope(value: Any, limits: Limits) -> Shrunk | None:
-    """The value followed by its long strings, or None if none shrinks. This changes `value`."""
+    """Returns the value and then its long strings, or None if none shrinks. It changes `value`."""
     places = list(_long_strings(value, 0))
     if len(places) > _MAX_STRINGS:
         return None
@@ -163,7 +163,7 @@ def _open_envelope(value: Any, limits: Limits) -> Shrunk | None:
 
 
 def _long_strings(value: Any, depth: int) -> Iterator[tuple[Any, str | int]]:
-    """The object or list that holds each long string, and the string's key in it."""
+    """Yields the object or list that holds each long string, and the string's key in it."""
     if depth < _MAX_DEPTH and isinstance(value, dict | list) and len(value) <= _MAX_MEMBERS:
         for key, member in value.items() if isinstance(value, dict) else enumerate(value):
             if type(member) is str and len(member) >= _LONG_STRING:

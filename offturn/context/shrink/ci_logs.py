@@ -1,4 +1,4 @@
-"""CI logs: what the steps printed, without the time that the runner puts before every line.
+"""Shortens CI logs to what the steps printed, without the time before every line.
 
 When a step failed, the steps that passed keep only their title, their last lines and whatever
 reports a failure.
@@ -50,7 +50,7 @@ class _Line:
 
 
 def read_ci_log(text: str) -> str | None:
-    """The log without its prefixes and the bulk of its passed steps, or None for other text."""
+    """Returns the log without its prefixes and most of its passed steps, or None if it is none."""
     head = text.split("\n", _SAMPLE)[:_SAMPLE]
     if sum(bool(_PREFIX.match(row)) for row in head) < max(_MIN_LINES, len(head) // 2):
         return None
@@ -88,7 +88,7 @@ def _beneath(rows: list[str], prefixes: list[re.Match[str] | None]) -> Iterator[
 
 
 def _is_from_runner(texts: list[str], first: re.Match[str]) -> bool:
-    """Whether the times were put there by a runner, and not by a logger or as data."""
+    """Returns true if a runner put the times there, and not a logger or the data."""
     whole = "\n".join(texts)
     if any(text.startswith(_RUNNER_MARKS) for text in texts) or is_maven_build(whole):
         return True
@@ -117,7 +117,7 @@ def _in_full(step: list[_Line]) -> Iterator[str]:
 
 
 def _briefly(step: list[_Line], seen: set[str]) -> Iterator[str]:
-    """A step that passed. `seen` holds the failure reports that earlier such steps have shown."""
+    """Shortens a step that passed. `seen` holds the failure reports that earlier ones showed."""
     kept = {*range(_FIRST_LINES_OF_LOG if step[0].number == 1 else 1)}
     kept |= {*range(len(step) - _LAST_LINES_OF_STEP, len(step))}
     for at, line in enumerate(step):

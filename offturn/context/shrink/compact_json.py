@@ -60,24 +60,24 @@ _DECODER = json.JSONDecoder(
 
 
 def parse(text: str) -> Any:
-    """The value of JSON text. Raises ValueError where parsers could disagree on it."""
+    """Returns the value of JSON text. It raises ValueError where parsers could disagree on it."""
     return _DECODER.decode(text)
 
 
 def compact(value: Any) -> str:
-    """The compact form of what `parse` gave. Raises ValueError if it is nested too deeply."""
+    """Returns the compact form of a parsed value, or raises ValueError if that is too deep."""
     return _value(value, 0)
 
 
 def may_be_edited(text: str, value: Any) -> bool:
-    """Whether the text looks like a settings file: a short, indented object and a line break."""
+    """Returns true for a short, indented object and a line break, as in a settings file."""
     is_indented = "\n " in text or "\n\t" in text
     is_short = len(text) <= _MAX_SETTINGS_FILE
     return is_short and is_indented and type(value) is dict and text.endswith("\n")
 
 
 def compact_json_within(text: str) -> str:
-    """JSON or JSON Lines between a few lines of other text, such as a command and its exit code."""
+    """Compacts JSON or JSON Lines between a few other lines, such as a command and its status."""
     opening = _OPENING.search(text, 0, _MAX_FRAME)
     if not opening:
         return text

@@ -32,7 +32,7 @@ def shrink(
     lossless: bool = False,
     retrieval_tool: str | None = FETCH_TOOL,
 ) -> Shrunk | None:
-    """A shorter form of one tool output, or None if it should stay as it is. Never raises.
+    """Returns a shorter form of one tool output, or None to leave it as it is. It never raises.
 
     The first of `shrinkers` whose result is smaller wins. `earlier` holds the original text of the
     outputs that are still in the context, by ref and oldest first; what repeats one of them

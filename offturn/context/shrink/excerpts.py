@@ -1,4 +1,4 @@
-"""The last resort for output that is too large for the window."""
+"""Cuts an excerpt, as the last resort for output that is too large for the window."""
 
 import re
 from bisect import bisect_right
@@ -36,7 +36,7 @@ def excerpt(
     is_original: bool = True,
     retrieval_tool: str | None = FETCH_TOOL,
 ) -> str:
-    """The head, the tail and the lines that bear on `ask`, in at most `max_tokens` tokens.
+    """Returns the head, the tail and the lines that bear on `ask`, in at most `max_tokens`.
 
     Text that fits is returned as it is. If nothing fits, a one-line notice is all that is left.
     Gaps give the lines to fetch, unless the text is already shrunk and its lines are not the
@@ -73,7 +73,7 @@ class _Pieces:
             self.line_of += [number] * len(parts)
 
     def bearing_on(self, ask: str) -> list[int]:
-        """Pieces by how much they share with the ask. A rare word outweighs a common one."""
+        """Ranks the pieces by the words that they share with the ask. Rare words count most."""
         words = (pair or word for pair, word in _TERM.findall(ask[:4000].lower()))
         terms = sorted(dict.fromkeys(w for w in words if w not in _FILLER), key=len, reverse=True)
         weights = dict.fromkeys(_TROUBLE, 0.2) | dict.fromkeys(terms[:_MAX_TERMS], 1.0)
@@ -140,7 +140,7 @@ class _Pieces:
 
 
 def _cut(line: str, width: int) -> Iterator[str]:
-    """Pieces of at most `width` characters, cut after a space or comma to keep words whole."""
+    """Yields pieces of at most `width` characters, cut after a space or comma where it can."""
     start = 0
     while start < len(line):
         end = start + width

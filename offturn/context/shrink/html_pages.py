@@ -1,4 +1,4 @@
-"""A web page as its text, with headings, lists, table rows, links and form fields marked."""
+"""Turns a web page into its text, with headings, lists, table rows, links and fields marked."""
 
 import re
 from html.parser import HTMLParser

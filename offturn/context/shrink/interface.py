@@ -1,4 +1,4 @@
-"""What a shrinker may do to one output, given the call that it answers, and what it returns."""
+"""Says what a shrinker may do to one output, given its call, and what a shrinker returns."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -62,7 +62,7 @@ def limits_for(call: CallInfo | None, *, lossless: bool) -> Limits:
 
 
 def _quotes_files(command: str) -> bool:
-    """Whether the command prints lines of files without being a plain read, as grep does."""
+    """Returns true if the command prints lines of files without being a plain read, as grep."""
     for first, *rest in pipelines(command):
         is_quoting = first.program in _QUOTING_PROGRAMS or (
             first.program == "git" and not _QUOTING_GIT_COMMANDS.isdisjoint(first.operands)

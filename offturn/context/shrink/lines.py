@@ -1,4 +1,4 @@
-"""What the shrinkers share: marking lines that are left out, and finding lines that repeat."""
+"""Marks the lines that a shrinker leaves out, and finds the lines that repeat."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -32,7 +32,7 @@ def how_to_fetch(ref: str, tool: str) -> str:
 
 
 def clip(line: str, limit: int) -> str:
-    """The line with its middle left out, if that takes it down to about `limit` characters."""
+    """Returns the line without its middle, if that takes it down to about `limit` characters."""
     if len(line) <= limit + 40:
         return line
     tail = limit // 3
@@ -40,7 +40,7 @@ def clip(line: str, limit: int) -> str:
 
 
 def reports_failure(line: str) -> bool:
-    """Whether a line may report a failure. It errs towards yes, since that only keeps a line."""
+    """Returns true if a line may report a failure. A wrong yes only keeps a line."""
     return bool(_FAILURE.search(line))
 
 
@@ -49,7 +49,7 @@ def gap(count: int, what: str = "") -> str:
 
 
 def drop_lines(lines: list[str], are_noise: Iterable[bool], what: str) -> Iterator[str]:
-    """The lines with a gap for each run of noise that is much longer than the note of it.
+    """Yields the lines, with a gap for each run of noise that is much longer than its note.
 
     The last line before a failure or the end of the output stays, to show how far the work got.
     """
@@ -145,7 +145,7 @@ class Failures:
 
 
 def _as_variant(body: list[str], title: str, other: list[str]) -> list[str]:
-    """The cases of one test mostly fail in the same lines, with other values in a few."""
+    """Returns only the lines in which a failure differs from `other`, as one test's cases do."""
     verdict = next(filter(_VERDICT.match, body), None)
     own = [line for line, known in zip(body, other, strict=True) if line not in (known, "")]
     again = [verdict] if verdict and verdict not in own else []

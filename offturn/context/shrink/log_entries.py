@@ -77,7 +77,7 @@ class LogEntry:
 
 
 def read_log(lines: list[str]) -> tuple[list[str], list[LogEntry]] | None:
-    """The lines before the log and its entries, or None if this is not a log."""
+    """Returns the lines before the log and its entries, or None if this is not a log."""
     if len(lines) < _MIN_ENTRIES or not _is_log(lines):
         return None
     preamble: list[str] = []
@@ -103,7 +103,7 @@ def has_time(line: str) -> bool:
 
 
 def _continues(line: str, stamp: re.Match[str]) -> bool:
-    """Whether the line is indented beneath a time that a collector, such as Docker, put first."""
+    """Returns true if the line is indented after a time that a collector such as Docker added."""
     return stamp.start() <= 1 and bool(_INDENTED.match(line, stamp.end())) and not has_level(line)
 
 
@@ -150,14 +150,14 @@ def _is_log_line(line: str) -> bool:
 
 
 def split_at_level(text: str) -> tuple[str, str]:
-    """What stands before the level tells where and when; the rest tells what happened."""
+    """Splits a line at its level, into where and when it was logged and what happened."""
     level = _LEVEL.search(text, 0, _HEAD)
     at = level.start() if level and not text.startswith("{") else 0
     return text[:at], text[at:]
 
 
 def status(entry: LogEntry) -> str:
-    """An HTTP status, exit code or errno: a number that changes what the message means."""
+    """Returns any HTTP status, exit code or errno, since that changes what the message means."""
     found = _STATUS.search(entry.message)
     return found[1] if found else ""
 
@@ -187,7 +187,7 @@ def words(message: str) -> list[str]:
 
 
 def group_entries(entries: list[LogEntry]) -> list[Group]:
-    """In order of first appearance. Errors that differ in more than numbers and ids stay apart."""
+    """Groups entries by message. Errors that differ in more than numbers and ids stay apart."""
     readable = max(_FEW_MESSAGES, len(entries) // _ENTRIES_PER_MESSAGE)
     groups = _by_digits(entries)
     errors = [group for group in groups if group.severity is Severity.ERROR]

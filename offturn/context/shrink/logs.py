@@ -1,4 +1,4 @@
-"""Server logs: each distinct message once, with its count, its time span and what varied."""
+"""Summarises a server log: each distinct message once, with its count, times and what varied."""
 
 import re
 from collections import Counter
@@ -129,7 +129,7 @@ def _until(first: LogEntry, last: LogEntry) -> str:
 
 
 def _variations(varying: list[_Column], detail: _Detail, severity: Severity) -> list[str]:
-    """Each case of a rare failure. Otherwise the words that differ, and then the numbers."""
+    """Gives each case of a rare failure, and otherwise the words and numbers that differ."""
     if severity is not Severity.ROUTINE and (cases := _each_case(varying, detail.names)):
         return [cases]
     names: list[str] = []
@@ -151,7 +151,7 @@ def _variations(varying: list[_Column], detail: _Detail, severity: Severity) -> 
 
 
 def _each_case(varying: list[_Column], limit: int) -> str:
-    """What varied in each entry, while the different entries are few: `order=7 eu|order=9 us`."""
+    """Says what varied in each entry, as in `order=7 eu|order=9 us`, if few entries differ."""
     cases = dict.fromkeys(zip(*varying, strict=True))
     if len(cases) > limit:
         return ""
@@ -163,14 +163,14 @@ def _recur(values: Counter[str]) -> bool:
 
 
 def _choices(values: Counter[str], limit: int) -> str:
-    """The commonest values, those without a number first."""
+    """Lists the commonest values, those without a number first."""
     ranked = sorted(values, key=lambda word: (bool(_NUMBER.search(word)), -values[word]))
     more = [f"{len(values) - limit} more"] if len(values) > limit else []
     return "|".join([clip(word, 60) for word in ranked[:limit]] + more)
 
 
 def _range(values: Counter[str]) -> str:
-    """`took=3..250ms`, for words that differ in one number only."""
+    """Writes words that differ in one number only as a range, such as `took=3..250ms`."""
     first, *others = (_NUMBER.split(word) for word in values)
     if any(len(parts) != len(first) for parts in others):
         return ""

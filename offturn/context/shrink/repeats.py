@@ -86,13 +86,13 @@ def point_to_runs(
 
 
 def _may_be_code(lines: list[str]) -> bool:
-    """Code stays in one piece: a model that must quote it should not have to splice it first."""
+    """Returns true if the lines look like code, which stays in one piece so as to be quoted."""
     written = [line for line in lines if line.strip()]
     return sum(bool(_CODE.match(line)) for line in written) > len(written) / 4
 
 
 def _likely_sources(lines: list[str], recent: Mapping[str, str]) -> list[str]:
-    """The outputs that hold most of a sample of the lines, latest first."""
+    """Returns the refs of the outputs that hold most of a sample of the lines, latest first."""
     telling = [line[-40:] for line in lines if len(line.strip()) >= 2 * _MIN_ANCHOR]
     probes = telling[:: len(telling) // _PROBES + 1]
     hits = Counter(
@@ -107,7 +107,7 @@ def _likely_sources(lines: list[str], recent: Mapping[str, str]) -> list[str]:
 
 
 def _anchored(run: Run, lines: list[str], recent: Mapping[str, str]) -> Run | None:
-    """The run between a first and a last line by which a reader can find it, if it is long."""
+    """Narrows a long run to a first and a last line by which a reader can find it."""
     anchors = [at for at in range(run.start, run.end) if len(lines[at].strip()) >= _MIN_ANCHOR]
     if not anchors:
         return None

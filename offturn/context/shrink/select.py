@@ -17,7 +17,7 @@ def split_lines(text: str) -> list[str]:
 
 
 def select(text: str, *, lines: tuple[int, int] | None = None, search: str | None = None) -> str:
-    """The text, or its `lines` (from 1, both ends included), or the matches of `search` in them.
+    """Returns the text, its `lines` (from 1, both ends included), or the matches of `search`.
 
     A range may run past the last line, but not start there.
     """
@@ -61,7 +61,7 @@ def _search(rows: list[str], search: str, first: int) -> str:
 
 
 def _matches(rows: list[str], search: str) -> Iterator[tuple[int, int]]:
-    """The row and column of each match that the one before does not already show."""
+    """Yields the row and column of each match that the one before does not already show."""
     # A literal search in folded text is linear; a case-blind pattern is not.
     text, wanted = _fold("\n".join(rows)), _fold(search)
     index = seen = start = 0
@@ -77,7 +77,7 @@ def _matches(rows: list[str], search: str) -> Iterator[tuple[int, int]]:
 
 
 def _fold(text: str) -> str:
-    """Lower case with every character in its place: İ would become two, and ς is σ."""
+    """Lowers the case and keeps every character in its place: İ would become two, and ς is σ."""
     return text.replace("İ", "i").lower().replace("ς", "σ")
 
 

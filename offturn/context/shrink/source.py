@@ -1,4 +1,4 @@
-"""Output that carries source code. Only what frames the code changes; its lines stay exact."""
+"""Shortens what frames source code in a tool's output. The code's own lines stay exact."""
 
 import re
 from collections.abc import Iterator
@@ -74,7 +74,7 @@ def _file_of_hit(line: str) -> str:
 
 
 def _files(lines: list[str]) -> list[str]:
-    """The file of each line. Context lines (`path-12-text`) take it from the hit beside them."""
+    """Finds the file of each line. A context line (`path-12-text`) takes it from its hit."""
     files = [_file_of_hit(line) for line in lines]
     for order in (range(len(lines)), reversed(range(len(lines)))):
         path = ""
@@ -101,7 +101,7 @@ def shorten_diff_headers(text: str) -> str:
 
 
 def around_hunks(text: str) -> Iterator[tuple[str, bool]]:
-    """The text in stretches of whole lines, each with whether it is a diff's hunk."""
+    """Splits the text into stretches of whole lines, each with whether it is a diff's hunk."""
     if "@@ -" not in text:
         yield text, False
         return

@@ -1,4 +1,4 @@
-"""Stack frames that repeat: within one trace by recursion, or from one trace to the next."""
+"""Folds stack frames that repeat, within one trace by recursion or from one trace to the next."""
 
 import re
 from collections.abc import Iterator
@@ -32,7 +32,7 @@ def fold_stack_frames(text: str) -> str:
 
 
 def _pieces(text: str) -> Iterator[tuple[bool, str]]:
-    """Each frame and each stretch between frames, with whether it is a frame."""
+    """Yields each frame and each stretch between frames, with whether it is a frame."""
     done = 0
     for frame in _FRAME.finditer(text):
         if frame.start() > done:
@@ -61,7 +61,7 @@ def _without_cycles(frames: list[str]) -> Iterator[str]:
 
 
 def _without_seen(frames: list[str], seen: Seen) -> Iterator[str]:
-    """The first and last frame of a shared run stay, so that a reader can find it above."""
+    """Folds frames that were shown before. The first and last stay, so that they can be found."""
     done = 0
     for run in seen.runs(frames):
         if run.end - run.start >= _MIN_FRAMES:

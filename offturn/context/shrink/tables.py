@@ -57,7 +57,7 @@ def _unpad_columns(lines: list[str]) -> Iterator[str]:
 
 
 def _rows(header: str, lines: list[str]) -> Iterator[str]:
-    """The lines with one space between cells, for as long as they fit the header."""
+    """Yields the lines with one space between cells, for as long as they fit the header."""
     starts = [heading.start() for heading in _HEADING.finditer(header)]
     names = header.split()
     for line in lines:
@@ -103,7 +103,7 @@ def _by_folder(paths: list[str]) -> list[str]:
 
 
 def group_long_listing(text: str) -> str:
-    """`ls -l`, with mode and owner above the entries that share them."""
+    """Rewrites `ls -l` with mode and owner above the entries that share them."""
     if "rw" not in text or not any(map(_LONG_FORM.match, text.split("\n", 20)[:20])):
         return text
     out: list[str] = []

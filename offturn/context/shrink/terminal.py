@@ -1,4 +1,4 @@
-"""What only a terminal needs: colour codes, spinners and redrawn progress bars."""
+"""Removes what only a terminal needs: colour codes, spinners and redrawn progress bars."""
 
 import re
 from itertools import groupby
@@ -18,7 +18,7 @@ _MIN_SAME_LINES = 20
 
 
 def as_shown(text: str) -> str:
-    """The text that a terminal would be left showing."""
+    """Returns the text that a terminal would be left showing."""
     if "\x1b" in text:
         text = _ESCAPE.sub("", _TO_FIRST_COLUMN.sub("\r", text))
     if "\x08" in text or _REDRAW.search(text):
@@ -53,7 +53,7 @@ def _is_worth_keeping(frame: str) -> bool:
 
 
 def count_same_lines(text: str) -> str:
-    """A message printed over and over is given once. Rows of data in source code are not."""
+    """Gives a message that is printed over and over once, but leaves rows of data alone."""
     out: list[str] = []
     for line, run in groupby(text.split("\n")):
         same = list(run)

@@ -145,13 +145,13 @@ def _result(line: str) -> _PytestResult | None:
 
 
 def _why(match: re.Match[str]) -> str:
-    """A reason that the terminal's width cut down to a few letters says nothing."""
+    """Returns the reason after a test's name, unless the terminal cut it to a few letters."""
     why = match["why"] or ""
     return "" if why.endswith(("...", "...)")) and len(why) < 12 else why
 
 
 def _counts(results: list[_PytestResult]) -> list[str]:
-    """Passes by file and skips by reason, or just by outcome when there are too many of those."""
+    """Counts passes by file and skips by reason, or only by outcome if there are too many."""
     counts = Counter(
         f"PASSED in {r.name.partition('::')[0]}" if r.outcome == "PASSED" else r.outcome + r.why
         for r in results
@@ -304,7 +304,7 @@ def shorten_test_run(text: str) -> str:
 
 
 def drop_setup_trace(text: str) -> str:
-    """Before a test run, a shell trace keeps only the script's own commands, each once."""
+    """Keeps only the script's own commands, each once, of a shell trace before a test run."""
     start = _run_start(text) if text.count("\n++") >= _MIN_NESTED_TRACE else None
     if start is None:
         return text

@@ -53,7 +53,7 @@ _OUTLINE_RATIO = 40
 
 
 def clear_stale(now: Fitted, options: FitOptions) -> Fitted:
-    """The step that sets a batch of stale output aside, if that pays or spares a compaction."""
+    """Sets a batch of stale output aside, if that pays or spares a compaction."""
     settings, window = options.settings, now.window
     is_short = now.rendered.estimate - now.budget.fixed < SHORT_SESSION_TOKENS
     if is_short or not settings.set_aside or (now.would_lose_thinking and not now.is_over):

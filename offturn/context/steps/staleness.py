@@ -69,7 +69,7 @@ class _Text(NamedTuple):
     tokens: float
 
     def covers(self, tokens: int) -> bool:
-        """A much shorter read was cut off, failed, or only says that the file has not changed."""
+        """Returns false for a much shorter read, which was cut off, failed or only points back."""
         return 2 * self.tokens >= tokens
 
 

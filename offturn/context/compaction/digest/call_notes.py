@@ -219,7 +219,7 @@ class CallNotes:
         return new
 
     def _is_new(self, kind: str, text: str) -> bool:
-        """A note from long before may find no room, so what it told is told again."""
+        """Returns true unless a recent note told this. An older one may have found no room."""
         if self._count - self._told.get((kind, text), -_REMEMBERED_CALLS) < _REMEMBERED_CALLS:
             return False
         self._told[kind, text] = self._count

@@ -116,7 +116,7 @@ class _NoteTaker:
     def _on_passages(
         self, passages: Iterable[kinds.Passage], position: int, ref: str, call: Call | None
     ) -> Iterator[Note]:
-        """A tool's text stays under the name of its call, so that it cannot pass for an ask."""
+        """Notes each passage under the name of its call, so that it cannot pass for an ask."""
         for passage in passages:
             if passage.kind is kinds.Kind.WORDS:
                 label = f"{spelled(call, _REPLY_TOKENS)} → " if call else "notice: "
@@ -153,7 +153,7 @@ class _NoteTaker:
     def _on_words(
         self, position: int, ref: str, label: str, text: str, least: Weight = Weight.NONE
     ) -> Note:
-        """The shortest form of a person's words is their lasting sentences, if they have any."""
+        """Notes a person's words. The shortest form is their lasting sentences, if any."""
         kept, weight = self._lasting_in(text)
         abridged = _abridged(text, self._words_tokens, kept)
         shortest = _quoted(text, kept) if kept else abridged
@@ -171,7 +171,7 @@ class _NoteTaker:
         is_remark: bool,
         at_work: bool,
     ) -> Note:
-        """A remark stands between two calls. A reply that is not `at_work` is only conversation."""
+        """Notes a reply. A remark stands between two calls, and one not `at_work` is only talk."""
         kind, subject, label = Kind.REPLY, "", f"{speaker(noted.message)}: "
         decided = _decisions(text) if at_work else []
         texts = [_abridged(text, _REPLY_TOKENS, decided), _abridged(text, self._fullest, decided)]
@@ -194,7 +194,7 @@ class _NoteTaker:
         return kept, weights[kept[0]] if kept else 0
 
     def _weight(self, sentence: str) -> int:
-        """A sentence that changes a kept statement weighs as much, so that both stay."""
+        """Weighs a sentence. One that changes a kept statement weighs as much, so both stay."""
         weights: list[int] = [lasting.weight_of(sentence)]
         if lasting.withdraws_order(sentence):
             weights += [min(weight, Weight.ORDER) for _, weight in self._standing]
@@ -207,7 +207,7 @@ class _NoteTaker:
         return max(weights)
 
     def _remember(self, statement: str, weight: int) -> None:
-        """A digest keeps the two opening asks as long as it can, whatever they weigh."""
+        """Records a statement that digests keep: a lasting one, or one of the two opening asks."""
         if weight or len(self._standing) < 2:
             self._standing.append((lasting.stems(statement), weight or Weight.DETAIL))
 
@@ -277,6 +277,6 @@ def _sentences_within(sentences: Sequence[str], tokens: int) -> list[str]:
 
 
 def _labelled(priorities: Sequence[float], label: str, texts: Iterable[str]) -> list[Form]:
-    """Only a note's first line starts at the margin, so that no text can pass for another note."""
+    """Labels each form and indents its later lines, so that no text can pass for another note."""
     indented = ("\n ".join(line for line in each.splitlines() if line.strip()) for each in texts)
     return forms(priorities, (label + each for each in indented))

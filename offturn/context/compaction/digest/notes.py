@@ -1,4 +1,4 @@
-"""The notes from which a digest is written, and how later ones replace earlier ones.
+"""Defines the notes from which a digest is written, and how later ones replace earlier ones.
 
 Notes outlive the messages that they were taken from, so one digest folds into the next without
 reading those messages again.

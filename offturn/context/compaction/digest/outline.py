@@ -1,4 +1,4 @@
-"""Short forms of a tool's output in which every value keeps its label."""
+"""Writes short forms of a tool's output in which every value keeps its label."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -28,7 +28,7 @@ _DEFINITION = re.compile(r"\b(?:def|class|func|function|fn|struct|interface|type
 
 
 def is_identifier(word: str) -> bool:
-    """What a model could not guess again: a code, path, address, name in code or long number."""
+    """Returns true for what a model could not guess: a code, path, name in code or long number."""
     if word.isdigit():
         return len(word) >= 4
     return len(word) >= 4 and not _MOMENT.fullmatch(word) and bool(_MARKED.search(word))
@@ -40,7 +40,7 @@ def identifiers(text: str) -> list[str]:
 
 
 def is_code(value: Any) -> bool:
-    """A single identifier, but not a constant such as `one_way`."""
+    """Returns true for a single identifier, but not for a constant such as `one_way`."""
     text = str(value)
     if isinstance(value, float) or len(text) > 200 or " " in text:
         return False
@@ -50,7 +50,7 @@ def is_code(value: Any) -> bool:
 
 
 def is_exact(value: Any) -> bool:
-    """Whether it is an identifier, an amount or a date, and not a count or a phrase."""
+    """Returns true for an identifier, an amount or a date, and not for a count or a phrase."""
     return is_code(value) or bool(_FIGURE.fullmatch(str(value)))
 
 
@@ -69,7 +69,7 @@ def is_anything(value: Any) -> bool:
 
 
 def outline(value: Any, keep: Keep, depth: int = 0) -> str:
-    """The JSON value with only the scalars that `keep` accepts, and records as tables."""
+    """Writes the JSON value with only the scalars that `keep` accepts, and records as tables."""
     if depth > _DEPTH:
         return ""
     if isinstance(value, dict):
@@ -86,7 +86,7 @@ def outline(value: Any, keep: Keep, depth: int = 0) -> str:
 
 
 def codes(value: Any) -> str:
-    """Only the identifiers in a JSON value, each under the name of the field that holds it."""
+    """Writes only the identifiers in a JSON value, each under the name of its field."""
     found: dict[str, dict[str, None]] = {}
     for name, scalar in islice(_scalars(value, "", 0), _SCALARS_READ):
         if is_code(scalar):
@@ -142,7 +142,7 @@ def _table(records: list[Json], keep: Keep, depth: int) -> str:
 
 
 def _header(columns: list[str]) -> str:
-    """`a.x` and `a.y` become `a(x|y)`."""
+    """Writes a table's header, in which `a.x` and `a.y` become `a(x|y)`."""
     groups = []
     for parent, names in groupby(columns, lambda name: name.rpartition(".")[0]):
         inner = "|".join(name.rpartition(".")[2] for name in names)
@@ -168,7 +168,7 @@ def _scalar(value: Any) -> str:
 
 
 def key_lines(text: str, *budgets: int) -> list[str]:
-    """The lines that tell most, in their order and on one line, once for each budget of tokens."""
+    """Returns the lines that tell most, in order and on one line, once for each budget."""
     rows = text.splitlines()
     if len(rows) > _LINES_READ:
         rows = rows[: _LINES_READ // 2] + rows[-_LINES_READ // 2 :]
