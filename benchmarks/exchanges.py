@@ -10,8 +10,9 @@ import subprocess
 import sys
 import time
 import uuid
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 import psutil
@@ -28,23 +29,40 @@ from tests.support.waiting import eventually
 SESSIONS, HISTORY_EXCHANGES, ROUNDS = 200, 71, 15
 DELAY_SECONDS = 0.02
 
+_SQL_WORK = text("""
+    SELECT pg_current_wal_lsn() - '0/0', pg_database_size(current_database()),
+        pg_snapshot_xmax(pg_current_snapshot())::text::bigint
+""")
+
 
 class Rate(NamedTuple):
     by_clock: float
-    by_cpu: float
-    """Exchanges for each second of CPU in the workers, Redis and PostgreSQL, not the callers."""
+    cpu: Counter
+    """Each part's milliseconds of CPU for one exchange. The callers are the load generator."""
+    work: Counter
+    """What Redis and PostgreSQL did for one exchange."""
+
+    @property
+    def by_cpu(self):
+        """Exchanges for each second of CPU in the workers, Redis and PostgreSQL."""
+        return 1000 / (self.cpu.total() - self.cpu["callers"])
+
+    def show(self, name):
+        cpu = ", ".join(f"{part} {spent:.2f}" for part, spent in sorted(self.cpu.items()))
+        work = ", ".join(f"{count:,.1f} {what}" for what, count in self.work.items())
+        print(f"  {name}, ms of CPU for each: {cpu}\n    and {work}", flush=True)
 
 
 def run(rig):
     near, plain = _ours(rig, rig.postgres.new_database()), _plain(rig)
-    for measure, ours, theirs in zip(
-        (f"exchanges over {SESSIONS} sessions", "the same by the service's CPU time"),
-        near,
-        plain,
-        strict=True,
+    for measure, ours, theirs in (
+        (f"exchanges over {SESSIONS} sessions", near.by_clock, plain.by_clock),
+        ("the same by the service's CPU time", near.by_cpu, plain.by_cpu),
     ):
         figures = ("offturn", ours), ("Celery and LangChain", theirs)
         report(measure, *figures, unit="a second", target="≥ 5")
+    near.show("offturn")
+    plain.show("Celery and LangChain")
     with _far_away(rig.postgres.new_database()) as url:
         far = _ours(rig, url)
     figures = (f"{DELAY_SECONDS * 1000:.0f} ms away", far.by_clock), ("at hand", near.by_clock)
@@ -69,7 +87,7 @@ def _ours(rig, database_url):
                 client.publish(session, history)
             eventually(lambda: cluster.wire.counter("events_applied") >= SESSIONS, 120)
             print(f"  each session begins with about {client.context('s0').tokens:,} tokens")
-            return _rate(exchange, database_url)
+            return _rate(rig, exchange, database_url)
 
 
 def _plain(rig):
@@ -92,10 +110,10 @@ def _plain(rig):
     with open(rig.folder / "baseline.log", "ab") as log, replies:
         command = ["benchmarks.exchange_baseline"]
         with _process(command, env=environment, stdout=log, stderr=log):
-            return _rate(exchange, urls[1])
+            return _rate(rig, exchange, urls[1])
 
 
-def _rate(exchange, database_url):
+def _rate(rig, exchange, database_url):
     """Runs two rounds to warm up, and then times the rest."""
 
     def done():
@@ -115,16 +133,38 @@ def _rate(exchange, database_url):
                 for _ in sessions
             ]
             total += rounds * SESSIONS
-            started, spent = time.perf_counter(), _service_cpu()
+            started, cpu, work = time.perf_counter(), _cpu(), _work(rig, database_url)
             list(pool.map(talk, sessions, scripts))
             eventually(lambda total=total: done() == total, 120)
-    elapsed, spent = time.perf_counter() - started, _service_cpu() - spent
-    return Rate(ROUNDS * SESSIONS / elapsed, ROUNDS * SESSIONS / spent)
+    elapsed, count = time.perf_counter() - started, ROUNDS * SESSIONS
+    cpu, work = _cpu() - cpu, _work(rig, database_url) - work
+    each = (Counter({name: x / count for name, x in spent.items()}) for spent in (cpu, work))
+    return Rate(count / elapsed, *each)
 
 
-def _service_cpu():
-    """Sums the CPU seconds of every process that the benchmark started, and of their children."""
-    return sum(sum(each.cpu_times()[:4]) for each in psutil.Process().children(recursive=True))
+def _cpu():
+    """Returns the milliseconds of CPU that this process has used, and each kind that it started."""
+    spent = Counter(callers=time.process_time() * 1000)
+    for each in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            part = {"redis-server": "Redis", "postgres": "PostgreSQL"}.get(each.name(), "workers")
+            spent[part] += sum(each.cpu_times()[:4]) * 1000
+    return spent
+
+
+def _work(rig, database_url):
+    with exchange_baseline.engine(database_url).connect() as connection:
+        written, stored, transactions = connection.execute(_SQL_WORK).one()
+    stats = rig.redis.info("stats")
+    return Counter(
+        {
+            "Redis commands": stats["total_commands_processed"],
+            "bytes through Redis": stats["total_net_input_bytes"] + stats["total_net_output_bytes"],
+            "SQL transactions": transactions,
+            "bytes of WAL": int(written),
+            "bytes stored": stored,
+        }
+    )
 
 
 def _histories():
