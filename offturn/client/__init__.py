@@ -1,9 +1,9 @@
 """The typed client, blocking and for asyncio."""
 
 from offturn.client.client import AsyncClient, Client
-from offturn.client.context import Context
 from offturn.client.fallback import Prepared
 from offturn.client.history import UndoneHistory
+from offturn.client.sdk import Context
 from offturn.client.subscription import AsyncSubscription, Subscription
 from offturn.client.tools import retrieval_tools
 

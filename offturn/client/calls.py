@@ -5,11 +5,10 @@ from functools import partial
 from typing import Any, Literal
 
 from offturn.client.base_calls import Id, Route, new_event, session_fields
-from offturn.client.context import Context
 from offturn.client.edit_calls import EditCalls
 from offturn.client.outages import DEADLINE_SECONDS, Prepared
 from offturn.client.retrieval import RetrievalCalls
-from offturn.client.sdk import Data, System, as_messages
+from offturn.client.sdk import Context, Data, System, as_messages
 from offturn.client.turn_calls import TurnCalls, turn_fields
 from offturn.wire import replies
 from offturn.wire.events import Format

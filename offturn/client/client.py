@@ -8,7 +8,6 @@ from typing import Any, Concatenate, Literal, ParamSpec, Self, TypeVar, Unpack, 
 
 from offturn.client import fallback, tools
 from offturn.client.connection import Connection, finish
-from offturn.client.context import Context
 from offturn.client.fallback import Prepared
 from offturn.client.history import M, UndoneHistory, rewind_list
 from offturn.client.options import (
@@ -23,7 +22,7 @@ from offturn.client.options import (
     UsageOptions,
     new_event,
 )
-from offturn.client.sdk import Data, Messages, as_message, as_messages
+from offturn.client.sdk import Context, Data, Messages, as_message, as_messages
 from offturn.client.session_cache import HashedHistory, SessionCache
 from offturn.client.subscription import AsyncSubscription, Names, Subscription, subscribe
 from offturn.client.syncer import Syncer

@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from offturn.client.context import Context
-from offturn.client.session_cache import HashedHistory, HeldContext, SessionCache, freeze, thaw
+from offturn.client.sdk import Context
+from offturn.client.session_cache import HashedHistory, SessionCache, freeze, thaw
 from offturn.jsonio import Json
 from offturn.messages import DEFAULT_FORMAT, new_message, parse, traits
 
@@ -23,11 +23,6 @@ class Prepared(Context):
     """For each of `messages`, its index in your history, or None if offturn changed or made it."""
 
 
-def from_service(context: HeldContext, history: list[Json]) -> Prepared:
-    """Returns a served context, with the caller's own copy of each message that no rule changed."""
-    return Prepared.model_construct(**_fields_of(context, history))
-
-
 def without_service(event: Json, history: HashedHistory, cached: SessionCache) -> Prepared:
     """Returns the last context plus what is new if the event continues it, else the history."""
     messages, system, format = event["messages"], event.get("system"), event.get("format")
@@ -35,7 +30,7 @@ def without_service(event: Json, history: HashedHistory, cached: SessionCache) -
     last = cached.context_before(history)
     fields: Json
     if last and format in (None, last.fields["format"]):
-        fields = _fields_of(last, messages) | {"source": "last_context"}
+        fields = last.thawed(messages) | {"source": "last_context"}
         if system not in (None, earlier_system):
             _put_system(fields, system, replacing=bool(earlier_system))
     else:
@@ -44,7 +39,7 @@ def without_service(event: Json, history: HashedHistory, cached: SessionCache) -
         fields = {"source": "history", "system": None, "format": format, "epoch": 0}
         fields |= {"messages": messages[:], "origins": [*range(len(messages))]}
         _put_system(fields, earlier_system if system is None else system, replacing=False)
-    return Prepared.model_construct(**fields | _NOT_SERVED)
+    return Prepared.of(fields | _NOT_SERVED)
 
 
 def detached(prepared: Prepared) -> Prepared:
@@ -53,17 +48,6 @@ def detached(prepared: Prepared) -> Prepared:
         if origin is not None:
             prepared.messages[at] = thaw(freeze(parse(prepared.messages[at]).unmarked.raw))
     return prepared
-
-
-def _fields_of(context: HeldContext, history: list[Json]) -> Json:
-    """Returns the context, followed by those messages of the history that it was not served for."""
-    rest = range(context.history_length or 0, len(history))
-    return {
-        **context.fields,
-        "system": thaw(context.system),
-        "messages": context.messages(history) + history[rest.start :],
-        "origins": [*(each if isinstance(each, int) else None for each in context.pieces), *rest],
-    }
 
 
 def _put_system(fields: Json, system: str | list[Json] | None, *, replacing: bool) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
-from offturn.client.context import Context
+from offturn.client.sdk import Context
 from offturn.jsonio import Json
 from offturn.sized_cache import SizedCache
 

@@ -5,10 +5,10 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from offturn.client.context import Context
 from offturn.client.exchange import Exchange, checked_id
 from offturn.client.fallback import Prepared as Prepared
 from offturn.client.held_contexts import FrozenContext, HeldContexts
+from offturn.client.sdk import Context
 from offturn.client.syncing import Outline, Syncer
 from offturn.errors import CannotFit, Invalid, NoReply, OffturnError, Unavailable
 from offturn.jsonio import Json

@@ -7,6 +7,7 @@ import marshal
 from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any, Literal, Self
 
 from offturn.errors import Invalid
@@ -18,9 +19,10 @@ from offturn.wire.decode import encode
 CHECKPOINTS = 8
 """How many earlier syncs are remembered, so that an edit near the end is cheap too."""
 
+_OF_ONE_REPLY = ("messages", "system", "omitted")
 _ENTRY_BYTES = 1500
 _CHECKPOINT_BYTES = 300
-_PIECE_BYTES = 40
+_PIECE_BYTES = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,8 +80,8 @@ class HeldContext:
     fields: Json
     """What the service said about it, such as its format, epoch and fingerprint."""
     system: bytes
-    pieces: tuple[int | bytes, ...]
-    """Each message. One that no rule changed is just its index in the caller's history."""
+    pieces: tuple[range | bytes, ...]
+    """Runs of its messages. A run that no rule changed is just a range of the caller's history."""
     history_length: int | None
     """How long the history was that it was served for, or None if the caller gave no history."""
     size: int
@@ -90,27 +92,46 @@ class HeldContext:
     ) -> Self:
         """Takes a `context` reply, which may be only what follows the context that is `held`."""
         held = held if reply.get("omitted") else None
-        messages = reply["messages"]
-        origins: dict[int, int] = {}
-        if history is not None:
-            origins = _origins(reply, history, start=(held and held.history_length) or 0)
-        new = [origins[at] if at in origins else freeze(each) for at, each in enumerate(messages)]
+        start = (held and held.history_length) or 0
+        origins = {} if history is None else _origins(reply, history, start=start)
+        pieces = list(held.pieces if held else ())
         system = held.system if held else freeze(reply["system"])
-        size = sum(_PIECE_BYTES + (0 if isinstance(each, int) else len(each)) for each in new)
+        size = held.size if held else len(system)
+        for is_own, run in groupby(range(len(reply["messages"])), origins.__contains__):
+            if is_own:
+                for index in map(origins.__getitem__, run):
+                    _add_index(pieces, index)
+            else:
+                pieces.append(frozen := freeze([reply["messages"][at] for at in run]))
+                size += _PIECE_BYTES + len(frozen)
+        fields = {name: value for name, value in reply.items() if name not in _OF_ONE_REPLY}
+        if held:
+            changed = [reply["omitted"] + at for at in reply["changed"]]
+            fields["changed"] = held.fields["changed"] + changed
         return cls(
-            fields={name: value for name, value in reply.items() if name not in _OF_ONE_REPLY},
+            fields=fields,
             system=system,
-            pieces=(*held.pieces, *new) if held else tuple(new),
+            pieces=tuple(pieces),
             history_length=None if history is None else len(history),
-            size=size + (held.size if held else len(system)),
+            size=size,
         )
 
-    def messages(self, history: Sequence[Json] = ()) -> list[Json]:
-        """Returns the messages. Those that no rule changed are the objects in `history`."""
-        return [history[each] if isinstance(each, int) else thaw(each) for each in self.pieces]
+    def thawed(self, history: Sequence[Json] = ()) -> Json:
+        """Returns the context's fields, with the history's own objects where no rule changed one.
 
-
-_OF_ONE_REPLY = ("messages", "system", "omitted", "changed")
+        What the history has gained since the context was served is added at the end.
+        """
+        messages: list[Json] = []
+        origins: list[int | None] = []
+        for piece in (*self.pieces, range(self.history_length or 0, len(history))):
+            if isinstance(piece, range):
+                messages += history[piece.start : piece.stop]
+                origins += piece
+            else:
+                messages += thaw(piece)
+                origins += [None] * (len(messages) - len(origins))
+        fields = {**self.fields, "system": thaw(self.system), "messages": messages}
+        return fields if self.history_length is None else fields | {"origins": origins}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -150,6 +171,14 @@ def thaw(frozen: bytes) -> Any:
     return marshal.loads(frozen)
 
 
+def _add_index(pieces: list[range | bytes], index: int) -> None:
+    last = pieces[-1] if pieces else None
+    if isinstance(last, range) and last.stop == index:
+        pieces[-1] = range(last.start, index + 1)
+    else:
+        pieces.append(range(index, index + 1))
+
+
 def _origins(reply: Json, history: HashedHistory, *, start: int) -> dict[int, int]:
     """Maps each message of the reply that no rule changed to its index in the history.
 
@@ -158,7 +187,7 @@ def _origins(reply: Json, history: HashedHistory, *, start: int) -> dict[int, in
     indexes: dict[int, list[int]] = {}
     for index in range(start, len(history)):
         indexes.setdefault(history.content[index], []).append(index)
-    changed, origins = set(reply.get("changed", ())), {}
+    changed, origins = set(reply["changed"]), {}
     for at, message in reversed(list(enumerate(reply["messages"]))):
         if at not in changed and (found := indexes.get(hash(content_hash(parse(message))))):
             origins[at] = found.pop()

@@ -5,8 +5,8 @@ from time import monotonic
 from typing import Any
 
 from offturn.client import fallback
-from offturn.client.context import Context
 from offturn.client.fallback import Prepared
+from offturn.client.sdk import Context
 from offturn.client.session_cache import (
     CHECKPOINTS,
     Checkpoint,
@@ -14,7 +14,6 @@ from offturn.client.session_cache import (
     HeldContext,
     SessionCache,
     freeze,
-    thaw,
 )
 from offturn.client.transport import EventTransport, checked_id
 from offturn.errors import CannotFit, Conflict, Invalid, NoReply, OffturnError, TooLarge
@@ -75,8 +74,7 @@ class Syncer:
         reply = await self._transport.ask(event | _holds(held), timeout)
         context = HeldContext.of(reply, held)
         self._update(event, context=context)
-        whole = {"system": thaw(context.system), "messages": context.messages()}
-        return Context.model_construct(**context.fields, **whole)
+        return Context.of(context.thawed())
 
     def forget(self, session: str | int) -> None:
         self._cache.discard(self._key(session))
@@ -100,7 +98,7 @@ class Syncer:
         # A concurrent call may have synced another history, whose indexes would be wrong here.
         if (cached := self._cached(event)).history is history:
             self._store(event, replace(cached, context=context, undelivered=None))
-        return fallback.from_service(context, event["messages"])
+        return Prepared.of(context.thawed(event["messages"]))
 
     async def _read(
         self, event: Json, history: HashedHistory, cached: SessionCache, deadline: float
@@ -110,7 +108,7 @@ class Syncer:
         if (reply := synced.get("context")) is None:
             return fallback.without_service(event, history, SessionCache(system=cached.system))
         context = HeldContext.of(reply, None, history.first(len(history) - synced["added"]))
-        return fallback.from_service(context, event["messages"])
+        return Prepared.of(context.thawed(event["messages"]))
 
     async def _sync(self, event: Json, history: HashedHistory, deadline: float) -> Json:
         """Leaves out what the service is believed to have, and sends it all if that was wrong."""

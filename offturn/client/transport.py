@@ -6,7 +6,6 @@ import os
 import re
 import threading
 import time
-import uuid
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -41,22 +40,23 @@ _SECONDS_TO_PROVE_OUTAGE = 2.0
 log = logging.getLogger("offturn.client")
 
 # The lane count and the limits are read with each event, so a change needs no client restart.
-_PUBLISH = """
+_PUBLISH = f"""
+local stem, usual_lanes, spread, event = unpack(ARGV)
 local limits = redis.call('HMGET', KEYS[2], 'lane_length', 'event_bytes')
-local most_bytes = tonumber(limits[2] or ARGV[5])
-if #ARGV[6] > most_bytes then return {'too_large', most_bytes} end
-local lanes = tonumber(redis.call('GET', KEYS[1]) or ARGV[3])
-local lane = ARGV[1] .. string.format('%d', tonumber(ARGV[2]) % lanes)
+local most_bytes = tonumber(limits[2] or {_EVENT_BYTES})
+if #event > most_bytes then return {{'too_large', most_bytes}} end
+local lanes = tonumber(redis.call('GET', KEYS[1]) or usual_lanes)
+local lane = stem .. string.format('%d', tonumber(spread) % lanes)
 local length = redis.call('XLEN', lane)
-if length >= tonumber(limits[1] or ARGV[4]) then return {'overloaded', length} end
-local added = redis.pcall('XADD', lane, '*', 'event', ARGV[6])
-if type(added) == 'string' then return {'sent', 0} end
-return string.find(added.err, 'OOM') and {'no_memory', 0} or added
+if length >= tonumber(limits[1] or {_LANE_LENGTH}) then return {{'overloaded', length}} end
+local added = redis.pcall('XADD', lane, '*', 'event', event)
+if type(added) == 'string' then return {{'sent', 0}} end
+return string.find(added.err, 'OOM') and {{'no_memory', 0}} or added
 """
 
 
 def new_id() -> str:
-    return uuid.uuid4().hex
+    return os.urandom(16).hex()
 
 
 def checked_id(name: str, value: Any) -> str:
@@ -94,7 +94,9 @@ class EventTransport:
         lanes = os.environ.get("OFFTURN_LANES", "").strip() or str(DEFAULT_LANES)
         if not lanes.isdecimal() or not int(lanes):
             raise Invalid("OFFTURN_LANES must be a positive integer.")
-        self._lanes = int(lanes)
+        keys = connection.keys
+        words = "EVAL", _PUBLISH, "2", keys.lanes, keys.limits, keys.lane_stem, str(int(lanes))
+        self._publishing = [each.encode() for each in words]
         # Waiting asks may block half of the pool, so that a publish always finds a connection.
         self._blockers = threading.Semaphore(connection.connections // 2)
 
@@ -154,7 +156,7 @@ class EventTransport:
         return fields
 
     async def _collect(self, outgoing: _Outgoing) -> Json:
-        raw, key = None, self.connection.keys.reply(outgoing.fields["reply_to"])
+        raw, key = None, self.connection.keys.reply(outgoing.fields["reply_to"]).encode()
         failures = 0
         while raw is None and outgoing.time_left > 0:
             self._check_open(outgoing)
@@ -186,11 +188,9 @@ class EventTransport:
         has_no_session = fields.get("type") in _SESSIONLESS and fields.get("session") is None
         name = "id" if has_no_session else "session"
         spread = zlib.crc32(checked_id(name, fields.get(name)).encode())
-        give_up = (
-            outgoing.deadline
-            if repeat
-            else min(outgoing.deadline, outgoing.started + _REPUBLISH_SECONDS)
-        )
+        give_up = outgoing.deadline
+        if not repeat:
+            give_up = min(give_up, outgoing.started + _REPUBLISH_SECONDS)
         if len(outgoing.body) > _LARGE_BYTES:
             self.breaker.note_large_event(outgoing.deadline)
         for failures in count(1):
@@ -220,32 +220,23 @@ class EventTransport:
             raise Unavailable("The client is closed.", event_id=outgoing.id)
 
     async def _offer(self, spread: int, outgoing: _Outgoing) -> tuple[bytes, int]:
-        connection, keys, body, deadline = (
-            self.connection,
-            self.connection.keys,
-            outgoing.body,
-            outgoing.deadline,
-        )
+        connection, body, deadline = self.connection, outgoing.body, outgoing.deadline
         if len(body) > _EVENT_BYTES:  # Probably too large: find out before the upload.
-            limit = await connection.call(
-                connection.redis.hget, keys.limits, "event_bytes", deadline=deadline
-            )
+            ask = b"HGET", connection.keys.limits.encode(), b"event_bytes"
+            limit = await connection.execute(*ask, deadline=deadline)
             Limits(event_bytes=int(limit or _EVENT_BYTES)).check_size(len(body))
-        values = (keys.lane_stem, spread, self._lanes, _LANE_LENGTH, _EVENT_BYTES, body)
-        outcome, number = await connection.call(
-            connection.redis.eval, _PUBLISH, 2, keys.lanes, keys.limits, *values, deadline=deadline
+        outcome, number = await connection.execute(
+            *self._publishing, b"%d" % spread, body, deadline=deadline
         )
         return outcome, number
 
-    async def _poll(self, key: str, outgoing: _Outgoing) -> bytes | None:
+    async def _poll(self, key: bytes, outgoing: _Outgoing) -> bytes | None:
         connection, deadline = self.connection, outgoing.deadline
         raw: bytes | None = None
         if self._blockers.acquire(blocking=False):
             try:
                 wait = max(0.01, min(BLOCK, outgoing.time_left))  # Redis takes 0 to mean for ever.
-                found = await connection.call(
-                    connection.redis.blpop, [key], wait, deadline=deadline
-                )
+                found = await connection.execute(b"BLPOP", key, b"%.3f" % wait, deadline=deadline)
             finally:
                 self._blockers.release()
             if found:
@@ -255,7 +246,7 @@ class EventTransport:
             # never queues behind slow ones.
             waited = time.monotonic() - outgoing.started
             await connection.sleep(max(0, min(0.005 + waited / 4, 0.5, outgoing.time_left / 2)))
-            raw = await connection.call(connection.redis.lpop, key, deadline=deadline)
+            raw = await connection.execute(b"LPOP", key, deadline=deadline)
         return raw
 
 

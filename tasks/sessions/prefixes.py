@@ -72,6 +72,11 @@ def note_served(work: UnitOfWork, session: Session, served: Rendered, epoch: int
     done = SyncState.of(session)
     if done.epoch != epoch or not 0 < done.hashed < len(served.messages):
         done = _before_context(done, served, epoch or 0)
+    ours = int(_has_our_prompt(served))
+    if len(served.changed) <= ours and len(served.messages) - ours == transcript.length(session):
+        # It is the history as it was sent, whose hashes a sync stores by itself.
+        done.save(session)
+        return
     keys = _running_keys(done.key, served.messages[done.hashed :])
     # A served message has the position of the newest one that it shows, or 0 if we placed it.
     upto = list(accumulate(served.positions[done.hashed :], max, initial=done.upto))
@@ -111,11 +116,16 @@ def is_served_prompt(session: Session, message: Json) -> bool:
 def _before_context(state: SyncState, served: Rendered, epoch: int) -> SyncState:
     """Leaves the session's `system` out of the keys, as callers may hand it back or not."""
     state = state.without_context(epoch=epoch, prompt_key="")
-    if not served.messages or served.positions[0] or not parse(served.messages[0]).is_system:
+    if not _has_our_prompt(served):
         return state
     prompt, *following = (_next_key("", each) for each in served.messages[:2])
     # If the history itself starts with the same message, that one must not be taken for ours.
     return state.without_context(hashed=1, prompt_key="" if prompt in following else prompt)
+
+
+def _has_our_prompt(served: Rendered) -> bool:
+    """Says whether the context's first message is the session's `system`."""
+    return bool(served.messages) and not served.positions[0] and parse(served.messages[0]).is_system
 
 
 def _running_keys(start: str, history: Sequence[Json]) -> list[str]:
