@@ -1,8 +1,8 @@
 """The histories that `sync` has seen, so that it finds them again without reading a message.
 
-A key is the hash of a whole list of messages. Its position says that this list stands for the
-session's active messages up to that one. That holds for as long as the message there is active,
-because an undo takes only the end of a transcript and a position is never used twice.
+A row's key is the prefix hash of a list of messages. Its position says that this list stands for
+the session's history up to that message. That holds for as long as the message there is active and
+no earlier one is replaced or dropped, and the row is removed when either happens.
 """
 
 from collections.abc import Collection, Iterable

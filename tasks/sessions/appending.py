@@ -46,7 +46,7 @@ def sync(work: UnitOfWork, event: Sync) -> Json | None:
     if event.after is None:
         after, as_turn = "", matching.with_prompt_lifted(work, session, as_turn)
     else:
-        after = _key_in(session, event.after, event)
+        after = _hash_in(session, event.after, event)
     found = matching.match(work, session, as_turn.messages, event.format, after=after)
     lifecycle.open_session(work, event)
     revision = session.revision
@@ -65,7 +65,7 @@ def sync(work: UnitOfWork, event: Sync) -> Json | None:
         "kept": kept,
         "undone": undone,
         "added": len(stored) + len(rewrite.replaced),
-        "history_id": _history_id(session, found.key) if found.key else None,
+        "history_id": _history_id(session, found.history_hash) if found.history_hash else None,
     }
     return _with_context(work, event, reply)
 
@@ -85,7 +85,7 @@ def _branch(work: UnitOfWork, session: Session, event: Sync, source: Session) ->
 
 def _read(work: UnitOfWork, session: Session, event: Sync) -> Json | None:
     """Answers a `read_only` sync, for the beginning of the history that the session has."""
-    after = _key_in(session, event.after, event) if event.after else ""
+    after = _hash_in(session, event.after, event) if event.after else ""
     found = matching.shared_beginning(work, session, event.messages, after=after)
     reply = {"revision": session.revision, **_NO_CHANGE, "added": len(found.new)}
     return _with_context(work, event, reply, upto=f"m{found.position}") if found.position else reply
@@ -131,19 +131,19 @@ def _append(
     return stored
 
 
-def _history_id(session: Session, key: str) -> str:
+def _history_id(session: Session, history_hash: str) -> str:
     """Names a history together with its prompts, so that a later sync may leave all of them out."""
     hashes = [(each or "")[:_PROMPT_HASH_LENGTH] for each in (session.system, session.tools)]
-    return ".".join([key, *hashes])
+    return ".".join([history_hash, *hashes])
 
 
-def _key_in(session: Session, history_id: str, event: Sync) -> str:
-    """Returns the key in a `history_id`, if the prompts that the event leaves out still apply."""
-    key, *then = history_id.split(".")
-    _, *now = _history_id(session, key).split(".")
+def _hash_in(session: Session, history_id: str, event: Sync) -> str:
+    """Returns the hash in a `history_id`, if the prompts that the event leaves out still apply."""
+    history_hash, *then = history_id.split(".")
+    _, *now = _history_id(session, history_hash).split(".")
     left_out = [event.system is None, event.tools is None]
-    if not key or len(then) != len(now):
+    if not history_hash or len(then) != len(now):
         raise Invalid("after: not the history_id of a sync.")
     if any(out and old != new for out, old, new in zip(left_out, then, now, strict=True)):
         raise Conflict("The system prompt or the tools have changed since that sync; send them.")
-    return key
+    return history_hash

@@ -13,11 +13,11 @@ class SyncState(msgspec.Struct, frozen=True, kw_only=True):
     """The epoch of the last context that was served."""
     hashed: int = msgspec.field(default=0, name="count")
     """How many messages of that context have been hashed."""
-    key: str = ""
+    prefix_hash: str = msgspec.field(default="", name="key")
     """The prefix hash of those messages."""
     upto: int = 0
     """The last stored message that they stand for."""
-    prompt_key: str = msgspec.field(default="", name="prompt")
+    prompt_hash: str = msgspec.field(default="", name="prompt")
     """The prefix hash of the session's `system`, if that context had it as its first message."""
     lifts_prompt: bool = msgspec.field(default=False, name="lifts")
     """Whether a system message at the start of a history is taken as the session's `system`."""
@@ -38,4 +38,5 @@ class SyncState(msgspec.Struct, frozen=True, kw_only=True):
 
     def without_context(self, **changes: object) -> Self:
         """Returns the state from which the next context is hashed from its start."""
-        return msgspec.structs.replace(self, **{"hashed": 0, "key": "", "upto": 0, **changes})
+        afresh = {"hashed": 0, "prefix_hash": "", "upto": 0}
+        return msgspec.structs.replace(self, **afresh | changes)

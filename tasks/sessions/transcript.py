@@ -92,7 +92,7 @@ def _keep_upto(work: UnitOfWork, session: Session, upto: int) -> None:
 
 
 def first_position(session: Session) -> int:
-    """Returns where the active messages begin, which is after every history that was replaced."""
+    """Returns where the active messages begin, after every history that was undone whole."""
     return session.spans[0][0] if session.spans else session.last_position + 1
 
 
