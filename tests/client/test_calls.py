@@ -10,6 +10,7 @@ import pytest
 import offturn
 from offturn import errors
 from offturn.discovery import announce
+from offturn.tenancy import token_hash
 from offturn.wire import events, replies
 from tests.support.wire import assistant, user
 
@@ -33,7 +34,7 @@ def test_both_clients_offer_the_same_calls():
 
 SENT_BY_OUR_OWN_PROCESSES = {"claim", "bookmark", "note_rename", "bill"}
 SET_BY_THE_CLIENT = {
-    *("id", "type", "v", "reply_to", "tenant"),
+    *("id", "type", "v", "reply_to", "tenant", "traceparent"),
     *("after", "incomplete", "want_context", "holds", "skip_if_stale"),
 }
 METHODS = {"list": ["sessions"], "turn": ["turn", "publish"]}
@@ -93,6 +94,37 @@ def test_a_session_is_fed_read_renamed_undone_and_deleted(client, session):
     client.delete(session)
     with pytest.raises(errors.NotFound):
         client.get(session)
+
+
+def test_a_tenants_client_has_sessions_contexts_and_updates_of_its_own(connect, service, session):
+    service.wire.ok(None, "tenant_set", name=session, create=True, token_hash=token_hash(session))
+    default = connect(service.url, prefix=service.prefix)
+    tenant = connect(service.url, prefix=service.prefix, tenant=session)
+    updates = [tenant.subscribe(session, types="title"), tenant.subscribe(types="title")]
+    default.context_for(session, [user("Ours")], timeout=30)
+    assert tenant.context_for(session, [user("Payroll")], timeout=30).source == "service"
+    assert [each.get(session).title for each in (default, tenant)] == ["Ours", "Payroll"]
+    for each in updates:
+        assert each.get(timeout=30).title == "Payroll"
+        each.close()
+
+
+def test_clients_for_several_tenants_share_no_context(service, session):
+    with offturn.Client(service.url, prefix=service.prefix) as client:
+        client.context_for(session, [user("Hi")], system="Secret prompt", timeout=30)
+        fallback = client.for_tenant("other").context_for(session, [user("Hi")], timeout=0)
+        assert fallback.messages == [user("Hi")]
+        with pytest.raises(errors.Invalid, match="tenant"):
+            client.for_tenant("no:such*name")
+
+
+def test_a_session_moves_to_a_new_owner_with_its_costs(client, session):
+    client.turn(session, [user("Hi"), assistant("Yes")], owner="anna", usage={"input_tokens": 9})
+    client.configure(session, new_owner=session)
+    assert client.get(session, owner=session).owner == session
+    with pytest.raises(errors.NotFound):
+        client.get(session, owner="anna")
+    assert len(client.costs(session, since=0, by="day").groups) == 1
 
 
 def test_refusals_are_typed(client, session):

@@ -158,3 +158,32 @@ def test_a_branch_has_only_the_beginning_that_it_shares(client, session):
     assert (branch.messages, branch.undone) == (edited, [])
     with pytest.raises(errors.OffturnError):
         client.sync(f"{session}-3", edited, fork_from=session, owner="another")
+
+
+def test_erased_text_never_comes_back_with_a_history(client, session):
+    secret = user("My pin is zanzibar")
+    chat = [(user, assistant)[n % 2](f"Line {n}") for n in range(9)]
+    history = [*chat[:2], secret, *chat[3:5]]
+    client.context_for(session, history, timeout=30)
+    assert client.erase(session, message_ids=["m3"]).erased == 1
+    client.fork(f"{session}-2", session)
+    for later in (
+        [*history, *chat[5:7]],
+        [*history[2:], *chat[5:]],
+        [user("Inserted before"), *history],
+        [user("Another chat")],
+        history,
+    ):
+        for each in (session, f"{session}-2"):
+            context = client.context_for(each, later, timeout=30)
+            assert (context.source, len(context.messages)) == ("service", len(later))
+            assert "zanzibar" not in str((context.messages, client.export(each)))
+
+
+def test_a_reply_in_flight_does_not_bring_a_deleted_session_back(client, session):
+    context = client.context_for(session, [user("One")], timeout=30)
+    client.delete(session)
+    client.record_reply(session, context, assistant("Late"), usage={"input_tokens": 9})
+    client.publish(session, assistant("Late too"), usage={"input_tokens": 9})
+    with pytest.raises(errors.NotFound):
+        client.get(session)
