@@ -3,6 +3,7 @@
 import functools
 import os
 from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
+from operator import attrgetter
 from time import monotonic
 from typing import Any, Concatenate, Literal, ParamSpec, Self, TypeVar, Unpack, cast
 
@@ -158,7 +159,7 @@ class AsyncClient:
         timeout = _timeout(options, DEADLINE_SECONDS)
         if parsed := _as_parsed(history):
             # The interceptor's messages are checked and never changed, so they need no copies.
-            event["messages"] = [each.raw for each in parsed]
+            event["messages"] = list(map(attrgetter("raw"), parsed))
             return await self._syncer.context_for(event, timeout, HashedHistory.of_parsed(parsed))
         event["messages"] = as_messages(cast("Iterable[Data]", history))
         return fallback.detached(await self._syncer.context_for(event, timeout))
@@ -381,10 +382,14 @@ class AsyncClient:
         format: Format | None = None,
         at: float | None = None,
         allow_unfit: bool = False,
+        message_id: Id | None = None,
         **options: Unpack[Options],
     ) -> replies.Inspection:
-        """Shows the next context and how it came about. Looking changes nothing."""
-        fields = {"format": format, "at": at, "allow_unfit": allow_unfit}
+        """Shows the next context and how it came about. Looking changes nothing.
+
+        With the `message_id` of an answer, it shows the context that the answer was written from.
+        """
+        fields = {"format": format, "at": at, "allow_unfit": allow_unfit, "message_id": message_id}
         event = new_event("inspect", session, options, **fields)
         return await self._request(replies.Inspection, event, options)
 

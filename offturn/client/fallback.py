@@ -21,6 +21,8 @@ class Prepared(Context):
     """It is None, and `tokens` and `revision` are 0, unless the source is the service."""
     origins: list[int | None] = Field(default_factory=list)
     """For each of `messages`, its index in your history, or None if offturn changed or made it."""
+    cached: int | None = None
+    """If this context does not continue the client's last, how many messages they begin alike."""
 
 
 def without_service(event: Json, history: HashedHistory, cached: SessionCache) -> Prepared:
@@ -30,7 +32,7 @@ def without_service(event: Json, history: HashedHistory, cached: SessionCache) -
     last = cached.context_before(history)
     fields: Json
     if last and format in (None, last.fields["format"]):
-        fields = last.thawed(messages) | {"source": "last_context"}
+        fields = last.laid_over(messages) | {"source": "last_context"}
         if system not in (None, earlier_system):
             _put_system(fields, system, replacing=bool(earlier_system))
     else:
@@ -43,11 +45,13 @@ def without_service(event: Json, history: HashedHistory, cached: SessionCache) -
 
 
 def detached(prepared: Prepared) -> Prepared:
-    """Puts copies without `meta` and cache marks in the place of the caller's own messages."""
-    for at, origin in enumerate(prepared.origins):
-        if origin is not None:
-            prepared.messages[at] = thaw(freeze(parse(prepared.messages[at]).unmarked.raw))
-    return prepared
+    """Returns a copy that the caller may change, without its history's `meta` and cache marks."""
+    messages = [
+        each if origin is None else parse(each).unmarked.raw
+        for each, origin in zip(prepared.messages, prepared.origins, strict=True)
+    ]
+    copied = thaw(freeze({"messages": messages, "system": prepared.system}))
+    return prepared.model_copy(update=copied)
 
 
 def _put_system(fields: Json, system: str | list[Json] | None, *, replacing: bool) -> None:

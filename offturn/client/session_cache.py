@@ -5,15 +5,16 @@ All of it is a guess that the service checks. A wrong or lost entry costs a larg
 
 import marshal
 from array import array
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import chain, count
 from typing import Any, Literal, Self
 
 from offturn.errors import Invalid
 from offturn.jsonio import Json, loads
 from offturn.messages import Message, check_message, parse
-from offturn.messages.hashing import content_hash
+from offturn.messages.hashing import content_hash, content_hashes
 from offturn.wire.decode import encode
 
 CHECKPOINTS = 8
@@ -22,7 +23,9 @@ CHECKPOINTS = 8
 _OF_ONE_REPLY = ("messages", "system", "omitted")
 _ENTRY_BYTES = 1500
 _CHECKPOINT_BYTES = 300
-_PIECE_BYTES = 100
+_PIECE_BYTES = 50
+_OWN_BYTES = 800
+_INDEX_BYTES = 50
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,18 +52,18 @@ class HashedHistory:
     @classmethod
     def of_parsed(cls, messages: Sequence[Message]) -> Self:
         """Hashes messages that are checked already. Each keeps its hash for the next call."""
-        content = array("q", map(hash, map(content_hash, messages)))
+        content = array("q", map(hash, content_hashes(messages)))
         return cls(content, content)
 
     def __len__(self) -> int:
         return len(self.content)
 
-    def first(self, count: int) -> "HashedHistory":
-        return HashedHistory(self.exact[:count], self.content[:count])
+    def first(self, length: int) -> "HashedHistory":
+        return HashedHistory(self.exact[:length], self.content[:length])
 
-    def agrees_with(self, other: "HashedHistory", count: int) -> bool:
-        """Says whether the two histories have the same first `count` messages."""
-        return self.content[:count] == other.content[:count]
+    def agrees_with(self, other: "HashedHistory", length: int) -> bool:
+        """Says whether the two histories have the same first `length` messages."""
+        return self.content[:length] == other.content[:length]
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,64 +77,84 @@ class Checkpoint:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class HeldContext:
-    """A served context. Callers change what they get, so it is frozen, and thawed for each."""
+class FrozenContext:
+    """A context that was served without a history. Each call gets a copy that it may change."""
 
     fields: Json
     """What the service said about it, such as its format, epoch and fingerprint."""
     system: bytes
-    pieces: tuple[range | bytes, ...]
-    """Runs of its messages. A run that no rule changed is just a range of the caller's history."""
-    history_length: int | None
-    """How long the history was that it was served for, or None if the caller gave no history."""
+    pieces: tuple[bytes, ...]
+    """The messages of each reply that it was put together from."""
+    size: int
+
+    @classmethod
+    def of(cls, reply: Json, held: "FrozenContext | None") -> Self:
+        """Takes a `context` reply, which may be only what follows the context that is `held`."""
+        held = held if reply.get("omitted") else None
+        system = held.system if held else freeze(reply["system"])
+        piece = freeze(reply["messages"])
+        return cls(
+            fields=_whole_fields(reply, held.fields if held else None),
+            system=system,
+            pieces=(*held.pieces, piece) if held else (piece,),
+            size=(held.size if held else len(system)) + len(piece) + _PIECE_BYTES,
+        )
+
+    def thawed(self) -> Json:
+        messages = list(chain.from_iterable(map(marshal.loads, self.pieces)))
+        return {**self.fields, "system": thaw(self.system), "messages": messages}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Overlay:
+    """A context that was served for a history. It holds only the messages that differ from it.
+
+    Nobody may change those messages, which all calls share.
+    """
+
+    fields: Json
+    system: str | list[Json] | None
+    history_length: int
+    own: list[Json]
+    """The messages that offturn changed or made, the last first."""
+    origins: list[int | None]
+    """The index in the history of each of the context's messages, or None for one of `own`."""
+    order: list[int]
+    """The same, with negative indexes into `own` in place of None."""
     size: int
 
     @classmethod
     def of(
-        cls, reply: Json, held: "HeldContext | None", history: HashedHistory | None = None
+        cls, reply: Json, held: "Overlay | None", history: Sequence[Json], hashed: HashedHistory
     ) -> Self:
         """Takes a `context` reply, which may be only what follows the context that is `held`."""
         held = held if reply.get("omitted") else None
-        start = (held and held.history_length) or 0
-        origins = {} if history is None else _origins(reply, history, start=start)
-        pieces = list(held.pieces if held else ())
-        system = held.system if held else freeze(reply["system"])
-        size = held.size if held else len(system)
-        for is_own, run in groupby(range(len(reply["messages"])), origins.__contains__):
-            if is_own:
-                for index in map(origins.__getitem__, run):
-                    _add_index(pieces, index)
-            else:
-                pieces.append(frozen := freeze([reply["messages"][at] for at in run]))
-                size += _PIECE_BYTES + len(frozen)
-        fields = {name: value for name, value in reply.items() if name not in _OF_ONE_REPLY}
-        if held:
-            changed = [reply["omitted"] + at for at in reply["changed"]]
-            fields["changed"] = held.fields["changed"] + changed
+        origins = _origins(reply, history, hashed, start=held.history_length if held else 0)
+        own = [each for each, at in zip(reply["messages"], origins, strict=True) if at is None]
+        next_own = count(-1 - (len(held.own) if held else 0), -1)
+        order = [next(next_own) if at is None else at for at in origins]
+        size = (
+            len(freeze([own, reply["system"]])) + _OWN_BYTES * len(own) + _INDEX_BYTES * len(order)
+        )
         return cls(
-            fields=fields,
-            system=system,
-            pieces=tuple(pieces),
-            history_length=None if history is None else len(history),
-            size=size,
+            fields=_whole_fields(reply, held.fields if held else None),
+            system=held.system if held else reply["system"],
+            history_length=len(hashed),
+            own=own[::-1] + (held.own if held else []),
+            origins=(held.origins if held else []) + origins,
+            order=(held.order if held else []) + order,
+            size=(held.size if held else 0) + size,
         )
 
-    def thawed(self, history: Sequence[Json] = ()) -> Json:
-        """Returns the context's fields, with the history's own objects where no rule changed one.
+    def messages(self, history: list[Json]) -> list[Json]:
+        """Returns the context, with the history's own objects where no rule changed one."""
+        return list(map((history + self.own).__getitem__, self.order))
 
-        What the history has gained since the context was served is added at the end.
-        """
-        messages: list[Json] = []
-        origins: list[int | None] = []
-        for piece in (*self.pieces, range(self.history_length or 0, len(history))):
-            if isinstance(piece, range):
-                messages += history[piece.start : piece.stop]
-                origins += piece
-            else:
-                messages += thaw(piece)
-                origins += [None] * (len(messages) - len(origins))
-        fields = {**self.fields, "system": thaw(self.system), "messages": messages}
-        return fields if self.history_length is None else fields | {"origins": origins}
+    def laid_over(self, history: list[Json]) -> Json:
+        """Returns the fields of the context, followed by what the history has gained since."""
+        messages = self.messages(history) + history[self.history_length :]
+        origins = [*self.origins, *range(self.history_length, len(history))]
+        return {**self.fields, "system": self.system, "messages": messages, "origins": origins}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -139,7 +162,7 @@ class SessionCache:
     history: HashedHistory = field(default_factory=HashedHistory)
     """The history that was last synced."""
     checkpoints: tuple[Checkpoint, ...] = ()
-    context: HeldContext | None = None
+    context: FrozenContext | Overlay | None = None
     system: bytes | None = None
     """The system prompt that was last given, frozen. It stays if a call leaves it out."""
     undelivered: Literal["bypassed", "context_lost"] | None = None
@@ -153,10 +176,12 @@ class SessionCache:
         held = len(self.system or b"") + (self.context.size if self.context else 0)
         return _ENTRY_BYTES + _CHECKPOINT_BYTES * len(self.checkpoints) + hashes + held
 
-    def context_before(self, history: HashedHistory) -> HeldContext | None:
+    def context_before(self, history: HashedHistory) -> Overlay | None:
         """Returns the held context, if `history` continues the one that it was served for."""
-        length = self.context.history_length if self.context else None
-        return self.context if length and history.agrees_with(self.history, length) else None
+        held = self.context
+        if isinstance(held, Overlay) and history.agrees_with(self.history, held.history_length):
+            return held
+        return None
 
 
 def freeze(value: Any) -> bytes:
@@ -171,26 +196,36 @@ def thaw(frozen: bytes) -> Any:
     return marshal.loads(frozen)
 
 
-def _add_index(pieces: list[range | bytes], index: int) -> None:
-    last = pieces[-1] if pieces else None
-    if isinstance(last, range) and last.stop == index:
-        pieces[-1] = range(last.start, index + 1)
-    else:
-        pieces.append(range(index, index + 1))
+def _whole_fields(reply: Json, held: Json | None) -> Json:
+    """Returns what a reply says of the whole context, though it may have only the new messages."""
+    fields = {name: value for name, value in reply.items() if name not in _OF_ONE_REPLY}
+    if held:
+        fields["changed"] = held["changed"] + [reply["omitted"] + at for at in reply["changed"]]
+    return fields
 
 
-def _origins(reply: Json, history: HashedHistory, *, start: int) -> dict[int, int]:
-    """Maps each message of the reply that no rule changed to its index in the history.
+def _origins(
+    reply: Json, history: Sequence[Json], hashed: HashedHistory, *, start: int
+) -> list[int | None]:
+    """Returns the index in the history of each message of the reply that no rule changed.
 
-    It goes from the end, because of two equal messages a compaction keeps the later one.
+    It goes from the end, because of two equal messages a compaction keeps the later one. Most
+    messages are found next to the one before, and need not be hashed.
     """
-    indexes: dict[int, list[int]] = {}
-    for index in range(start, len(history)):
-        indexes.setdefault(history.content[index], []).append(index)
-    changed, origins = set(reply["changed"]), {}
-    for at, message in reversed(list(enumerate(reply["messages"]))):
-        if at not in changed and (found := indexes.get(hash(content_hash(parse(message))))):
-            origins[at] = found.pop()
+    messages, changed = reply["messages"], set(reply["changed"])
+    origins: list[int | None] = [None] * len(messages)
+    by_hash: dict[int, list[int]] = {}
+    later, shift = len(hashed), len(hashed) - len(messages)
+    for at in reversed([at for at in range(len(messages)) if at not in changed]):
+        index = at + shift
+        if index < start or history[index] != messages[at]:
+            for each in () if by_hash else range(start, len(hashed)):
+                by_hash.setdefault(hashed.content[each], []).append(each)
+            if not (equal := by_hash.get(hash(content_hash(parse(messages[at]))))):
+                continue
+            index = equal[max(0, bisect_left(equal, later) - 1)]
+        origins[at] = later = index
+        shift = index - at
     return origins
 
 

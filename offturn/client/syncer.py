@@ -10,14 +10,16 @@ from offturn.client.sdk import Context
 from offturn.client.session_cache import (
     CHECKPOINTS,
     Checkpoint,
+    FrozenContext,
     HashedHistory,
-    HeldContext,
+    Overlay,
     SessionCache,
     freeze,
 )
 from offturn.client.transport import EventTransport, checked_id
 from offturn.errors import CannotFit, Conflict, Invalid, NoReply, OffturnError, TooLarge
 from offturn.jsonio import Json
+from offturn.messages.hashing import common_prefix
 from offturn.sized_cache import SizedCache
 
 _PROMPTS = ("system", "tools")
@@ -69,10 +71,10 @@ class Syncer:
 
     async def context(self, event: Json, timeout: float | None) -> Context:
         """Asks a `context` event, and returns the whole context however little was sent."""
-        held = self._cached(event).context
-        held = held if held and held.history_length is None else None
+        cached = self._cached(event).context
+        held = cached if isinstance(cached, FrozenContext) else None
         reply = await self._transport.ask(event | _holds(held), timeout)
-        context = HeldContext.of(reply, held)
+        context = FrozenContext.of(reply, held)
         self._update(event, context=context)
         return Context.of(context.thawed())
 
@@ -94,11 +96,14 @@ class Syncer:
             reply = await self._transport.ask({"type": "context", **fields}, deadline - monotonic())
         if reply["revision"] != synced["revision"]:
             raise Conflict("Another caller changed the session before its context was ready.")
-        context = HeldContext.of(reply, held, history)
+        context = Overlay.of(reply, held, event["messages"], history)
         # A concurrent call may have synced another history, whose indexes would be wrong here.
         if (cached := self._cached(event)).history is history:
             self._store(event, replace(cached, context=context, undelivered=None))
-        return Prepared.of(context.thawed(event["messages"]))
+        fields = context.laid_over(event["messages"])
+        if held and not reply.get("omitted"):
+            fields["cached"] = common_prefix(held.messages(event["messages"]), fields["messages"])
+        return Prepared.of(fields)
 
     async def _read(
         self, event: Json, history: HashedHistory, cached: SessionCache, deadline: float
@@ -107,8 +112,9 @@ class Syncer:
         synced = await self._sync(event | {"want_context": True}, history, deadline)
         if (reply := synced.get("context")) is None:
             return fallback.without_service(event, history, SessionCache(system=cached.system))
-        context = HeldContext.of(reply, None, history.first(len(history) - synced["added"]))
-        return Prepared.of(context.thawed(event["messages"]))
+        shared = history.first(len(history) - synced["added"])
+        context = Overlay.of(reply, None, event["messages"], shared)
+        return Prepared.of(context.laid_over(event["messages"]))
 
     async def _sync(self, event: Json, history: HashedHistory, deadline: float) -> Json:
         """Leaves out what the service is believed to have, and sends it all if that was wrong."""
@@ -175,5 +181,5 @@ class Syncer:
         return f"{self._transport.tenant or ''}:{checked_id('session', session)}"
 
 
-def _holds(held: HeldContext | None) -> Json:
+def _holds(held: FrozenContext | Overlay | None) -> Json:
     return {"holds": held.fields["fingerprint"]} if held else {}

@@ -12,14 +12,15 @@ All of these hashes are stored, so their values must never change.
 import json
 from collections.abc import Iterable, Sequence
 from hashlib import blake2b, sha256
-from itertools import accumulate, compress, count
+from itertools import accumulate, compress, count, repeat
 from operator import ne
 from typing import Any, Self
 
 from offturn.messages.formats.common import without
-from offturn.messages.message import Message, cached_on_message
+from offturn.messages.message import Message
 from offturn.messages.parts import Call, Media, Opaque, Part, Reasoning, Result, Text
 
+_KEPT_AS = "content_hash"
 _MEANINGFUL_FIELDS = ("name", "clear_at", "output_config")
 _INCIDENTAL_FIELDS = ("id", "status", "caller", "created_by")
 
@@ -43,7 +44,6 @@ class ByteHash:
         return copy
 
 
-@cached_on_message
 def content_hash(message: Message) -> str:
     """Returns a hash that is equal for messages that mean the same to a model.
 
@@ -51,7 +51,20 @@ def content_hash(message: Message) -> str:
     arguments that were serialised again, and fields that only a response has. Chat clients differ
     in whether they send reasoning fields back, so those are left out too.
     """
-    message = message.unmarked
+    kept: dict[str, str] = vars(message)
+    if _KEPT_AS not in kept:
+        kept[_KEPT_AS] = _hash_content(message.unmarked)
+    return kept[_KEPT_AS]
+
+
+def content_hashes(messages: Sequence[Message]) -> list[str]:
+    """Returns each message's `content_hash`, with no call for those that were hashed before."""
+    kept = list(map(getattr, messages, repeat(_KEPT_AS), repeat("")))
+    first_new = kept.index("") if "" in kept else len(kept)
+    return kept[:first_new] + list(map(content_hash, messages[first_new:]))
+
+
+def _hash_content(message: Message) -> str:
     said = _parts(message.parts) or _parts_of_refusal(message)
     named = message.role in ("system", "user")
     fields = [_without_nulls(message.raw.get(name)) for name in _MEANINGFUL_FIELDS if named]

@@ -53,7 +53,7 @@ def test_a_publish_is_one_command_and_a_huge_event_is_never_uploaded(proxy, idle
         proxy.sent.clear()
         redis.hset(keys.limits, "event_bytes", 500)
         client.publish("a", user("x"))
-        assert proxy.sent.startswith(b"*11\r\n$4\r\nEVAL")
+        assert proxy.sent.startswith(b"*9\r\n$4\r\nEVAL")
         assert b"\r\n*" not in proxy.sent
         with pytest.raises(errors.TooLarge, match="500"):
             client.publish("a", user("x" * 500))

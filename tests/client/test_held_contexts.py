@@ -85,12 +85,15 @@ def test_the_cache_keeps_to_its_size(service, session):
 
 
 def copies(client, text):
-    """Counts the bytes objects that the client refers to and that contain the text."""
+    """Counts the strings and bytes that the client refers to and that contain the text."""
     seen, waiting = {}, [client]
     while waiting:
         each = waiting.pop()
         is_ours = type(each).__module__.startswith("offturn")
-        if id(each) not in seen and (is_ours or isinstance(each, bytes | dict | list | tuple)):
+        if id(each) not in seen and (
+            is_ours or isinstance(each, bytes | str | dict | list | tuple)
+        ):
             seen[id(each)] = each
             waiting += gc.get_referents(each)
-    return sum(isinstance(each, bytes) and text in each for each in seen.values())
+    found = (each.encode() if isinstance(each, str) else each for each in seen.values())
+    return sum(isinstance(each, bytes) and text in each for each in found)

@@ -134,6 +134,16 @@ def test_the_callers_copy_wins_also_after_a_changed_message(client, session, rec
     assert context.messages[3:] == [history[3], user("Thanks")]
 
 
+def test_a_new_epoch_says_how_much_of_the_last_context_it_keeps(client, session):
+    history = [(user, assistant)[n % 2](f"Line {n}. " + "Words. " * 40) for n in range(41)]
+    client.context_for(session, history[:-2], system="Be brief.", timeout=30)
+    assert client.context_for(session, history, timeout=30).cached is None
+    client.configure(session, {"context_window": 3000})
+    compacted = client.context_for(session, history, timeout=30)
+    assert (compacted.cached, compacted.origins[:2]) == (1, [None, None])
+    assert compacted.origins[-2:] == [39, 40]
+
+
 def test_a_read_only_context_shares_the_beginning_and_stores_nothing(client, session):
     client.configure(session, {"context_window": 4000})
     history = [(user, assistant)[n % 2](f"Line {n}. " + "Words. " * 40) for n in range(81)]
