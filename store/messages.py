@@ -1,6 +1,5 @@
 """Stores and reads a session's messages, each exactly as it was sent."""
 
-import json
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
@@ -8,7 +7,7 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, case, delete, insert, literal, select, true, update
 
-from offturn.jsonio import Json, dumps
+from offturn.jsonio import Json, dumps, loads
 from offturn.messages import Message, parse
 from offturn.messages.hashing import content_hash
 from offturn.store import records
@@ -18,12 +17,10 @@ from offturn.store.transaction import Transaction, per_statement
 _HASHES_PER_UPDATE = 500
 _m = messages.c
 _ACTIVE = _m.active == true()
-_BESIDE = (views.c.session == _m.session) & (views.c.position == _m.position)
 _IN_HISTORY = _ACTIVE & _m.dropped.is_not(True)
 _SELECT = select(
-    *(_m.position, _m.body, _m.size, _m.active, _m.turn, _m.asker),
-    *(views.c.body, _m.at, _m.content_hash, _m.dropped),
-).select_from(messages.outerjoin(views, _BESIDE))
+    _m.position, _m.body, _m.size, _m.turn, _m.asker, _m.active, _m.at, _m.content_hash, _m.dropped
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +41,6 @@ class Stored(NamedTuple):
     active: bool
     turn: int
     asker: str | None
-    view: Json | None = None
     at: float | None = None
     """When it was sent, in seconds since 1970. Messages from before schema 0002 have no time."""
     sent_hash: str | None = None
@@ -270,21 +266,20 @@ def _load(
 ) -> list[Stored]:
     query = _SELECT.where(_m.session == session, *chosen)
     query = query.order_by(_m.position.desc() if last else _m.position).limit(first or last)
-    rows = tx.execute(query, messages, views)
+    rows = tx.execute(query, messages)
     return [
         Stored(
             position,
-            json.loads(body),
+            loads(body),
             size,
             is_active,
             turn,
-            asker and json.loads(asker),
-            view and json.loads(view),
+            asker and loads(asker),
             sent_at,
             sent_hash,
             bool(dropped),
         )
-        for position, body, size, is_active, turn, asker, view, sent_at, sent_hash, dropped in rows
+        for position, body, size, turn, asker, is_active, sent_at, sent_hash, dropped in rows
     ]
 
 
