@@ -33,6 +33,13 @@ _REFUSED = re.compile(
     r"|^\W*permission (?:for this|to use) .{0,80}\bdenied"
     r"|用[户戶].{0,6}(?:拒绝|拒絕|取消)|ユーザー.{0,16}(?:拒否|キャンセル)|사용자.{0,16}(?:거부|취소)"
 )
+_NAMES_CALL = re.compile(
+    r"\b(?:tool|call|edit|write|patch|command|permission|execution|operation|action|change|error"
+    r"|proceed|request interrupted|aufruf|änderung|appel|opération|modification|llamada|edición"
+    r"|operaci[oó]n|chamada|operação|operazione|вызов|операци|действи|изменени)"
+    r"|操作|调用|工具|编辑|ツール|編集|실행|도구"
+)
+_DONE = re.compile(r'^\W*successfully|"success": ?true')
 # A word counts only by itself, and not as a part of a path.
 _NOT_DONE = re.compile(
     rf"(?<![\w/.-])(?:{_REFUSAL}|failed|error|fehler|fehlgeschlagen|échec|ошибка|не удалось|cannot"
@@ -57,7 +64,14 @@ _ERROR_LINE = re.compile(r"\b\w*(?:error|exception|fatal|panic)\b[ \w\[\]]{0,12}
 
 def was_refused(result: Result | str) -> bool:
     """Returns true if the output opens by saying that a person refused or stopped the call."""
-    return bool(_REFUSED.search(_opening(result if isinstance(result, str) else result.text)))
+    line = _opening(result if isinstance(result, str) else result.text)
+    if not (found := _REFUSED.search(line)):
+        return False
+    # "User cancelled the order" is data. A refusal names the call, or is all that a clause says.
+    stands_alone = (
+        found.start() < len("[the user") and not line[found.end() :].lstrip(" 了")[:1].isalpha()
+    )
+    return stands_alone or bool(_NAMES_CALL.search(line))
 
 
 def has_failed(result: Result) -> bool:
@@ -73,7 +87,8 @@ def has_failed(result: Result) -> bool:
 
 def change_failed(result: Result) -> bool:
     """Returns true if an edit or a write did not happen. Many tools say so only in plain words."""
-    return has_failed(result) or bool(_NOT_DONE.search(_opening(result.text)))
+    line = _opening(result.text)
+    return has_failed(result) or bool(_NOT_DONE.search(line) and not _DONE.search(line))
 
 
 def command_failed(result: Result) -> bool:

@@ -121,8 +121,15 @@ def test_a_person_speaks_through_a_tool(tool, output):
 
 
 @pytest.mark.parametrize("tool", ["search_questions", "list_skills", "get_user", "task"])
-def test_other_results_are_output(tool):
-    assert in_result(tool, "Rows\nThe user rejected the offer.") == []
+@pytest.mark.parametrize(
+    "output",
+    [
+        *("Rows\nThe user rejected this call.", "User cancelled the order", "用户取消了订单"),
+        '{"order": 7, "status": "cancelled by user"}',
+    ],
+)
+def test_other_results_are_output(tool, output):
+    assert in_result(tool, output) == []
 
 
 @pytest.mark.parametrize(
@@ -130,6 +137,7 @@ def test_other_results_are_output(tool):
     [
         ("The file src/error.py has been updated.\n1→ raise Failed('not found')", False),
         ('{"success": true, "error": null}', False),
+        ('{"success": true, "diff": "+ raise error"}', False),
         ("String to replace not found in file.", True),
         ("Blocked by a hook.", True),
         ("编辑失败", True),
