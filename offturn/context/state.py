@@ -140,10 +140,13 @@ class LastServed(Struct, omit_defaults=True):
     context: Serving | None = None
     break_reason: EpochReason | None = None
     """What has changed that context's beginning since it was served."""
+    forked_upto: int = 0
+    """How far a fork shares the cache of its source, until it has a context of its own."""
 
     @property
     def upto(self) -> int:
-        return self.context.upto if self.context else 0
+        """The position of the last message that the provider has been sent."""
+        return self.context.upto if self.context else self.forked_upto
 
     def is_cold(self, at: float, lifetime: float | None) -> bool:
         """Whether the cache is sure to be of no use at that time. An unknown lifetime is long."""

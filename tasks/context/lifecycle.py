@@ -14,7 +14,7 @@ from offturn.context.budget import Limits
 from offturn.context.compaction.boundary import restorable
 from offturn.context.entries import WindowEntry, needs_view
 from offturn.context.settings import ContextSettings
-from offturn.context.state import EpochReason, Serving
+from offturn.context.state import EpochReason, LastServed, Serving
 from offturn.context.tokens.sizes import content_tokens, message_tokens, tools_tokens
 from offturn.context.views import View
 from offturn.errors import Invalid
@@ -178,8 +178,14 @@ def after_fork(work: UnitOfWork, source: Session, session: Session, *, offset: i
     for row in copied:
         compactions.put(tx, session.id, row)
     context = SessionContext(work, session)
-    own = {name: getattr(context.state, name) for name in ("served", "changes", "first_revision")}
-    context.state = state = structs.replace(state_of(source), needs_fit_job=False, **own)
+    theirs, own = state_of(source), context.state
+    context.state = state = structs.replace(
+        theirs,
+        served=LastServed(forked_upto=0 if offset else min(upto, theirs.served.upto)),
+        changes=own.changes,
+        needs_fit_job=False,
+        first_revision=own.first_revision,
+    )
     state.compactions.resume()
     if left := standing[len(copied) :]:
         state.retire_compactions(

@@ -146,3 +146,14 @@ def test_a_refusal_passes_once_as_much_is_accepted_or_after_a_day(accepted, late
     estimate.note_refusal(1000, now=0)
     estimate.note_usage(accepted, accepted, limit=190_000, now=later)
     assert bool(estimate.refused) is is_kept
+
+
+def test_a_fork_does_not_take_its_sources_cache_for_lost(chat):
+    chat = chat(retrieval=True)
+    chat.say(user("Read it all"), model="claude-fable-5-1")
+    for n in range(16):
+        result = OpenAI.results(**{f"c{n}": f"Part {n}: {prose(1500, n)}"})
+        chat.say(OpenAI.call(f"c{n}", arguments={"part": n}), *result)
+        served = chat.context()
+    chat.wire.ok("branch", "fork", source=chat.session)
+    assert chat.wire.ok("branch", "context")["messages"] == served["messages"]
