@@ -1,7 +1,7 @@
 """Reads the messages that contexts are made from, and writes their views.
 
-A large message whose view replaces most of it has a stub beside the view: the message without
-those parts. A window is read with stubs in place of such messages, so their originals stay here.
+Where a view replaces most of a large message, the reduced message is stored beside the view, in
+the column `stub`. A history is read with those in place of the originals, which stay here.
 """
 
 import json
@@ -65,17 +65,19 @@ def kept(tx: Transaction, session: str, *, upto: int, positions: Collection[int]
 def active_views(
     tx: Transaction, session: str, *, first: int, last: int
 ) -> list[tuple[int, View, Json | None]]:
-    """Returns the position, view and stub of each active message that has a view."""
+    """Returns the position, view and reduced form of each active message that has a view."""
     query = select(_m.position, _v.body, _v.stub).select_from(_WITH_VIEWS)
     query = query.where(*_ACTIVE, _BETWEEN, _v.body.is_not(None))
     rows = tx.execute(query, messages, views, session=session, first=first, last=last)
-    return [(at, _view(view), stub and json.loads(stub)) for at, view, stub in rows]
+    return [(at, _view(view), body and json.loads(body)) for at, view, body in rows]
 
 
-def put_view(tx: Transaction, session: str, position: int, view: View, stub: Json | None) -> None:
+def put_view(
+    tx: Transaction, session: str, position: int, view: View, reduced: Json | None
+) -> None:
     body = dumps(records.write(view.stored, version=upgrades.CONTEXT_VERSION))
-    stub_body = None if stub is None else dumps(stub)
-    tx.put(views, {"session": session, "position": position, "body": body, "stub": stub_body})
+    stub = None if reduced is None else dumps(reduced)
+    tx.put(views, {"session": session, "position": position, "body": body, "stub": stub})
 
 
 def remove_views(tx: Transaction, session: str, *, first: int) -> None:

@@ -52,7 +52,7 @@ class Limits(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Budget:
-    """All sizes are in our own estimate, so that no other rule needs to know of reported usage."""
+    """A context's limits and fixed parts in our own estimate, so that no rule reads usage."""
 
     limit: int
     threshold: int

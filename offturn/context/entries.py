@@ -25,8 +25,8 @@ from offturn.messages.speakers import label_of, with_label
 SHORT = 200
 """Output with fewer characters than this is never made smaller."""
 
-# The original of a result that shrank by less is kept at hand, since later output may repeat it.
-_STUB_SAVES_TOKENS = 4000
+_WORTH_UNLOADING = 4000
+"""A result that shrank by fewer tokens stays in memory, since later output may repeat it."""
 _NOTHING = new_message("user", None)
 
 LoadOriginal = Callable[[int], Json]
@@ -35,11 +35,11 @@ LoadOriginal = Callable[[int], Json]
 
 @dataclass(frozen=True)
 class WindowEntry:
-    """Sizes are worked out once, so an entry that is kept in memory costs little to fit again."""
+    """One message of a history. Its sizes are cached, so that fitting it again costs little."""
 
     position: int
     message: Message
-    """The stored message or, if `is_stub`, its `stub()`."""
+    """The stored message or, if `is_stub`, its `reduced_form()`."""
     view: View = field(default_factory=View)
     at: float | None = None
     """When the message was sent, in seconds since 1970."""
@@ -57,20 +57,20 @@ class WindowEntry:
         return ref_of(self.id, self.message, number)
 
     def original(self, load_original: LoadOriginal) -> Message:
-        """Returns the message as it was sent. For a stub, this reads the store each time."""
+        """Returns the message as it was sent. For a reduced one, this reads the store each time."""
         if not self.is_stub:
             return self.message
         return parse(load_original(self.position), self.view.format)
 
-    def stub(self) -> Message | None:
+    def reduced_form(self) -> Message | None:
         """Returns the message with its reductions applied, or None if those save little.
 
-        An entry made of the stub and the same view is served exactly as this one.
+        An entry made of that message and the same view is served exactly as this one.
         """
         view = self.view
         only_shrunk = all(each.reduction is Reduction.SHRUNK for each in view.results.values())
         is_small = only_shrunk and not (view.media or view.arguments)
-        if is_small and not self.is_stub and self.saved_tokens < _STUB_SAVES_TOKENS:
+        if is_small and not self.is_stub and self.saved_tokens < _WORTH_UNLOADING:
             return None
         meta = self.message.raw.get("meta")
         return self.reduced.with_raw({**self.reduced.raw, "meta": meta}) if meta else self.reduced
@@ -82,8 +82,8 @@ class WindowEntry:
         if not view.tokens_before and (view.reduces or view.recalled or view.volatile):
             view = replace(view, tokens_before=message_tokens(original.without_signed_reasoning))
         whole = replace(self, message=original, view=view, is_stub=False)
-        stub = whole.stub() if self.is_stub else None
-        return replace(self, message=stub, view=view) if stub else whole
+        reduced = whole.reduced_form() if self.is_stub else None
+        return replace(self, message=reduced, view=view) if reduced else whole
 
     def with_additions(self, *, recalled: Recalled | None, volatile: str) -> "WindowEntry":
         """Returns the entry with this text added to it, for which no original is needed."""

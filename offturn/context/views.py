@@ -79,7 +79,7 @@ class View:
     rules: str | None = None
     """A fingerprint of the settings under which the results were shrunk."""
     basis: str | None = None
-    """The context from which the model wrote this message's thinking."""
+    """The hash of the context that the message's signed thinking follows, or "" if unknown."""
     results: Mapping[int, ResultView] = field(default_factory=dict)
     """What replaces the message's results, by their index."""
     arguments: Mapping[int, Json] = field(default_factory=dict)

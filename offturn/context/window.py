@@ -124,9 +124,11 @@ class Tally(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Window:
+    """A session's active history: its prompts, its latest compaction, and the messages to serve."""
+
     system: Any = None
     system_basis: str = ""
-    """The basis of thinking that was written under this prompt before any context was served."""
+    """The `basis` of thinking that followed the messages as they were sent, under this prompt."""
     tools: Sequence[Json] | None = None
     """The tool definitions that the session declared, if it did."""
     accepted_format: str | None = None

@@ -116,15 +116,17 @@ def store_views(
     `served` counts the session's contexts so far. It returns the copy with that history, and the
     first position that changed.
     """
-    changed, stubs = _with_changed_views(copy.window, window), []
+    changed, unloaded = _with_changed_views(copy.window, window), []
     for before, entry in changed:
-        stub, view = entry.stub(), replace(entry.view, changed_after=served)
-        windows.put_view(work.tx, session.id, entry.position, view, stub.raw if stub else None)
-        if stub and not entry.is_stub:
-            stubs.append(replace(entry, message=stub, is_stub=True))
+        reduced, view = entry.reduced_form(), replace(entry.view, changed_after=served)
+        windows.put_view(
+            work.tx, session.id, entry.position, view, reduced.raw if reduced else None
+        )
+        if reduced and not entry.is_stub:
+            unloaded.append(replace(entry, message=reduced, is_stub=True))
         _announce(work, session, before, entry)
     start = changed[0][1].position if changed else None
-    return copy._replace(window=window.with_entries(stubs)), start
+    return copy._replace(window=window.with_entries(unloaded)), start
 
 
 def _with_changed_views(before: Window, after: Window) -> list[tuple[WindowEntry, WindowEntry]]:

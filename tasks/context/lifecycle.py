@@ -169,10 +169,10 @@ def after_fork(work: UnitOfWork, source: Session, session: Session, *, offset: i
     and summaries name messages by position, so where those have moved the fork makes its own.
     """
     tx, upto = work.tx, session.last_position - offset
-    for position, view, stub in windows.active_views(tx, source.id, first=0, last=upto):
+    for position, view, reduced in windows.active_views(tx, source.id, first=0, last=upto):
         if offset:
-            view, stub = View(basis=view.basis, format=view.format), None
-        windows.put_view(tx, session.id, position + offset, view, stub)
+            view, reduced = View(basis=view.basis, format=view.format), None
+        windows.put_view(tx, session.id, position + offset, view, reduced)
     standing = [row for row in compactions.history(tx, source.id) if row.active]
     copied = [row for row in standing if row.compaction.upto <= upto and not offset]
     for row in copied:
@@ -343,8 +343,8 @@ def _set_basis(context: SessionContext, basis: str, *, first: int, last: int) ->
     tx, id = context.work.tx, context.session.id
     for row in windows.between(tx, id, first=first, last=last):
         if row.view.basis != basis and parse(row.message).has_signed_reasoning:
-            stub = row.message if row.is_stub else None
-            windows.put_view(tx, id, row.position, replace(row.view, basis=basis), stub)
+            reduced = row.message if row.is_stub else None
+            windows.put_view(tx, id, row.position, replace(row.view, basis=basis), reduced)
 
 
 def _after_new_settings(context: SessionContext, before: SessionSettings, limits: Limits) -> None:

@@ -90,7 +90,7 @@ def threshold_reason(now: Fitted, options: FitOptions) -> str:
 def cut_position(now: Fitted, options: FitOptions) -> int:
     """Returns the position of the last message that a compaction takes, by the settings."""
     settings, room = options.settings, now.budget
-    history = min(room.until_threshold, now.rendered.estimate - room.fixed)
+    size = min(room.until_threshold, now.rendered.estimate - room.fixed)
     count = None if settings.trim == "max_tokens" else settings.keep_last
     if settings.trim == "max_tokens" and settings.trim_tokens:
         wanted = room.meter.capacity(settings.trim_tokens) - room.fixed
@@ -98,7 +98,7 @@ def cut_position(now: Fitted, options: FitOptions) -> int:
     elif count is not None:
         tokens = budget.REQUESTED_TAIL * room.until_limit
     else:
-        tokens = (budget.REQUESTED_TAIL if settings.trim else budget.TAIL) * history
+        tokens = (budget.REQUESTED_TAIL if settings.trim else budget.TAIL) * size
     return boundary.place(now.window, tokens=int(tokens), count=count)
 
 
@@ -112,8 +112,8 @@ def tokens_taken(now: Fitted, options: FitOptions, upto: int) -> int:
 def summary_room(now: Fitted, options: FitOptions, upto: int) -> int:
     """Returns the size of a summary that leaves room to grow beside the messages that stay."""
     room = now.budget.until_limit
-    history = sum(each.tokens for each in now.window.entries if not each.is_system)
-    kept = history - tokens_taken(now, options, upto) - now.budget.latest_user
+    size = sum(each.tokens for each in now.window.entries if not each.is_system)
+    kept = size - tokens_taken(now, options, upto) - now.budget.latest_user
     share = budget.FULL if options.settings.keep_last is None else budget.ROOMY
     useful = min(budget.USEFUL_SUMMARY_TOKENS, budget.FULL * room - kept)
     return int(min(now.budget.summary, max(share * room - kept, useful, budget.TAIL * room)))

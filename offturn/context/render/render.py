@@ -82,7 +82,7 @@ class _Renderer:
             self._follow(index)
             as_field = self._traits.system_messages_join_the_field
             self._add_prompt(message, window.entries[index], as_field=as_field)
-        draft.frame_tokens = draft.estimate
+        draft.prompt_tokens = draft.estimate
         for index, message in self._layout.provider_summaries():
             self._follow(index)
             for each in self._converted(message, window.entries[index]):
@@ -224,7 +224,7 @@ class _Renderer:
         """Returns the message without its signed reasoning if what precedes it has changed."""
         draft, basis = self._draft, self._window.entries[index].view.basis
         if basis is None and traits(message.format).reasoning_is_a_field:
-            return message  # The first release kept no basis for these, and always served them.
+            return message  # The first release stored these with no view, and always served them.
         if basis in draft.bases:
             draft.thinking_kept = True
             return message
@@ -294,7 +294,7 @@ class _Renderer:
             draft.bases.clear()
             draft.changed.append(len(draft.messages))
         if message.compactions and placement.hides_earlier_messages(message):
-            draft.estimate = draft.frame_tokens
+            draft.estimate = draft.prompt_tokens
         draft.messages.append(draft.count(message))
         draft.positions.append(entry.position if entry else 0)
         if not message.is_system:

@@ -36,7 +36,7 @@ class Draft:
     losses: list[tuple[str, str]] = field(default_factory=list)
     """What could not be served as it was sent, and the id of the message that it was in."""
     estimate: int = 0
-    frame_tokens: int = 0
+    prompt_tokens: int = 0
     """How much of the estimate is for the tools and the system prompt."""
     size: int = 0
     images: int = 0
@@ -45,7 +45,9 @@ class Draft:
     thinking_dropped: bool = False
 
     bases: set[str] = field(default_factory=set)
-    """The contexts that this one extends by nothing but messages exactly as they were sent."""
+    """Hashes of the earlier contexts whose thinking is still valid, because only unchanged messages
+    have been added since.
+    """
     last_index: int = -1
     """The index in the window of the entry that was added last."""
     last_role: str = ""

@@ -148,9 +148,11 @@ class Meter:
 
     @property
     def unseen(self) -> float:
+        """The tokens that the provider counts and we never see, such as undeclared tools."""
         return self.reported - self.scale * self.estimated
 
     def told(self, estimated: int, reported: int) -> "Meter":
+        """Returns the meter after the provider has counted a context of this estimate."""
         moved = estimated - self.estimated
         ratio = (reported - self.reported) / moved if moved and self.reported else 0
         if not _SCALES[0] <= ratio <= _SCALES[1]:
@@ -161,6 +163,6 @@ class Meter:
         return Meter(estimated, reported, round(scale, 4), round(evidence))
 
     def hopeful(self) -> "Meter":
-        """Returns the meter that puts all it can down to the tokeniser, and least to tools."""
+        """Returns a meter that blames the tokeniser for the difference, and not unseen tools."""
         ratio = self.reported / max(1, self.estimated)
         return replace(self, scale=max(self.scale, min(_SCALES[1], ratio)))
