@@ -27,6 +27,7 @@ from offturn.messages.formats.http.follow_ups import (
 )
 from offturn.messages.formats.http.requests import ModelRequest
 from offturn.messages.formats.tools import full_names, tools_hash
+from offturn.messages.hashing import content_hash
 from offturn.messages.hidden import HiddenReply, hidden_replies, put_back
 from offturn.sized_cache import SizedCache
 from offturn.tenancy import qualify
@@ -68,6 +69,7 @@ class HiddenRounds:
         self._for_new_sessions: dict[str | None, HiddenState] = {}
         """What the service last said of one, by tenant. In an outage it holds for unknown ones."""
         self._stored_responses: SizedCache[tuple[str, Sequence[Json]]] = SizedCache(_STORED_BYTES)
+        self._openings: SizedCache[bool] = SizedCache(_STORED_BYTES)
 
     async def expand(
         self,
@@ -85,7 +87,7 @@ class HiddenRounds:
 
         A session that branches off another takes its rounds from that `source`.
         """
-        if state and state.is_new:
+        if state and state.is_new and state.plain_tools is None:
             self._for_new_sessions[tenant] = state
         if not takes_our_tools(request):
             return Expanded(request, history)
@@ -95,7 +97,7 @@ class HiddenRounds:
         if not (known.state if known else usual).allowed or _answers_itself(declared):
             return Expanded(request, history)
         added = [name for name in TOOLS if name not in declared]
-        if known and _goes_on_without_ours(known.state, request, history):
+        if not self._gets_our_tools(known.state if known else None, request, history):
             added = []
         elif known and key:
             known = replace(known, state=HiddenState(is_new=False))
@@ -128,6 +130,21 @@ class HiddenRounds:
         """
         stored = self._stored_responses.get(previous_response(body) or "")
         return stored and encode(continuing(json.loads(body), *stored)).data
+
+    def _gets_our_tools(
+        self, state: HiddenState | None, request: ModelRequest, history: Sequence[Message]
+    ) -> bool:
+        """Says no for a conversation that began without them, as they would break its prefix."""
+        if state and not state.is_new:
+            has_same_tools = state.plain_tools and state.plain_tools == tools_hash(request.tools)
+            return not (has_same_tools and any(each.role == "assistant" for each in history))
+        # The service does not know the conversation, but this process may have seen it begin.
+        opening = content_hash(history[0])
+        is_ours = state is None or self._openings.get(opening)
+        if not is_ours and any(map(placement.is_signed_over_tools, history)):
+            return False
+        self._openings.put(opening, True, size=_SESSION_BYTES)
+        return True
 
     async def _load(
         self,
@@ -190,17 +207,6 @@ def _answers_itself(declared: Sequence[str]) -> bool:
 def _is_ours(added: Sequence[str], declared: Sequence[str], name: str) -> bool:
     """Our MCP server cannot know the session, so the calls of its tools are ours to answer too."""
     return name in added or is_from_our_server(name, declared)
-
-
-def _goes_on_without_ours(
-    state: HiddenState, request: ModelRequest, history: Sequence[Message]
-) -> bool:
-    """Whether the conversation began without our tools, which would now break its prefix."""
-    if state.is_new:
-        return any(map(placement.is_signed_over_tools, history))
-    if state.plain_tools is None or state.plain_tools != tools_hash(request.tools):
-        return False
-    return any(each.role == "assistant" for each in history)
 
 
 def _with_rounds(history: Sequence[Message], known: _Remembered | None) -> Sequence[Message]:

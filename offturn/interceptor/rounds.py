@@ -368,8 +368,9 @@ def _shown(splicer: Splicer, held: Sequence[tuple[Frame, Json | None]], outcome:
 
 
 def _visible(message: Message, ours: Sequence[Call], *, with_text: bool) -> Message:
-    ids = {call.id for call in ours}
-    message = message.with_parts_changed((call, None) for call in message.calls if call.id in ids)
+    named = {(call.id, call.name) for call in ours}
+    hidden = [call for call in message.calls if (call.id, call.name) in named]
+    message = message.with_parts_changed((call, None) for call in hidden)
     return message if with_text or not message.texts else message.with_content("")
 
 

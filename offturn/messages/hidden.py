@@ -125,9 +125,17 @@ def _refers_to(theirs: Sequence[Message], ours: Sequence[Message]) -> bool:
 
 def _as_handed_back(message: Message, theirs: Sequence[Message]) -> Message:
     """Gives a stored message the caller's own copies of its calls, which clients add fields to."""
-    if message.role != "assistant" or erased(message).raw == message.raw:
+    if message.role != "assistant" or _is_erased(message):
         return message
-    copies = {call.id: call.raw for each in theirs for call in each.unmarked.calls}
-    changes = [(call, copies[call.id]) for call in message.calls if call.id in copies]
-    changed = with_reasoning_like(message.with_parts_changed(changes), theirs)
+    copies = {(call.id, call.name): call.raw for each in theirs for call in each.unmarked.calls}
+    swaps = ((call, copies.get((call.id, call.name), call.raw)) for call in message.calls)
+    changed = message.with_parts_changed((call, copy) for call, copy in swaps if copy != call.raw)
+    changed = with_reasoning_like(changed, theirs)
+    if changed is message:
+        return message
     return changed.with_raw({**changed.raw, "meta": message.raw["meta"]})
+
+
+@cached_on_message
+def _is_erased(message: Message) -> bool:
+    return erased(message).raw == message.raw

@@ -239,3 +239,18 @@ def test_thinking_after_rounds_that_cannot_be_put_back_is_left_out(fragile):
     assert tool_names(fragile.last.body) == ALL_TOOLS
     assert b'"thinking"' not in fragile.last.raw
     assert fragile.provider.refusals == []
+
+
+def test_a_conversation_that_began_in_an_outage_keeps_the_tools(fragile, redis):
+    fragile.freeze()
+    agent = Agent(fragile, "anthropic")
+    agent.say("Hello.", Reply("Hi.", thinking="Hm."))
+    redis.process.send_signal(signal.SIGCONT)
+
+    def is_stored():
+        agent.say("Are you back?")
+        return any(each.session == agent.session for each in fragile.client.sessions().sessions)
+
+    eventually(is_stored, interval=0.2)
+    assert all(tool_names(each.body) == ALL_TOOLS for each in fragile.provider.received)
+    assert fragile.provider.refusals == []

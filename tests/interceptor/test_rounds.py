@@ -179,7 +179,7 @@ def test_text_comes_before_the_fetch_and_pings_come_while_it_waits(rig, format, 
         got += next(chunks)
     assert b"look." in got
     rig.provider.release()
-    assert b"wo." in b"".join(chunks)
+    assert b'"o."' in b"".join(chunks)
 
 
 def test_a_hang_up_ends_the_later_round_and_the_first_is_still_billed(rig):

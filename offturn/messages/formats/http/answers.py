@@ -153,7 +153,10 @@ class _ChatCompletions(Gatherer):
         if broken or cut_off_call or self._several or not said or "audio" in message:
             return []
         if "tool_calls" in message:
-            message["tool_calls"] = [without(call, "index") for call in message["tool_calls"]]
+            # Some servers give their calls no id.
+            message["tool_calls"] = [
+                {"id": "", **without(x, "index")} for x in message["tool_calls"]
+            ]
         return [{"role": "assistant", "content": None, **message}]
 
 
