@@ -11,6 +11,7 @@ from benchmarks import (
     intake,
     latency,
     memory,
+    migration,
     recovery,
     streams,
     syncing,
@@ -33,6 +34,7 @@ BENCHMARKS = {
     "syncing": syncing.run,
     "recovery": recovery.run,
     "streams": streams.run,
+    "migration": migration.run,
     "tenants": tenants.run,
 }
 

@@ -107,7 +107,7 @@ def _start_cluster(stack, seed, redis_server, pooler, without, log):
     log = log or Path(stack.enter_context(tempfile.TemporaryDirectory()), "workers.log")
     places = redis_server.url, pooler.new_database(), log
     cluster = stack.enter_context(Cluster(*places, model=model, **SETTINGS))
-    cluster.wire.lane = lambda session: lane_of(session, SETTINGS["lanes"])
+    cluster.wire.lane = lambda session: lane_of(str(session), SETTINGS["lanes"])
     if without:
         cluster.command = (sys.executable, "-m", "benchmarks.chaos.unguarded", *without)
     cluster.start(2)
