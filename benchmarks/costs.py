@@ -52,11 +52,14 @@ def _fill(url):
     days = f"(SELECT i + {FIRST_DAY - 1} AS day FROM n WHERE i <= {DAYS}) AS days"
     each_day = ", ".join(str(CALLS_A_DAY * each) for each in _CALL)
     each_call = ", ".join(map(str, _CALL))
+    sums = ", ".join(f"sum({name})" for name in Totals._fields)
     statements = [
-        f"INSERT INTO bills SELECT day, '', 'owner-' || i, 'chat', false, {each_day}"
+        f"INSERT INTO bills SELECT 1, day, '', 'owner-' || i, 'chat', false, {each_day}"
         f" FROM {days}, n",
-        f"INSERT INTO bills SELECT day, '', 'owner-' || i, 'titles', true, {each_call}"
+        f"INSERT INTO bills SELECT 1, day, '', 'owner-' || i, 'titles', true, {each_call}"
         f" FROM {days}, n WHERE (day + i) / 3 * 3 = day + i",
+        f"INSERT INTO bills SELECT 8, day / 8 * 8, tenant, owner, model, own, {sums}"
+        " FROM bills GROUP BY 2, 3, 4, 5, 6",
         # A report reads no call of the days in between, so those are left out.
         f"INSERT INTO calls SELECT day * {DAY}.0 + i * {DAY / OWNERS}, 'c' || k, '', 'owner-' || i,"
         f" 's' || i, 'chat', false, {each_call} FROM {days}, n,"

@@ -1,15 +1,18 @@
 """The bills: a row for each billed call, and their sums by day, tenant, owner and model.
 
 No row holds text, and none goes with its session. Deleting takes the names off and leaves the
-amounts. A report reads whole days from the sums, and only the rest of its period from the calls.
+amounts. The sums are kept for single days and for blocks of days. A report reads as much of its
+period as it can from the largest of them, and only what is left over from the calls.
 """
 
 import secrets
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from math import ceil, floor
 from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import (
+    BigInteger,
     ColumnElement,
     Integer,
     Select,
@@ -30,6 +33,8 @@ from offturn.store.tables import bills, calls
 from offturn.store.transaction import Transaction
 
 DAY = 86_400
+_SPANS = (8, 1)
+"""How many days a row of `bills` may sum. Its `day` is the first, and a multiple of that."""
 REMOVED = "(removed)"
 """It stands for the name of a tenant that was removed, as the empty name is the default's."""
 
@@ -69,7 +74,8 @@ def add(
     row = {"tenant": payer.tenant, "owner": payer.owner, "model": model, "own": own}
     row |= totals._asdict()
     tx.add(calls, {**row, "at": at, "id": secrets.token_urlsafe(9), "session": payer.session})
-    tx.increment(bills, {**row, "day": int(at // DAY)})
+    for days in _SPANS:
+        tx.increment(bills, {**row, "days": days, "day": int(at // (days * DAY)) * days})
     if own and totals.cost:
         spend = {"tenant": payer.tenant, "month": _month(at), "cost": totals.cost}
         tx.increment(tables.own_spend, spend)
@@ -106,40 +112,42 @@ def _rename(tx: Transaction, column: str, name: str, **names: str) -> None:
 
 def grouped(tx: Transaction, chosen: Selection, by: Grouping | None, *, limit: int) -> list[Group]:
     """Sums the chosen calls by one key, or into at most one group. The dearest come first."""
+    since, until = chosen.since or 0, 1e12 if chosen.until is None else chosen.until
+    spans = () if by == "session" or chosen.session is not None else (1,) if by == "day" else _SPANS
     # Chat calls and our own are summed apart, which spares most reports any sorting.
     parts = union_all(
         *(
             _summed(tx, table, chosen, by, period, own=own)
-            for table, period in _sources(chosen, by)
+            for table, period in _sources(since, until, spans)
             for own in (False, True)
         )
     ).subquery()
-    chat = [func.sum(case((parts.c.own, 0), else_=parts.c[name])) for name in Totals._fields]
-    own = [func.sum(case((parts.c.own, parts.c[name]), else_=0)) for name in _OWN_SUMS]
-    dearest = func.sum(parts.c.cost).desc(), func.sum(parts.c.billed_with).desc(), parts.c.key
+    chat = [_sum(case((parts.c.own, 0), else_=parts.c[name])) for name in Totals._fields]
+    own = [_sum(case((parts.c.own, parts.c[name]), else_=0)) for name in _OWN_SUMS]
+    dearest = _sum(parts.c.cost).desc(), _sum(parts.c.billed_with).desc(), parts.c.key
     query = select(parts.c.key, *chat, *own).group_by(parts.c.key).order_by(*dearest).limit(limit)
     return [
         Group(
             key,
-            Totals._make(map(int, sums[: len(chat)])),
-            Totals(**dict(zip(_OWN_SUMS, map(int, sums[len(chat) :]), strict=True))),
+            Totals._make(sums[: len(chat)]),
+            Totals(**dict(zip(_OWN_SUMS, sums[len(chat) :], strict=True))),
         )
         for key, *sums in tx.execute(query, calls, bills)
     ]
 
 
-def _sources(chosen: Selection, by: Grouping | None) -> list[tuple[Table, ColumnElement[bool]]]:
-    """Splits the period into its whole days, which `bills` has summed, and what is left over."""
-    since, until = chosen.since or 0, 1e12 if chosen.until is None else chosen.until
-    first, end = ceil(since / DAY), floor(until / DAY)
-
-    def between(start: float, stop: float) -> tuple[Table, ColumnElement[bool]]:
-        return calls, (calls.c.at >= float(start)) & (calls.c.at < float(stop))
-
-    if first >= end or by == "session" or chosen.session is not None:
-        return [between(since, until)]
-    days = bills, (bills.c.day >= first) & (bills.c.day < end)
-    return [between(since, first * DAY), days, between(end * DAY, until)]
+def _sources(
+    since: float, until: float, spans: Sequence[int]
+) -> list[tuple[Table, ColumnElement[bool]]]:
+    """Splits a period into the whole spans that `bills` has summed, and the calls at its ends."""
+    if not spans:
+        return [(calls, (calls.c.at >= float(since)) & (calls.c.at < float(until)))]
+    days, *shorter = spans
+    first, end = ceil(since / (days * DAY)) * days, floor(until / (days * DAY)) * days
+    if first >= end:
+        return _sources(since, until, shorter)
+    whole = bills, (bills.c.days == days) & (bills.c.day >= first) & (bills.c.day < end)
+    return [*_sources(since, first * DAY, shorter), whole, *_sources(end * DAY, until, shorter)]
 
 
 def _summed(
@@ -160,7 +168,7 @@ def _summed(
         key = table.c[by] if by else literal("")
     key = key.label("key")
     sums = [
-        (literal(0) if own and name not in _OWN_SUMS else func.sum(table.c[name])).label(name)
+        (literal(0) if own and name not in _OWN_SUMS else _sum(table.c[name])).label(name)
         for name in Totals._fields
     ]
     query = select(key, literal(own).label("own"), *sums).where(period, table.c.own == own)
@@ -168,6 +176,11 @@ def _summed(
         if (value := getattr(chosen, name)) is not None:
             query = query.where(table.c[name] == value)
     return query.group_by(key) if by else query.having(func.count() > 0)
+
+
+def _sum(column: ColumnElement[Any]) -> ColumnElement[int]:
+    """PostgreSQL's own sum is a decimal number, which is much slower to work with."""
+    return cast(func.sum(column), BigInteger)
 
 
 def _month(at: float) -> int:

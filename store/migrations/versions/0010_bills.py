@@ -29,6 +29,7 @@ def upgrade() -> None:
     op.create_index("calls_by_owner", "calls", ["owner"])
     op.create_table(
         "bills",
+        sa.Column("days", sa.Integer(), primary_key=True, autoincrement=False),
         sa.Column("day", sa.Integer(), primary_key=True, autoincrement=False),
         *(sa.Column(name, KEY, primary_key=True) for name in ("tenant", "owner", "model")),
         sa.Column("own", sa.Boolean(), primary_key=True),
@@ -47,10 +48,12 @@ def upgrade() -> None:
     # PostgreSQL's cast rounds, and SQLite may have been built without `floor`.
     is_postgres = op.get_bind().dialect.name == "postgresql"
     day = f"CAST({'floor' if is_postgres else ''}(at / 86400) AS INTEGER)"
-    op.execute(
-        f"INSERT INTO bills SELECT {day}, tenant, owner, model, own,"
-        f" {', '.join(f'sum({name})' for name in SUMS)} FROM calls GROUP BY 1, 2, 3, 4, 5"
-    )
+    sums = ", ".join(f"sum({name})" for name in SUMS)
+    for days in (1, 8):
+        op.execute(
+            f"INSERT INTO bills SELECT {days}, {day} / {days} * {days}, tenant, owner, model, own,"
+            f" {sums} FROM calls GROUP BY 2, 3, 4, 5, 6"
+        )
 
 
 def _move_chat_totals() -> None:

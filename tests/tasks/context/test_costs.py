@@ -216,7 +216,7 @@ def test_a_bill_outlives_its_sessions_and_then_its_owners_name(manual, database_
 
 def test_a_period_is_exact_to_the_call_and_a_limit_leaves_the_totals_whole(manual, database_url):
     wire, midnight = manual(database_url).wire, 1_798_761_600  # The start of 2027.
-    times = [midnight + hours * 3600 for hours in (-1, 0, 13, 30, 47.5, 48)]
+    times = [midnight + hours * 3600 for hours in (-1, 0, 13, 30, 47.5, 48, 250, 500, 720)]
     for power, at in enumerate(times):
         usage = {"input_tokens": 2**power}
         wire.ok(f"s{power}", "turn", messages=[user("Go")], usage=usage, at=at)
@@ -224,12 +224,12 @@ def test_a_period_is_exact_to_the_call_and_a_limit_leaves_the_totals_whole(manua
         for end, until in enumerate(times[first:], first):
             report = wire.ok(None, "costs", since=since, until=until)
             assert report["input_tokens"] == 2**end - 2**first
-    days = wire.ok(None, "costs", by="day", since=times[0], until=times[-1] - 1)["groups"]
+    days = wire.ok(None, "costs", by="day", since=times[0], until=times[5] - 1)["groups"]
     assert [(each["key"], each["input_tokens"]) for each in days] == [
         ("2026-12-31", 1),
         ("2027-01-01", 6),
         ("2027-01-02", 24),
     ]
     report = wire.ok(None, "costs", by="session", limit=2)
-    assert [each["key"] for each in report["groups"]] == ["s5", "s4"]
-    assert (report["more"], report["input_tokens"]) == (True, 63)
+    assert [each["key"] for each in report["groups"]] == ["s8", "s7"]
+    assert (report["more"], report["input_tokens"]) == (True, 511)
