@@ -227,6 +227,8 @@ calls = Table(
 bills = Table(
     "bills",
     metadata,
+    # How many days the row sums, from `day` on. Rows of several days make a long period quick.
+    Column("days", Integer, primary_key=True, autoincrement=False),
     Column("day", Integer, primary_key=True, autoincrement=False),
     *(Column(name, Key, primary_key=True) for name in ("tenant", "owner", "model")),
     Column("own", Boolean, primary_key=True),
