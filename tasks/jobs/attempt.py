@@ -114,7 +114,7 @@ class Attempt:
                 if tenant is None or tenant.removing:
                     raise ModelError("The tenant has been removed.", code="no_model")
                 if not tenants.is_within_budget(tx, tenant, service.clock()):
-                    raise ModelError("The tenant's monthly budget is spent.", code="budget_spent")
+                    raise ModelError("The tenant's monthly budget is spent.", code="over_budget")
             if tenant.monthly_budget is not None:
                 check_priced(service.config, model)
             if tenant.provider:
