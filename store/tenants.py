@@ -6,9 +6,11 @@ from msgspec import Struct, field
 from sqlalchemy import delete, select
 
 from offturn.jsonio import Json, loads
-from offturn.store import costs, records
+from offturn.store import costs, idempotency, records
+from offturn.store.idempotency import IdempotencyRecord
 from offturn.store.tables import tenants
 from offturn.store.transaction import Lookup, Transaction
+from offturn.tenancy import qualify
 
 _t = tenants.c
 
@@ -66,8 +68,19 @@ def put(tx: Transaction, tenant: Tenant) -> None:
     tx.put(tenants, _row(tenant))
 
 
-def remove(tx: Transaction, name: str) -> None:
+def remove(tx: Transaction, name: str, *, now: float) -> None:
+    """Removes the tenant's row. A hash of its name stays for as long as an event's id does."""
     tx.execute(delete(tenants).where(_t.name == name), tenants)
+    idempotency.forget(tx, _removal_key(name))
+    idempotency.add(tx, _removal_key(name), "tenant_remove", IdempotencyRecord("", None), now=now)
+
+
+def was_removed(tx: Transaction, name: str) -> bool:
+    return bool(idempotency.find(tx, [_removal_key(name)]))
+
+
+def _removal_key(name: str) -> str:
+    return idempotency.sessionless_key(qualify(name, ""), "")
 
 
 def _row(tenant: Tenant) -> Json:

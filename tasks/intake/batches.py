@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 import structlog
 
 from offturn import tracing
-from offturn.errors import Conflict, Invalid, NotFound, OffturnError, Unavailable
+from offturn.errors import Conflict, NotFound, OffturnError, Unavailable
 from offturn.jsonio import Json
 from offturn.store import dead_letters, idempotency, tenants
 from offturn.store.database import Contention
@@ -168,7 +168,7 @@ class _Batch:
         event = parsed.event
         self._work.act_for(parsed.tenant)
         if parsed.tenant and not self._is_known(parsed.tenant):
-            return self._refuse_unknown_tenant(parsed)
+            return self._refuse_unknown_tenant(parsed, parsed.tenant)
         if isinstance(event, OffturnError):
             return self._refuse(parsed, event)
         try:
@@ -182,13 +182,16 @@ class _Batch:
         tenant = self._work.tenant_record(name)
         return tenant is not None and not tenant.removing
 
-    def _refuse_unknown_tenant(self, parsed: ParsedEvent) -> str:
-        """Stores nothing of the event, because no removal would come to delete it."""
-        self._work.counts["events_refused"] += 1
-        log.warning("event for an unknown tenant", tenant=parsed.tenant, event_id=parsed.id)
-        unknown = NotFound("tenant: there is no such tenant; `offturn tenants add` adds one.")
-        error = parsed.event if isinstance(parsed.event, Invalid) else unknown
-        return replies.refusal(error.to_wire())
+    def _refuse_unknown_tenant(self, parsed: ParsedEvent, name: str) -> str:
+        """Keeps the event for a retry, unless its tenant was removed and its text must not stay."""
+        work = self._work
+        error = NotFound("tenant: there is no such tenant; `offturn tenants add` adds one.")
+        if work.tenant_record(name) or tenants.was_removed(work.tx, name):
+            work.counts["events_refused"] += 1
+            return replies.refusal(error.to_wire())
+        cause = parsed.event if isinstance(parsed.event, OffturnError) else error
+        # With no session, no update is published, which would begin one.
+        return self._refuse(parsed._replace(session=None, keep_whole=True), cause)
 
     def _handle(self, parsed: ParsedEvent, event: Event) -> str | None:
         work = self._work

@@ -130,7 +130,7 @@ def _remove(attempt: Attempt) -> None:
         erasure.drop_sessions(work.tx, [holder.id])
         erasure.drop_tenant(work.tx, name)
         costs.forget_tenant(work.tx, name)
-        tenants.remove(work.tx, name)
+        tenants.remove(work.tx, name, now=work.now)
         work.removes_text = True
 
     attempt.step(step)

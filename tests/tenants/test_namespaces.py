@@ -8,7 +8,9 @@ import pytest
 from pydantic import BaseModel
 
 from offturn.keys import Keys
+from offturn.store import dead_letters
 from offturn.tasks import handlers
+from offturn.tasks.operations.manual_retry import retry_event
 from offturn.tasks.tenants.namespaces import ID_FIELDS, NESTED_FIELDS
 from offturn.tenancy import qualify
 from offturn.wire.events import EVENTS
@@ -173,13 +175,40 @@ def test_a_tenants_subscribers_learn_of_a_loss_of_redis(manual):
 
 
 @pytest.mark.parametrize(("tenant", "code"), [("nobody", "not_found"), ("a:b", "invalid")])
-def test_an_event_for_no_tenant_is_refused_and_leaves_nothing(manual, tenant, code):
+def test_an_event_for_no_tenant_is_refused_and_begins_nothing(manual, tenant, code):
     run = manual()
-    before = in_sql(run)
-    run.wire.send("s", "turn", messages=[user("Payroll")], tenant=tenant)
     assert run.wire.refused("s", "turn", messages=[user("Payroll")], tenant=tenant)["code"] == code
-    assert in_sql(run) == before
-    assert not places_with(run, "payroll")
+    assert in_sql(run)["sessions"] == "[]"
+
+
+def test_an_event_sent_before_its_tenant_was_added_can_be_retried(manual):
+    run = manual()
+    run.wire.send("s", "turn", messages=[user("Payroll")], tenant="acme")
+    add_tenant(run.wire, "other")
+    add_tenant(run.wire, "acme")
+    with run.service.database.read() as tx:
+        (letter,) = dead_letters.newest(tx, limit=5, body_bytes=1)
+    retry_event(run.service, letter.id)
+    assert run.wire.ok("s", "get", tenant="acme")["messages"] == [user("Payroll")]
+
+
+def test_removing_a_tenant_takes_only_its_data_and_its_late_events(manual, database_url):
+    run = manual(database_url)
+    for name in ("acme", "acme2"):
+        add_tenant(run.wire, name)
+    for tenant in ("acme2", "default"):
+        plant(run, tenant)
+    before = [owned(run, tenant) for tenant in ("acme2", "default")]
+    run.wire.ok("s", "turn", messages=[user("Zanzibar")], tenant="acme", owner="zanzibar")
+    run.wire.send(None, "turn", messages=[user("Zanzibar")], tenant="acme")
+    run.take_in()
+    run.wire.ok(None, "tenant_remove", name="acme")
+    for _ in ("while it is being removed", "afterwards"):
+        run.wire.send("s", "turn", messages=[user("Zanzibar")], tenant="acme")
+        run.run_jobs()
+    run.advance(0)
+    assert not places_with(run, "zanzibar")
+    assert [owned(run, tenant) for tenant in ("acme2", "default")] == before
 
 
 def test_only_the_operator_manages_tenants(manual):
