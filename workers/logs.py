@@ -8,8 +8,9 @@ from typing import Literal, TextIO
 import structlog
 from pydantic import Field, field_validator
 from pydantic_settings import BaseSettings
-from structlog.typing import ExcInfo
+from structlog.typing import EventDict, ExcInfo
 
+from offturn.tenancy import plain, tenant_of
 from offturn.workers.settings import ENVIRONMENT, load
 
 # At lower levels these log URLs (Telegram's holds the token), prompts or every task.
@@ -37,6 +38,7 @@ def configure_logging(*, level: str | None = None, stream: TextIO | None = None)
     as_text = settings.log_format == "text" or (settings.log_format == "auto" and stream.isatty())
     shared: list[structlog.typing.Processor] = [
         structlog.processors.add_log_level,
+        _plain_session,
         structlog.processors.TimeStamper(fmt="iso"),
         structlog.processors.ExceptionRenderer(_frames_only),
     ]
@@ -57,6 +59,13 @@ def configure_logging(*, level: str | None = None, stream: TextIO | None = None)
         processors=[structlog.stdlib.filter_by_level, *shared, formatter.wrap_for_formatter],
         logger_factory=structlog.stdlib.LoggerFactory(),
     )
+
+
+def _plain_session(_: object, __: str, fields: EventDict) -> EventDict:
+    """Shows a qualified id as the tenant and the id that the tenant knows."""
+    if isinstance(id := fields.get("session"), str) and (tenant := tenant_of(id)):
+        fields.update(session=plain(id), tenant=tenant)
+    return fields
 
 
 def _frames_only(exc_info: ExcInfo) -> str:

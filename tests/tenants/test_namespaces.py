@@ -31,6 +31,15 @@ UNSCOPED = [
     ("search", {"query": "payroll Oslo", "all_owners": True}),
     *(("costs", {"by": by}) for by in ("tenant", "owner", "session", "model", "day")),
 ]
+KEY, PROXY = "a" * 16, {"session": "chat-3", "owner": "user-7"}
+BY_NAME = {"end_user": KEY, "proofs": [KEY], "system": KEY, "has_replies": True}
+BY_HISTORY = {"under_way": KEY, "continues": [KEY], "branches": [KEY], "is_distinctive": True}
+PROXIED = [
+    ("claim", {**PROXY, "by": BY_HISTORY}),
+    ("claim", {**PROXY, "by": BY_NAME}),
+    ("bookmark", {**PROXY, "claimed": "chat-3", "keys": [KEY]}),
+]
+_VARYING = re.compile(r"\d{10}\.\d+|chat-[0-9a-f]{16}|~[0-9a-f]{10}")
 
 
 def plant(run, tenant):
@@ -42,24 +51,36 @@ def plant(run, tenant):
         run.wire.ok(session, "turn", id="1", messages=history, usage=usage, **shared)
         run.wire.ok(session, "search", query="payroll", **shared)
     run.wire.ok("chat-1", "rename", title="Oslo in May", **shared)
-    for kind in ("claim", "bookmark"):
-        run.wire.ok(type=kind, tenant=tenant, **EXAMPLES[kind])
+    for kind, fields in PROXIED:
+        run.wire.ok(type=kind, tenant=tenant, **fields)
 
 
 def play(run, tenant):
-    """Sends every event, first to an empty namespace, and returns the replies without times."""
-    reads = [(kind, EXAMPLES[kind]) for kind in FOR_TENANTS if not EVENTS[kind].changes]
-    removals = [(kind, EXAMPLES[kind]) for kind in ("erase", "fork", "delete", "delete_all")]
-    whole = [(kind, fields) for kind, fields in EXAMPLES.items() if kind in FOR_TENANTS]
-    assert {kind for kind, _ in whole} == set(FOR_TENANTS)
+    """Sends every event, both to an empty namespace and to a filled one.
+
+    It returns the replies, without their times and random ids.
+    """
+
+    def examples(kinds):
+        return [(kind, EXAMPLES[kind]) for kind in EXAMPLES if kind in kinds]
+
+    assert EXAMPLES.keys() >= set(FOR_TENANTS) - {"claim", "bookmark"}
+    deletes = {"delete", "delete_all"}
+    events = [
+        *examples({kind for kind in FOR_TENANTS if not EVENTS[kind].changes}),
+        *UNSCOPED,
+        *examples({"erase", "edit", "fork", *deletes}),
+        *examples(set(FOR_TENANTS) - deletes),
+        *UNSCOPED,
+        *PROXIED,
+        *examples(deletes),
+    ]
     replies = []
-    for number, (kind, fields) in enumerate(
-        [*reads, *UNSCOPED, *removals, *whole[:-2], *UNSCOPED, *whole[-2:]], 1
-    ):
+    for number, (kind, fields) in enumerate(events, 1):
         event = {"session": None, **fields, "id": str(number), "tenant": tenant}
         token = run.wire.begin(type=kind, **event)
         run.run_jobs()
-        replies.append((kind, re.sub(r"\d{10}\.\d+", "", json.dumps(run.wire.reply(token)))))
+        replies.append((kind, _VARYING.sub("", json.dumps(run.wire.reply(token)))))
     return replies
 
 

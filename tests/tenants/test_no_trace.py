@@ -150,8 +150,8 @@ def test_a_mark_planted_by_every_way_in_is_gone_everywhere(servers, request, sta
         in_files = [each.name for each in files if mark.encode() in each.read_bytes().lower()]
         return [*places_with(run, mark), *in_files]
 
-    for how, mark in MARKS.items():
-        tenant = mark if how == "tenant_remove" else how
+    for number, (how, mark) in enumerate(MARKS.items()):
+        tenant = f"customer-{number}"
         own = {"provider": "anthropic", "base_url": run.model.url, "key": "dummy-tenants-key"}
         token = add_tenant(wire, tenant, settings={"context_window": 6000}, **own)
         # After `erase` and `delete`, the owner rightly stays in the bills.
@@ -183,3 +183,4 @@ def test_a_mark_planted_by_every_way_in_is_gone_everywhere(servers, request, sta
         assert traces(mark) == [], how
         assert wire.ok(None, "costs")["input_tokens"] >= billed["input_tokens"] > 0
         assert traces(token.lower()) == traces("dummy-tenants-key") == []
+    assert places_with(run, tenant) == []
