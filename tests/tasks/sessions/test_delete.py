@@ -34,8 +34,8 @@ def test_a_session_that_has_used_every_table_leaves_no_text(manual, database_url
     history = [user("Plan Zanzibar"), *exchanges(12), user("zanzibar"), call]
     history += OpenAI.results(zanzibar=records(60).replace("north", "zanzibar"))
     tools = [{"name": "zanzibar", "input_schema": {"type": "object"}}]
-    wire.ok("s", "claim", key="a" * 16, owner="o")
     wire.ok("s", "sync", messages=history, system="zanzibar", tools=tools, owner="o")
+    wire.ok("s", "bookmark", claimed="s", keys=["a" * 16], owner="o")
     waiting = wire.begin("s", "context", volatile="zanzibar")
     run.run_jobs()
     served, usage = wire.reply(waiting), {"input_tokens": 900, "output_tokens": 9}

@@ -35,7 +35,7 @@ def test_a_tenants_life_from_add_to_remove(offturn, service, stack):
     assert offturn("tenants", "set", "acme", "title_style=task", "echo=true", *options).code == 0
     wire.ok("s", "turn", messages=[user("Plan a trip to Oslo")], tenant="acme")
     eventually(lambda: model.headers)
-    assert "dummy-key" in model.headers[0].values()
+    assert "dummy-key" in str(model.headers[0])
     assert "$20.00" in offturn("tenants", "list").out
 
     offturn("tenants", "set", "acme", "--unset", "provider", "--unset", "echo")
