@@ -7,13 +7,14 @@ import marshal
 from array import array
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, count
 from typing import Any, Literal, Self
 
 from offturn.errors import Invalid
 from offturn.jsonio import Json, loads
 from offturn.messages import Message, check_message, parse
+from offturn.messages.formats.repair import sendable
 from offturn.messages.hashing import content_hash, content_hashes
 from offturn.wire.decode import encode
 
@@ -36,6 +37,8 @@ class HashedHistory:
     """Hashes of the JSON, which are quick to make. They save working out the others again."""
     content: "array[int]" = field(default_factory=lambda: array("q"))
     """Each message's `content_hash`, which ignores cache marks, key order and the like."""
+    goes_out_as_sent: bool = False
+    """Whether its messages are a provider's request already, and so need no mending."""
 
     @classmethod
     def of(cls, messages: Sequence[Json], earlier: "HashedHistory") -> Self:
@@ -53,13 +56,13 @@ class HashedHistory:
     def of_parsed(cls, messages: Sequence[Message]) -> Self:
         """Hashes messages that are checked already. Each keeps its hash for the next call."""
         content = array("q", map(hash, content_hashes(messages)))
-        return cls(content, content)
+        return cls(content, content, goes_out_as_sent=True)
 
     def __len__(self) -> int:
         return len(self.content)
 
     def first(self, length: int) -> "HashedHistory":
-        return HashedHistory(self.exact[:length], self.content[:length])
+        return replace(self, exact=self.exact[:length], content=self.content[:length])
 
     def agrees_with(self, other: "HashedHistory", length: int) -> bool:
         """Says whether the two histories have the same first `length` messages."""
@@ -224,6 +227,9 @@ def _origins(
             if not (equal := by_hash.get(hash(content_hash(parse(messages[at]))))):
                 continue
             index = equal[max(0, bisect_left(equal, later) - 1)]
+            own = parse(history[index]).unmarked
+            if not hashed.goes_out_as_sent and sendable(own) is not own:
+                continue  # A provider would refuse the caller's copy, but not the stored one.
         origins[at] = later = index
         shift = index - at
     return origins

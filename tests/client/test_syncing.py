@@ -134,6 +134,13 @@ def test_the_callers_copy_wins_also_after_a_changed_message(client, session, rec
     assert context.messages[3:] == [history[3], user("Thanks")]
 
 
+def test_a_copy_that_a_provider_would_refuse_does_not_win(client, session):
+    first = client.context_for(session, [user("Hi")], timeout=30)
+    client.record_reply(session, first, assistant("Hello"))
+    history = [user("Hi"), assistant("Hello", tool_calls=[], annotations=[]), user("Thanks")]
+    assert client.context_for(session, history, timeout=30).messages[1] == assistant("Hello")
+
+
 def test_a_new_epoch_says_how_much_of_the_last_context_it_keeps(client, session):
     history = [(user, assistant)[n % 2](f"Line {n}. " + "Words. " * 40) for n in range(41)]
     client.context_for(session, history[:-2], system="Be brief.", timeout=30)
