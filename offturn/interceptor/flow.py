@@ -47,8 +47,6 @@ BILLED_TO = "offturn_session"
 """The key of a response's `extensions` that names the session which the call is billed to."""
 
 _MEMORY_BYTES = 64 * 2**20
-_PARSED_BYTES_PER_BYTE = 2
-_BYTES_PER_MESSAGE = 1500
 _LONGEST_MODEL_NAME = 200
 # The service is told of these refusals, and keeps to them in all later contexts.
 _LEARNT = (Refusal.TOO_LONG, Refusal.STALE_REASONING)
@@ -99,13 +97,14 @@ class Interceptor:
 
         # Read who is calling, and hash what is new in the history.
         if (call := self._read(endpoint, http.headers, body, tenant)) is None:
-            return await post(body, is_ours=False)
+            mended = self._hidden.continued(body)
+            return await post(mended or body, is_ours=mended is not None)
 
         # Find the session, add our tools, sync the history, and put the context in its place.
         deadline, session, attempt = self._deadline(), None, None
         with _never_failing("A request goes without its context"):
             client = await self.service.client(tenant)
-            session = await self._claim(client, call, len(body), deadline) if client else None
+            session = await self._claim(client, call, deadline) if client else None
             call = await self._with_our_tools(client, call, session, deadline)
             attempt = await self._with_context(call, session, deadline) if session else None
         attempt = attempt or Attempt(history=call.request.history)
@@ -143,10 +142,13 @@ class Interceptor:
     ) -> _Call | None:
         """Returns None if the provider holds the history, or must say what is wrong with it."""
         with _never_failing("A request is forwarded as it came"), suppress(ValueError):
-            if request := parse_body(endpoint, headers, body):
-                caller = identity.identify(headers, request, tenant)
+            if found := parse_body(endpoint, headers, body):
+                opening, items = found
+                caller = identity.identify(headers, opening, tenant)
                 last = self._memory.get(caller.memory_key)
-                history = (last.history if last else History(caller.salt)).advanced_to(request)
+                earlier = last.history if last else History(caller.salt)
+                history = earlier.advanced_to(items, endpoint.format)
+                request = replace(opening, history=history.raw)
                 return _Call(
                     caller=caller,
                     history=history,
@@ -157,9 +159,7 @@ class Interceptor:
                 )
         return None
 
-    async def _claim(
-        self, client: AsyncClient, call: _Call, body_bytes: int, deadline: float
-    ) -> CallSession | None:
+    async def _claim(self, client: AsyncClient, call: _Call, deadline: float) -> CallSession | None:
         """Asks the service for the call's session. In an outage, this process's memory answers."""
         caller, history, last = call.caller, call.history, call.last
         event = identity.claim_event(caller, call.request, history, side=call.is_side)
@@ -171,8 +171,7 @@ class Interceptor:
         else:
             return None
         if not claimed.side:
-            size = _PARSED_BYTES_PER_BYTE * body_bytes + _BYTES_PER_MESSAGE * len(history.messages)
-            self._memory.put(caller.memory_key, _LastRequest(history, claimed), size=size)
+            self._memory.put(caller.memory_key, _LastRequest(history, claimed), size=history.size)
         return CallSession(
             client=client,
             options=self._options,

@@ -11,13 +11,15 @@ from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple, Self
 
-from offturn.interceptor.proofs import is_unguessable
-from offturn.jsonio import Json
-from offturn.messages import Message, check_message, parse
-from offturn.messages.formats.http.requests import ModelRequest
+from msgspec import Raw
+
+from offturn.jsonio import Json, loads
+from offturn.messages import Message, parse
+from offturn.messages.formats.http.requests import read_message
 from offturn.messages.formats.marks import marks_in
 from offturn.messages.hashing import common_prefix, content_hash, hash_of, loose_text
-from offturn.messages.parts import Media, Reasoning
+from offturn.messages.parts import Format, Media, Reasoning
+from offturn.proofs import is_unguessable
 
 DISTINCTIVE = 20
 """A history of this weight holds more than a stranger could have written alike."""
@@ -27,6 +29,7 @@ WORTH_COPYING = 2000
 _REPLY_BYTES_PER_WEIGHT = 20  # A scripted bot greets everybody alike, and at length.
 _UNIQUE_ID_LENGTH = 16
 _RECENT_RUNS = 24
+_BYTES_PER_MESSAGE = 1500
 
 
 class Run(NamedTuple):
@@ -65,6 +68,8 @@ class Run(NamedTuple):
 class History:
     salt: str
     """Every key begins with it, so that no other caller's history has the same."""
+    items: list[Raw] = field(default_factory=list)
+    """Each message's bytes."""
     raw: list[Json] = field(default_factory=list)
     messages: list[Message] = field(default_factory=list)
     runs: list[Run] = field(default_factory=list)
@@ -72,18 +77,25 @@ class History:
     marked: list[int] = field(default_factory=list)
     """The indexes of the messages that carry cache marks."""
 
-    def advanced_to(self, request: ModelRequest) -> Self:
-        """Returns the request's history. It raises `ValueError` if a message is malformed."""
-        shared = common_prefix(self.raw, request.history)
-        new = request.history[shared:]
-        messages = self.messages[:shared] + [parse(check_message(m), request.format) for m in new]
+    def advanced_to(self, items: list[Raw], format: Format) -> Self:
+        """Returns the history of these messages. It raises `ValueError` if one is malformed."""
+        shared = common_prefix(self.items, items)
+        # A copy lets go of the body, which each of the given items is a view of.
+        items = self.items[:shared] + [each.copy() for each in items[shared:]]
+        new = [read_message(loads(bytes(each))) for each in items[shared:]]
+        messages = self.messages[:shared] + [parse(each, format) for each in new]
         marked = self.marked[: bisect_left(self.marked, shared)]
         marked += [index for index, raw in enumerate(new, shared) if marks_in(raw)]
         # The last run that is shared whole may go on in the new messages.
         whole = bisect_left(self.runs, shared + 1, key=attrgetter("stop"))
         runs = self.runs[: max(0, whole - 1)]
         runs += _runs_after(runs[-1] if runs else Run(key=self.salt), messages)
-        return type(self)(self.salt, self.raw[:shared] + new, messages, runs, marked)
+        return type(self)(self.salt, items, self.raw[:shared] + new, messages, runs, marked)
+
+    @property
+    def size(self) -> int:
+        """About how many bytes of memory it takes, as bytes and parsed."""
+        return 2 * sum(map(len, self.items)) + _BYTES_PER_MESSAGE * len(self.items)
 
     @property
     def is_prefilled(self) -> bool:

@@ -11,7 +11,7 @@ from itertools import dropwhile, takewhile
 
 from offturn.interceptor.history import DISTINCTIVE, WORTH_COPYING, History, Run
 from offturn.jsonio import Json, loads
-from offturn.messages import Message, check_message, parse
+from offturn.messages import Message, parse
 from offturn.messages.formats.common import mapping, string
 from offturn.messages.formats.http.requests import ModelRequest
 from offturn.messages.hashing import hash_of, loose_text
@@ -26,7 +26,6 @@ _PARENTS = ("x-codex-parent-thread-id", "x-opencode-parent-session-id")
 _CLAUDE_CODE_AGENT = "x-claude-code-agent-id"
 _SESSION_SUFFIX = re.compile(r"_account_[0-9a-f-]*_session_[0-9a-f-]+$")
 _LONGEST_NAME = 200
-_OPENING_MESSAGES = 4
 
 _COMPACTING_AGENTS = re.compile(r"claude-cli/|codex[_-]|opencode/")
 _PROMPT_OF_PI = "operating inside pi"
@@ -71,7 +70,7 @@ class Caller:
 
 
 def identify(headers: Mapping[str, str], request: ModelRequest, tenant: str | None) -> Caller:
-    """`headers` must ignore letter case. `tenant` is the one that the caller has proved to be."""
+    """`request` comes from `read_opening`, and `tenant` is the one that the caller has proved."""
     sent = (headers[name].strip() for name in _CREDENTIALS if name in headers)
     secret = hash_of(*(re.sub("(?i)^bearer +", "", each) for each in sent))
     owner = f"key-{hash_of(secret, 'owner')[:16]}"
@@ -84,7 +83,7 @@ def identify(headers: Mapping[str, str], request: ModelRequest, tenant: str | No
     name, parent = _names(headers)
     is_named, opening = bool(name), []
     if not is_named:
-        opening = [parse(check_message(each)) for each in request.history[:_OPENING_MESSAGES]]
+        opening = [parse(each) for each in request.history]
         asks = [each for each in opening if not each.is_system]
         asks = [*takewhile(_is_callers, dropwhile(lambda each: not _is_callers(each), asks))]
         name = f"chat-{hash_of(secret, loose_text(asks))[:16]}"

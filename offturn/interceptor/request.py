@@ -9,15 +9,17 @@ from dataclasses import dataclass, field
 
 import httpx2
 import zstandard
+from msgspec import Raw
 
 from offturn.client import Prepared
 from offturn.interceptor.identity import OWNER_HEADER, SESSION_HEADER
 from offturn.interceptor.response import READABLE_ENCODINGS
-from offturn.jsonio import Json, loads
+from offturn.jsonio import Json
 from offturn.messages import Message, parse
+from offturn.messages.formats import traits
 from offturn.messages.formats.http.caching import with_cache_marks
 from offturn.messages.formats.http.refusals import Refusal
-from offturn.messages.formats.http.requests import Endpoint, ModelRequest, endpoint_of, read_request
+from offturn.messages.formats.http.requests import Endpoint, ModelRequest, endpoint_of, read_opening
 from offturn.messages.formats.placement import pads_reasoning, with_reasoning_padded
 from offturn.prompt import OWN_CALL_HEADER
 
@@ -66,8 +68,10 @@ async def read_body(request: httpx2.Request) -> bytes:
     return request.read()
 
 
-def parse_body(endpoint: Endpoint, headers: httpx2.Headers, body: bytes) -> ModelRequest | None:
-    """Returns None, or raises `ValueError`, for a body that only the provider can judge."""
+def parse_body(
+    endpoint: Endpoint, headers: httpx2.Headers, body: bytes
+) -> tuple[ModelRequest, list[Raw]] | None:
+    """Decompresses a body for `read_opening`. What only the provider can judge gives None."""
     try:
         match headers.get("content-encoding", "").strip().lower():
             case "zstd":
@@ -79,7 +83,7 @@ def parse_body(endpoint: Endpoint, headers: httpx2.Headers, body: bytes) -> Mode
                 body = zlib.decompressobj().decompress(body, _MOST_BYTES)
     except (zstandard.ZstdError, zlib.error, OSError, EOFError):
         return None
-    return read_request(endpoint.format, loads(body), endpoint.purpose)
+    return read_opening(endpoint, body)
 
 
 def attempt_with(
@@ -88,8 +92,8 @@ def attempt_with(
     """Puts the context in the place of the history. `marked` are the indexes of its cache marks."""
     if context.source == "history":
         return Attempt(history=request.history)
-    # In this format the prompt is the first message, and the caller's own is sent instead.
-    start = int(request.format == "openai" and bool(request.system.strip()))
+    # Where the prompt is the first message, the caller's own is sent instead.
+    start = int(not traits(request.format).system_is_a_field and bool(request.system.strip()))
     messages, origins = context.messages[start:], context.origins[start:]
     is_rewritten = len(messages) != len(request.history) or None in origins
     if not is_rewritten:
@@ -97,7 +101,7 @@ def attempt_with(
     elif pads_reasoning(_recent_replies(request)):
         pairs = zip(messages, origins, strict=True)
         messages = [_padded(each) if origin is None else each for each, origin in pairs]
-    places = {at: origins.index(at) if at in origins else None for at in marked}
+    places = {at: _last_index(origins, at) for at in marked}
     return Attempt(
         history=with_cache_marks(request, messages, places, will_continue=will_continue),
         context=_emptied(context),
@@ -105,8 +109,17 @@ def attempt_with(
     )
 
 
+def _last_index(origins: list[int | None], origin: int) -> int | None:
+    """Searches from the end, where a client puts its marks."""
+    for index in reversed(range(len(origins))):
+        if (each := origins[index]) is not None and each <= origin:
+            return index if each == origin else None
+    return None
+
+
 def _recent_replies(request: ModelRequest) -> list[Message]:
-    return [parse(each) for each in request.history[-_RECENT:] if each.get("role") == "assistant"]
+    recent = request.history[-_RECENT:] if traits(request.format).reasoning_is_a_field else []
+    return [parse(each) for each in recent if each.get("role") == "assistant"]
 
 
 def _padded(raw: Json) -> Json:

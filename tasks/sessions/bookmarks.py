@@ -8,9 +8,9 @@ name, or with one of its qualified ids, and so lead to no other tenant's session
 import secrets
 from collections.abc import Sequence
 
-from offturn.interceptor.proofs import is_unguessable
 from offturn.jsonio import Json
 from offturn.messages.hashing import hash_of
+from offturn.proofs import is_unguessable
 from offturn.store import bookmarks, sessions
 from offturn.store.session import Session
 from offturn.tasks.sessions import hidden, lifecycle
@@ -176,12 +176,12 @@ def _is_free(work: UnitOfWork, id: str) -> bool:
 def _peek(work: UnitOfWork, id: str | None) -> Session | None:
     """Returns a live session without locking it, since it may belong to another lane."""
     session = id and (work.tx.sessions.get(id) or sessions.peek(work.tx, id))
-    return session if session and session.live else None
+    return session if session and session.live and session.tenant == work.tenant else None
 
 
 def _of_tenant(event: Claim | Bookmark, keys: Sequence[str]) -> list[str]:
     tenant = tenant_of(event.session)
-    return [hash_of(tenant, key) if tenant else key for key in keys]
+    return [hash_of(qualify(tenant, ""), key) if tenant else key for key in keys]
 
 
 def _suffixed(name: str) -> str:

@@ -6,7 +6,7 @@ from uuid import uuid4
 
 import pytest
 
-from offturn.interceptor.proofs import is_unguessable
+from offturn.proofs import is_unguessable
 from offturn.tenancy import new_token, token_hash
 from tests.support.provider import Reply, as_the_model_reads
 from tests.support.proxied import OPENER, OWNER, SESSION, SHELL, Chat

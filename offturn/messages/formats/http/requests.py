@@ -3,15 +3,19 @@
 from dataclasses import dataclass
 from itertools import repeat, takewhile
 from operator import contains
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
+
+import msgspec
+from msgspec import Raw
 
 from offturn.cached import cached_property
-from offturn.jsonio import Json
+from offturn.jsonio import Json, dumps, loads
 from offturn.messages.formats.common import mapping, string, without
 from offturn.messages.formats.reading import ROLES, read_content
 from offturn.messages.formats.validity import check_message
 from offturn.messages.parts import Format, Text
 
+T = TypeVar("T")
 Purpose = Literal["reply", "count", "compact"]
 
 
@@ -32,6 +36,7 @@ _ENDPOINTS = {
 }
 _HELD_BY_PROVIDER = ("previous_response_id", "conversation", "thread")
 _LIMITS_ON_ANSWER = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+_OPENING_MESSAGES = 4
 _FORCED_CHOICES = ("tool", "function", "custom")
 # Claude Code opens its prompt with a block that changes between calls, and that the API removes.
 _ATTRIBUTION = "x-anthropic-billing-header:"
@@ -46,7 +51,7 @@ class ModelRequest:
     preamble: list[Json]
     """The system messages and tool lists that open the list. They may change from call to call."""
     history: list[Json]
-    """The messages after those. `read_request` leaves it to its caller to check them."""
+    """The messages after those."""
     purpose: Purpose = "reply"
 
     @property
@@ -112,22 +117,61 @@ def endpoint_of(path: str) -> Endpoint | None:
 
 
 def read_request(format: Format, body: object, purpose: Purpose = "reply") -> ModelRequest | None:
-    """Returns None unless the body carries its whole history as a list of objects.
+    """Returns None unless the body carries its whole history.
 
-    It raises `ValueError` if a message of the preamble is malformed.
+    It raises `ValueError` if a message is malformed.
     """
     if not isinstance(body, dict) or any(body.get(name) for name in _HELD_BY_PROVIDER):
         return None
     messages = body.get(_list_field(format))
-    if isinstance(messages, str) and format == "responses":
-        messages = [{"role": "user", "content": messages}]
-    if not isinstance(messages, list) or {*map(type, messages)} != {dict}:
+    if not isinstance(messages, list):
         return None
+    messages = list(map(read_message, messages))
     # Anthropic's system messages are part of the history, since its prompt has a field.
-    opening = [] if format == "anthropic" else takewhile(_is_preamble, messages)
-    preamble = [check_message(each) for each in opening]
+    preamble = [] if format == "anthropic" else list(takewhile(_is_preamble, messages))
     history = messages[len(preamble) :]
     return ModelRequest(format, body, preamble, history, purpose) if history else None
+
+
+def read_opening(endpoint: Endpoint, data: bytes) -> tuple[ModelRequest, list[Raw]] | None:
+    """Works like `read_request`, but parses only the history's first few messages.
+
+    It also returns all of the history's messages as bytes, which are quick to compare with those of
+    the request before.
+    """
+    format, field = endpoint.format, _list_field(endpoint.format)
+    fields = _split(data, dict[str, Raw])
+    listed = fields.get(field, Raw(b"[]"))
+    if format == "responses" and memoryview(listed)[:1] == b'"':
+        listed = Raw(b'[{"role":"user","content":%s}]' % bytes(listed))
+    items, opening = _split(listed, list[Raw]), list[Json]()
+    room = _OPENING_MESSAGES
+    for item in items:
+        opening.append(read_message(loads(bytes(item))))
+        if not (room := room - (not _is_preamble(opening[-1]))):
+            break
+    body = {name: opening if name == field else loads(bytes(raw)) for name, raw in fields.items()}
+    request = read_request(format, body, endpoint.purpose)
+    return (request, items[len(request.preamble) :]) if request else None
+
+
+def read_message(value: object) -> Json:
+    if not isinstance(value, dict):
+        raise ValueError("a message must be an object")
+    return check_message(value)
+
+
+def _split(data: bytes | Raw, shape: type[T]) -> T:
+    """Splits an object or a list into its values, which it leaves unparsed."""
+    try:
+        return msgspec.json.decode(data, type=shape)
+    except msgspec.ValidationError:
+        raise
+    except msgspec.DecodeError:  # It refuses a byte-order mark, and half of a surrogate pair.
+        whole = loads(bytes(data))
+        if isinstance(whole, dict):
+            return msgspec.convert({k: Raw(dumps(v)) for k, v in whole.items()}, shape)
+        return msgspec.convert([Raw(dumps(each)) for each in whole], shape)
 
 
 def _list_field(format: Format) -> str:
