@@ -1,4 +1,4 @@
-"""What the proxy adds to the first byte at 100,000 tokens, and its memory under 200 streams.
+"""The proxy's delay at 100,000 tokens, its CPU as a session grows, and its memory under streams.
 
     python -m benchmarks.proxy [--peers PYTHON]
 
@@ -25,7 +25,7 @@ from tests.support.provider import Provider, Reply
 from tests.support.servers import clean_environment, free_port
 from tests.support.waiting import eventually
 
-TOKENS, SESSIONS, TURNS, STREAMS = 100_000, 3, 10, 200
+TOKENS, SESSIONS, TURNS, STREAMS, GROWTH_CALLS = 100_000, 3, 10, 200, 25
 HEADERS = {
     "x-api-key": "dummy",
     "anthropic-version": "2023-06-01",
@@ -59,7 +59,8 @@ def process(command, environment, folder, port):
 
 def offturn_proxy(cluster, provider, folder):
     port = free_port()
-    urls = {f"OFFTURN_PROXY_{name}_URL": provider.url for name in ("ANTHROPIC", "OPENAI")}
+    urls = {"OFFTURN_PROXY_ANTHROPIC_URL": provider.url}
+    urls["OFFTURN_PROXY_OPENAI_URL"] = f"{provider.url}/v1"
     command = [sys.executable, "-m", "offturn", "proxy", "--port", str(port)]
     others = {"PYTHONPATH": str(Path(__file__).parent.parent)}
     # On a busy machine a missed deadline would skip the work that is to be measured.
@@ -127,7 +128,7 @@ def latency(http, routes, processes, provider, cluster):
     for name, each in processes.items():
         spent = (cpu_milliseconds(each) - cpu_before[name]) / (SESSIONS * (1 + TURNS))
         print(f"  CPU for a call, {name}: {spent:.0f} ms")
-    for kind in ("later turn", "first call"):
+    for kind, target in (("later turn", 0.2), ("first call", 1)):
         medians = {name: statistics.median(times[name, kind]) for name in routes}
         added = [(name, each - medians["direct"]) for name, each in medians.items()][1:]
         print(
@@ -135,7 +136,40 @@ def latency(http, routes, processes, provider, cluster):
             + ", ".join(f"{k} {v:.1f} ms" for k, v in medians.items())
         )
         if len(added) == 2:
-            report(f"{kind}, added", *added, unit="ms", target="at most 0.5")
+            report(f"{kind}, added", *added, unit="ms", target=f"at most {target}")
+
+
+def growth(http, url, proxy, provider):
+    """Compares the proxy's CPU for a call at step 1,000 with that at step 100.
+
+    What reading and writing the body costs is measured with the same request in a provider's
+    `thread`, which the proxy reads and forwards, and otherwise leaves alone.
+    """
+    sessions = {steps: AgentSession(steps, tokens=0, scale=0.25) for steps in (100, 1000)}
+    spent = {(steps, kind): [] for steps in sessions for kind in ("call", "body")}
+    for steps, session in sessions.items():
+        for _ in range(steps):
+            session.step()
+    for _ in range(GROWTH_CALLS):
+        for steps, session in sessions.items():
+            for kind, fields in (("call", {}), ("body", {"thread": {"type": "create"}})):
+                provider.script, body = [Reply(REPLY)], session.body(**fields)
+                before = cpu_nanoseconds(proxy)
+                first_byte(http, url, body)
+                time.sleep(0.02)
+                spent[steps, kind].append((cpu_nanoseconds(proxy) - before) / 1e6)
+            session.step([{"type": "text", "text": REPLY}])
+    medians = {key: statistics.median(each) for key, each in spent.items()}
+    for kind, label in (("call", "CPU for a call"), ("body", "of which for the body")):
+        print(f"  {label}: " + ", ".join(f"step {n} {medians[n, kind]:.1f} ms" for n in sessions))
+    beyond = [(f"step {n}", medians[n, "call"] - medians[n, "body"]) for n in (1000, 100)]
+    report("CPU beyond the body", *beyond, unit="ms", target="at most 1.2")
+
+
+def cpu_nanoseconds(process):
+    """Reads Linux's own count, since `cpu_times` goes in steps of 10 ms."""
+    threads = Path(f"/proc/{process.pid}/task").iterdir()
+    return sum(int((each / "schedstat").read_text().split()[0]) for each in threads)
 
 
 def memory(http, url, proxy, provider, *, per_second):
@@ -170,7 +204,7 @@ def memory(http, url, proxy, provider, *, per_second):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", metavar="PYTHON")
-    parser.add_argument("--only", choices=["latency", "memory"])
+    parser.add_argument("--only", choices=["latency", "growth", "memory"])
     options = parser.parse_args()
     with ExitStack() as stack:
         rig, provider = stack.enter_context(Rig()), stack.enter_context(Provider(strict=False))
@@ -178,7 +212,7 @@ def main():
         limits = httpx2.Limits(max_connections=None)
         http = stack.enter_context(httpx2.Client(trust_env=False, timeout=300, limits=limits))
         url, proxy = stack.enter_context(offturn_proxy(cluster, provider, rig.folder))
-        if options.only != "memory":
+        if options.only in (None, "latency"):
             with ExitStack() as peers:
                 routes = {"direct": provider.url, "offturn": url}
                 worker = psutil.Process(cluster.workers[0].pid)
@@ -188,7 +222,9 @@ def main():
                     routes["Headroom"], theirs = peers.enter_context(peer)
                     processes["Headroom"] = [theirs]
                 latency(http, routes, processes, provider, cluster)
-        if options.only != "latency":
+        if options.only in (None, "growth"):
+            growth(http, url, proxy, provider)
+        if options.only in (None, "memory"):
             for per_second in (8, 1000):
                 memory(http, url, proxy, provider, per_second=per_second)
 

@@ -13,8 +13,9 @@ TOOLS = [
 class AgentSession:
     """Reads source files and search results, and hears from its user every ten steps."""
 
-    def __init__(self, seed, *, tokens):
-        self._random, self._steps = random.Random(seed), 0
+    def __init__(self, seed, *, tokens, scale=1):
+        """`scale` is the size of its results, against the usual."""
+        self._random, self._steps, self._scale = random.Random(seed), 0, scale
         self.history = [{"role": "user", "content": f"Find why job {seed} is billed twice."}]
         size = 0
         while size < tokens * 3.3:  # Code has about this many characters to a token.
@@ -41,9 +42,10 @@ class AgentSession:
             {"role": "user", "content": [result]},
         ]
 
-    def body(self):
+    def body(self, **more):
         fields = {"model": "claude-sonnet-4-6", "max_tokens": 1024, "stream": True, "tools": TOOLS}
-        return json.dumps({**fields, "system": "You mend code.", "messages": self.history}).encode()
+        fields |= {"system": "You mend code.", **more}
+        return json.dumps({**fields, "messages": self.history}).encode()
 
     def _name(self):
         return "_".join(self._random.sample(_WORDS, 2))
@@ -52,11 +54,11 @@ class AgentSession:
         return "\n".join(
             f"def {self._name()}({self._name()}):\n"
             f"    return {self._name()}({self._name()}, limit={self._random.randrange(999)})\n"
-            for _ in range(functions)
+            for _ in range(round(functions * self._scale))
         )
 
     def _matches(self, lines):
         return "\n".join(
             f"src/{self._name()}.py:{self._random.randrange(999)}: return {self._name()}()"
-            for _ in range(lines)
+            for _ in range(round(lines * self._scale))
         )
