@@ -171,7 +171,7 @@ def test_serve_and_proxy_share_sessions_and_keep_the_key_out_of_logs_and_store(r
         log = process.stderr.read()
         assert process.wait() == 0
         assert not any(word in log for word in (b"sk-secret", b"Private", b"Traceback")), log
-    stored = b"".join(path.read_bytes() for path in tmp_path.glob("offturn.db*"))
+    stored = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
     assert b"Private words" in stored
     assert b"sk-secret" not in stored
     with pytest.raises(httpx2.ConnectError):
