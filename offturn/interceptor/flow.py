@@ -22,6 +22,7 @@ from offturn.interceptor.options import Options
 from offturn.interceptor.request import (
     Attempt,
     attempt_with,
+    encoded,
     endpoint_called,
     outgoing,
     parse_body,
@@ -37,7 +38,6 @@ from offturn.messages.formats.http.answers import Answer
 from offturn.messages.formats.http.refusals import STATUSES, Refusal, read_refusal
 from offturn.messages.formats.http.requests import Endpoint, ModelRequest
 from offturn.sized_cache import SizedCache
-from offturn.wire.decode import encode
 from offturn.wire.replies import Claimed
 
 Send = Callable[[httpx2.Request], Awaitable[httpx2.Response]]
@@ -112,7 +112,7 @@ class Interceptor:
         try:
             # Call the provider. Each kind of refusal that may be our doing gets one more try.
             while True:
-                ours = _encoded(call, attempt)
+                ours = _body_of(call, attempt)
                 response = await post(ours or body, is_ours=ours is not None)
                 if response.status_code not in STATUSES:
                     break
@@ -252,13 +252,13 @@ async def _post(
     return await send(outgoing(http, body, is_ours=is_ours))
 
 
-def _encoded(call: _Call, attempt: Attempt) -> bytes | None:
+def _body_of(call: _Call, attempt: Attempt) -> bytes | None:
     """Returns the attempt's body, or None if the caller's own can go byte for byte."""
     if call.rounds:
-        return encode(call.request.with_history(call.rounds.sendable(attempt.history)))
+        return encoded(call.request.with_history(call.rounds.sendable(attempt.history)))
     if attempt.history is call.request.history:
         return None
-    return encode(call.request.with_history(attempt.history))
+    return encoded(call.request.with_history(attempt.history))
 
 
 def _recorder(

@@ -8,6 +8,7 @@ from collections.abc import AsyncIterable, AsyncIterator, Iterator, Mapping, Seq
 from dataclasses import dataclass, field
 
 import httpx2
+import msgspec
 import zstandard
 from msgspec import Raw
 
@@ -22,6 +23,7 @@ from offturn.messages.formats.http.refusals import Refusal
 from offturn.messages.formats.http.requests import Endpoint, ModelRequest, endpoint_of, read_opening
 from offturn.messages.formats.placement import pads_reasoning, with_reasoning_padded
 from offturn.prompt import OWN_CALL_HEADER
+from offturn.wire.decode import encode
 
 _MOST_BYTES = 64 * 2**20
 _RECENT = 40
@@ -102,8 +104,11 @@ def attempt_with(
         pairs = zip(messages, origins, strict=True)
         messages = [_padded(each) if origin is None else each for each, origin in pairs]
     places = {at: _last_index(origins, at) for at in marked}
+    cached = max(0, context.cached - start) if context.cached and is_rewritten else None
     return Attempt(
-        history=with_cache_marks(request, messages, places, will_continue=will_continue),
+        history=with_cache_marks(
+            request, messages, places, will_continue=will_continue, cached=cached
+        ),
         context=_emptied(context),
         is_rewritten=is_rewritten,
     )
@@ -155,6 +160,13 @@ def _blames_the_rest(error: str, body: Json) -> bool:
         return False
     fields = body.keys() & set(re.findall(r"\w+", error))
     return bool(fields.difference(_COMMON_WORDS) or _ABOUT_ACCOUNT.search(error))
+
+
+def encoded(body: Json) -> bytes:
+    try:
+        return msgspec.json.encode(body)
+    except UnicodeEncodeError:  # Half of a surrogate pair can only be written as an escape.
+        return encode(body)
 
 
 def outgoing(request: httpx2.Request, body: bytes, *, is_ours: bool) -> httpx2.Request:

@@ -8,7 +8,9 @@ from itertools import pairwise
 import pytest
 import zstandard
 
-from offturn import retrieval_tools
+from offturn.messages.formats.http.caching import cache_seconds
+from offturn.messages.formats.http.requests import ModelRequest
+from offturn.messages.hashing import common_prefix
 from tests.support.provider import Reply, as_the_model_reads, cache_marks
 from tests.support.proxied import LOG, OPENER, SESSION, SHELL, Chat
 
@@ -60,7 +62,8 @@ def without_retrieval(rig, format):
 def test_a_request_with_tools_gets_ours_and_smaller_output(rig, format):
     sent = run_tool(rig, Chat(rig, format, tools=[SHELL]))
     assert len(sent) < len(LOG) / 2
-    assert rig.last.body["tools"] == [SHELL, *retrieval_tools(format)]
+    names = [tool.get("function", tool)["name"] for tool in rig.last.body["tools"]]
+    assert names == ["shell", "fetch_original", "search_history"]
 
 
 def test_without_retrieval_nothing_is_lost_and_no_tool_is_added(rig, format):
@@ -347,3 +350,52 @@ def test_a_file_that_the_agent_reads_holds_no_marker(rig):
     text = json.dumps({"name": "shop", "dependencies": packages}, indent=2)
     Chat(rig, tools=[SHELL]).run("cat package.json", text)
     assert rig.last.history[-1]["content"][0]["content"] == text
+
+
+def test_after_old_results_are_set_aside_the_unchanged_beginning_has_a_mark(rig):
+    chat = Chat(rig, tools=[SHELL], model="claude-sonnet-4-5")
+    chat.ramble(2)
+    for step in range(40):
+        before = as_the_model_reads(rig.last.history)
+        chat.run(f"cat part{step}.py", "".join(f"x{step}_{n} = {n * n}\n" for n in range(600)))
+        first, second = rig.provider.received[-2:]
+        for now in (first.history, second.history):
+            if (shared := common_prefix(before, as_the_model_reads(now))) < len(before):
+                assert [at for at, each in enumerate(now) if cache_marks(each)] == [
+                    shared - 1,
+                    len(now) - 1,
+                ]
+                return
+            before = as_the_model_reads(now)
+    pytest.fail("Nothing was set aside.")
+
+
+@pytest.mark.parametrize("start", [b"", b"\xef\xbb\xbf\r\n"])
+def test_half_an_emoji_or_a_byte_order_mark_is_no_obstacle(rig, start):
+    chat = Chat(rig, headers={SESSION: "mine"})
+    request = chat.ask("Cut off: \ud83d").request()
+    assert rig.http.post(
+        request.url, content=start + request.content, headers=chat.headers
+    ).is_success
+    assert rig.last.history[0]["content"][0]["text"] == rig.said("mine")[0] == "Cut off: \ud83d"
+
+
+def test_a_bare_string_is_a_history_of_one_message(rig):
+    assert rig.said(Chat(rig, "responses").post(input="Hi").headers[SESSION])[0] == "Hi"
+
+
+@pytest.mark.parametrize(
+    ("fields", "mark", "seconds"),
+    [
+        ({"messages": []}, None, 300),
+        ({"messages": []}, HOUR, 3600),
+        ({"messages": [], "cache_control": HOUR}, None, 3600),
+        ({"input": []}, None, None),
+        ({"input": [], "prompt_cache_options": {"ttl": "12h"}}, None, 43_200),
+        ({"input": [], "prompt_cache_retention": "24h"}, None, 86_400),
+    ],
+)
+def test_the_caches_lifetime_is_read_from_the_request(fields, mark, seconds):
+    history = [{"role": "user", "content": [marked("Hi", mark)]}]
+    request = ModelRequest("responses" if "input" in fields else "anthropic", fields, [], history)
+    assert cache_seconds(request, history if mark else []) == seconds

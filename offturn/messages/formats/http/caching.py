@@ -29,6 +29,7 @@ def with_cache_marks(
     marked: Mapping[int, int | None],
     *,
     will_continue: bool,
+    cached: int | None = None,
 ) -> list[Json]:
     """Returns the messages to send, which are the same list if they need no further mark.
 
@@ -36,25 +37,38 @@ def with_cache_marks(
     `messages`, or None if we replaced it. A mark that was lost so moves to the end, with its
     lifetime. A history for Claude with no marks gets ours if it `will_continue`, since a write to
     the cache that nobody reads costs a quarter more.
+
+    `cached` is given if only so many leading messages are as in the request before. They get a mark
+    too, since Claude looks for a cached prefix only some 20 blocks before one.
     """
-    body, history = request.body, request.history
-    lost = [mark for old, new in marked.items() if new is None for mark in marks_in(history[old])]
+    lost = [m for at, new in marked.items() if new is None for m in marks_in(request.history[at])]
     staying = [new for new in marked.values() if new is not None]
     needs_ours = will_continue and not marked and _caches_only_at_marks(request)
     # A mark on the request itself has the provider mark the end.
-    if body.get("cache_control") or not (lost or needs_ours):
-        return messages
-    others = [
-        body.get("tools"),
-        body.get("system"),
-        request.preamble,
-        [messages[i] for i in staying],
-    ]
-    most = min(2, _MOST_MARKS - sum(len(marks_in({"content": each})) for each in others))
-    field, mark = lost[-1] if lost else _OUR_MARK
-    # New marks go only after the caller's last, since longer lifetimes must come first.
-    start = max(staying, default=-1) + 1
-    return messages[:start] + mark_messages(messages, field, mark, most, request.format)[start:]
+    if (lost or needs_ours) and not request.body.get("cache_control"):
+        field, mark = lost[-1] if lost else _OUR_MARK
+        most = min(1 if cached else 2, _spare_marks(request, [messages[at] for at in staying]))
+        # New marks go only after the caller's last, since longer lifetimes must come first.
+        start = max(staying, default=-1) + 1
+        with_ours = mark_messages(messages, field, mark, most, request.format)
+        messages = messages[:start] + with_ours[start:]
+    if cached and _caches_only_at_marks(request) and _spare_marks(request, messages) > 0:
+        later = marks_in(
+            {"content": messages[cached:], "cache_control": request.body.get("cache_control")}
+        )
+        if later and not marks_in(messages[cached - 1]):
+            return (
+                mark_messages(messages[:cached], *later[0], 1, request.format) + messages[cached:]
+            )
+    return messages
+
+
+def _spare_marks(request: ModelRequest, messages: list[Json]) -> int:
+    """Returns how many more marks a request with these messages may have."""
+    body = request.body
+    holders = [body.get("tools"), body.get("system"), request.preamble, messages]
+    used = sum(len(marks_in({"content": each})) for each in holders)
+    return _MOST_MARKS - used - bool(body.get("cache_control"))
 
 
 def _caches_only_at_marks(request: ModelRequest) -> bool:

@@ -142,7 +142,7 @@ def read_opening(endpoint: Endpoint, data: bytes) -> tuple[ModelRequest, list[Ra
     format, field = endpoint.format, _list_field(endpoint.format)
     fields = _split(data, dict[str, Raw])
     listed = fields.get(field, Raw(b"[]"))
-    if format == "responses" and memoryview(listed)[:1] == b'"':
+    if format == "responses" and memoryview(listed)[0] == ord('"'):
         listed = Raw(b'[{"role":"user","content":%s}]' % bytes(listed))
     items, opening = _split(listed, list[Raw]), list[Json]()
     room = _OPENING_MESSAGES
