@@ -72,6 +72,13 @@ class AsyncClient:
         """Returns a client for that tenant, which shares this one's connections and cache."""
         return self.over(self.transport.for_tenant(tenant), self._cache)
 
+    def forget(self, session: Id | None = None) -> None:
+        """Drops what this client remembers of a session, or of all. The service is not asked."""
+        if session is None:
+            self._cache.clear()
+        else:
+            self._syncer.forget(session)
+
     def _attach(self, transport: EventTransport, cache: SizedCache[SessionCache]) -> None:
         self.transport, self._cache, self._syncer = transport, cache, Syncer(transport, cache)
 
@@ -327,16 +334,16 @@ class AsyncClient:
         try:
             return await self._request(MessagesErased, event, options)
         finally:
-            self._syncer.forget(session)
+            self.forget(session)
 
     async def delete(self, session: Id, **options: Unpack[ChangeOptions]) -> None:
         """Removes the session's text for good."""
-        self._syncer.forget(session)
+        self.forget(session)
         await self._request(replies.Reply, new_event("delete", session, options), options)
 
     async def delete_all(self, *, owner: Id, timeout: float | None = None) -> int:
         """Deletes every session of an owner, and returns how many there were."""
-        self._cache.clear()  # The client does not know which of its sessions are this owner's.
+        self.forget()  # The client does not know which of its sessions are this owner's.
         ask, deleted = self._asking_within(timeout), 0
         while True:
             reply = replies.Deleted.model_validate(
@@ -540,6 +547,10 @@ class Client:
         client = type(self).__new__(type(self))
         client._inner = self._inner.for_tenant(tenant)
         return client
+
+    def forget(self, session: Id | None = None) -> None:
+        """Drops what this client remembers of a session, or of all. The service is not asked."""
+        self._inner.forget(session)
 
     publish = _blocking(AsyncClient.publish)
     turn = _blocking(AsyncClient.turn)
