@@ -127,6 +127,8 @@ class UnitOfWork:
             self._sessions_before = None
 
     def settings(self, session: Session) -> SessionSettings:
+        if not session.settings and self._is_confined and self.tenant is None:
+            return self.service.defaults  # The usual case, which a turn meets several times.
         return layered(self.defaults(session), session.settings)
 
     def defaults(self, session: Session) -> SessionSettings:
@@ -135,8 +137,8 @@ class UnitOfWork:
 
     def has_model(self, queue: Queue) -> bool:
         """Whether the current tenant's jobs of this queue can call a model."""
-        tenant = self.tenant_record(self.tenant)
-        if tenant is None:
+        tenant = self.tenant and self.tenant_record(self.tenant)
+        if not tenant:
             return self.service.has_model(queue)
         has_provider = tenant.provider is not None or self.service.has_model(queue)
         return has_provider and tenants.is_within_budget(self.tx, tenant, self.now)

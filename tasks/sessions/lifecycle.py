@@ -14,8 +14,6 @@ from offturn.tasks.titles import automatic, naming, suggestions
 from offturn.tasks.unit_of_work import UnitOfWork
 from offturn.titles.text import MAX_TITLE, clean_title
 from offturn.wire.events import (
-    Bookmark,
-    Claim,
     Configure,
     Delete,
     DeleteAll,
@@ -39,7 +37,7 @@ class LateReply(NotFound):
 
 def check_session(work: UnitOfWork, event: Event, id: str) -> None:
     """Refuses an event that names the wrong owner, or that would bring a deleted session back."""
-    if isinstance(event, Claim | Bookmark):
+    if event.type in ("claim", "bookmark"):
         return  # Their `session` is only the name that the caller would like.
     session = work.tx.sessions[id]
     if event.owner is not None:

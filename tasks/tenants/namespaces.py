@@ -3,6 +3,7 @@
 This is what keeps tenants apart. Handlers see only qualified ids, and so need not know of tenants.
 """
 
+from functools import cache
 from typing import Any
 
 from offturn.jsonio import Json
@@ -17,6 +18,8 @@ ID_FIELDS = frozenset(
 NESTED_FIELDS = frozenset(("sessions", "hits", "groups", "usage", "root"))
 """The fields of replies whose objects have such fields too."""
 
+_SEARCHED = ID_FIELDS | NESTED_FIELDS
+
 
 class OtherTenant(Exception):
     """A handler reached for another tenant's data. That is our fault, and never the event's."""
@@ -24,14 +27,16 @@ class OtherTenant(Exception):
 
 def qualified(event: Event) -> Event:
     fields, changes = event.__dict__, {}
-    for name in ID_FIELDS:
-        if (id := fields.get(name)) and (stored := qualify(event.tenant, id)) is not id:
+    for name in _id_fields_of(type(event)):
+        if (id := fields[name]) and (stored := qualify(event.tenant, id)) is not id:
             changes[name] = stored
     return event.model_copy(update=changes) if changes else event
 
 
 def plain_reply(reply: Json, tenant: str | None) -> Json:
     """Returns the reply with plain ids. It raises if a tenant would be told of another's data."""
+    if _SEARCHED.isdisjoint(reply):
+        return reply
     changes: Json = {}
     for name, value in reply.items():
         if name in ID_FIELDS and type(value) is str:
@@ -42,6 +47,11 @@ def plain_reply(reply: Json, tenant: str | None) -> Json:
         elif name in NESTED_FIELDS:
             changes[name] = _plain_within(value, tenant)
     return reply | changes if changes else reply
+
+
+@cache
+def _id_fields_of(model: type[Event]) -> tuple[str, ...]:
+    return tuple(ID_FIELDS.intersection(model.model_fields))
 
 
 def _plain_within(value: Any, tenant: str | None) -> Any:
