@@ -116,6 +116,11 @@ class Keys:
         return f"{self.tenant_stem}deleted:{session}"
 
     @property
+    def forgotten(self) -> str:
+        """A channel with the qualified id of each session that loses text, for those that cache."""
+        return f"{self.prefix}:forgotten"
+
+    @property
     def tenant_tokens(self) -> str:
         """A hash of each valid token's hash and its tenant. Workers copy it from the database."""
         return f"{self.prefix}:tenant_tokens"

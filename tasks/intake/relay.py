@@ -24,7 +24,7 @@ _TITLE_STARTS = ", ".join(f"'{start}'" for start in updates.TITLE_STARTS)
 # These are scripts that begin by deleting, because a Redis at its `maxmemory` lets such a script
 # write on, whereas it refuses a MULTI. So workers can empty a Redis that gateways have filled.
 _SEND = f"""
-local counters, publications = unpack(KEYS)
+local counters, publications, forgotten = unpack(KEYS)
 local known_publications, seq_seconds, at = tonumber(ARGV[1]), ARGV[2], 2
 if tonumber(redis.call('GET', publications) or 0) < known_publications then return -1 end
 local function each(width, act)
@@ -46,7 +46,7 @@ end
 
 -- The index maps a session to its stream entries, so that a delete or an erasure can remove them.
 -- The tombstone stops a slower worker from publishing the session's text afterwards.
-each(9, function(stream, index, channel, tombstone, highest, tag, seq, kind, body)
+each(10, function(stream, index, channel, tombstone, highest, tag, id, seq, kind, body)
   local deleted_at = tonumber(redis.call('GET', tombstone) or 0)
   if kind == 'deleted' or kind == 'messages.erased' then
     for _, member in ipairs(redis.call('ZRANGEBYLEX', index, '[' .. tag, '(' .. tag .. '~')) do
@@ -57,6 +57,7 @@ each(9, function(stream, index, channel, tombstone, highest, tag, seq, kind, bod
         redis.call('ZREM', index, member)
       end
     end
+    redis.call('PUBLISH', forgotten, id)
     if tonumber(seq) > deleted_at then
       redis.call('SET', tombstone, seq, 'EX', {_TOMBSTONE_SECONDS})
     end
@@ -186,6 +187,13 @@ class Relay:
             self._trim([keys.updates, keys.update_index, keys.trimmed], arguments)
         return len(found) == _STEP
 
+    def announce_dropped(self, sessions: Iterable[str]) -> None:
+        """Tells the processes that cache text of sessions that go with no `deleted` update."""
+        with self._redis.pipeline(transaction=False) as commands:
+            for id in sessions:
+                commands.publish(self._keys.forgotten, id)
+            commands.execute()
+
     def forget_tenant(self, tenant: str) -> None:
         """Deletes all of a tenant's own keys: its updates, and what its renamers hold."""
         for key in self._redis.scan_iter(f"{self._keys_of(tenant).tenant_stem}*", count=10_000):
@@ -197,10 +205,10 @@ class Relay:
     def _names(self, id: str) -> tuple[str, ...]:
         keys, session = self._keys_of(tenant_of(id)), plain(id)
         names = keys.channel(session), keys.deleted(session), keys.published_seq(session)
-        return keys.updates, keys.update_index, *names, index_tag(session)
+        return keys.updates, keys.update_index, *names, index_tag(session), id
 
     def _run(self, sections: Sequence[Sequence[tuple[str | int | memoryview, ...]]]) -> None:
-        names = [self._keys.counters, self._keys.publications]
+        names = [self._keys.counters, self._keys.publications, self._keys.forgotten]
         arguments = list(chain.from_iterable(chain([len(rows)], *rows) for rows in sections))
         while (count := self._send(names, [self._publications, self._seq_seconds, *arguments])) < 0:
             self._mark_loss()

@@ -186,6 +186,22 @@ def test_a_tenants_updates_have_their_own_stream_and_channels(manual):
     assert [(each["session"], each["seq"]) for each in own] == [("s", 1), ("s", 2)]
 
 
+def test_processes_that_cache_text_hear_of_each_session_that_loses_some(manual):
+    run = manual()
+    add_tenant(run.wire, "acme")
+    for session in "abc":
+        run.wire.ok(session, "turn", messages=[user("Payroll")], tenant="acme")
+    with run.wire.redis.pubsub() as pubsub:
+        pubsub.subscribe(run.service.keys.forgotten)
+        pubsub.get_message(timeout=5)
+        run.wire.ok("b", "erase", message_ids=["m1"], tenant="acme")
+        run.wire.ok("a", "delete", tenant="acme")
+        run.wire.ok(None, "tenant_remove", name="acme")
+        run.run_jobs()
+        heard = [pubsub.get_message(timeout=5)["data"].decode() for _ in range(5)]
+    assert heard[:2] + sorted(heard[2:]) == [qualify("acme", each) for each in "baabc"]
+
+
 def test_a_tenants_subscribers_learn_of_a_loss_of_redis(manual):
     run = manual()
     add_tenant(run.wire, "acme")
