@@ -36,21 +36,21 @@ _IS_BEHIND = (
     | _done.version.is_distinct_from(VERSION)
 )
 
-_SQLITE_MATCHES = text(f"""
+_SQLITE_MATCHES = text("""
     SELECT query.key, p.words, p.session, p.position, p.result, p.start, p.stop
     FROM json_each(:queries) AS query CROSS JOIN search_passages AS p
     WHERE p.id IN (
         SELECT rowid FROM search_terms WHERE search_terms MATCH query.value
-        ORDER BY rowid DESC LIMIT {MAX_MATCHES}
+        ORDER BY rowid DESC LIMIT :limit
     )
 """)
 # Ordering by `id + 0` keeps the planner from walking the whole table by its primary key.
-_POSTGRES_MATCHES = text(f"""
+_POSTGRES_MATCHES = text("""
     SELECT query.key - 1, p.*
     FROM json_array_elements_text(CAST(:queries AS json)) WITH ORDINALITY AS query (value, key),
     LATERAL (
         SELECT words, session, position, result, start, stop FROM search_passages
-        WHERE terms @@ CAST(query.value AS tsquery) ORDER BY id + 0 DESC LIMIT {MAX_MATCHES}
+        WHERE terms @@ CAST(query.value AS tsquery) ORDER BY id + 0 DESC LIMIT :limit
     ) AS p
 """)
 
@@ -182,7 +182,9 @@ def passage_count(tx: Transaction, scope: Scope) -> int:
     return int(tx.execute(query, search_progress).scalar() or 0)
 
 
-def matches(tx: Transaction, scope: Scope, queries: Sequence[Query]) -> list[list[Match]]:
+def matches(
+    tx: Transaction, scope: Scope, queries: Sequence[Query], *, limit: int = MAX_MATCHES
+) -> list[list[Match]]:
     """Returns the matches of each query. The index may be behind their sessions."""
     either, both = (" | ", " & ") if tx.is_postgres else (" OR ", " AND ")
     within = [] if scope.kind == "all" else [[scope.marker]]
@@ -192,7 +194,7 @@ def matches(tx: Transaction, scope: Scope, queries: Sequence[Query]) -> list[lis
     ]
     found: list[list[Match]] = [[] for _ in queries]
     statement = _POSTGRES_MATCHES if tx.is_postgres else _SQLITE_MATCHES
-    for index, words, *source in tx.execute(statement, queries=dumps(written)).all():
+    for index, words, *source in tx.execute(statement, queries=dumps(written), limit=limit).all():
         found[index].append(Match(Source(*source), words))
     return found
 

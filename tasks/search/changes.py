@@ -19,14 +19,24 @@ from offturn.tasks.search.lookup import Reader
 from offturn.tasks.search.terms import CHANGE, SMALL_TALK, query_terms
 
 _SHORT_WORDS = 12
+_SHORT_REPLY_CHARACTERS = 400
 _MIN_LIKENESS = 0.65
 _SAYS_CHANGE_BOOST = 1.6
-_MOST_READ = 100
+_COMMON = 40
+"""A word that this many passages hold ties no two of them together."""
+_MOST_READ = 30
 _MOST_ALIKE = 3
 _MOST_GUESSES = 2
 _LONGEST_CHAIN = 3
 
 Loaded = dict[Source, Document]
+
+
+def is_statement(document: Document) -> bool:
+    """Whether it may state something that changes. A long reply mostly repeats or explains."""
+    return document.role == "user" or (
+        document.role == "assistant" and len(document.text) <= _SHORT_REPLY_CHARACTERS
+    )
 
 
 def later_changes(reader: Reader, source: Source, document: Document, *, guess: bool) -> Loaded:
@@ -49,8 +59,9 @@ def _alike(reader: Reader, source: Source, document: Document) -> Loaded:
     """Returns later passages that share rare words with this one, and have few other words."""
     terms = query_terms(document.text[source.start : source.stop], ignoring=SMALL_TALK)
     shared: defaultdict[Match, float] = defaultdict(float)
-    for matches in reader.matches(terms):
-        rarity = ranking.rarity(len(matches), reader.passages)
+    for matches in reader.matches(terms, limit=_COMMON):
+        is_common = len(matches) >= _COMMON - 1  # The ask, which is left out, may be one of them.
+        rarity = 0 if is_common else ranking.rarity(len(matches), reader.passages)
         for match in matches:
             shared[match] += rarity
     changes, own_length = _changes(reader), _length(len(terms))

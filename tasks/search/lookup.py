@@ -35,7 +35,7 @@ class Reader:
     ) -> None:
         """`keep` says which passages count at all."""
         self._tx, self._scope, self._keep = tx, scope, keep
-        self._matches: dict[Term, dict[Match, float]] = {}
+        self._matches: dict[tuple[Term, int], dict[Match, float]] = {}
         self._documents: dict[tuple[str, int], dict[int, Document]] = {}
         self._sessions: dict[str, Session | None] = {}
 
@@ -43,17 +43,19 @@ class Reader:
     def passages(self) -> int:
         return search.passage_count(self._tx, self._scope)
 
-    def matches(self, terms: Sequence[Term]) -> list[ranking.Matches]:
-        """Returns the passages that hold each term, in one of its forms."""
-        new = [term for term in terms if term not in self._matches]
+    def matches(
+        self, terms: Sequence[Term], *, limit: int = search.MAX_MATCHES
+    ) -> list[ranking.Matches]:
+        """Returns the latest passages that hold each term, in one of its forms."""
+        new = [term for term in terms if (term, limit) not in self._matches]
         inflected = [term for term in new if term.forms]
-        queries = [[[term.text]] for term in new] + [[term.forms] for term in inflected]
-        found = self._look_up(queries)
+        queries: list[Query] = [[[term.text]] for term in new]
+        found = self._look_up(queries + [[term.forms] for term in inflected], limit)
         other = dict(zip(inflected, found[len(new) :], strict=True))
         for term, exact in zip(new, found, strict=False):
             forms = dict.fromkeys(other.get(term, ()), _OTHER_FORM)
-            self._matches[term] = forms | dict.fromkeys(exact, 1.0)
-        return [self._matches[term] for term in terms]
+            self._matches[term, limit] = forms | dict.fromkeys(exact, 1.0)
+        return [self._matches[term, limit] for term in terms]
 
     def score(self, terms: Sequence[Term]) -> Scored:
         found = self.matches([*terms, *map(tag, terms)])
@@ -93,8 +95,10 @@ class Reader:
             self._sessions[id] = session if is_within else None
         return self._sessions[id]
 
-    def _look_up(self, queries: Sequence[Query]) -> list[list[Match]]:
-        found = search.matches(self._tx, self._scope, queries) if queries else []
+    def _look_up(
+        self, queries: Sequence[Query], limit: int = search.MAX_MATCHES
+    ) -> list[list[Match]]:
+        found = search.matches(self._tx, self._scope, queries, limit=limit) if queries else []
         return [[each for each in matches if self._keep(each.source)] for matches in found]
 
 

@@ -129,10 +129,13 @@ class _Recall:
 
     def _with_changes(self, candidates: list[Candidate], is_shown: IsShown) -> list[Candidate]:
         """Gives the statements that best match the ask whatever may have changed them since."""
-        indexes = (n for n, each in enumerate(candidates) if each.is_match)
-        for rank, index in enumerate(islice(indexes, _STATEMENTS)):
-            source = candidates[index].passage.source
-            document = self._reader.load([source])[source]
+        documents = self._reader.load(each.passage.source for each in candidates)
+        statements = (
+            (index, source, documents[source])
+            for index, each in enumerate(candidates)
+            if each.is_match and changes.is_statement(documents[source := each.passage.source])
+        )
+        for rank, (index, source, document) in enumerate(islice(statements, _STATEMENTS)):
             guess = rank < _GUESSED_STATEMENTS
             later = changes.later_changes(self._reader, source, document, guess=guess)
             passages = [self._passage(*each, is_shown) for each in later.items()]

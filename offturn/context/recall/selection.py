@@ -84,8 +84,8 @@ def need_of(ask: str, *, best: float, recent: float, perfect: float) -> Need | N
     asked = sum(len(each) for each in SENTENCE_END.split(ask) if _QUESTION.search(each))
     if 2 * asked <= len(ask):
         return Need.REMINDER if best >= _TELLING and gain >= _GAIN_OF_REMARK else None
-    if best >= _RARE and gain >= _GAIN_OF_QUESTION:
-        return Need.EVIDENCE
+    if gain >= _GAIN_OF_QUESTION:
+        return Need.EVIDENCE if best >= _RARE else Need.REMINDER
     return Need.REMINDER if best >= _MOST_OF_ASK * perfect else None
 
 
@@ -131,15 +131,20 @@ def _worth_quoting(candidates: Sequence[Candidate], need: Need) -> list[Candidat
     """Leaves out weak candidates, what the model can read already, and that one's neighbours."""
     least = need.value.min_share_of_best * candidates[0].score if candidates else 0
     strong = [each for each in candidates if each.score >= least]
-    # A match that is shown may still lack its answer, or what changed it.
-    missing = [each for each in strong if not all(one.is_shown for one in each.passages)]
     near = {
         (each.passage.source.session, each.passage.source.position + distance)
         for each in candidates
         if each.is_match
         for distance in _distances(each)
     }
-    return [each for each in missing if each.is_match or each.passage.source[:2] in near]
+    # A statement that is shown is quoted too if it was changed, since a reply may have repeated it.
+    worth = [
+        each
+        for each in strong
+        if (each.changes or not each.passage.is_shown)
+        and (each.is_match or each.passage.source[:2] in near)
+    ]
+    return [] if all(one.is_shown for each in worth for one in each.passages) else worth
 
 
 def _distances(match: Candidate) -> Sequence[int]:

@@ -164,3 +164,9 @@ def test_a_question_gets_more_than_a_remark(chat):
     remark = quoted(wire, "I love my tulips by the wall.").count("tulip")
     wire.ok("s", "rewind")
     assert 0 < remark < quoted(wire, "Which tulips are by the wall?").count("tulip") == 25
+
+
+def test_a_short_fact_in_a_long_reply_is_recalled(chat):
+    reply = "All is in order. " * 30 + "The locker code is 7391. " + "That is all. " * 30
+    wire = chat(user("Go on"), assistant(reply), recall_tokens=500)
+    assert "7391" in quoted(wire, "What was the locker code?")
