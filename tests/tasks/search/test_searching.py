@@ -127,6 +127,13 @@ def test_undone_and_replaced_text_is_never_found(service, search):
     assert indexed(service) == 1
 
 
+def test_erased_text_leaves_the_index_at_once(service, search):
+    service.wire.send("s", "turn", messages=[user("pear"), assistant("plum"), user("fig")])
+    assert search("s", "plum")
+    service.wire.ok("s", "erase", message_ids=["m2"])
+    assert sorted(refs(search("s", "pear plum fig"))) == ["m1", "m3"]
+
+
 def test_delete_empties_the_index(service, search):
     service.wire.send("s", "turn", owner="o", messages=[user("secret")])
     assert search("s", "secret")
@@ -252,7 +259,7 @@ def test_a_search_waits_while_a_job_indexes_a_large_backlog(service, search):
     assert len(search(None, "tulip", owner="o", limit=100)) == 3 * indexing.STEP_SESSIONS
 
 
-def test_a_turn_indexes_nothing_and_the_chore_indexes_idle_sessions(service):
+def test_a_turn_indexes_nothing_and_idle_sessions_are_indexed_in_the_background(service):
     for number in range(20):
         service.wire.ok(f"s{number}", "turn", messages=[user("tulip"), assistant("rose")])
     list(scheduler.periodic_tasks(service.service))

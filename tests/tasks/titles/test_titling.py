@@ -106,6 +106,26 @@ def test_a_key_in_the_ask_reaches_neither_the_title_nor_the_model(manual, model)
     assert "Zq8v" not in str(model.requests)
 
 
+def test_a_provisional_session_gets_no_call_until_it_is_continued(manual, model):
+    def mark(provisional):
+        def change(tx):
+            tx.lock(["s"], now=0)
+            tx.sessions["s"].provisional = provisional
+
+        service.service.database.write(change)
+
+    service = manual(model=model)
+    service.wire.ok("s", "configure", settings={})
+    mark(True)
+    say(service, "Fix DNS")
+    service.run_jobs()
+    assert (titles(service), model.requests) == ([DERIVED], [])
+    mark(False)
+    say(service, [RESULT])
+    service.run_jobs()
+    assert list(map(prompt_of, model.requests)) == ["Fix DNS"]
+
+
 def test_with_no_model_the_title_stays_derived(manual):
     service = manual()
     say(service, "Fix DNS", "And TLS")
