@@ -16,6 +16,8 @@ from statistics import mean, median
 
 from benchmarks.rig import Rig, release, report
 from offturn import Client
+from offturn.keys import Keys
+from offturn.store.search import VERSION
 from tests.support.service import Cluster, new_prefix
 from tests.support.waiting import eventually
 from tests.support.wire import assistant, user
@@ -37,8 +39,11 @@ def run(rig):
                 ("a session", {"session": "s1"}),
                 (f"an owner of {SESSIONS_PER_OWNER} sessions", {"owner": "o0"}),
                 ("an owner of half of all sessions", {"owner": "large"}),
+                ("all sessions, for a word that one holds", {"all_owners": True}),
             ):
                 queries = [_sentence(random.Random(n), 3) for n in range(SAMPLES)]
+                if "all_owners" in scope:
+                    queries = [f"name{number}" for number in range(SAMPLES)]
                 samples = [
                     (_timed(many, each, scope), _timed(few, each, scope)) for each in queries
                 ]
@@ -77,13 +82,16 @@ def _start(stack, rig, database):
 
 
 def _filled(stack, rig, database, sessions):
-    """Returns a client of a service whose sessions, of ten messages each, are all indexed."""
+    """Returns a client of a service whose sessions, of 11 messages each, are all indexed."""
     service, client = _start(stack, rig, database)
     events = [_session(number) for number in range(sessions)]
     release(service.wire, events)
     eventually(lambda: service.wire.counter("events_applied") == sessions, 120)
     for owner in {event["owner"] for event in events}:
         client.search("anything", owner=owner)
+    # Until the background has passed them, every search of all sessions checks that none is behind.
+    place = f"{Keys(service.prefix).indexed_until}:{VERSION}"
+    service.wire.redis.set(place, time.time(), ex=3600)
     return client
 
 
@@ -94,7 +102,10 @@ def _session(number):
         "type": "turn",
         "session": f"s{number}",
         "owner": "large" if number % 2 else f"o{number // (2 * SESSIONS_PER_OWNER)}",
-        "messages": [role(_sentence(chance, 20)) for role in (user, assistant) * 5],
+        "messages": [
+            user(f"name{number}"),
+            *(role(_sentence(chance, 20)) for role in (assistant, user) * 5),
+        ],
     }
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from offturn.context.compaction.summariser import ref_of
 from offturn.context.recall.quotation import Quote
 from offturn.messages import Call, Message, Part, Result, parse, readable
+from offturn.messages.formats.erasure import ERASED
 from offturn.store.messages import Stored
 from offturn.tool_names import retrieval_tool_name
 
@@ -70,7 +71,7 @@ def documents(stored: Stored, *, skipping: Collection[str] = ()) -> dict[int, Do
     found[0] = Document(
         ref=stored.id, role=message.role, speaker=message.author, at=stored.at, text=text
     )
-    return found
+    return {number: each for number, each in found.items() if each.text != ERASED}
 
 
 def plain_text(parts: Iterable[Part]) -> str:

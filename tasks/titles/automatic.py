@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from offturn.errors import OffturnError
 from offturn.messages.asks import ask_of
+from offturn.messages.formats.erasure import ERASED
 from offturn.prompt import Prompt
 from offturn.settings import SessionSettings
 from offturn.store import messages
@@ -154,7 +155,7 @@ def _derive_from(work: UnitOfWork, session: Session, stored: Sequence[Stored]) -
     """Derives the title from the first real ask. Until there is one, a greeting stands in."""
     settings = work.settings(session)
     for each in stored:
-        if (ask := ask_of(each.message, settings)) is None:
+        if (ask := ask_of(each.message, settings)) is None or ask == ERASED:
             continue
         if not gives_stand_in(ask):
             shown = title_input(ask) if work.has_model(Queue.TITLES) else None

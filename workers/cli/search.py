@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 import offturn
-from offturn.errors import Invalid
 from offturn.workers.cli.output import AsJson, one_line, say, say_json
 
 
@@ -18,13 +17,14 @@ def search(
     limit: Annotated[int, typer.Option(min=1, max=100, help="How many hits to print.")] = 10,
     as_json: AsJson = False,
 ) -> None:
-    """Search the messages of a session or an owner, including compacted ones."""
-    if session is None and owner is None:
-        raise Invalid("Give --session or --owner. `offturn sessions` lists the sessions.")
+    """Search the messages of all sessions, or of one session or owner, compacted ones included."""
+    query, everywhere = " ".join(words), session is None and owner is None
     with offturn.Client() as client:
-        found = client.search(" ".join(words), session=session, owner=owner, limit=limit)
+        found = client.search(
+            query, session=session, owner=owner, all_owners=everywhere, limit=limit
+        )
     if as_json:
-        say_json(found.model_dump(include={"hits"}))
+        say_json(found.model_dump(include={"hits", "indexing"}))
         return
     entries = []
     for hit in found.hits:
@@ -33,6 +33,8 @@ def search(
         # The text is indented, so that none of it can pass for another hit's heading.
         entries.append("\n  ".join([one_line(heading), *hit.text.splitlines()]))
     say("\n\n".join(entries) or "No matches.")
+    if found.indexing:
+        say("\nSome sessions are still being indexed, so matches may be missing.")
 
 
 def mcp(

@@ -131,7 +131,8 @@ def test_erased_text_leaves_the_index_at_once(service, search):
     service.wire.send("s", "turn", messages=[user("pear"), assistant("plum"), user("fig")])
     assert search("s", "plum")
     service.wire.ok("s", "erase", message_ids=["m2"])
-    assert sorted(refs(search("s", "pear plum fig"))) == ["m1", "m3"]
+    assert sorted(refs(search("s", "pear plum fig erased"))) == ["m1", "m3"]
+    assert indexed(service) == 2
 
 
 def test_delete_empties_the_index(service, search):

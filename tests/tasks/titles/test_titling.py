@@ -8,7 +8,7 @@ from offturn.titles.prompts import EXAMPLES
 from tests.messages.samples import IMAGE, RESULT, SWITCH, summary_first, text
 from tests.support.model_server import Answer, in_turn, prompt_of, titled
 from tests.support.waiting import eventually
-from tests.support.wire import user
+from tests.support.wire import assistant, user
 from tests.tasks.titles.watching import failures, say, spinner, titles
 
 DERIVED = ("Fix DNS", "derived")
@@ -124,6 +124,26 @@ def test_a_provisional_session_gets_no_call_until_it_is_continued(manual, model)
     say(service, [RESULT])
     service.run_jobs()
     assert list(map(prompt_of, model.requests)) == ["Fix DNS"]
+
+
+@pytest.mark.parametrize(
+    "rewrite",
+    [
+        lambda said, step: [user(f"It is 9:{step}0. Fix DNS"), *said[1:]],
+        lambda said, _: said[-5:],
+        lambda said, step: said if step < 3 else [user(summary_first("Go on")), *said[-4:]],
+    ],
+    ids=["changing first message", "sliding window", "compaction"],
+)
+def test_a_title_outlasts_a_history_that_its_client_rewrites(manual, model, rewrite):
+    service, said = manual(model=model), [user("Fix DNS")]
+    for step in range(6):
+        service.wire.ok("s", "sync", messages=rewrite(said, step))
+        service.run_jobs()
+        said += [assistant(f"Try cure {step}."), user(f"Cure {step} failed")]
+        service.wire.ok("s", "turn", messages=said[-2:-1])
+    assert [source for _, source in titles(service)] == ["derived", "llm"]
+    assert len(model.requests) == 1
 
 
 def test_with_no_model_the_title_stays_derived(manual):

@@ -15,4 +15,4 @@ def test_hits_are_printed_under_their_refs(offturn, running):
             offturn("search", "oslo", "--session", "trip", "--json").json["hits"][0]["ref"] == "m1"
         )
         assert offturn("search", "paris", "--session", "trip").out == "No matches.\n"
-        assert "--session or --owner" in offturn("search", "oslo").err
+        assert offturn("search", "oslo").out.startswith("trip m1 ")
