@@ -31,9 +31,10 @@ def span(
 ) -> AbstractContextManager[Span]:
     """Runs a block in a span under the `traceparent` in `parent`, else under the current span.
 
-    A process that records nothing still passes a given parent on, to the processes that do.
+    Only a server's span may begin a trace, so untraced events and jobs cost next to nothing. A
+    process that records nothing still passes a given parent on, to the processes that do.
     """
-    if parent is None and isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
+    if parent is None and kind is not SpanKind.SERVER and trace.get_current_span() is INVALID_SPAN:
         return _NO_SPAN
     named = {"gen_ai.conversation.id": plain(session)} if session else {}
     if session and (tenant := tenant_of(session)):
@@ -54,7 +55,7 @@ def model_call(provider: str, model: str, session: str) -> AbstractContextManage
 def headers() -> dict[str, str]:
     """Returns the current span's `traceparent` as a header or an event's field, if there is one."""
     found: dict[str, str] = {}
-    if trace.get_current_span() is not INVALID_SPAN:
+    if trace.get_current_span().get_span_context().is_valid:
         _W3C.inject(found)
         found.pop("tracestate", None)  # Its values are other vendors' text.
     return found
