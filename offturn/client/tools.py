@@ -74,6 +74,22 @@ TOOLS = {
         },
     ),
 }
+# The proxy adds these to every request that has tools, so each word is paid for many times.
+BRIEF_TOOLS = {
+    FETCH_TOOL: Tool(
+        description="Get what a note left out, by its ref: all, lines [first, last], or lines"
+        " matching search.",
+        arguments={
+            "ref": {"type": "string"},
+            "lines": {"type": "array", "items": {"type": "integer"}},
+            "search": {"type": "string"},
+        },
+    ),
+    SEARCH_TOOL: Tool(
+        description="Find words in earlier messages that you no longer see.",
+        arguments={"query": {"type": "string"}},
+    ),
+}
 
 
 def retrieval_tools(format: Format) -> list[Any]:

@@ -6,17 +6,18 @@ them keeps them, also while the service is down.
 
 import json
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
+from operator import attrgetter
 from time import monotonic
 
-from offturn.client.tools import TOOLS, retrieval_tools
+from offturn.client.tools import BRIEF_TOOLS
 from offturn.errors import OffturnError
 from offturn.interceptor.hidden_fetches import Fetcher, Service
 from offturn.interceptor.rounds import Ending, Rounds
 from offturn.jsonio import Json
-from offturn.messages import Message, cached_on_message, parse
+from offturn.messages import Message, parse
 from offturn.messages.encoding import encode
 from offturn.messages.formats import placement
 from offturn.messages.formats.http.follow_ups import (
@@ -26,9 +27,9 @@ from offturn.messages.formats.http.follow_ups import (
     with_tools,
 )
 from offturn.messages.formats.http.requests import ModelRequest
-from offturn.messages.formats.tools import full_names, tools_hash
+from offturn.messages.formats.tools import full_names, tools_hash, write_tool
 from offturn.messages.hashing import content_hash
-from offturn.messages.hidden import HiddenReply, hidden_replies, put_back
+from offturn.messages.hidden import HiddenReplies
 from offturn.sized_cache import SizedCache
 from offturn.tenancy import qualify
 from offturn.tool_names import FETCH_TOOL, is_from_our_server, retrieval_tool_name
@@ -56,7 +57,7 @@ class Expanded:
 @dataclass(frozen=True)
 class _Remembered:
     state: HiddenState
-    replies: Sequence[HiddenReply] = ()
+    replies: HiddenReplies = field(default_factory=HiddenReplies)
     stamp: str | None = ""
     """The service's stamp for `replies`, or None if one of them may not be the service's."""
 
@@ -96,9 +97,9 @@ class HiddenRounds:
         usual = self._for_new_sessions.get(tenant, HiddenState())
         if not (known.state if known else usual).allowed or _answers_itself(declared):
             return Expanded(request, history)
-        added = [name for name in TOOLS if name not in declared]
+        added = {name: tool for name, tool in BRIEF_TOOLS.items() if name not in declared}
         if not self._gets_our_tools(known.state if known else None, request, history):
-            added = []
+            added = {}
         elif known and key:
             known = replace(known, state=HiddenState(is_new=False))
             self._remember(key, known)
@@ -106,16 +107,17 @@ class HiddenRounds:
         if not any(map(is_ours, [*added, *declared])):
             return Expanded(request, history)
 
-        written = dict(zip(TOOLS, retrieval_tools(request.format), strict=True))
-        tools = [written[name] for name in added]
+        tools = [
+            write_tool(request.format, name, x.description, x.schema) for name, x in added.items()
+        ]
         messages = _with_rounds(history, known)
         request = with_tools(request, tools) if tools else request
         if messages is not history:
-            request = replace(request, history=[each.raw for each in messages])
+            request = replace(request, history=list(map(attrgetter("raw"), messages)))
         rounds = Rounds(
             request,
             history,
-            earlier=known.replies if known else (),
+            shared_calls=known.replies.shared_calls if known else (),
             tools=tools,
             is_ours=is_ours,
             fetcher=Fetcher(service, session, is_down=state is None),
@@ -170,7 +172,7 @@ class HiddenRounds:
                     reply = await service.ask(event, timeout=deadline - monotonic())
                     found = HiddenMessages.model_validate(reply)
                     known = _Remembered(
-                        state, hidden_replies(map(parse, found.messages)), found.stamp
+                        state, HiddenReplies.of(map(parse, found.messages)), found.stamp
                     )
             except OffturnError as error:
                 log.warning("Going without the hidden rounds of %s: %s", session, error.message)
@@ -183,19 +185,13 @@ class HiddenRounds:
         if key and known:
             # Quotations may be erased, so the service's copy replaces ours once it answers.
             stamp = None if ending.has_quotes else known.stamp
-            self._remember(key, _Remembered(known.state, [ending.reply, *known.replies], stamp))
+            self._remember(key, _Remembered(known.state, known.replies.adding(ending.reply), stamp))
         if len(ending.ids) > 1 or (ending.ids and ending.unsent):
             size = _SESSION_BYTES + len(encode(ending.unsent).data)
             self._stored_responses.put(ending.ids[0], (ending.ids[-1], ending.unsent), size=size)
 
     def _remember(self, key: str, known: _Remembered) -> None:
-        size = sum(_size(each) for reply in known.replies for each in reply.messages)
-        self._sessions.put(key, known, size=_SESSION_BYTES + size)
-
-
-@cached_on_message
-def _size(message: Message) -> int:
-    return len(encode(message.raw).data)
+        self._sessions.put(key, known, size=_SESSION_BYTES + known.replies.size)
 
 
 def _answers_itself(declared: Sequence[str]) -> bool:
@@ -204,21 +200,16 @@ def _answers_itself(declared: Sequence[str]) -> bool:
     return any(not is_from_our_server(name, declared) for name in fetching)
 
 
-def _is_ours(added: Sequence[str], declared: Sequence[str], name: str) -> bool:
+def _is_ours(added: Collection[str], declared: Sequence[str], name: str) -> bool:
     """Our MCP server cannot know the session, so the calls of its tools are ours to answer too."""
     return name in added or is_from_our_server(name, declared)
 
 
 def _with_rounds(history: Sequence[Message], known: _Remembered | None) -> Sequence[Message]:
     """Returns the history with its hidden rounds, or without the thinking that needs them."""
-    if known is None or (known.stamp is None and not known.replies):
+    if known is None or (known.stamp is None and not known.replies.size):
         start = placement.first_spliced_reply(history)
         if start is None:
             return history
         return [*history[:start], *placement.without_reasoning(history[start:])]
-    messages: list[Message] = []
-    done = 0
-    for start, stop, rounds in put_back(history, known.replies):
-        messages += [*history[done:start], *rounds]
-        done = stop
-    return [*messages, *history[done:]] if done else history
+    return known.replies.put_back(history)

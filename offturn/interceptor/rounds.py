@@ -6,7 +6,7 @@ round is held back, and the caller gets pings until the next round speaks.
 
 import asyncio
 import json
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Collection, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 from time import monotonic
@@ -88,15 +88,15 @@ class Rounds:
         request: ModelRequest,
         history: Sequence[Message],
         *,
-        earlier: Sequence[HiddenReply],
+        shared_calls: Collection[str],
         tools: Sequence[Json],
         is_ours: Callable[[str], bool],
         fetcher: Fetcher,
         on_end: Callable[[Ending], None],
     ) -> None:
-        """`history` is the caller's own, `earlier` its hidden rounds, and `tools` what we added."""
+        """`history` is the caller's own, and `tools` are the definitions that we added."""
         self._format, self._options = request.format, request.with_history([])
-        self._history, self._earlier, self._tools = history, earlier, tools
+        self._history, self._shared_calls, self._tools = history, shared_calls, tools
         self._is_ours, self._fetcher, self._on_end = is_ours, fetcher, on_end
         self._rounds: list[_Round] = []
         self._splicer = new_splicer(request.format, is_ours)
@@ -113,8 +113,7 @@ class Rounds:
 
     def sendable(self, history: list[Json]) -> list[Json]:
         """Mends a history that no context has arranged, in which we and the caller both answer."""
-        last = (reply.messages[-1] for reply in self._earlier)
-        ids = {result.call_id for each in last if each.role == "user" for result in each.results}
+        ids = self._shared_calls
         return follow_ups.with_results_joined(history, ids) if ids else history
 
     async def follow(

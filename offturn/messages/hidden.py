@@ -5,12 +5,14 @@ them as one reply without those calls. The transcript keeps the rounds as the mo
 on later requests they take the place of that one reply.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from hashlib import blake2b
 from itertools import takewhile
 from typing import NamedTuple, Self
+from weakref import ref
 
+from offturn.messages.encoding import encode
 from offturn.messages.formats.erasure import erased
 from offturn.messages.formats.placement import (
     refers_to_stored_item,
@@ -63,6 +65,14 @@ class Replacement(NamedTuple):
     messages: Sequence[Message]
 
 
+class _Found(NamedTuple):
+    replacements: Sequence[Replacement]
+    reach: int
+    """The index of the last message that the search read."""
+    last: Callable[[], Message | None]
+    """A weak reference to that message."""
+
+
 def hide(
     history: Sequence[Message], rounds: Sequence[Message], shown: Sequence[Message]
 ) -> HiddenReply:
@@ -74,37 +84,79 @@ def hide(
     return HiddenReply(note, marked)
 
 
-def hidden_replies(stored: Iterable[Message]) -> list[HiddenReply]:
-    """Groups stored messages by their reply, and leaves out a reply that lacks any of them."""
-    groups: dict[Note, dict[int, Message]] = {}
-    for message in stored:
-        if note := Note.of(message):
-            groups.setdefault(replace(note, index=0), {})[note.index] = message
-    return [
-        HiddenReply(note, [group[index] for index in sorted(group)])
-        for note, group in groups.items()
-        if len(group) == note.length
-    ]
+class HiddenReplies:
+    """A session's replies that had hidden rounds."""
+
+    def __init__(self, replies: Iterable[HiddenReply] = ()) -> None:
+        self._replies = sorted(replies, key=lambda each: each.note.count)
+        self.size = sum(_size(each) for reply in self._replies for each in reply.messages)
+        ends = (reply.messages[-1] for reply in self._replies)
+        self.shared_calls = {x.call_id for end in ends if end.role == "user" for x in end.results}
+        """Our calls whose results must share a message with the caller's, which come next."""
+        self._found: _Found | None = None
+
+    @classmethod
+    def of(cls, stored: Iterable[Message]) -> Self:
+        """Groups stored messages by their reply, and leaves out a reply that lacks any of them."""
+        groups: dict[Note, dict[int, Message]] = {}
+        for message in stored:
+            if note := Note.of(message):
+                groups.setdefault(replace(note, index=0), {})[note.index] = message
+        return cls(
+            HiddenReply(note, [group[index] for index in sorted(group)])
+            for note, group in groups.items()
+            if len(group) == note.length
+        )
+
+    def adding(self, reply: HiddenReply) -> Self:
+        return type(self)([reply, *self._replies])
+
+    def put_back(self, history: Sequence[Message]) -> Sequence[Message]:
+        """Returns a caller's history with the rounds in place, or itself if it has none of them.
+
+        The interceptor reuses a `Message` only while all before it is unchanged. So the search is
+        not repeated if the history still has the last message that it read.
+        """
+        if not self._replies:
+            return history
+        found = self._found
+        if not (found and found.reach < len(history) and found.last() is history[found.reach]):
+            found = self._found = self._search(history)
+        messages: list[Message] = []
+        done = 0
+        for start, stop, rounds in found.replacements:
+            messages += history[done:start]
+            messages += rounds
+            done = stop
+        return [*messages, *history[done:]] if done else history
+
+    def _search(self, history: Sequence[Message]) -> _Found:
+        places = [index for index, each in enumerate(history) if not each.is_system]
+        before, hashed, reach = blake2b(digest_size=16), 0, 0
+        found: list[Replacement] = []
+        for note, messages in self._replies:
+            if note.count >= len(places):
+                reach = len(history)
+                break
+            before.update(
+                b"".join([_loose_hash(history[at]) for at in places[hashed : note.count]])
+            )
+            hashed, start = note.count, places[note.count]
+            following = (history[at] for at in range(start, len(history)))
+            theirs = list(takewhile(lambda each: each.role == "assistant", following))
+            reach = start + len(theirs)
+            if not theirs or before.hexdigest() != note.after or (found and start < found[-1].stop):
+                continue
+            if _reply_hash(theirs) == note.reply or _refers_to(theirs, messages):
+                found.append(
+                    Replacement(start, reach, [_as_handed_back(x, theirs) for x in messages])
+                )
+        return _Found(found, reach, ref(history[reach]) if reach < len(history) else lambda: None)
 
 
-def put_back(history: Sequence[Message], replies: Sequence[HiddenReply]) -> Iterator[Replacement]:
-    """Finds, in order, the replies in a caller's history that stand for hidden rounds."""
-    if not replies:
-        return
-    places = [index for index, each in enumerate(history) if not each.is_system]
-    before, hashed, stop = blake2b(digest_size=16), 0, 0
-    for note, messages in sorted(replies, key=lambda each: each.note.count):
-        if not 0 <= note.count < len(places):
-            continue
-        before.update(b"".join([_loose_hash(history[at]) for at in places[hashed : note.count]]))
-        hashed, start = note.count, places[note.count]
-        if start < stop or before.hexdigest() != note.after:
-            continue
-        following = (history[at] for at in range(start, len(history)))
-        theirs = list(takewhile(lambda each: each.role == "assistant", following))
-        if theirs and (_reply_hash(theirs) == note.reply or _refers_to(theirs, messages)):
-            stop = start + len(theirs)
-            yield Replacement(start, stop, [_as_handed_back(each, theirs) for each in messages])
+@cached_on_message
+def _size(message: Message) -> int:
+    return len(encode(message.raw).data)
 
 
 @cached_on_message

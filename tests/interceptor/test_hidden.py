@@ -147,6 +147,16 @@ def test_what_they_quoted_goes_when_its_source_is_erased(rig, format):
     assert rig.provider.refusals == []
 
 
+def test_they_go_when_it_is_replaced_many_turns_later(rig):
+    agent = fetched(rig, "openai")
+    for _ in range(3):
+        agent.say("Thanks.")
+    assert has_fetch(rig)
+    agent.history[0] = {"role": "user", "content": "Why is the till slow?"}
+    agent.say("Thanks.")
+    assert not has_fetch(rig)
+
+
 def test_a_search_of_another_thread_goes_when_that_thread_is_deleted(rig):
     agent = Agent(rig, "anthropic", headers={"X-Offturn-Owner": "anna"})
     agent.say("Hello, I need some help.")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from offturn.jsonio import Json
 from offturn.messages.formats import traits
@@ -95,17 +96,13 @@ def continuing(body: Json, response: str, results: Sequence[Json]) -> Json:
 
 def with_results_joined(history: Sequence[Json], call_ids: Collection[str]) -> list[Json]:
     """Joins our results of these calls to the caller's results of the same reply, which follow."""
-    joined: list[Json] = []
-    is_ours = False
-    for message in map(parse, history):
-        if is_ours and message.role == "user":
-            blocks = [*joined.pop()["content"], *(part.raw for part in message.content)]
-            message, is_ours = message.with_raw({**message.raw, "content": blocks}), False
-        elif message.role == "user":
-            is_ours = bool(message.results) and all(x.call_id in call_ids for x in message.results)
-        else:
-            is_ours = False
-        joined.append(message.raw)
+    pairs = enumerate(pairwise(history))
+    seams = [at for at, (one, other) in pairs if one.get("role") == "user" == other.get("role")]
+    joined = list(history)
+    for at in reversed(seams):
+        ours, theirs = map(parse, joined[at : at + 2])
+        if ours.results and all(each.call_id in call_ids for each in ours.results):
+            joined[at : at + 2] = [theirs.with_content([*ours.content, *theirs.content]).raw]
     return joined
 
 
