@@ -7,6 +7,7 @@ nothing, and one that breaks a cache that the transcript would have kept shows a
 The "other request" is the one that was not sent: the whole history or, in shadow mode, our context.
 """
 
+import sys
 from collections.abc import Sequence
 from operator import add
 from typing import NamedTuple
@@ -47,10 +48,15 @@ class Served(NamedTuple):
     epoch: int
     at: float
     tokens: int
+    """Our estimate of its size, before any correction by the provider's counts."""
     left_out: int
-    """How many more tokens the whole history would have had."""
+    """How many more tokens the whole history would have had, by the same estimate."""
     caller_began_epoch: bool
     """Whether the caller's own change began the epoch, so the whole history lost its cache too."""
+    scale: float = 1
+    """How many tokens the provider now counts for one of our estimate."""
+    window: int = sys.maxsize
+    """Nobody could have sent more than this, so no saving is claimed beyond it."""
 
 
 class ModelCall(NamedTuple):
@@ -69,6 +75,13 @@ class ModelCall(NamedTuple):
     """Whether the provider got the whole history, and our context was only for comparison."""
 
 
+class Sizes(NamedTuple):
+    """The size of a whole history, and how much of it a context left out."""
+
+    whole: int = 0
+    left_out: int = 0
+
+
 class LastCall(Struct, frozen=True, omit_defaults=True):
     """What the estimate for a session's next call needs to know of the one before. It is stored."""
 
@@ -80,6 +93,9 @@ class LastCall(Struct, frozen=True, omit_defaults=True):
     """The size of the request that the provider got."""
     other: int
     """What the provider's cache would now hold of the other request."""
+    estimated: Sizes = Sizes()
+    counted: Sizes = Sizes()
+    """The same sizes in the provider's tokens, as far as we can tell."""
     has_cache: bool = False
     """Whether the provider has ever reported using its cache for this session."""
     fetched: int = 0
@@ -115,7 +131,8 @@ def account_for(
 
     # Each model has a cache of its own, and a call that had no context may be about anything.
     before = last if call.served and last and last.model == call.model else None
-    size, fetched = _other_size(call, before)
+    counted = _counted(call, before)
+    size, fetched = _other_size(call, counted, before)
     cached = max(0, min(size, _other_cached(call, size, facts, before)))
     uncached_tokens = first.input + first.cache_write
     rate = _uncached(first, facts) / uncached_tokens if uncached_tokens else 1
@@ -144,7 +161,7 @@ def account_for(
     if (served := call.served) is None:
         return totals, last
 
-    one_pass = first.context_tokens or served.tokens + call.is_shadow * served.left_out
+    one_pass = counted.whole - (not call.is_shadow) * counted.left_out
     remembered = LastCall(
         model=call.model,
         context_id=served.context_id,
@@ -152,6 +169,8 @@ def account_for(
         at=served.at,
         sent=final.context_tokens or one_pass,
         other=size - first.total_input + one_pass,
+        estimated=Sizes(served.tokens + served.left_out, served.left_out),
+        counted=counted,
         has_cache=bool(first.cache_read or first.cache_write or (before and before.has_cache)),
         fetched=fetched,
     )
@@ -160,10 +179,37 @@ def account_for(
     return totals, remembered
 
 
-def _other_size(call: ModelCall, before: LastCall | None) -> tuple[int, int]:
+def _counted(call: ModelCall, before: LastCall | None) -> Sizes:
+    """Returns the whole history's size and what was left out, in the provider's tokens.
+
+    Only what has changed since the last call is estimated. The rest stays as it was counted, since
+    a figure that moved with each correction would be billed as text that had missed the cache.
+    """
+    if (served := call.served) is None:
+        return Sizes()
+    measured = call.rounds[0].context_tokens
+    is_new_epoch = before is None or served.epoch != before.epoch
+    if before is None or not served.left_out or (is_new_epoch and served.caller_began_epoch):
+        left_out = served.scale * served.left_out
+    elif served.context_id == before.context_id:
+        left_out = before.counted.left_out
+    elif is_new_epoch and measured and not call.is_shadow:
+        # What we have just taken out was sent before, so the provider has counted it.
+        grown = served.tokens + served.left_out - before.estimated.whole
+        left_out = before.counted.whole + served.scale * grown - measured
+    else:
+        more = served.left_out - before.estimated.left_out
+        left_out = before.counted.left_out + served.scale * more
+    if measured:
+        return Sizes(measured + (not call.is_shadow) * round(left_out), round(left_out))
+    return Sizes(round(served.scale * served.tokens + left_out), round(left_out))
+
+
+def _other_size(call: ModelCall, counted: Sizes, before: LastCall | None) -> tuple[int, int]:
     """Returns the other request's size, and that of the fetches which were taken out of it."""
     sent, served = call.rounds[0].total_input, call.served
-    left_out = served.left_out if served else 0
+    too_much = max(0, counted.whole - served.window) if served else 0
+    left_out = counted.left_out - min(too_much, max(0, counted.left_out))
     if call.is_shadow:
         return max(0, sent - left_out), 0
     size = max(0, sent + left_out - call.added_tokens)

@@ -75,15 +75,16 @@ def bill(work: UnitOfWork, event: BillCall) -> Json:
 def _served(context: SessionContext, serving: Serving | None) -> Served | None:
     if serving is None:
         return None
-    # Nobody could have sent more than the model takes, so no saving is claimed beyond that.
-    most = max(context.limits.limit, context.state.model.facts.context_window or 0, serving.tokens)
+    meter, window = context.state.estimate.meter, context.state.model.facts.context_window
     return Served(
         context_id=serving.context_id,
         epoch=serving.epoch,
         at=context.work.now if serving.at is None else serving.at,
-        tokens=serving.tokens,
-        left_out=min(serving.raw_tokens, most) - serving.tokens,
+        tokens=serving.estimate,
+        left_out=meter.capacity(serving.raw_tokens) - meter.capacity(serving.tokens),
         caller_began_epoch=serving.epoch_reason in _CALLERS_DOING,
+        scale=meter.scale,
+        window=max(context.limits.limit, window or 0),
     )
 
 

@@ -2,8 +2,9 @@
 
 import pytest
 
+from offturn.context.tokens.sizes import count_messages
 from tests.support.wire import assistant, user
-from tests.tasks.context.chat import Chat, OpenAI, exchanges, records
+from tests.tasks.context.chat import Chat, OpenAI, exchanges, prose, records
 
 PRICES = {"input_price": 2.0, "output_price": 10.0}
 
@@ -53,6 +54,25 @@ def test_the_saving_is_what_two_bills_would_differ_by(chat, shadow):
     assert report["saving"] == pytest.approx(2 * (without - with_us) / 1e6, rel=0.01)
     assert report["input_share_saved"] == pytest.approx(1 - with_us / without, abs=0.01)
     assert report["tokens_saved"] > 0
+
+
+def test_what_the_provider_once_counted_is_not_estimated_again_after_a_compaction(chat):
+    """This provider counts the opening as we do, and all that follows as half as much again."""
+    chat, ours, direct, usages = chat(**PRICES), Provider(), Provider(), []
+    chat.say(*exchanges(30), user("Go"))
+    sent = whole = chat.context()["tokens"]
+    for step in range(8):
+        usages.append((ours.usage(sent, chat.last["epoch"]), direct.usage(whole)))
+        new = [assistant(prose(300 if step else 1, step)), user("On")]
+        chat.say(*new, usage=usages[-1][0])
+        if step == 0:
+            chat.compact()
+        grown = round(1.5 * count_messages(new))
+        context = chat.context()
+        sent = sent + grown if step else count_messages(context["messages"]) + grown // 3
+        whole += grown
+    with_us, without = (bill(side) for side in zip(*usages, strict=True))
+    assert chat.ok("costs")["input_share_saved"] == pytest.approx(1 - with_us / without, abs=0.005)
 
 
 def test_a_context_that_equals_the_transcript_saves_nothing(chat):
