@@ -14,7 +14,7 @@ from time import monotonic
 
 from offturn.client.tools import BRIEF_TOOLS
 from offturn.errors import OffturnError
-from offturn.interceptor.hidden_fetches import Fetcher, Service
+from offturn.interceptor.hidden_fetches import UNAVAILABLE, Fetcher, Service, refused
 from offturn.interceptor.rounds import Ending, Rounds
 from offturn.jsonio import Json
 from offturn.messages import Message, parse
@@ -38,8 +38,8 @@ from offturn.wire.replies.hidden import HiddenMessages, HiddenState
 log = logging.getLogger("offturn.interceptor")
 
 _MEMORY_BYTES = 32 * 2**20
-_STORED_BYTES = 4 * 2**20
-_SESSION_BYTES = 500
+_SMALL_BYTES = 4 * 2**20
+_ENTRY_BYTES = 500
 
 
 @dataclass(frozen=True)
@@ -69,8 +69,10 @@ class HiddenRounds:
         self._sessions: SizedCache[_Remembered] = SizedCache(_MEMORY_BYTES)
         self._for_new_sessions: dict[str | None, HiddenState] = {}
         """What the service last said of one, by tenant. In an outage it holds for unknown ones."""
-        self._stored_responses: SizedCache[tuple[str, Sequence[Json]]] = SizedCache(_STORED_BYTES)
-        self._openings: SizedCache[bool] = SizedCache(_STORED_BYTES)
+        self._stored_responses: SizedCache[tuple[str, Sequence[Json]]] = SizedCache(_SMALL_BYTES)
+        """By the id that a caller got: the last round's id, and results for our calls in it."""
+        self._openings: SizedCache[bool] = SizedCache(_SMALL_BYTES)
+        """The hashes of first messages after which this process has declared our tools."""
 
     async def expand(
         self,
@@ -121,7 +123,7 @@ class HiddenRounds:
             tools=tools,
             is_ours=is_ours,
             fetcher=Fetcher(service, session, is_down=state is None),
-            on_end=partial(self._keep, key, known),
+            on_end=partial(self._keep, key),
         )
         return Expanded(request, messages, rounds)
 
@@ -132,6 +134,13 @@ class HiddenRounds:
         """
         stored = self._stored_responses.get(previous_response(body) or "")
         return stored and encode(continuing(json.loads(body), *stored)).data
+
+    def forget(self, tenant: str | None, session: str) -> None:
+        """Drops the text that this process remembers of a session that was erased or deleted."""
+        self._sessions.discard(qualify(tenant, session))
+
+    def forget_all(self) -> None:
+        self._sessions.clear()
 
     def _gets_our_tools(
         self, state: HiddenState | None, request: ModelRequest, history: Sequence[Message]
@@ -145,7 +154,7 @@ class HiddenRounds:
         is_ours = state is None or self._openings.get(opening)
         if not is_ours and any(map(placement.is_signed_over_tools, history)):
             return False
-        self._openings.put(opening, True, size=_SESSION_BYTES)
+        self._openings.put(opening, True, size=_ENTRY_BYTES)
         return True
 
     async def _load(
@@ -164,34 +173,42 @@ class HiddenRounds:
             known = replace(known, state=state)
         elif not state.stamp:
             known = _Remembered(state)
+        elif found := await _stored_rounds(service, session, deadline):
+            known = _Remembered(state, HiddenReplies.of(map(parse, found.messages)), found.stamp)
         else:
-            known = _Remembered(state, stamp=None)
-            try:
-                if service and session:
-                    event = {"type": "hidden", "session": session}
-                    reply = await service.ask(event, timeout=deadline - monotonic())
-                    found = HiddenMessages.model_validate(reply)
-                    known = _Remembered(
-                        state, HiddenReplies.of(map(parse, found.messages)), found.stamp
-                    )
-            except OffturnError as error:
-                log.warning("Going without the hidden rounds of %s: %s", session, error.message)
+            known = _Remembered(state, known.replies if known else HiddenReplies(), None)
         if session:
             self._remember(qualify(tenant, session), known)
         return known
 
-    def _keep(self, key: str | None, known: _Remembered | None, ending: Ending) -> None:
+    def _keep(self, key: str | None, ending: Ending) -> None:
         """Remembers a new reply, in case an outage follows it."""
-        if key and known:
+        if key and (known := self._sessions.get(key)):
             # Quotations may be erased, so the service's copy replaces ours once it answers.
             stamp = None if ending.has_quotes else known.stamp
             self._remember(key, _Remembered(known.state, known.replies.adding(ending.reply), stamp))
-        if len(ending.ids) > 1 or (ending.ids and ending.unsent):
-            size = _SESSION_BYTES + len(encode(ending.unsent).data)
-            self._stored_responses.put(ending.ids[0], (ending.ids[-1], ending.unsent), size=size)
+        if len(ending.ids) > 1 or (ending.ids and ending.unanswered):
+            # Such a caller's later requests have no session, so no erasure would reach a quotation.
+            results = [refused(call, UNAVAILABLE) for call in ending.unanswered]
+            size = _ENTRY_BYTES * (1 + len(results))
+            self._stored_responses.put(ending.ids[0], (ending.ids[-1], results), size=size)
 
     def _remember(self, key: str, known: _Remembered) -> None:
-        self._sessions.put(key, known, size=_SESSION_BYTES + known.replies.size)
+        self._sessions.put(key, known, size=_ENTRY_BYTES + known.replies.size)
+
+
+async def _stored_rounds(
+    service: Service | None, session: str | None, deadline: float
+) -> HiddenMessages | None:
+    if service is None or session is None:
+        return None
+    event = {"type": "hidden", "session": session}
+    try:
+        reply = await service.ask(event, timeout=deadline - monotonic())
+    except OffturnError as error:
+        log.warning("The hidden rounds of %s could not be read: %s", session, error.message)
+        return None
+    return HiddenMessages.model_validate(reply)
 
 
 def _answers_itself(declared: Sequence[str]) -> bool:

@@ -60,8 +60,8 @@ class Ending(NamedTuple):
     has_quotes: bool
     ids: Sequence[str]
     """The ids under which the provider may have stored the rounds. The caller knows the first."""
-    unsent: Sequence[Json]
-    """Our results that the provider has yet to get."""
+    unanswered: Sequence[Call]
+    """Our calls in the last round, whose results the provider has yet to get."""
 
 
 @dataclass
@@ -271,8 +271,7 @@ class Rounds:
             for message in each.reply
         ]
         reply = hide(self._history, [*self._said(), *ending], [*shown, *ending])
-        unsent = [each.raw for each in last.results]
-        self._on_end(Ending(reply, self._fetcher.has_quoted, self._splicer.ids, unsent))
+        self._on_end(Ending(reply, self._fetcher.has_quoted, self._splicer.ids, last.ours))
         return reply.messages
 
 
