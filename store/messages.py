@@ -208,6 +208,12 @@ def asks_of_turn(tx: Transaction, session: str, turn: int) -> list[Stored]:
     return at(tx, session, _positions(tx, session, _m.turn == turn, _m.asker.is_not(None)))
 
 
+def turns_in_history(tx: Transaction, session: str) -> list[int]:
+    """Returns the user turns of which an ask is still in the caller's history."""
+    query = select(_m.turn).where(_m.session == session, _IN_HISTORY, _m.asker.is_not(None))
+    return sorted(set(tx.execute(query, messages).scalars()))
+
+
 def named(tx: Transaction, session: str, message_id: str) -> list[Stored]:
     """Returns the active message with this id of ours, or else those with this `meta.id`."""
     position = position_of(message_id)

@@ -25,8 +25,7 @@ class UndoneCounts:
 
 def rewind(work: UnitOfWork, event: Rewind) -> Json:
     session = work.existing(event.session)
-    _check_agreement(session, event)
-    turn = _target(work, session, event)
+    turn = _target(work, session, event, _agreed_turns(work, session, event))
     asks = messages.asks_of_turn(work.tx, session.id, turn)
     undone = undo_turn(
         [each.message for each in asks],
@@ -76,18 +75,26 @@ def undo_from(
     return UndoneCounts(turns_undone, messages_undone)
 
 
-def _check_agreement(session: Session, event: Rewind) -> None:
+def _agreed_turns(work: UnitOfWork, session: Session, event: Rewind) -> Sequence[int]:
+    """Returns the turns among which the caller counts, or refuses a caller whose picture is stale.
+
+    One that has dropped the beginning of its history counts only the turns that it still has.
+    """
+    turns: Sequence[int] = range(session.turns)
+    if event.expect_turns not in (None, session.turns):
+        turns = messages.turns_in_history(work.tx, session.id)
     for name, expected, actual in (
         ("revision", event.expect_revision, session.revision),
-        ("count of user turns", event.expect_turns, session.turns),
+        ("count of user turns", event.expect_turns, len(turns)),
     ):
         if expected not in (None, actual):
             raise Conflict(f"The session's {name} is {actual}, not {expected}; read it again.")
+    return turns
 
 
-def _target(work: UnitOfWork, session: Session, event: Rewind) -> int:
+def _target(work: UnitOfWork, session: Session, event: Rewind, turns: Sequence[int]) -> int:
     if event.message_id is None:
-        return pick_turn(-1 if event.turn is None else event.turn, session.turns)
+        return turns[pick_turn(-1 if event.turn is None else event.turn, len(turns))]
     named = messages.named(work.tx, session.id, event.message_id)
     if not named:
         raise NotFound("No active message of this session has that id.")

@@ -78,3 +78,12 @@ def test_a_repeat_with_the_same_id_undoes_one_turn(client, session):
     with pytest.raises(errors.NothingToUndo):
         client.rewind_history(session, first.history, turn=3)
     assert client.get(session).turns == 1
+
+
+def test_a_list_that_has_lost_its_beginning_counts_its_own_turns(client, session):
+    window = [*CHAT[2:], user("Three"), assistant("3")]
+    client.sync(session, CHAT)
+    client.sync(session, window)
+    assert client.rewind_history(session, window).history == CHAT[2:]
+    assert client.rewind_history(session, CHAT[2:], turn=0).text == "Two"
+    assert client.sync(session, []).undone == 0
