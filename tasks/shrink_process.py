@@ -3,6 +3,7 @@
 In the worker, that would hold the interpreter's lock for seconds in all, and slow every session.
 """
 
+import os
 import pickle
 import subprocess
 import sys
@@ -24,5 +25,7 @@ def shrink_apart(text: str, **options: Any) -> Shrunk | None:
 
 
 if __name__ == "__main__":
+    if hasattr(os, "nice"):
+        os.nice(10)  # The worker and the database come first.
     text, options = pickle.load(sys.stdin.buffer)
     pickle.dump(shrink(text, **options), sys.stdout.buffer)

@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 from math import floor
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -39,16 +39,62 @@ class ChatModel(Struct, frozen=True, omit_defaults=True):
     def updated(self, **said: Any) -> "ChatModel":
         """Returns the model with the fields that are not None. Another model starts afresh."""
         given = {field: value for field, value in said.items() if value is not None}
+        if not given:
+            return self
         is_same = self.name is None or self.is_like(given.get("name", self.name))
         return replace(self if is_same else ChatModel(), **given)
 
 
-@lru_cache(maxsize=1024)
-def with_facts(settings: SessionSettings, facts: ModelFacts, window: int = 0) -> SessionSettings:
-    """Returns the settings with the model's facts in place of the defaults.
+class Resolved(NamedTuple):
+    """A session's settings with its model's facts in place of the defaults, and its limits."""
 
-    A `window` outranks both. Only the fields that somebody chose count as set afterwards.
-    """
+    settings: SessionSettings
+    plain: Limits
+    stepped: tuple[Limits, ...]
+    """The limits for staying under each of the model's price steps, lowest first."""
+
+    def limits(self, must_hold: int) -> Limits:
+        """Returns the limits, given the size of the prompts and the largest user message.
+
+        A price step applies only if they leave half of it, or staying under it would take constant
+        cutting.
+        """
+        for each in self.stepped:
+            if 2 * must_hold <= (each.price_step or 0):
+                return each
+        return self.plain
+
+
+@lru_cache(maxsize=1024)
+def resolve(settings: SessionSettings, model: ChatModel, facts: ModelFacts) -> Resolved:
+    """`facts` are the model's. They are an argument because prices change, and this is cached."""
+    settings = _with_facts(settings, facts, model.context_window)
+    window, limit = settings.context_window, settings.limit
+    is_chosen = not _WHEN_TO_COMPACT.isdisjoint(settings.model_fields_set)
+    leave_to_client = model.client_compacts and not is_chosen
+    if settings.reserve_tokens is None:
+        if leave_to_client:
+            limit = window - floor(window * _LEAST_RESERVE)
+        if facts.window_includes_answer:
+            limit = min(limit, max(window - model.max_tokens, window // 2))
+
+    def limits(price_step: int | None) -> Limits:
+        threshold = threshold_of(
+            window=price_step or window,
+            limit=limit,
+            fraction=settings.threshold_fraction,
+            trigger_tokens=settings.trigger_tokens,
+        )
+        return Limits(limit, limit if leave_to_client else threshold, price_step, leave_to_client)
+
+    steps = () if is_chosen or settings.input_price is not None else facts.steps
+    return Resolved(
+        settings, limits(None), tuple(limits(x.above) for x in steps if x.above < limit)
+    )
+
+
+def _with_facts(settings: SessionSettings, facts: ModelFacts, window: int) -> SessionSettings:
+    """Fills in the facts, and a `window` that outranks them. Only chosen fields count as set."""
     chosen = settings.model_fields_set
     known = {name: getattr(facts, name) for name in _FROM_FACTS if name not in chosen}
     values = vars(settings) | {name: value for name, value in known.items() if value is not None}
@@ -57,33 +103,3 @@ def with_facts(settings: SessionSettings, facts: ModelFacts, window: int = 0) ->
     if (settings.reserve_tokens or 0) >= values["context_window"]:
         values["reserve_tokens"] = None  # It was chosen for a larger window.
     return SessionSettings.model_construct(chosen, **values)
-
-
-def limits_of(settings: SessionSettings, model: ChatModel, *, must_hold: int) -> Limits:
-    """Returns the sizes at which to act, given settings that have been through `with_facts`.
-
-    `must_hold` is the size of the system prompt, the tools and the largest user message. A price
-    step applies only if they leave half of it, or staying under it would take constant cutting.
-    """
-    facts, window, limit = model.facts, settings.context_window, settings.limit
-    is_chosen = not _WHEN_TO_COMPACT.isdisjoint(settings.model_fields_set)
-    leave_to_client = model.client_compacts and not is_chosen
-    if settings.reserve_tokens is None:
-        if leave_to_client:
-            limit = window - floor(window * _LEAST_RESERVE)
-        if facts.window_includes_answer:
-            limit = min(limit, max(window - model.max_tokens, window // 2))
-    steps = () if is_chosen or settings.input_price is not None else facts.steps
-    step = next((each.above for each in steps if 2 * must_hold <= each.above < limit), None)
-    threshold = threshold_of(
-        window=step or window,
-        limit=limit,
-        fraction=settings.threshold_fraction,
-        trigger_tokens=settings.trigger_tokens,
-    )
-    return Limits(
-        limit=limit,
-        threshold=limit if leave_to_client else threshold,
-        price_step=step,
-        leave_to_client=leave_to_client,
-    )

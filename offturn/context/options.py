@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from offturn.context.budget import Limits
 from offturn.context.entries import LoadOriginal
 from offturn.context.render.rendered import Rendered
-from offturn.context.shrink import Shrinker
+from offturn.context.shrink import Shrinker, Shrunk, shrink
 from offturn.context.tokens.sizes import Meter
 from offturn.context.views import Recalled
 from offturn.context.window import Compaction, Window
@@ -24,6 +24,8 @@ class FitOptions:
     limits: Limits
     shrinkers: Sequence[Shrinker]
     load_original: LoadOriginal
+    shrink_with: Callable[..., Shrunk | None] = shrink
+    """The fit job replaces it, to shrink very large results in a process of their own."""
     format: Format | None = None
     """The format to render in. With None, messages are laid out as in chat and not converted."""
     meter: Meter = field(default_factory=Meter)

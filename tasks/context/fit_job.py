@@ -58,7 +58,7 @@ def _run(attempt: Attempt) -> None:
 def _start(context: SessionContext) -> _Start:
     copy = context.load(max_bytes=0)
     load_original = cache.original_loader(context.work.service.database, context.session.id)
-    options = replace(context.options(copy), load_original=load_original)
+    options = replace(context.options(copy), load_original=load_original, shrink_with=shrink_apart)
     return _Start(context.session, context.state, options, copy)
 
 
@@ -68,7 +68,7 @@ def _work_on_page(service: Service, start: _Start) -> _Progress:
         copy = cache.refreshed(
             tx, session, state, start.copy, max_bytes=_PAGE_BYTES, at_least_one=True
         )
-    shrunk = prepare(copy.window, options, shrink_with=shrink_apart)
+    shrunk = prepare(copy.window, options, shrink_with=options.shrink_with)
     is_whole, fitted = copy.upto == session.last_position, None
     if is_whole and state.needs_fit_job:
         fitted = fit(shrunk, options)

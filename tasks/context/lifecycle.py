@@ -18,7 +18,7 @@ from offturn.context.state import EpochReason, LastServed, Serving
 from offturn.context.tokens.sizes import content_tokens, message_tokens, tools_tokens
 from offturn.context.views import View
 from offturn.errors import Invalid
-from offturn.jsonio import Json, dumps
+from offturn.jsonio import dumps
 from offturn.messages import Format, Message, new_message, parse, traits
 from offturn.messages.formats.marks import lifetime, unmarked
 from offturn.messages.formats.usage import read_usage
@@ -41,6 +41,7 @@ from offturn.wire.events import Turn
 from offturn.wire.events.context import AboutModel
 
 _RESTORED_COMPACTIONS = 100
+_HEAVY_MEDIA_BYTES = 2 * 2**20
 _SPEAKERS_SOUGHT = 64
 _NO_VIEW = View()
 
@@ -75,28 +76,29 @@ def after_turn(
     context = SessionContext(work, session)
     serving = None if event.context_lost else context.serving(event.context_id)
     take_model(context, event)
+    parsed = [parse(each.message) for each in stored]
     if event.cache_seconds is None:
-        prompt_parts: list[Json] = [{"content": event.system}, {"content": event.tools}]
-        _lengthen_cache(context, lifetime([*prompt_parts, *(each.message for each in stored)]))
-    _take_report(context, event, serving, stored)
+        marked = [each.raw for each in parsed if not each.is_plain]
+        marked += [{"content": each} for each in (event.system, event.tools) if each]
+        _lengthen_cache(context, lifetime(marked) if marked else None)
+    _take_report(context, event, serving, stored, parsed)
     if system_changed or session.tools != context.state.tools:
         _take_prompts(context, event)
     basis = _basis(context, event, serving, stored[0].position) if stored else ""
-    _append(context, stored, basis=basis, format=event.format)
+    _append(context, stored, parsed, basis=basis, format=event.format)
     jobs.reconcile(context)
 
 
 def take_model(context: SessionContext, event: AboutModel) -> None:
     """Keeps what an event says of the chat model, and follows a change of its window."""
-    state = context.state
-    model = state.model.updated(
+    model = context.state.model.updated(
         name=event.model,
         cache_seconds=event.cache_seconds,
         max_tokens=event.max_tokens,
         client_compacts=event.client_compacts,
         context_window=event.context_window,
     )
-    if model == state.model:
+    if model == context.state.model:
         return
     before, limits = context.settings, context.limits
     context.use_model(model)
@@ -106,8 +108,8 @@ def take_model(context: SessionContext, event: AboutModel) -> None:
 
 def after_configure(work: UnitOfWork, session: Session, before: SessionSettings) -> None:
     context = SessionContext(work, session)
-    was, now = context.for_model(before), context.settings
-    limits = context.limits_under(was)
+    resolved, now = context.resolve(before), context.settings
+    was, limits = resolved.settings, resolved.limits(context.must_hold)
     differs = any(getattr(was, name) != getattr(now, name) for name in ContextSettings.model_fields)
     if session.spans and (differs or limits != context.limits):
         _after_new_settings(context, was, limits)
@@ -205,7 +207,11 @@ def check_settings(service: Service, settings: SessionSettings) -> None:
 
 
 def _take_report(
-    context: SessionContext, event: Turn, serving: Serving | None, stored: Sequence[Stored]
+    context: SessionContext,
+    event: Turn,
+    serving: Serving | None,
+    stored: Sequence[Stored],
+    answer: Sequence[Message],
 ) -> None:
     """Takes in what the provider said about the call that a turn answers."""
     state, now = context.state, context.work.now
@@ -219,7 +225,6 @@ def _take_report(
         jobs.restart_fit(context)
     if not event.usage:
         return
-    answer = [parse(each.message) for each in stored]
     usage = read_usage(event.usage, answer)
     if usage.total_input or usage.output:
         costs.record_call(context, event, usage, serving, answer)
@@ -260,11 +265,16 @@ def _take_prompts(context: SessionContext, event: Turn) -> None:
 
 
 def _append(
-    context: SessionContext, stored: Sequence[Stored], *, basis: str, format: Format | None
+    context: SessionContext,
+    stored: Sequence[Stored],
+    parsed: Sequence[Message],
+    *,
+    basis: str,
+    format: Format | None,
 ) -> None:
-    state, is_heavy = context.state, sum([each.size for each in stored]) > HEAVY_BYTES
-    parsed = [parse(each.message) for each in stored]
-    if not state.is_group and (speakers := set(filter(None, map(speaker_of, parsed)))):
+    state, is_heavy = context.state, _is_heavy(stored, parsed)
+    named = [speaker_of(each) for each in parsed if "meta" in each.raw or "name" in each.raw]
+    if not state.is_group and (speakers := set(filter(None, named))):
         _take_speakers(context, speakers, before=stored[0].position)
     entries, may_shrink = [], False
     for each, message in zip(stored, parsed, strict=True):
@@ -275,19 +285,34 @@ def _append(
             if message.results or message.calls or traits(message.format).reply_is_several_items:
                 state.format = message.format
             may_shrink = may_shrink or any(map(needs_view, message.results))
-        tokens = each.size // 4 if is_heavy else message_tokens(message)
+        tokens = _text_bytes(each, message) // 4 if is_heavy else message_tokens(message)
         state.estimate.total += tokens
-        if message.role == "user" and not message.results:
+        if message.role == "user" and (message.is_plain or not message.results):
             state.estimate.largest_ask = max(state.estimate.largest_ask, tokens)
-        entries.append(WindowEntry(each.position, message, view, each.at, False, state.is_group))
+        # Without a log of changes, no worker has a copy of the history to add it to.
+        if state.changes:
+            entries.append(
+                WindowEntry(each.position, message, view, each.at, False, state.is_group)
+            )
     state.format = format or state.format
-    # Without a log of changes, no worker has a copy of the history yet.
-    if entries and state.changes:
+    if entries:
         _extend_copy(context, entries)
     if is_heavy:
         state.needs_fit_job = True
     else:
         jobs.catch_up(context, may_shrink=may_shrink and context.settings.shrink)
+
+
+def _is_heavy(stored: Sequence[Stored], parsed: Sequence[Message]) -> bool:
+    """Whether new messages are the fit job's to count and shrink. Images take far less work."""
+    size = sum([each.size for each in stored])
+    if size <= HEAVY_BYTES:
+        return False
+    return size > _HEAVY_MEDIA_BYTES or sum(map(_text_bytes, stored, parsed)) > HEAVY_BYTES
+
+
+def _text_bytes(stored: Stored, message: Message) -> int:
+    return stored.size - sum(len(each.data) for each in message.media if each.kind == "image")
 
 
 def _take_speakers(context: SessionContext, speakers: set[str], *, before: int) -> None:

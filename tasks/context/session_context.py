@@ -7,8 +7,10 @@ saves the state and starts the jobs that it calls for.
 from dataclasses import replace
 from typing import cast
 
+from msgspec import structs
+
 from offturn.context.budget import Limits
-from offturn.context.chat_model import ChatModel, limits_of, with_facts
+from offturn.context.chat_model import ChatModel, Resolved, resolve
 from offturn.context.measure import Fitted
 from offturn.context.options import FitOptions
 from offturn.context.shrink import SHRINKERS
@@ -48,38 +50,38 @@ def state_of(session: Session) -> State:
 class SessionContext:
     def __init__(self, work: UnitOfWork, session: Session) -> None:
         self.work, self.session, self.state = work, session, state_of(session)
-        self.settings = self.for_model(work.settings(session))
+        self.use_model(self.state.model)
         self._copy: Snapshot | None = None
 
     def save(self) -> None:
         self.session.context = records.write(self.state, version=upgrades.CONTEXT_VERSION)
 
     def use_model(self, model: ChatModel) -> None:
-        self.state.model = model
-        self.settings = self.for_model(self.work.settings(self.session))
+        """Sets the chat model, and with it the `settings` that the rules go by."""
+        work, self.state.model = self.work, model
+        self._resolved = self.resolve(work.settings(self.session))
+        self.settings = settings = self._resolved.settings
+        uses_model = settings.summariser == "llm" and not self.session.provisional
+        is_written = settings.summariser in work.service.summarisers or (
+            uses_model and work.has_model(Queue.SUMMARIES)
+        )
+        self.has_summariser = is_written and not settings.trim
+        """Whether summaries are written in the background, rather than made at once."""
 
-    def for_model(self, settings: SessionSettings) -> SessionSettings:
-        """Returns the settings with the chat model's facts in place of the defaults."""
+    def resolve(self, settings: SessionSettings) -> Resolved:
         model = self.state.model
-        window = 0 if "context_window" in self.session.settings else model.context_window
-        return with_facts(settings, model.facts, window)
+        if model.context_window and "context_window" in self.session.settings:
+            model = structs.replace(model, context_window=0)
+        return resolve(settings, model, model.facts)
+
+    @property
+    def must_hold(self) -> int:
+        return self.state.estimate.prompt + self.state.estimate.largest_ask
 
     @property
     def limits(self) -> Limits:
-        return self.limits_under(self.settings)
-
-    def limits_under(self, settings: SessionSettings) -> Limits:
-        must_hold = self.state.estimate.prompt + self.state.estimate.largest_ask
-        return limits_of(settings, self.state.model, must_hold=must_hold)
-
-    @property
-    def has_summariser(self) -> bool:
-        """Whether summaries are written in the background, rather than made at once."""
-        work, name = self.work, self.settings.summariser
-        by_model = (
-            name == "llm" and not self.session.provisional and work.has_model(Queue.SUMMARIES)
-        )
-        return not self.settings.trim and (by_model or name in work.service.summarisers)
+        resolved = self._resolved
+        return resolved.limits(self.must_hold) if resolved.stepped else resolved.plain
 
     def needs_compaction_now(self, total: int) -> bool:
         state, has_summariser = self.state, self.has_summariser

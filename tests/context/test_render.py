@@ -212,7 +212,10 @@ def test_the_hashes_are_those_that_the_first_release_stored():
     thought = assistant([{"type": "thinking", "thinking": "é", "signature": "c2ln"}, use("a")])
     history = [system("Two"), user("Go"), thought, *results("anthropic", a="x")]
     rendered = render(Window(system="One", entries=entries(history)), "anthropic")
-    assert (rendered.hashes[-1], rendered.frame) == ("ce4839e0f1a9a73cc4c303d5", "fd883165f9bdb0d8")
+    assert (rendered.hashes[-1], rendered.system_hash) == (
+        "ce4839e0f1a9a73cc4c303d5",
+        "fd883165f9bdb0d8",
+    )
 
 
 IDS = st.sampled_from(["a", "b", "c.1"])

@@ -45,7 +45,7 @@ def render(window: Window, format: Format | None, earlier: Rendered | None = Non
 
 def system_message(window: Window) -> Message | None:
     """Returns the session's system prompt as it is served, if it says anything."""
-    return sendable(new_message("system", window.system).unmarked)
+    return sendable(new_message("system", window.system).unmarked) if window.system else None
 
 
 def _extends(window: Window, format: Format | None, checkpoint: Checkpoint) -> bool:

@@ -87,3 +87,12 @@ def test_anthropic_gets_few_images_if_one_is_large(chat, width, images):
         screenshot = formats.image("anthropic", formats.png(size, 64))
         chat.say(Anthropic.call("shot"), *Anthropic.results(shot=[screenshot]))
     assert text_of(chat.context()).count('"type": "image"') == images
+
+
+def test_a_screenshot_is_served_without_a_job(chat):
+    chat = chat()
+    chat.say(user("Look"))
+    chat.context()
+    chat.say(Anthropic.call("shot"), *Anthropic.results(shot=[image(500_000)]))
+    assert chat.ok("get")["pending"] == 0
+    assert chat.ok("context")["messages"] == chat.transcript

@@ -2,7 +2,7 @@
 
 import pytest
 
-from offturn.context.chat_model import ChatModel, limits_of, with_facts
+from offturn.context.chat_model import ChatModel, resolve
 from offturn.context.state import TokenEstimate
 from offturn.settings import SessionSettings
 from offturn.tasks.context.session_context import SessionContext
@@ -16,8 +16,7 @@ HOUR_MARK = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}
 
 
 def limits(model, must_hold=0, **settings):
-    resolved = with_facts(SessionSettings(**settings), model.facts, model.context_window)
-    return limits_of(resolved, model, must_hold=must_hold)[:3]
+    return resolve(SessionSettings(**settings), model, model.facts).limits(must_hold)[:3]
 
 
 def is_cold(chat, after):
@@ -51,12 +50,11 @@ def test_limits_follow_the_model_where_nothing_is_set(model, settings, expected)
 
 
 def test_cache_prices_are_the_models_unless_they_are_set():
-    facts = ChatModel("claude-opus-5-5", cache_seconds=3600).facts
-    settings = with_facts(SessionSettings(), facts)
+    model = ChatModel("claude-opus-5-5", cache_seconds=3600)
+    free, fixed = SessionSettings(), SessionSettings(cache_read_multiplier=0.1)
+    settings = resolve(free, model, model.facts).settings
     assert (settings.cache_read_multiplier, settings.cache_write_multiplier) == (0.05, 2)
-    assert (
-        with_facts(SessionSettings(cache_read_multiplier=0.1), facts).cache_read_multiplier == 0.1
-    )
+    assert resolve(fixed, model, model.facts).settings.cache_read_multiplier == 0.1
 
 
 def test_a_dated_name_is_the_same_model_and_another_one_starts_afresh():
