@@ -84,7 +84,7 @@ def event_types() -> str:
             names(model, events.SessionEvent),
             names(replies.REPLIES[type], replies.Reply),
         )
-        for type, model in events.EVENTS.items()
+        for type, model in events.PUBLIC_EVENTS.items()
     )
     return table(("`type`", "Does", "Fields", "Reply"), rows)
 

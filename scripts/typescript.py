@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from offturn.jsonio import Json
-from offturn.wire.events import EVENTS
+from offturn.wire.events import PUBLIC_EVENTS
 from offturn.wire.replies import REPLIES
 from offturn.wire.updates import UPDATES
 from offturn.workers.api.schemas import request_body, standalone
@@ -58,14 +58,14 @@ def interface(name: str, schemas: Mapping[str, Json], *, is_sent: bool) -> str:
 
 
 def source() -> str:
-    bodies = {kind: request_body(model, {})["content"] for kind, model in EVENTS.items()}
+    bodies = {kind: request_body(model, {})["content"] for kind, model in PUBLIC_EVENTS.items()}
     events = {kind: body["application/json"]["schema"] for kind, body in bodies.items()}
     updates = {kind: standalone(model) for kind, model in UPDATES.items()}
     for schema in events.values():
         del schema["properties"]["type"], schema["properties"]["v"]
     for kind, schema in updates.items():
         schema["properties"]["type"] = {"const": kind}
-    replies = {kind: standalone(model) for kind, model in REPLIES.items()}
+    replies = {kind: standalone(REPLIES[kind]) for kind in PUBLIC_EVENTS}
     return "\n".join(
         [
             "// `make docs` writes this file from the API's schemas.\n",

@@ -39,6 +39,7 @@ from offturn.wire.events.tenants import ListTenants, RemoveTenant, SetTenant
 
 __all__ = [
     "EVENTS",
+    "PUBLIC_EVENTS",
     "BillCall",
     "Bookmark",
     "Claim",
@@ -80,15 +81,17 @@ __all__ = [
     "Turn",
 ]
 
-EVENTS: dict[str, type[Event]] = {
-    model.model_fields["type"].default: model
-    for model in (
-        *(Turn, Sync, Edit, Configure, Rename, SuggestTitle, GetContext, Inspect, Compact),
-        Rewind,
-        *(Claim, Bookmark, GetHidden, NoteRename),
-        *(Fork, Erase, DeleteAll),
-        *(GetCosts, BillCall),
-        *(SetTenant, RemoveTenant, ListTenants),
-        *(GetOriginal, Get, Export, GetUpdates, Delete, ListSessions, SearchMessages),
-    )
-}
+
+def _by_type(*models: type[Event]) -> dict[str, type[Event]]:
+    return {model.model_fields["type"].default: model for model in models}
+
+
+PUBLIC_EVENTS = _by_type(
+    *(Turn, Sync, Edit, Configure, Rename, SuggestTitle, GetContext, Inspect, Compact, Rewind),
+    *(Fork, GetOriginal, Get, Export, GetUpdates, ListSessions, SearchMessages, GetCosts),
+    *(Erase, Delete, DeleteAll, SetTenant, ListTenants, RemoveTenant),
+)
+"""The events of the users' reference."""
+
+EVENTS = PUBLIC_EVENTS | _by_type(Claim, Bookmark, GetHidden, BillCall, NoteRename)
+"""All events, with those that only offturn's own proxy and renamers send."""
