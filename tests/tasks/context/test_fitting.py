@@ -50,7 +50,7 @@ def test_long_arguments_give_way_and_come_back_whole(chat, shape):
     call = shape.call("a", tool="write", arguments={"path": "notes.txt", "text": text})
     _, ref, _ = chat.say(user("Save it"), call, *shape.results(a="saved"))
     assert "notes.txt" in text_of(chat.context())
-    assert results_in(chat.last) == ["saved"]
+    assert results_in(chat.last) == ["saved\n[Set aside from the call: text]"]
     content = chat.ok("original", ref=ref)["content"]
     assert text in content if shape is OpenAI else content == call["content"]
     assert text.split("\n")[300] in chat.ok("original", ref=ref, lines=[300, 305])["content"]
