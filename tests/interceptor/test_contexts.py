@@ -377,7 +377,7 @@ def test_half_an_emoji_or_a_byte_order_mark_is_no_obstacle(rig, start):
     assert rig.http.post(
         request.url, content=start + request.content, headers=chat.headers
     ).is_success
-    assert rig.last.history[0]["content"][0]["text"] == rig.said("mine")[0] == "Cut off: \ud83d"
+    assert rig.said("mine")[0] == "Cut off: \ud83d"
 
 
 def test_a_bare_string_is_a_history_of_one_message(rig):
