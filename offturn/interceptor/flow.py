@@ -15,13 +15,14 @@ import httpx2
 
 from offturn.client import AsyncClient
 from offturn.interceptor import identity
-from offturn.interceptor.hidden import HiddenRounds
 from offturn.interceptor.history import History
 from offturn.interceptor.identity import OWNER_HEADER, SESSION_HEADER, Caller
+from offturn.interceptor.memory import LastRequest, Memory
 from offturn.interceptor.options import Options
 from offturn.interceptor.request import (
     Attempt,
     attempt_with,
+    blames_tools,
     encoded,
     endpoint_called,
     outgoing,
@@ -37,7 +38,6 @@ from offturn.messages import Message
 from offturn.messages.formats.http.answers import Answer
 from offturn.messages.formats.http.refusals import STATUSES, Refusal, read_refusal
 from offturn.messages.formats.http.requests import Endpoint, ModelRequest
-from offturn.sized_cache import SizedCache
 from offturn.wire.replies import Claimed
 
 Send = Callable[[httpx2.Request], Awaitable[httpx2.Response]]
@@ -46,20 +46,9 @@ Send = Callable[[httpx2.Request], Awaitable[httpx2.Response]]
 BILLED_TO = "offturn_session"
 """The key of a response's `extensions` that names the session which the call is billed to."""
 
-_MEMORY_BYTES = 64 * 2**20
 _LONGEST_MODEL_NAME = 200
-# The service is told of these refusals, and keeps to them in all later contexts.
-_LEARNT = (Refusal.TOO_LONG, Refusal.STALE_REASONING)
 
 log = logging.getLogger("offturn.interceptor")
-
-
-@dataclass(frozen=True)
-class _LastRequest:
-    """What this process remembers of a conversation, to save work and to go on in an outage."""
-
-    history: History
-    claimed: Claimed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,7 +58,7 @@ class _Call:
     caller: Caller
     history: History
     """The caller's own history, by which its session is found."""
-    last: _LastRequest | None
+    last: LastRequest | None
     is_side: bool
     request: ModelRequest
     """The request as the model is to get it, until a context takes the place of its history."""
@@ -84,10 +73,9 @@ class Interceptor:
         self, url: str | None, prefix: str | None, options: Options, *, blocking: bool
     ) -> None:
         self._options, self._blocking = options, blocking
-        self._memory: SizedCache[_LastRequest] = SizedCache(_MEMORY_BYTES)
-        self._hidden = HiddenRounds()
+        self._memory = Memory()
         timeout = options.proxy_deadline_seconds
-        self.service = Service(url, prefix, timeout=timeout, blocking=blocking)
+        self.service = Service(url, prefix, self._memory, timeout=timeout, blocking=blocking)
 
     async def handle(self, http: httpx2.Request, send: Send, tenant: str | None) -> httpx2.Response:
         """Sends a request with its session's context, and returns the response for the caller."""
@@ -97,7 +85,7 @@ class Interceptor:
 
         # Read who is calling, and hash what is new in the history.
         if (call := self._read(endpoint, http.headers, body, tenant)) is None:
-            mended = self._hidden.continued(body)
+            mended = self._memory.hidden.continued(body)
             return await post(mended or body, is_ours=mended is not None)
 
         # Find the session, add our tools, sync the history, and put the context in its place.
@@ -145,7 +133,7 @@ class Interceptor:
             if found := parse_body(endpoint, headers, body):
                 opening, items = found
                 caller = identity.identify(headers, opening, tenant)
-                last = self._memory.get(caller.memory_key)
+                last = self._memory.last_request(caller)
                 earlier = last.history if last else History(caller.salt)
                 history = earlier.advanced_to(items, endpoint.format)
                 request = replace(opening, history=history.raw)
@@ -165,13 +153,13 @@ class Interceptor:
         event = identity.claim_event(caller, call.request, history, side=call.is_side)
         if reply := await client.transport.try_ask(event, deadline - monotonic()):
             claimed = Claimed.model_validate(reply)
-        elif last and (caller.is_named or history.begins_with(last.history.asked)):
+        elif last and (caller.is_named or history.continues(last.history)):
             changes = {"side": call.is_side, "continued": True, "source": None}
             claimed = last.claimed.model_copy(update=changes)
         else:
             return None
         if not claimed.side:
-            self._memory.put(caller.memory_key, _LastRequest(history, claimed), size=history.size)
+            self._memory.remember(caller, LastRequest(history, claimed))
         return CallSession(
             client=client,
             options=self._options,
@@ -197,7 +185,7 @@ class Interceptor:
                 id, source = None, id
         elif session:
             return call
-        expanded = await self._hidden.expand(
+        expanded = await self._memory.hidden.expand(
             client,
             call.request,
             call.messages,
@@ -232,15 +220,25 @@ class Interceptor:
         if refusal is Refusal.TOO_LONG and earlier and refused.context is None:
             # That is about the whole history, which we sent only because of the first error.
             return next(iter(earlier.values())), None
-        if refusal in earlier or self._options.proxy_shadow:
+        if self._options.proxy_shadow or refused.is_callers:
             return response, None
-        with _never_failing("A refusal is relayed"):
-            if refusal in _LEARNT and session and refused.context and not session.claimed.side:
-                another = await self._with_context(call, session, self._deadline(), refusal)
-                if another and another.is_rewritten and another.history != refused.history:
-                    instead = another
-            instead = instead or plainer_attempt(refused, refusal, error, call.request)
+        if refusal not in earlier:
+            with _never_failing("A refusal is relayed"):
+                instead = await self._after_telling(call, session, refused, refusal)
+                instead = instead or plainer_attempt(refused, refusal, error, call.request)
+        if not instead and call.rounds and refusal is Refusal.OTHER and blames_tools(error):
+            instead = Attempt(history=call.history.raw, is_callers=True)
         return response, instead and replace(instead, refusals={**earlier, refusal: response})
+
+    async def _after_telling(
+        self, call: _Call, session: CallSession | None, refused: Attempt, refusal: Refusal
+    ) -> Attempt | None:
+        """Tells the service of a refusal that it must keep to, and returns its next context."""
+        is_lasting = refusal in (Refusal.TOO_LONG, Refusal.STALE_REASONING)
+        if not (is_lasting and session and refused.context) or session.claimed.side:
+            return None
+        again = await self._with_context(call, session, self._deadline(), refusal)
+        return again if again and again.is_rewritten and again.history != refused.history else None
 
     def _deadline(self) -> float:
         return monotonic() + self._options.proxy_deadline_seconds
@@ -254,6 +252,8 @@ async def _post(
 
 def _body_of(call: _Call, attempt: Attempt) -> bytes | None:
     """Returns the attempt's body, or None if the caller's own can go byte for byte."""
+    if attempt.is_callers:
+        return None
     if call.rounds:
         return encoded(call.request.with_history(call.rounds.sendable(attempt.history)))
     if attempt.history is call.request.history:

@@ -125,9 +125,13 @@ class History:
         found = (next((at for at in backwards if messages[at] is each), None) for each in wanted)
         return [at for at in found if at is not None]
 
-    def begins_with(self, run: Run) -> bool:
+    def continues(self, earlier: "History") -> bool:
+        """Says whether this history begins with another, which no stranger could have written."""
+        run = earlier.asked
         index = bisect_left(self.runs, run.stop, key=attrgetter("stop"))
-        return any(each.key == run.key for each in self.runs[index : index + 1])
+        return run.weight >= DISTINCTIVE and any(
+            x.key == run.key for x in self.runs[index : index + 1]
+        )
 
 
 def _runs_after(run: Run, messages: Sequence[Message]) -> Iterator[Run]:

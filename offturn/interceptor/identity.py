@@ -144,7 +144,7 @@ def bookmark_fields(caller: Caller, asked: Run, reply: list[Message]) -> Json | 
     """Returns what a `bookmark` event must store after this reply, or after a call without one."""
     answered = asked.followed_by(reply) if reply else asked
     if not caller.is_named:
-        keys = [answered.key] if reply else [asked.key, _under_way(asked)]
+        keys = [answered.key] if reply else [_failed(asked), _under_way(asked)]
         return {"keys": keys, "replaces": _under_way(asked)}
     if answered.proof is None or answered.proof == asked.proof:
         return None
@@ -178,7 +178,7 @@ def _by_history(caller: Caller, history: History, side: bool) -> Json:
     return {
         "under_way": _under_way(asked),
         "continues": ends,
-        "retries": asked.key if asked.weight >= least else None,
+        "retries": _failed(asked) if asked.weight >= least else None,
         "branches": branches,
         "last_reply": earlier[0].key if earlier else None,
         "is_distinctive": asked.weight >= least,
@@ -187,6 +187,10 @@ def _by_history(caller: Caller, history: History, side: bool) -> Json:
 
 def _under_way(asked: Run) -> str:
     return hash_of(asked.key, "under way")
+
+
+def _failed(asked: Run) -> str:
+    return hash_of(asked.key, "failed")
 
 
 def _proof_key(caller: Caller, proof: str) -> str:

@@ -23,6 +23,7 @@ from offturn.messages.formats.http.refusals import Refusal
 from offturn.messages.formats.http.requests import Endpoint, ModelRequest, endpoint_of, read_opening
 from offturn.messages.formats.placement import pads_reasoning, with_reasoning_padded
 from offturn.prompt import OWN_CALL_HEADER
+from offturn.tool_names import FETCH_TOOL, SEARCH_TOOL
 from offturn.wire.decode import encode
 
 _MOST_BYTES = 64 * 2**20
@@ -30,6 +31,7 @@ _RECENT = 40
 _SIGNING_SCHEME = re.compile(r"AWS4|Signature |\S*HMAC", re.IGNORECASE)
 _BODY_HASHES = ("content-digest", "repr-digest", "digest", "content-md5", "x-amz-content-sha256")
 _ABOUT_HISTORY = re.compile(r"\bmessages\b|\binput[.\[]|tool_(use|result|call)|reasoning_content")
+_ABOUT_TOOLS = re.compile(rf"\b(tool|function)|{FETCH_TOOL}|{SEARCH_TOOL}", re.IGNORECASE)
 _ABOUT_ACCOUNT = re.compile(r"credit balance|billing|quota|usage limit|api.key", re.IGNORECASE)
 # An error may use these words without meaning the field of that name.
 _COMMON_WORDS = ("model", "system", "user", "input", "text", "thinking", "reasoning", "tools", "n")
@@ -45,6 +47,8 @@ class Attempt:
     """The context that they were made from, without its messages."""
     is_rewritten: bool = False
     """Whether they differ from the caller's by more than cache marks."""
+    is_callers: bool = False
+    """Whether the caller's own body goes, without even our tools."""
     refusals: Mapping[Refusal, httpx2.Response] = field(default_factory=dict)
     """What the provider said to the attempts before this one."""
 
@@ -152,6 +156,11 @@ def plainer_attempt(
     else:
         may_be_ours = refused.is_rewritten and not _blames_the_rest(error, request.body)
     return Attempt(history=request.history) if may_be_ours else None
+
+
+def blames_tools(error: str) -> bool:
+    """Says whether an error may be about the tools that we added, or about their calls."""
+    return bool(_ABOUT_TOOLS.search(error))
 
 
 def _blames_the_rest(error: str, body: Json) -> bool:

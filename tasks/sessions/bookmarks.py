@@ -75,16 +75,20 @@ def _claim_by_name(work: UnitOfWork, event: Claim, by: ByName) -> Json:
     if main is None and event.side:
         return _side_request(work, event, None)
     main = main or _begin_named(work, event, by)
-    keys = [by.system, by.tools] if by.tools else [by.prompts] if by.prompts else []
-    keys = [hash_of(main.id, key) for key in keys]
+    prompts = [by.system, by.tools] if by.tools else [by.prompts] if by.prompts else []
+    keys = [hash_of(main.id, key) for key in prompts]
     holders = {key: found[0] for key in keys if (found := bookmarks.holders(work.tx, key))}
     session = _peek(work, next(iter(holders.values()), None))
-    is_stranger = session is None and bool(main.spans) and not by.has_replies
-    if event.side or (is_stranger and not by.tools):
+    # A first request with unknown prompts is something else, if the conversation has begun already.
+    had_request, had_tools = hash_of(main.id, "had a request"), hash_of(main.id, "had tools")
+    is_first = session is None and not by.has_replies
+    is_other = is_first and bookmarks.holders(work.tx, had_tools if by.tools else had_request)
+    if event.side or (is_other and not by.tools):
         return _side_request(work, event, session or main)
-    if is_stranger:  # It is an agent that the client has not marked as a subagent.
+    if is_other:  # It is an agent that the client has not marked as a subagent.
         session = _begin(work, event, _suffixed(event.session), parent=main)
-    session = session or main
+    elif session is None:
+        session, keys = main, [*keys, had_request, *([had_tools] if by.tools else [])]
     for key in keys - holders.keys():
         bookmarks.add(work.tx, session.id, key, now=work.now)
     return _reply(work, session) | {"continued": True}

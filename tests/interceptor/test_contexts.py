@@ -399,3 +399,10 @@ def test_the_caches_lifetime_is_read_from_the_request(fields, mark, seconds):
     history = [{"role": "user", "content": [marked("Hi", mark)]}]
     request = ModelRequest("responses" if "input" in fields else "anthropic", fields, [], history)
     assert cache_seconds(request, history if mark else []) == seconds
+
+
+def test_a_provider_that_refuses_our_tools_gets_the_request_as_it_came(rig):
+    rig.provider.script = [Reply("tools: at most 1 is allowed", status=400)]
+    request = Chat(rig, tools=[SHELL]).ask("Hi").request()
+    assert rig.http.send(request).status_code == 200
+    assert rig.last.raw == request.content

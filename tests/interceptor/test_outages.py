@@ -1,5 +1,6 @@
 """An outage costs savings, and never a reply."""
 
+import gc
 import json
 import signal
 
@@ -9,6 +10,7 @@ from redis import Redis
 
 from offturn.discovery import announce
 from offturn.interceptor import Transport
+from offturn.interceptor.history import History
 from tests.support.provider import Reply, as_the_model_reads
 from tests.support.proxied import OPENER, SESSION, Chat, Proxied
 from tests.support.servers import RedisServer
@@ -118,3 +120,28 @@ def test_a_stalled_service_holds_up_one_call_and_no_more(stack, redis_server):
         lanes = redis.keys(f"{rig.address.prefix}:events:*")
         events = [json.loads(x[b"event"]) for lane in lanes for _, x in redis.xrange(lane)]
     assert [each["type"] for each in events].count("claim") == 1
+
+
+@pytest.mark.parametrize(
+    "erase", [lambda c: c.delete("mine"), lambda c: c.erase("mine", message_ids=["m1"])]
+)
+def test_erased_text_leaves_the_proxys_memory(rig, erase):
+    def holders():
+        gc.collect()
+        return [x for x in gc.get_objects() if type(x) is History and "Marzipan" in str(x.raw)]
+
+    chat = Chat(rig, headers={SESSION: "mine"})
+    chat.say("Marzipan")
+    assert holders()
+    erase(rig.client)
+    eventually(lambda: not holders(), interval=0.2)
+
+
+def test_a_context_from_before_an_erasure_is_not_used_in_an_outage(fragile, redis):
+    chat = Chat(fragile, headers={SESSION: "mine"})
+    chat.ramble(10)
+    fragile.client.erase("mine", message_ids=["m1"])
+    Chat(fragile).say("By now the proxy has heard of it.")
+    redis.process.send_signal(signal.SIGSTOP)
+    chat.say("Still there?")
+    assert "[CONTEXT SUMMARY]" not in fragile.last.raw.decode()

@@ -5,8 +5,9 @@ from uuid import uuid4
 
 import pytest
 
+from tests.support.model_server import ModelServer
 from tests.support.provider import as_the_model_reads
-from tests.support.proxied import OPENER, SESSION, SHELL, Chat
+from tests.support.proxied import OPENER, SESSION, SHELL, Chat, Proxied
 from tests.support.waiting import eventually
 
 TASKS = [
@@ -93,3 +94,27 @@ def test_counting_compacting_and_resuming_get_the_last_context(
     rig.http.post(f"{request.url}{route}", content=request.content, headers=chat.headers)
     assert as_the_model_reads(rig.last.history) == context
     assert (rig.listed(), rig.said(chat.session)) == ({chat.session}, chat.texts)
+
+
+def test_an_agent_takes_its_name_from_a_side_request_that_came_first(rig):
+    chat = Chat(rig, headers={SESSION: "mine"}, tools=[SHELL])
+    chat.aside([]).ask("Is this a new topic? Trains").post(tools=[], system="You classify.")
+    chat.say(OPENER)
+    assert (rig.listed(), rig.client.get("mine").title) == ({"mine"}, OPENER)
+
+
+def test_a_lone_request_gets_no_model_call_until_it_is_continued(running, stack):
+    model = stack.enter_context(ModelServer())
+    service = running(real_redis=True, model=model)
+    rig = stack.enter_context(Proxied(service.url, service.prefix))
+    examples = [
+        {"role": "user", "content": "Good or bad? Fine."},
+        {"role": "assistant", "content": "Good"},
+    ]
+    for number in range(3):
+        Chat(rig).aside(examples[: number // 2 * 2]).say(f"Good or bad? Review number {number}.")
+    chat = Chat(rig)
+    chat.say(OPENER)
+    chat.say("And back?")
+    eventually(lambda: rig.client.get(chat.session).title_source == "llm")
+    assert len(model.requests) == 1

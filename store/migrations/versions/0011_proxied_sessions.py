@@ -25,6 +25,10 @@ _NUMBER = re.compile(r" #\d+$")
 # Only the proxy leaves bookmarks. Each has the name that its request asked for.
 _MARK_PROXIED = """UPDATE sessions SET part_of = id
     WHERE live AND EXISTS (SELECT 1 FROM bookmarks WHERE session = sessions.id)"""
+_CLOSE_SHARED = """UPDATE bookmarks SET open = false WHERE open AND EXISTS (
+    SELECT 1 FROM bookmarks other
+    WHERE other.key = bookmarks.key AND other.session <> bookmarks.session
+)"""
 _PROXIED = """SELECT id, owner, parent, (SELECT name FROM bookmarks WHERE session = id LIMIT 1)
     FROM sessions WHERE part_of IS NOT NULL ORDER BY created_at, id"""
 _COPIED_POSITIONS = """SELECT copy.position FROM messages copy JOIN messages own
@@ -49,6 +53,7 @@ def upgrade() -> None:
         op.create_index(name, "sessions", [column], postgresql_where=rows, sqlite_where=rows)
 
     _run(_MARK_PROXIED)
+    _run(_CLOSE_SHARED)  # A history that two sessions have had continues neither.
     proxied = _run(_PROXIED).all()
     _link([row for row in proxied if not _MADE_UP_NAME.fullmatch(row[3])])
     sources = {id: parent for id, _, parent, _ in proxied if parent and _BRANCH_ID.fullmatch(id)}
