@@ -71,7 +71,7 @@ class Service:
                 elif message and message["type"] == "subscribe":
                     if has_subscribed:  # The driver has reconnected, and may have missed some.
                         self._memory.forget_all()
-                        client.forget_all()
+                        client.forget()
                     has_subscribed = True
         finally:
             with suppress(Unavailable):

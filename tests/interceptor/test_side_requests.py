@@ -5,8 +5,7 @@ from uuid import uuid4
 
 import pytest
 
-from tests.support.model_server import ModelServer
-from tests.support.provider import as_the_model_reads
+from tests.support.provider import Provider, as_the_model_reads
 from tests.support.proxied import OPENER, SESSION, SHELL, Chat, Proxied
 from tests.support.waiting import eventually
 
@@ -104,7 +103,7 @@ def test_an_agent_takes_its_name_from_a_side_request_that_came_first(rig):
 
 
 def test_a_lone_request_gets_no_model_call_until_it_is_continued(running, stack):
-    model = stack.enter_context(ModelServer())
+    model = stack.enter_context(Provider())
     service = running(real_redis=True, model=model)
     rig = stack.enter_context(Proxied(service.url, service.prefix))
     examples = [
@@ -117,4 +116,4 @@ def test_a_lone_request_gets_no_model_call_until_it_is_continued(running, stack)
     chat.say(OPENER)
     chat.say("And back?")
     eventually(lambda: rig.client.get(chat.session).title_source == "llm")
-    assert len(model.requests) == 1
+    assert len(model.received) == 1
