@@ -14,6 +14,7 @@ MARK_FIELDS = ("cache_control", "prompt_cache_breakpoint")
 HOLDER_FIELDS = ("content", "tool_calls", "source", "output")
 """The fields whose values may carry marks of their own."""
 _UNMARKABLE = ("thinking", "redacted_thinking", "fallback", "mcp_tool_listing")
+_OTHER_PLACES = frozenset((*MARK_FIELDS, *HOLDER_FIELDS)) - {"content"}
 _DURATION = re.compile(r"(\d{1,4})([mh])")
 _USUAL_SECONDS = 300
 
@@ -30,8 +31,14 @@ def marks_in(holder: Json) -> list[tuple[str, Any]]:
 
 def lifetime(holders: Iterable[Json]) -> int | None:
     """Returns the longest lifetime, in seconds, that these messages' marks ask for, if any does."""
-    marks = (mark for each in holders for name, mark in marks_in(each) if name == "cache_control")
-    asked = (seconds_in(mapping(mark).get("ttl")) or _USUAL_SECONDS for mark in marks)
+    asked = [
+        seconds_in(mapping(mark).get("ttl")) or _USUAL_SECONDS
+        for each in holders
+        # Most messages are a plain string, and need no walk.
+        if isinstance(each.get("content"), list) or not _OTHER_PLACES.isdisjoint(each)
+        for name, mark in marks_in(each)
+        if name == "cache_control"
+    ]
     return max(asked, default=None)
 
 
