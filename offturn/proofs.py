@@ -8,6 +8,7 @@ _DIGIT_SWITCH = re.compile(r"\d(?=\D)|\D(?=\d)")
 _CASE_SWITCH = re.compile(r"[a-z](?=[A-Z])|[A-Z](?=[a-z])")
 _CHARACTERS_READ = 256
 _FEWEST_DISTINCT = 8
+_SHORTEST_ID = 9  # Mistral's have no more.
 
 
 def is_unguessable(value: str) -> bool:
@@ -20,6 +21,13 @@ def is_unguessable(value: str) -> bool:
     if uuid := _UUID.search(value):
         return len(set(uuid[0])) > _FEWEST_DISTINCT
     return any(map(_looks_random, _LONG_WORD.findall(value)))
+
+
+def is_unique(call_id: str) -> bool:
+    """Says whether a call's id seems random enough not to recur by chance, as `call_0` does."""
+    word = call_id[:_CHARACTERS_READ].replace("-", "").rpartition("_")[2]
+    is_mixed = not (word.isdigit() or (word.isalpha() and word.islower()))
+    return len(word) >= _SHORTEST_ID and len(set(word)) >= _FEWEST_DISTINCT - 2 and is_mixed
 
 
 def _looks_random(word: str) -> bool:

@@ -19,7 +19,7 @@ from offturn.messages.formats.http.requests import read_message
 from offturn.messages.formats.marks import marks_in
 from offturn.messages.hashing import common_prefix, content_hash, hash_of, loose_text
 from offturn.messages.parts import Format, Media, Reasoning
-from offturn.proofs import is_unguessable
+from offturn.proofs import is_unguessable, is_unique
 
 DISTINCTIVE = 20
 """A history of this weight holds more than a stranger could have written alike."""
@@ -27,7 +27,6 @@ WORTH_COPYING = 2000
 """A lighter beginning has nothing shrunk or summarised, so a branch needs no copy of it."""
 
 _REPLY_BYTES_PER_WEIGHT = 20  # A scripted bot greets everybody alike, and at length.
-_UNIQUE_ID_LENGTH = 16
 _RECENT_RUNS = 24
 _BYTES_PER_MESSAGE = 1500
 
@@ -53,12 +52,14 @@ class Run(NamedTuple):
         is_reply = messages[0].role == "assistant"
         exact = [content_hash(each) for each in messages if _needs_exact_hash(each)]
         weight = sum(len(text.encode(errors="replace")) for m in messages for text in m.texts)
+        results = (result for each in messages for result in each.results)
+        weight += sum(len(each.text) for each in results if not is_unique(each.call_id))
         ids = [call.id for each in messages for call in each.calls]
         proof = self.proof
         if is_reply:
             weight //= _REPLY_BYTES_PER_WEIGHT
             # A signature is no part of the key, so only a call's id makes the key distinctive.
-            weight += WORTH_COPYING * any(map(is_unguessable, ids))
+            weight += WORTH_COPYING * any(map(is_unique, ids))
             proof = next(filter(is_unguessable, [*ids, *_signatures(messages)]), proof)
         key = hash_of(self.key, loose_text(messages), *exact)
         return Run(stop, is_reply, key, self.weight + weight, proof)
@@ -148,7 +149,7 @@ def _needs_exact_hash(message: Message) -> bool:
         return False
     ids = [call.id for call in message.calls] + [result.call_id for result in message.results]
     has_media = any(isinstance(part, Media) for part in message.content)
-    return has_media or any(len(id) < _UNIQUE_ID_LENGTH for id in ids)
+    return has_media or not all(map(is_unique, ids))
 
 
 def _signatures(messages: Sequence[Message]) -> Iterator[str]:

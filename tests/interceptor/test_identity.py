@@ -61,6 +61,21 @@ def test_a_history_that_two_chats_had_fits_neither_even_after_one_is_deleted(rig
     assert rig.said(alice.session) == alice.texts
 
 
+@pytest.mark.parametrize(("call_id", "sessions"), [("toolu_0106882c7fc2480", 1), ("call_0", 2)])
+def test_a_random_call_id_finds_a_chat_whose_old_results_were_pruned(rig, call_id, sessions):
+    def calling(id):
+        message = {"role": "assistant", "content": None}
+        function = {"name": "shell", "arguments": "{}"}
+        return message | {"tool_calls": [{"id": id, "type": "function", "function": function}]}
+
+    chat = Chat(rig, "openai").ask("Go")
+    chat.history.append(calling(call_id))
+    chat.answer_call("Forty files, of which three have changed.")
+    chat.history[2]["content"] = "[Old result cleared]"
+    chat.say("On")
+    assert len(set(chat.sessions)) == sessions
+
+
 def test_two_pictures_with_the_same_words_are_two_chats(rig):
     def shows(data):
         source = {"type": "base64", "media_type": "image/png", "data": data}

@@ -122,18 +122,16 @@ def test_a_stalled_service_holds_up_one_call_and_no_more(stack, redis_server):
     assert [each["type"] for each in events].count("claim") == 1
 
 
-@pytest.mark.parametrize(
-    "erase", [lambda c: c.delete("mine"), lambda c: c.erase("mine", message_ids=["m1"])]
-)
-def test_erased_text_leaves_the_proxys_memory(rig, erase):
+@pytest.mark.parametrize(("event", "fields"), [("delete", {}), ("erase", {"message_ids": ["m1"]})])
+def test_erased_text_leaves_the_proxys_memory(rig, event, fields):
     def holders():
         gc.collect()
         return [x for x in gc.get_objects() if type(x) is History and "Marzipan" in str(x.raw)]
 
-    chat = Chat(rig, headers={SESSION: "mine"})
+    chat = Chat(rig, headers={SESSION: event})
     chat.say("Marzipan")
     assert holders()
-    erase(rig.client)
+    rig.client.ask({"type": event, "session": event, **fields})
     eventually(lambda: not holders(), interval=0.2)
 
 
