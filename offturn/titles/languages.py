@@ -97,7 +97,7 @@ def is_written_in(title: str, language: Language, ask: str) -> bool:
     if language.script != _LATIN:
         return bool(regex.search(f"[{language.script}]", title)) or asked.issuperset(words)
     own = set(words) - asked
-    common = _WORDS[language.name] if language.name else frozenset()
+    common = _WORDS.get(language.name or "", frozenset())
     if own & (_WORDS["English"] - common):
         return False
     shared = sum(word[:_STEM_LETTERS] in ask or word in common for word in words)

@@ -1,5 +1,6 @@
 """Finds the earlier passages that bear on an ask, and that its context no longer holds."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice, takewhile
@@ -14,7 +15,8 @@ from offturn.context.window import Window
 from offturn.messages.asks import ask_of
 from offturn.store import search
 from offturn.store.session import Session
-from offturn.tasks.search import changes, indexing, quoting, ranking
+from offturn.tasks.search import indexing, quoting, ranking
+from offturn.tasks.search.changes import Changes, Said
 from offturn.tasks.search.documents import PASSAGE_CHARACTERS, Document
 from offturn.tasks.search.lookup import Reader, Scored, recall_scope
 from offturn.tasks.search.terms import SMALL_TALK, query_terms
@@ -26,8 +28,6 @@ _RECENT_MESSAGES = 2
 _INDEXED_CHARACTERS = 4 * indexing.STEP_CHARACTERS
 _WHOLE_CHARACTERS = 2 * PASSAGE_CHARACTERS
 _LENGTH_PENALTY = 0.4
-_STATEMENTS = 5
-_GUESSED_STATEMENTS = 2
 
 IsShown = Callable[[Source, str], bool]
 
@@ -67,7 +67,7 @@ class _Recall:
             return None
         is_shown = _is_shown_in(window, self._session)
         candidates = self._candidates(ranking.best_first(earlier)[: _CANDIDATES[need]], is_shown)
-        candidates = self._with_changes(candidates, is_shown)
+        candidates = self._with_changes(selection.strong(candidates, need), is_shown)
         tokens = selection.budget(window, self._options)
         chosen = selection.select(candidates, need, tokens=tokens)
         sources = [each.source for each in chosen]
@@ -128,19 +128,17 @@ class _Recall:
         return sorted(found.values(), key=lambda each: each.score, reverse=True)
 
     def _with_changes(self, candidates: list[Candidate], is_shown: IsShown) -> list[Candidate]:
-        """Gives the statements that best match the ask whatever may have changed them since."""
+        """Gives each statement whatever may have changed it since."""
         documents = self._reader.load(each.passage.source for each in candidates)
-        statements = (
-            (index, source, documents[source])
-            for index, each in enumerate(candidates)
-            if each.is_match and changes.is_statement(documents[source := each.passage.source])
-        )
-        for rank, (index, source, document) in enumerate(islice(statements, _STATEMENTS)):
-            guess = rank < _GUESSED_STATEMENTS
-            later = changes.later_changes(self._reader, source, document, guess=guess)
-            passages = [self._passage(*each, is_shown) for each in later.items()]
-            candidates[index] = replace(candidates[index], changes=passages)
-        return candidates
+        changes, rank, result = Changes(self._reader), 0, []
+        for candidate in candidates:
+            said = Said(candidate.passage.source, documents[candidate.passage.source])
+            if said.is_statement:
+                later = changes.after(said, rank=rank if candidate.is_match else math.inf)
+                passages = [self._passage(each.source, each.document, is_shown) for each in later]
+                candidate, rank = replace(candidate, changes=passages), rank + candidate.is_match
+            result.append(candidate)
+        return result
 
     def _passage(self, source: Source, document: Document, is_shown: IsShown) -> Passage:
         """Widens a passage to all of a short message. A long neighbour gives its beginning."""

@@ -133,6 +133,7 @@ def test_a_long_task_title_loses_whole_phrases_or_is_rejected(written, kept):
     [
         ("Как настроить nginx для сайта?", "Настройка nginx", "Nginx site setup"),
         ("nginx 怎么配置反向代理", "配置 nginx 反向代理", "Configure nginx proxy"),
+        ("Viết một bài thơ về biển", "Thơ về biển", "Sea poem"),
         ("Wie kündige ich meine Wohnung?", "Wohnung kündigen", "Ending a lease"),
         ("¿Cómo hago una tortilla de patatas?", "Receta de tortilla", "Potato tortilla recipe"),
         ("Quel est le meilleur vin pour le poisson ?", "Accord vin et poisson", "Best fish wine"),

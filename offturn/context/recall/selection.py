@@ -102,12 +102,18 @@ def budget(window: Window, options: FitOptions) -> int:
     return min(tokens, int(_SHARE_OF_ROOM * room))
 
 
+def strong(candidates: Sequence[Candidate], need: Need) -> list[Candidate]:
+    """Leaves out the candidates that score far less than the first."""
+    share = need.value.min_share_of_best
+    return [each for each in candidates if each.score >= share * candidates[0].score]
+
+
 def select(candidates: Sequence[Candidate], need: Need, *, tokens: int) -> list[Passage]:
     """Returns the passages to quote, oldest first. `candidates` come best first."""
     chosen: dict[Source, Passage] = {}
     dates: set[str] = set()
     used = count_tokens(recalled_text([]))
-    for each in _worth_quoting(candidates, need):
+    for each in _worth_quoting(candidates):
         new = [one for one in each.passages if one.source not in chosen]
         new_dates = {one.quote.date_line for one in new} - dates
         lines = [*new_dates, *(one.quote.line for one in new)]
@@ -127,10 +133,8 @@ def recalled_text(quotes: Iterable[Quote]) -> str:
     return quotation(_INTRODUCTION, quotes)
 
 
-def _worth_quoting(candidates: Sequence[Candidate], need: Need) -> list[Candidate]:
-    """Leaves out weak candidates, what the model can read already, and that one's neighbours."""
-    least = need.value.min_share_of_best * candidates[0].score if candidates else 0
-    strong = [each for each in candidates if each.score >= least]
+def _worth_quoting(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Leaves out what the model can read already, and the neighbours of such a match."""
     near = {
         (each.passage.source.session, each.passage.source.position + distance)
         for each in candidates
@@ -140,7 +144,7 @@ def _worth_quoting(candidates: Sequence[Candidate], need: Need) -> list[Candidat
     # A statement that is shown is quoted too if it was changed, since a reply may have repeated it.
     worth = [
         each
-        for each in strong
+        for each in candidates
         if (each.changes or not each.passage.is_shown)
         and (each.is_match or each.passage.source[:2] in near)
     ]

@@ -137,6 +137,19 @@ def test_a_statement_comes_with_what_later_changed_it(chat, question, said):
     assert text.index("Mon 2026-05-04") < text.index(said[0]) < text.rindex(" 20")
 
 
+@pytest.mark.parametrize(
+    "said",
+    [
+        ["I live in Berlin.", "I moved, now Lisbon."],
+        ["The dentist is on Tuesday.", "Tuesday is off, make it Friday."],
+    ],
+)
+def test_so_does_a_statement_that_is_quoted_only_as_a_neighbour(chat, said):
+    wire = chat(user(said[0]), user(PASSPORT), later=said[1:], recall_tokens=500)
+    text = quoted(wire, "Where is my passport?")
+    assert 0 < text.index(said[0]) < text.index(said[1])
+
+
 def test_a_statement_is_not_quoted_if_its_change_does_not_fit(chat):
     later = ["Actually, Tuesday is off, since the whole practice is closed. Let us make it Friday."]
     wire = chat(user("The dentist is on Tuesday."), later=later, recall_tokens=80)
