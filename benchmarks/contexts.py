@@ -1,4 +1,7 @@
-"""What a large session costs: its own steps, other sessions' steps, and the worker's memory."""
+"""What a large session costs: its own steps, other sessions' steps, and the worker's memory.
+
+The sessions declare no retrieval tools, so output is shrunk with loss only to fit the window.
+"""
 
 import multiprocessing
 import random
