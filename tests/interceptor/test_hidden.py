@@ -9,7 +9,7 @@ from offturn import retrieval_tools
 from offturn.interceptor.hidden_fetches import UNAVAILABLE
 from tests.support.provider import Reply, as_the_model_reads
 from tests.support.provider_sdks import LOG, LOST_LINE, Agent, fetch, tool, tool_names
-from tests.support.proxied import Proxied
+from tests.support.proxied import Chat, Proxied
 from tests.support.servers import RedisServer
 from tests.support.service import Running, new_prefix
 from tests.support.waiting import eventually
@@ -115,6 +115,30 @@ def test_a_stored_response_goes_on_from_its_last_round_with_our_results(rig, str
     agent.answer_call("Done.")
     assert rig.last.body["previous_response_id"] == "resp_2"
     assert [each["call_id"] for each in rig.last.history] == ["call_2_0", "call_2_1"]
+
+
+def test_they_go_with_a_branch_of_a_chat_that_has_no_name(rig):
+    chat = Chat(rig, "anthropic", tools=[tool("anthropic", "shell")])
+    chat.run("docker logs web, and tell me why the shop is slow. " * 50, LOG)
+    rig.provider.script = [fetch(thinking="Hm."), Reply("It took 3 ms.", thinking="So.")]
+    chat.say("And order 317?")
+    branch, earlier = chat.aside(), rig.last
+    chat.say("Thanks.")
+    chat.say("Goodbye.")
+    for ask in ("And order 318?", "Thanks."):
+        branch.say(ask)
+        assert continues(rig, earlier)
+    assert branch.session != chat.session
+    assert rig.provider.refusals == []
+
+
+def test_a_count_of_tokens_includes_them(rig):
+    agent = fetched(rig, "anthropic")
+    earlier, body = rig.last, {**agent.fields, "messages": agent.ask("Thanks.").history}
+    headers = {"x-api-key": "key-one", "X-Offturn-Session": agent.session}
+    rig.http.post(f"{rig.url}/v1/messages/count_tokens", json=body, headers=headers)
+    assert rig.last.path.endswith("count_tokens")
+    assert continues(rig, earlier)
 
 
 def test_they_go_when_their_turn_is_undone(rig, format):
