@@ -30,7 +30,9 @@ def turn(work: UnitOfWork, event: Turn) -> Json:
             f"The session's revision is {session.revision}, not {event.expect_revision}."
         )
     lifecycle.open_session(work, event)
+    last = transcript.last_position(session)
     stored = _append(work, session, event, [] if is_stale else event.messages)
+    prefixes.note_appended(work, session, stored, after=last)
     return {"revision": session.revision, "message_ids": [each.id for each in stored]}
 
 

@@ -45,7 +45,7 @@ def match(work: UnitOfWork, session: Session, history: Sequence[Json], *, after:
     parsed = list(map(parse, history))
     hashes = prefix_hashes(map(content_hash, parsed), after)
     count, position = _longest_known(work, session, hashes)
-    # Messages that came by `turn` have no hashes until a sync first meets them.
+    # Messages that came by `turn` may have no hashes until a sync first meets them.
     for stored in _stored_after(work, session, position) if count < len(history) else ():
         if stored.content_hash != content_hash(parsed[count]):
             break
@@ -65,8 +65,22 @@ def note_stored(work: UnitOfWork, session: Session, found: Match, positions: Seq
     """Records the positions of a history's last messages."""
     hashes = found.new_hashes[len(found.new_hashes) - len(positions) :]
     prefixes.put(work.tx, session.id, zip(hashes, positions, strict=True))
-    if not session.syncing:
-        SyncState().save(session)
+    head = found.history_hash, positions[-1] if positions else found.position
+    SyncState.of(session).save(session, head=head)
+
+
+def note_appended(
+    work: UnitOfWork, session: Session, stored: Sequence[messages.Stored], *, after: int
+) -> None:
+    """Hashes the messages that a `turn` has added after a position, for the next sync to find."""
+    if not (stored and session.syncing):
+        return
+    state = SyncState.of(session)
+    head, position = state.head
+    if head and position == after:
+        hashes = prefix_hashes((each.content_hash for each in stored), head)[1:]
+        prefixes.put(work.tx, session.id, zip(hashes, (x.position for x in stored), strict=True))
+        state.save(session, head=(hashes[-1], stored[-1].position))
 
 
 def note_served(work: UnitOfWork, session: Session, served: Rendered, epoch: int | None) -> None:
@@ -87,6 +101,7 @@ def note_served(work: UnitOfWork, session: Session, served: Rendered, epoch: int
     upto = list(accumulate(served.positions[state.hashed :], max, initial=state.upto))
     if len(upto) > 1 and not served.positions[-1]:
         upto[-1] = transcript.last_position(session)
+        state = state.without_head()  # A longer list than the head now ends at its position.
     # What we put before a summary could as well be the start of a real chat, so it gets no hash.
     summary = next((mark["index"] for mark in served.marks if mark["kind"] == "summary"), 0)
     first = 1 + max(0, summary - state.hashed)
@@ -101,7 +116,7 @@ def start_again(work: UnitOfWork, session: Session, history: Sequence[Json], pos
     """Forgets every hash, and lets this history stand for the messages up to a position."""
     prefixes.remove(work.tx, session.id, start=0)
     prefixes.put(work.tx, session.id, [(_prefix_hashes("", history)[-1], position)])
-    SyncState.of(session).without_context(prompt_hash="").save(session)
+    SyncState.of(session).without_context(prompt_hash="").without_head().save(session)
 
 
 def copy_to_fork(
@@ -109,7 +124,7 @@ def copy_to_fork(
 ) -> None:
     if source.syncing:
         prefixes.copy(work.tx, source.id, session.id, upto=upto, offset=offset)
-        state = SyncState.of(source).without_context()
+        state = SyncState.of(source).without_context().without_head()
         state.save(session, changing=[each + offset for each in state.changing if each <= upto])
 
 
@@ -144,6 +159,9 @@ def _hash_alone(message: Json) -> str:
 
 def _longest_known(work: UnitOfWork, session: Session, hashes: Sequence[str]) -> tuple[int, int]:
     """Returns the index of the last hash that stands for active messages, and its position."""
+    head, position = SyncState.of(session).head
+    if head and position and position == transcript.last_position(session) and head in hashes:
+        return hashes.index(head), position
     indexes = range(len(hashes) - 1, -1 if hashes[0] else 0, -1)
     for group in (indexes[:_RECENT], indexes[_RECENT:]) if session.spans else ():
         known = prefixes.find(work.tx, session.id, [hashes[index] for index in group])

@@ -184,7 +184,7 @@ def _change_in_place(
     messages.set_dropped(tx, session.id, rewrite.dropped, dropped=True)
     messages.set_dropped(tx, session.id, rewrite.restored, dropped=False)
     stored_prefixes.remove(tx, session.id, start=start)
-    SyncState.of(session).without_context().save(session, rewritten=True)
+    SyncState.of(session).without_context().without_head().save(session, rewritten=True)
     if rewrite.undone:
         indexing.reindex(tx, session, [each.position for each in rewrite.undone])
     # A summary must not keep words that were taken back. But a caller that prunes results or dates

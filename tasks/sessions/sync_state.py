@@ -21,6 +21,8 @@ class SyncState(msgspec.Struct, frozen=True, kw_only=True):
     """The prefix hash of the session's `system`, if that context had it as its first message."""
     lifts_prompt: bool = msgspec.field(default=False, name="lifts")
     """Whether a system message at the start of a history is taken as the session's `system`."""
+    head: tuple[str, int] = ("", 0)
+    """The latest prefix hash and its position, which spare the usual sync every query."""
     rewritten: bool = False
     """Whether messages were ever dropped or replaced while later ones stayed."""
     changing: tuple[int, ...] = ()
@@ -40,3 +42,7 @@ class SyncState(msgspec.Struct, frozen=True, kw_only=True):
         """Returns the state from which the next context is hashed from its start."""
         afresh = {"hashed": 0, "prefix_hash": "", "upto": 0}
         return msgspec.structs.replace(self, **afresh | changes)
+
+    def without_head(self) -> Self:
+        """Returns the state with which the next sync looks its history up in the store."""
+        return msgspec.structs.replace(self, head=("", 0))

@@ -97,7 +97,11 @@ def test_adding_to_a_long_history_reads_no_message(manual):
     engine = worker.service.database.engine
     sql_event.listen(engine, "before_cursor_execute", lambda *args: statements.append(args[2]))
     assert counts(worker.wire.ok("s", "sync", messages=[*history, user("More")])) == (600, 0, 1)
-    assert any("FROM prefixes" in each for each in statements)
+    worker.wire.ok("s", "turn", messages=[assistant("Yes")])
+    longer = [*history, user("More"), assistant("Yes"), user("And?")]
+    assert counts(worker.wire.ok("s", "sync", messages=longer)) == (602, 0, 1)
+    assert any("INTO prefixes" in each for each in statements)
+    assert not any("FROM prefixes" in each for each in statements)
     assert not any("FROM messages" in each for each in statements)
 
 
