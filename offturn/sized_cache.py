@@ -1,6 +1,7 @@
 """A cache that is bounded by the size of its values."""
 
 import threading
+import time
 from collections import OrderedDict
 from typing import Generic, TypeVar
 
@@ -12,7 +13,8 @@ class SizedCache(Generic[V]):
 
     def __init__(self, max_bytes: int) -> None:
         self.max_bytes, self._bytes = max_bytes, 0
-        self._items: OrderedDict[str, tuple[V, int]] = OrderedDict()
+        self._items: OrderedDict[str, tuple[V, int, float]] = OrderedDict()
+        """Each value with its size and the time at which it was stored, the oldest first."""
         self._lock = threading.Lock()
 
     def get(self, key: str) -> V | None:
@@ -25,7 +27,7 @@ class SizedCache(Generic[V]):
             self._remove(key)
             if size > self.max_bytes:
                 return
-            self._items[key] = value, size
+            self._items[key] = value, size, time.monotonic()
             self._bytes += size
             while self._bytes > self.max_bytes:
                 self._remove(next(iter(self._items)))
@@ -33,6 +35,12 @@ class SizedCache(Generic[V]):
     def discard(self, key: str) -> None:
         with self._lock:
             self._remove(key)
+
+    def drop_older_than(self, seconds: float) -> None:
+        with self._lock:
+            before = time.monotonic() - seconds
+            while self._items and next(iter(self._items.values()))[2] <= before:
+                self._remove(next(iter(self._items)))
 
     def clear(self) -> None:
         with self._lock:

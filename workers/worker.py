@@ -31,6 +31,7 @@ from offturn.tasks.tenants import tokens
 _SPARE_THREADS = 2  # To turn a call away at once when every slot is taken.
 _PAUSE_SECONDS = 0.5
 _TOUCH_SECONDS = 1
+_CACHE_SECONDS = 900
 _REVIEW_SECONDS = 2
 _MOST_UNANSWERED_TICKS = 4
 _EMPTYING_SECONDS = 120
@@ -155,6 +156,8 @@ class Worker:
         self._reviewed_at = now
 
     def _run_periodic_tasks(self) -> None:
+        # A copy of a session that another worker has erased is never served, but holds its text.
+        self._service.windows.drop_older_than(_CACHE_SECONDS)
         if scheduler.claim_periodic_tasks(self._service):
             for _ in scheduler.periodic_tasks(self._service):
                 if self._stopping.is_set():
