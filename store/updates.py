@@ -8,6 +8,7 @@ from typing import NamedTuple
 from sqlalchemy import delete, exists, func, or_, select, update
 
 from offturn.jsonio import dumps
+from offturn.store import records
 from offturn.store.tables import outbox, updates
 from offturn.store.transaction import Transaction
 from offturn.tenancy import plain
@@ -71,7 +72,7 @@ def post(tx: Transaction, batch: OutboxBatch, *, due_at: float) -> None:
         spans.setdefault(each.session, [each.seq - 1, 0])[1] += 1
     # Storing a huge context takes several copies of it in memory. Its caller can ask again.
     replies = [each for each in batch.replies if len(each[1]) <= _LARGEST_STORED_REPLY]
-    body = dumps({"updates": spans, "replies": replies})
+    body = records.dump({"updates": spans, "replies": replies})
     tx.add(outbox, {"id": batch.id, "body": body, "due_at": due_at})
 
 

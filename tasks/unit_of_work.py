@@ -60,6 +60,7 @@ class UnitOfWork:
         self.tenants: dict[str, Tenant | None] = {}
         """The tenants' records that have been looked up, with None for an unknown name."""
         self._is_confined = False
+        self._within_budget: dict[str, bool] = {}
         self._updates: list[Update] = []
         self._late_replies: list[tuple[str, str]] = []
         self._published: dict[str, int] = {}
@@ -140,8 +141,10 @@ class UnitOfWork:
         tenant = self.tenant and self.tenant_record(self.tenant)
         if not tenant:
             return self.service.has_model(queue)
+        if tenant.name not in self._within_budget:
+            self._within_budget[tenant.name] = tenants.is_within_budget(self.tx, tenant, self.now)
         has_provider = tenant.provider is not None or self.service.has_model(queue)
-        return has_provider and tenants.is_within_budget(self.tx, tenant, self.now)
+        return has_provider and self._within_budget[tenant.name]
 
     def emit(self, session: Session, type: str, **fields: Any) -> None:
         """Adds an update, which is published once the transaction has committed."""

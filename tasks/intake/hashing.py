@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from hashlib import blake2b
 from typing import Any
 
+import orjson
+
 from offturn.errors import Invalid
 from offturn.wire.events import Event
 
@@ -23,7 +25,7 @@ def event_hash(event: Event, *, size: int) -> str:
     body.pop("traceparent", None)
     state = blake2b(digest_size=16)
     try:
-        for piece in _pieces(body, depth=4) if size > _PIECE else [_canonical(body)]:
+        for piece in _pieces(body, depth=6) if size > _PIECE else [_canonical(body)]:
             state.update(piece.encode())
     except ValueError:
         raise Invalid("The event holds a number too large for JSON.") from None
@@ -33,12 +35,12 @@ def event_hash(event: Event, *, size: int) -> str:
 def _pieces(value: Any, *, depth: int) -> Iterator[str]:
     """Yields the canonical text bit by bit, since no other thread runs while a bit is encoded.
 
-    It looks for long strings only down to `depth` levels, which reaches a block of a message.
+    It looks for long strings only down to `depth` levels, which reaches an image's data.
     """
     if isinstance(value, str) and len(value) > _PIECE:
         yield '"'
         for start in range(0, len(value), _PIECE):
-            yield _canonical(value[start : start + _PIECE])[1:-1]
+            yield _escaped(value[start : start + _PIECE])
         yield '"'
     elif depth >= 0 and value and isinstance(value, dict):
         for index, name in enumerate(sorted(value)):
@@ -52,3 +54,9 @@ def _pieces(value: Any, *, depth: int) -> Iterator[str]:
         yield "]"
     else:
         yield _canonical(value)
+
+
+def _escaped(text: str) -> str:
+    """For ASCII without DEL, orjson writes the same text as `_canonical`, ten times as fast."""
+    is_alike = text.isascii() and "\x7f" not in text
+    return (orjson.dumps(text).decode() if is_alike else _canonical(text))[1:-1]

@@ -35,7 +35,11 @@ local function each(width, act)
   end
 end
 
-each(2, function(lane, entry) redis.call('XDEL', lane, entry) end)
+each(2, function(lane, entries)
+  local ids = {{}}
+  for id in string.gmatch(entries, '%S+') do table.insert(ids, id) end
+  redis.call('XDEL', lane, unpack(ids))
+end)
 
 local function holds_title(stream, entry)
   local found = redis.call('XRANGE', stream, entry, entry)[1]
@@ -126,7 +130,7 @@ class Relay:
         """Deletes the lane entries just applied, publishes and answers, in one step."""
         keys = self._keys
         sections: list[Sequence[tuple[str | int | memoryview, ...]]] = [
-            [(keys.lane(lane), id) for lane, ids in (applied or {}).items() for id in ids],
+            [(keys.lane(lane), " ".join(ids)) for lane, ids in (applied or {}).items() if ids],
             [
                 (*self._names(session), seq, kind, body)
                 for session, seq, kind, body in (batch.updates if batch else ())

@@ -1,9 +1,10 @@
 """The events that add, change, list and remove tenants, and the job that deletes one's data."""
 
 from msgspec.structs import replace
+from redis import RedisError
 
 from offturn import sealing
-from offturn.errors import Conflict, Invalid, NotFound
+from offturn.errors import Conflict, Invalid, NotFound, Unavailable
 from offturn.jsonio import Json
 from offturn.store import costs, erasure, tenants
 from offturn.store.session import Session
@@ -135,7 +136,10 @@ def _remove(attempt: Attempt) -> None:
         tenants.remove(work.tx, name, now=work.now)
         work.removes_text = True
 
-    attempt.step(step)
+    try:
+        attempt.step(step)
+    except RedisError as error:  # As in any outage, the job starts again when its lease ends.
+        raise Unavailable(f"Cannot use Redis: {error}") from None
 
 
 def _remove_again(work: UnitOfWork, holder: Session) -> None:

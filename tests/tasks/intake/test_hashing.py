@@ -3,6 +3,8 @@
 import json
 from hashlib import blake2b
 
+import pytest
+
 from offturn.tasks.intake.hashing import event_hash
 from offturn.wire.events import Turn
 
@@ -15,3 +17,10 @@ def test_a_large_event_has_the_hash_of_its_whole_text():
     expected = blake2b(json.dumps(fields, sort_keys=True).encode(), digest_size=16).hexdigest()
     event = Turn(**fields, reply_to="token")
     assert event_hash(event, size=10**6) == event_hash(event, size=0) == expected
+
+
+@pytest.mark.parametrize("last", [0x7E, 0x7F, 0xFF])
+def test_a_long_text_has_one_hash_whichever_characters_it_holds(last):
+    text = "".join(map(chr, range(last + 1))) * 3000
+    event = Turn(id="e", session="s", messages=[{"role": "user", "content": text}])
+    assert event_hash(event, size=len(text)) == event_hash(event, size=0)
