@@ -30,6 +30,11 @@ class _Row(NamedTuple):
     stored: Stored
     message: Message
 
+    @property
+    def place(self) -> tuple[object, ...]:
+        """What a message shares with the versions of it that were replaced where they stood."""
+        return self.stored.turn, self.stored.at, self.message.role, self.message.author
+
 
 class _Selection:
     """The messages that an event names, and their copies in undone rows and in branches."""
@@ -46,12 +51,14 @@ class _Selection:
         self._hashes = {hash for hash, _ in self._contents}
         self._meta_ids = {row.message.meta("id") for row in named if not row.message.is_hidden}
         self._meta_ids.discard(None)
+        self._places = {row.place for row in named if row.stored.active and row.stored.at}
 
     def in_session(self, row: _Row) -> bool:
-        """An undone row with a chosen message's `meta.id` is an earlier version of it."""
+        """An undone row with a chosen message's `meta.id` or place is an earlier version of it."""
         if row.stored.active or row.stored.position in self.positions:
             return row.stored.position in self.positions
-        return row.message.meta("id") in self._meta_ids or self.in_branch(row)
+        is_version = row.message.meta("id") in self._meta_ids or row.place in self._places
+        return is_version or self.in_branch(row)
 
     def in_branch(self, row: _Row) -> bool:
         """Two people may both say "yes", so a copy must not have another author."""

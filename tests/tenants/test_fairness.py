@@ -5,7 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from offturn.tasks.intake.reader import Intake
+from offturn.workers.loopback_redis import loopback_redis
 from tests.support.model_server import Answer, default_answer, prompt_of
+from tests.support.service import Manual
 from tests.support.waiting import eventually
 from tests.support.wire import user
 from tests.tenants.helpers import add_tenant
@@ -97,3 +99,22 @@ def test_an_event_passes_another_tenants_flood_which_keeps_its_order(manual):
     first = wire.ok("copy", "get", tenant="flood")
     rest = wire.ok("copy", "get", tenant="flood", cursor=first["next_cursor"])
     assert first["messages"] + rest["messages"] == sent
+
+
+@pytest.mark.parametrize("real_redis", [True, False])
+def test_a_deferred_event_that_another_worker_has_applied_is_passed_over(
+    stack, redis_server, tmp_path, real_redis
+):
+    url = redis_server.url if real_redis else stack.enter_context(loopback_redis(0, "dummy"))
+    run = stack.enter_context(Manual(url, f"sqlite:///{tmp_path}/db", defaults={"titling": False}))
+    wire, intake = run.wire, Intake(run.service, run.lanes, run.in_flight)
+    add_tenant(wire, "flood")
+    for number in range(100):
+        wire.send("s", "turn", messages=[user(str(number))], tenant="flood")
+    assert intake.read(wait=False)
+    lane = run.service.keys.lane(wire.lane("s"))
+    wire.redis.xdel(lane, wire.redis.xrange(lane)[90][0])
+    while intake.read(wait=False) | intake.apply(wait=0.01):
+        pass
+    stored = wire.ok("s", "get", tenant="flood")["messages"]
+    assert stored == [user(str(number)) for number in range(100) if number != 90]

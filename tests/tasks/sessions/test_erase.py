@@ -93,6 +93,16 @@ def test_one_speaker_goes_with_their_name_and_earlier_versions(manual):
     assert left(run) == []
 
 
+def test_the_version_that_an_edit_replaced_goes_too(manual):
+    run = manual()
+    run.wire.ok("s", "turn", messages=[user("Zanzibar, tpyo"), assistant("Noted."), user("Undo")])
+    run.wire.ok("s", "edit", message_id="m1", message=user("Zanzibar, typo"))
+    run.wire.ok("s", "rewind")
+    run.wire.ok("s", "erase", message_ids=["m1"])
+    assert left(run) == []
+    assert user("Undo") in [each["message"] for each in run.wire.ok("s", "export")["undone"]]
+
+
 def test_a_later_sync_does_not_bring_the_text_back(manual, database_url):
     run = manual(database_url)
     history = [*exchanges(1), user(SECRET, meta={"id": "7"}), assistant("Noted."), *exchanges(2, 1)]
