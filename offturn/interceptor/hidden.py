@@ -145,15 +145,21 @@ class HiddenRounds:
     def _gets_our_tools(
         self, state: HiddenState | None, request: ModelRequest, history: Sequence[Message]
     ) -> bool:
-        """Says no for a conversation that began without them, as they would break its prefix."""
+        """Says no for a conversation that began without them, as they would break its prefix.
+
+        One that forces a tool does not begin with them, since its model could never fetch.
+        """
         if state and not state.is_new:
+            if state.plain_tools and not request.may_pick_tools:
+                return False
             has_same_tools = state.plain_tools and state.plain_tools == tools_hash(request.tools)
             return not (has_same_tools and any(each.role == "assistant" for each in history))
         # The service does not know the conversation, but this process may have seen it begin.
         opening = content_hash(history[0])
-        is_ours = state is None or self._openings.get(opening)
-        if not is_ours and any(map(placement.is_signed_over_tools, history)):
-            return False
+        if not self._openings.get(opening):
+            is_signed = state is not None and any(map(placement.is_signed_over_tools, history))
+            if is_signed or not request.may_pick_tools:
+                return False
         self._openings.put(opening, True, size=_ENTRY_BYTES)
         return True
 

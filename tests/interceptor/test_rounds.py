@@ -10,7 +10,15 @@ import pytest
 
 from offturn.interceptor import AsyncTransport, Transport, rounds
 from tests.support.provider import Reply, cache_marks
-from tests.support.provider_sdks import LOST_LINE, Agent, fetch, saw_our_tools, tool, tool_names
+from tests.support.provider_sdks import (
+    LOG,
+    LOST_LINE,
+    Agent,
+    fetch,
+    saw_our_tools,
+    tool,
+    tool_names,
+)
 from tests.support.proxied import Chat
 from tests.support.waiting import eventually
 from tests.support.wire import user
@@ -116,6 +124,14 @@ def test_a_caller_that_demands_a_call_gets_one_of_its_own(rig, format):
     agent.say("And order 317?")
     assert [each["name"] for each in agent.calls] == ["shell"]
     assert "shell" in json.dumps(rig.last.body["tool_choice"])
+
+
+def test_a_caller_that_always_forces_one_tool_gets_no_tools_and_loses_nothing(rig):
+    agent = Agent(rig, "anthropic", tool_choice={"type": "tool", "name": "shell"})
+    agent.say("Why is the shop slow?", Reply(calls=[SHELL]))
+    agent.answer_call(LOG, Reply(calls=[SHELL]))
+    assert tool_names(rig.last.body) == ["shell"]
+    assert LOST_LINE in sent(rig)
 
 
 def test_our_mcp_servers_tools_are_answered_too_and_forced_only_once(rig):
