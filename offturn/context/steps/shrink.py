@@ -1,7 +1,7 @@
 """Makes the views of new messages: shrinks their results, and truncates those that cannot fit."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from hashlib import blake2b, sha256
 from itertools import chain, islice
@@ -9,7 +9,6 @@ from itertools import chain, islice
 from offturn.context.compaction.digest.digest import without_missing_tools
 from offturn.context.entries import SHORT, WindowEntry, pairing_from
 from offturn.context.options import FitOptions
-from offturn.context.shrink import Shrunk, shrink
 from offturn.context.steps.echo import MIN_DISTANCE, UNKNOWN_ASK, echo, is_agreement
 from offturn.context.steps.markers import Retrieval, arguments_note, with_note
 from offturn.context.steps.stubs import view_of_stub
@@ -70,13 +69,7 @@ def latest_ask(entries: Sequence[WindowEntry], settings: SessionSettings) -> str
     return next(filter(None, asks), "")
 
 
-def prepare(
-    window: Window,
-    options: FitOptions,
-    cap: Cap | None = None,
-    *,
-    shrink_with: Callable[..., Shrunk | None] = shrink,
-) -> Window:
+def prepare(window: Window, options: FitOptions, cap: Cap | None = None) -> Window:
     """Returns the window with every view made. Entries that need no change are the same objects."""
     window = _without_missing_tools(window, options.settings)
     rules, entries = rules_of(options.settings, window.tools), window.entries
@@ -87,7 +80,7 @@ def prepare(
     if first is None:
         return window
     start = bisect_left(entries, first, key=lambda each: each.position)
-    return replace(window, entries=_Walk(window, options, start, cap, shrink_with).run())
+    return replace(window, entries=_Walk(window, options, start, cap).run())
 
 
 def _without_missing_tools(window: Window, settings: SessionSettings) -> Window:
@@ -117,17 +110,10 @@ def _checksum(text: str) -> str:
 class _Walk:
     """Goes through the entries from `start` on, knowing at each what the model has seen by then."""
 
-    def __init__(
-        self,
-        window: Window,
-        options: FitOptions,
-        start: int,
-        cap: Cap | None,
-        shrink_with: Callable[..., Shrunk | None],
-    ) -> None:
+    def __init__(self, window: Window, options: FitOptions, start: int, cap: Cap | None) -> None:
         settings = options.settings
         self._window, self._settings, self._options = window, settings, options
-        self._cap, self._shrink = cap, shrink_with
+        self._cap = cap
         self._rules = rules_of(settings, window.tools)
         self._rules_with_tool = _fingerprint(settings, FETCH_TOOL)
         self._retrieval = Retrieval.of(settings, window.tools)
@@ -250,7 +236,7 @@ class _Walk:
         is_exempt = call is not None and call.name in settings.exempt_tools
         if is_exempt or not settings.shrink or len(text) < SHORT:
             return None
-        shrunk = self._shrink(
+        shrunk = self._options.shrink_with(
             text,
             ref=ref,
             earlier=dict(reversed(list(islice(earlier, _EARLIER_OUTPUTS)))),
