@@ -46,7 +46,7 @@ class Fitted:
 
 def measure(window: Window, options: FitOptions, cap: Cap | None = None) -> Fitted:
     """Shrinks the results that are new, truncates them to `cap` if given, and renders them all."""
-    window = prepare(window, options, cap, shrink_with=options.shrink_with)
+    window = prepare(window, options, cap)
     return Fitted(
         window=window,
         rendered=render(window, options.format, options.earlier),

@@ -68,7 +68,7 @@ def _work_on_page(service: Service, start: _Start) -> _Progress:
         copy = cache.refreshed(
             tx, session, state, start.copy, max_bytes=_PAGE_BYTES, at_least_one=True
         )
-    shrunk = prepare(copy.window, options, shrink_with=options.shrink_with)
+    shrunk = prepare(copy.window, options)
     is_whole, fitted = copy.upto == session.last_position, None
     if is_whole and state.needs_fit_job:
         fitted = fit(shrunk, options)
