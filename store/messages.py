@@ -104,11 +104,15 @@ def add(
     return Stored(position, message.raw, row["size"], active, turn, asker, at=at)
 
 
-def overwrite(tx: Transaction, session: str, position: int, message: Message) -> None:
+def overwrite(
+    tx: Transaction, session: str, position: int, message: Message, *, keep_view: bool = False
+) -> None:
     """Puts another message at a position, and removes the view that was made of the old one."""
     chosen = _m.session == session, _m.position == position
     tx.execute(update(messages).where(*chosen).values(_columns(message)), messages)
-    tx.execute(delete(views).where(views.c.session == session, views.c.position == position), views)
+    if not keep_view:
+        beside = views.c.session == session, views.c.position == position
+        tx.execute(delete(views).where(*beside), views)
 
 
 def _columns(message: Message) -> Json:

@@ -52,6 +52,7 @@ def sync(work: UnitOfWork, event: Sync) -> Json | None:
     found = matching.match(work, session, as_turn.messages, event.format, after=after)
     lifecycle.open_session(work, event)
     revision = session.revision
+    found = rewriting.adopt_reply(work, session, found)
     rewrite = rewriting.plan(work, session, found, event)
     undone = rewriting.carry_out(work, session, rewrite)
     kept = transcript.length(session) - len(rewrite.replaced)

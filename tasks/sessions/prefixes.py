@@ -6,7 +6,7 @@ a history therefore stands for the originals, whatever was summarised, shrunk or
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
 from offturn.context.render.rendered import Rendered
@@ -59,6 +59,14 @@ def match(work: UnitOfWork, session: Session, history: Sequence[Json], *, after:
         new_hashes=hashes[count + 1 :],
         history_hash=hashes[-1],
     )
+
+
+def extended(work: UnitOfWork, session: Session, found: Match, positions: Sequence[int]) -> Match:
+    """Returns the match after its first new messages have been found at these positions."""
+    prefixes.put(work.tx, session.id, zip(found.new_hashes, positions, strict=False))
+    rest = slice(len(positions), None)
+    new, hashes = found.new[rest], found.new_hashes[rest]
+    return replace(found, position=positions[-1], new=new, new_hashes=hashes)
 
 
 def note_stored(work: UnitOfWork, session: Session, found: Match, positions: Sequence[int]) -> None:

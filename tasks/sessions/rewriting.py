@@ -14,14 +14,15 @@ from offturn.errors import Invalid, NotFound
 from offturn.jsonio import Json
 from offturn.messages import Message, parse
 from offturn.messages.carriers import holds_summary, split_carrier
-from offturn.messages.hashing import content_hash
+from offturn.messages.hashing import content_hash, content_hashes, loose_text
+from offturn.messages.parts import Reasoning
 from offturn.store import compactions, messages
 from offturn.store import prefixes as stored_prefixes
-from offturn.store.messages import Place, Stored
+from offturn.store.messages import Place, Stored, Tombstone
 from offturn.store.session import Session
 from offturn.tasks import context
 from offturn.tasks.search import indexing
-from offturn.tasks.sessions import rewind, transcript
+from offturn.tasks.sessions import prefixes, rewind, transcript
 from offturn.tasks.sessions.alignment import Gap, gaps
 from offturn.tasks.sessions.prefixes import Match
 from offturn.tasks.sessions.sync_state import SyncState
@@ -90,28 +91,44 @@ def edit(work: UnitOfWork, event: Edit) -> Json:
     return {"revision": session.revision, "message_ids": [old.id]}
 
 
+def adopt_reply(work: UnitOfWork, session: Session, found: Match) -> Match:
+    """Takes the caller's copy of the latest reply, if only its calls' arguments differ.
+
+    Some clients fill in defaults before they hand a call back. It is still the same reply, whose
+    thinking stays valid, so nothing is undone. The match that is returned includes it.
+    """
+    if not found.new or found.position >= transcript.last_position(session):
+        return found
+    pairs = []
+    sent = iter(found.new)
+    for old in messages.forwards(work.tx, session.id, after=found.position):
+        if (new := next(sent, None)) is None or not _is_same_reply(old, new):
+            return found
+        pairs.append((old, new))
+    changed = {old.position: new for old, new in pairs if old.content_hash != content_hash(new)}
+    if not changed:
+        return found
+    for position, new in changed.items():
+        messages.overwrite(work.tx, session.id, position, new, keep_view=True)
+    session.revision += 1
+    stored_prefixes.remove(work.tx, session.id, start=min(changed))
+    indexing.reindex(work.tx, session, changed)
+    context.after_rewind(work, session, min(changed))
+    return prefixes.extended(work, session, found, [old.position for old, _ in pairs])
+
+
 def plan(work: UnitOfWork, session: Session, found: Match, event: Sync) -> Rewrite:
     """Compares what follows the shared beginning in the history and in the transcript."""
     rewrite, new = Rewrite(last_kept=found.position), found.new
     if found.position >= transcript.last_position(session):
         return rewrite
     old = messages.places(work.tx, session.id, after=found.position, most_dropped=len(new))
-    every = gaps([each.content_hash for each in old], [content_hash(each) for each in new])
+    every = gaps([each.content_hash for each in old], content_hashes(new))
     added = [new[index] for gap in every for index in gap.new]
     compacted = event.compacted or _has_new_summary(work, session, added, old)
-    *inner, end = every
-    changes = [gap for gap in inner if gap.new or _in_history(old, gap)]
-    # An edit that only happens to equal a later message has no reply after it.
-    later = new[changes[0].new.stop :] if changes else ()
-    goes_on = compacted or any(each.role == "assistant" for each in later)
-    for gap in changes:
-        gone = _in_history(old, gap)
-        drops = goes_on and (compacted or _is_beginning(work, session, old, gap))
-        if not goes_on or not _plan_gap(work, session, rewrite, gone, new, gap, drops=drops):
-            start = gap.old.stop if drops else gap.old.start
-            end = Gap(range(start, len(old)), range(gap.new.start, len(new)))
-            rewrite.keeps_title, rewrite.new_opening = goes_on, len(gap.new) if drops else 0
-            break
+    end = _plan_middle(work, session, rewrite, old, new, every, compacted=compacted)
+
+    # Whatever comes before `end` keeps its row. What follows is undone, and appended anew.
     unpaired = {index for gap in every for index in gap.old}
     kept = [each for index, each in enumerate(old[: end.old.start]) if index not in unpaired]
     rewrite.restored = [each.position for each in kept if each.dropped]
@@ -125,6 +142,7 @@ def plan(work: UnitOfWork, session: Session, found: Match, event: Sync) -> Rewri
     if (left := _in_history(old, end)) and (end.new or not event.incomplete):
         after = max([rewrite.last_kept, *rewrite.dropped])
         rewrite.undo_from = left[0] if compacted else transcript.position_after(session, after)
+        # A history that has grown past all that it undoes is the same chat, and no edit.
         has_grown = len(end.new) > len(left) and any(x.role == "assistant" for x in added)
         rewrite.keeps_title |= compacted or has_grown
     return rewrite
@@ -203,6 +221,32 @@ def _drops_a_summary(work: UnitOfWork, session: Session, dropped: Sequence[int])
     return any(row.compaction.upto <= max(dropped) for row in rows)
 
 
+def _plan_middle(
+    work: UnitOfWork,
+    session: Session,
+    rewrite: Rewrite,
+    old: Sequence[Place],
+    new: Sequence[Message],
+    every: Sequence[Gap],
+    *,
+    compacted: bool,
+) -> Gap:
+    """Plans each gap that can be closed in place, and returns the rest of both histories."""
+    *inner, end = every
+    changes = [gap for gap in inner if gap.new or _in_history(old, gap)]
+    # An edit that only happens to equal a later message has no reply after it.
+    later = new[changes[0].new.stop :] if changes else ()
+    goes_on = compacted or any(each.role == "assistant" for each in later)
+    for gap in changes:
+        gone = _in_history(old, gap)
+        drops = goes_on and (compacted or _is_beginning(work, session, old, gap))
+        if not goes_on or not _plan_gap(work, session, rewrite, gone, new, gap, drops=drops):
+            rewrite.keeps_title, rewrite.new_opening = goes_on, len(gap.new) if drops else 0
+            start = gap.old.stop if drops else gap.old.start
+            return Gap(range(start, len(old)), range(gap.new.start, len(new)))
+    return end
+
+
 def _plan_gap(
     work: UnitOfWork,
     session: Session,
@@ -277,6 +321,22 @@ def _in_history(old: Sequence[Place], gap: Gap) -> list[int]:
 def _can_replace(old: Stored, new: Message) -> bool:
     before = parse(old.message)
     return (before.role, before.has_results) == (new.role, new.has_results)
+
+
+def _is_same_reply(old: Stored, new: Message) -> bool:
+    """Says whether two copies of a reply, or of one of its items, differ at most in arguments."""
+    before = old.parsed
+    if old.content_hash == content_hash(new):
+        return new.role == "assistant"
+    if not before.calls or isinstance(before, Tombstone):
+        return False
+    return loose_text([before]) == loose_text([new]) and _signatures(before) == _signatures(new)
+
+
+def _signatures(message: Message) -> list[str | None]:
+    """Returns what seals its thinking. Chat clients may leave out OpenAI's reasoning fields."""
+    thinking = (part for part in message.parts if isinstance(part, Reasoning))
+    return [part.sealed for part in thinking if part.format != "openai"]
 
 
 def _call_ids(message: Message) -> list[str]:

@@ -255,3 +255,18 @@ def test_an_edit_changes_one_message_and_keeps_its_id(caller):
     assert (stored["title"], stored["turns"], caller.finds("Olso")) == ("Plan Oslo trip", 4, [])
     assert caller.wire.refused("s", "edit", message_id=8, message=ask(9))["code"] == "not_found"
     assert caller.wire.refused("s", "edit", message_id="m2", message=ask(9))["code"] == "invalid"
+
+
+def test_a_call_that_comes_back_with_defaults_is_the_same_reply(caller):
+    def reply(**arguments):
+        thinking = {"type": "thinking", "thinking": "Edit it.", "signature": "c2lnbmVk"}
+        use = {"type": "tool_use", "id": "t1", "name": "Edit", "input": {"path": "a", **arguments}}
+        return assistant([thinking, use])
+
+    result = user([{"type": "tool_result", "tool_use_id": "t1", "content": "Done"}])
+    served = caller.sync([ask(0)], format="anthropic")["context"]
+    caller.ok("turn", messages=[reply()], context_id=served["context_id"])
+    synced = caller.sync([ask(0), reply(all=False), result], format="anthropic", context_lost=True)
+    assert (synced["kept"], synced["undone"], synced["added"], caller.rows()) == (2, 0, 1, 3)
+    assert synced["context"]["epoch"] == served["epoch"]
+    assert not caller.wire.updates("s", "rewound")
