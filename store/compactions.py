@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, delete, func, select, update
 
-from offturn.context.state import Serving
-from offturn.context.window import Compaction
+from offturn.context.history import Compaction
+from offturn.context.state import ServedContext
 from offturn.jsonio import Json, dumps
 from offturn.store import records, upgrades
 from offturn.store.tables import compactions, servings
@@ -59,15 +59,19 @@ def remove(tx: Transaction, session: str, *, start: int) -> None:
     tx.execute(delete(compactions).where(_c.session == session, _c.upto >= start), compactions)
 
 
-def put_serving(tx: Transaction, session: str, number: int, served: Serving, *, now: float) -> None:
+def put_served(
+    tx: Transaction, session: str, number: int, served: ServedContext, *, now: float
+) -> None:
     body = records.dump(records.write(served, version=CONTEXT_VERSION))
     tx.put(servings, {"session": session, "number": number, "body": body, "created_at": now})
 
 
-def served(tx: Transaction, session: str, *, first: int, last: int) -> list[Serving]:
+def served(tx: Transaction, session: str, *, first: int, last: int) -> list[ServedContext]:
     query = select(_s.body).where(_s.session == session, _s.number.between(first, last))
     return [
-        records.read(Serving, upgrades.serving(json.loads(body)), version=CONTEXT_VERSION)
+        records.read(
+            ServedContext, upgrades.served_context(json.loads(body)), version=CONTEXT_VERSION
+        )
         for body in tx.execute(query.order_by(_s.number), servings).scalars()
     ]
 

@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 
 from sqlalchemy import delete, func, insert, select, text, true
 
-from offturn.context.views import Source
+from offturn.context.overlays import Source
 from offturn.jsonio import dumps
 from offturn.store.session import Session
 from offturn.store.tables import search_passages, search_progress, sessions

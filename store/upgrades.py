@@ -27,7 +27,9 @@ def settings(record: Json) -> Json:
 def context_state(record: Json) -> Json:
     if not record or "v" in record:
         return record
-    estimate = _picked(record, "refused", total="estimate", prompt="prompt_estimate", meter="usage")
+    estimate = _picked(
+        record, "refused", total="estimate", prompt="prompt_estimate", calibration="usage"
+    )
     compactions = _picked(
         record,
         *("ready", "ready_frees", "failures", "retry_at"),
@@ -43,12 +45,15 @@ def context_state(record: Json) -> Json:
         **_picked(record, "tools", "changes", "first_revision", format="shape"),
         "estimate": estimate,
         "compactions": compactions,
-        "served": {**served, "context": serving(record["last"]) if record.get("last") else None},
+        "served": {
+            **served,
+            "context": served_context(record["last"]) if record.get("last") else None,
+        },
         "cached_prompt": None,
     }
 
 
-def serving(record: Json) -> Json:
+def served_context(record: Json) -> Json:
     if "v" in record:
         return record
     # Version 1 kept no reason, and in the state it kept no sizes.
@@ -62,14 +67,14 @@ def serving(record: Json) -> Json:
     }
 
 
-def view(record: Json) -> Json:
+def overlay(record: Json) -> Json:
     if "v" in record:
         return record
-    results = {number: _result_view(each) for number, each in record.get("results", {}).items()}
+    results = {number: _result_overlay(each) for number, each in record.get("results", {}).items()}
     return {**record, **_picked(record, tokens_before="before"), "results": results}
 
 
-def _result_view(record: Json) -> Json:
+def _result_overlay(record: Json) -> Json:
     # Version 1 marked a truncated result only by keeping its `cap`.
     reduction = "truncated" if "cap" in record else "shrunk"
     sizes = _picked(record, tokens_before="before", tokens_after="after")

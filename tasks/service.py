@@ -11,8 +11,8 @@ from pydantic import ValidationError
 from redis import Redis
 
 from offturn.context import Summariser
+from offturn.context.cached_history import CachedHistory
 from offturn.context.shrink import Shrinker
-from offturn.context.snapshot import Snapshot
 from offturn.jsonio import Json, dumps
 from offturn.keys import Keys
 from offturn.settings import SessionSettings
@@ -49,8 +49,8 @@ class Service:
     shrinkers: Sequence[Shrinker] = ()
     """The deployment's own, tried before those that ship."""
     summarisers: Mapping[str, Summariser] = field(default_factory=dict)
-    windows: SizedCache[Snapshot]
-    """The windows of the sessions that this worker has served lately."""
+    histories: SizedCache[CachedHistory]
+    """The histories of the sessions that this worker has served lately."""
     tenants: TenantCache = field(default_factory=TenantCache)
     clock: Callable[[], float] = time.time
 

@@ -53,7 +53,7 @@ def wire(
             cluster=cluster,
             models=own_models,
             wake=wake,
-            windows=SizedCache(settings.window_cache_bytes),
+            histories=SizedCache(settings.window_cache_bytes),
             shrinkers=tuple(_plug_in(each, "SHRINKERS") for each in _listed(settings.shrinkers)),
             summarisers={
                 name.strip(): _plug_in(path, "SUMMARISERS")

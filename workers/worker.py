@@ -157,7 +157,7 @@ class Worker:
 
     def _run_periodic_tasks(self) -> None:
         # A copy of a session that another worker has erased is never served, but holds its text.
-        self._service.windows.drop_older_than(_CACHE_SECONDS)
+        self._service.histories.drop_older_than(_CACHE_SECONDS)
         if scheduler.claim_periodic_tasks(self._service):
             for _ in scheduler.periodic_tasks(self._service):
                 if self._stopping.is_set():

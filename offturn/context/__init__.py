@@ -10,10 +10,10 @@ from offturn.context.compaction.summariser import (
     Summary,
     SummaryRejected,
 )
+from offturn.context.library import Plan, Policy, keep_first_and_last, keep_last, keep_within
 from offturn.context.steps.echo import echo
 from offturn.context.tokens.sizes import count_messages
 from offturn.context.tokens.text import count_tokens, estimate_tokens
-from offturn.context.trim import Plan, Policy, keep_first_and_last, keep_last, keep_within
 from offturn.prompt import Prompt
 
 __all__ = [

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from offturn.context.history import History
 from offturn.context.render.render import system_message
 from offturn.context.settings import ContextSettings
-from offturn.context.tokens.sizes import Meter, message_tokens, tools_tokens
-from offturn.context.window import Window
+from offturn.context.tokens.sizes import Calibration, message_tokens, tools_tokens
 from offturn.errors import CannotFit
 from offturn.messages import Format, Message
 from offturn.messages.formats.conversion import convert
@@ -56,7 +56,7 @@ class Budget:
 
     limit: int
     threshold: int
-    meter: Meter = field(default_factory=Meter)
+    calibration: Calibration = field(default_factory=Calibration)
     system: int = 0
     tools: int = 0
     latest_user: int = 0
@@ -64,24 +64,24 @@ class Budget:
     @classmethod
     def of(
         cls,
-        window: Window,
+        history: History,
         limits: Limits | ContextSettings,
-        meter: Meter,
+        calibration: Calibration,
         refused: int = 0,
         format: Format | None = None,
     ) -> "Budget":
         """Returns the budget for a context in this format, which decides what an image costs."""
-        prompt, user = system_message(window), window.latest_user
+        prompt, user = system_message(history), history.latest_user
         system = message_tokens(prompt) if prompt else 0
-        system += window.tally.system_tokens
-        tools = tools_tokens(window.tools)
+        system += history.tally.system_tokens
+        tools = tools_tokens(history.tools)
         latest_user = _served_tokens(user.user_content, format) if user and user.user_content else 0
-        if system + tools + latest_user > meter.capacity(limits.limit):
-            meter = meter.hopeful()
+        if system + tools + latest_user > calibration.to_estimate(limits.limit):
+            calibration = calibration.optimistic()
         return cls(
-            limit=meter.capacity(limits.limit),
-            threshold=meter.capacity(limits.threshold),
-            meter=meter,
+            limit=calibration.to_estimate(limits.limit),
+            threshold=calibration.to_estimate(limits.threshold),
+            calibration=calibration,
             system=system,
             tools=tools,
             latest_user=latest_user,
@@ -103,46 +103,46 @@ class Budget:
         return self.system + self.tools + self.latest_user
 
     @property
-    def until_limit(self) -> int:
+    def available_to_limit(self) -> int:
         """The room for history below the limit."""
         return self.limit - self.fixed
 
     @property
-    def until_threshold(self) -> int:
+    def available_to_threshold(self) -> int:
         """The room for history below the threshold.
 
         It is at least a quarter of the threshold, or a large prompt would compact at every turn.
         """
-        return min(self.until_limit, max(self.threshold - self.fixed, self.threshold // 4))
+        return min(self.available_to_limit, max(self.threshold - self.fixed, self.threshold // 4))
 
     @property
     def summary(self) -> int:
         """The most that a summary may take. Even a very low threshold lets it say something."""
-        useful = min(USEFUL_SUMMARY_TOKENS, SUMMARY * self.until_limit)
-        return int(max(SUMMARY * self.until_threshold, useful))
+        useful = min(USEFUL_SUMMARY_TOKENS, SUMMARY * self.available_to_limit)
+        return int(max(SUMMARY * self.available_to_threshold, useful))
 
     def is_due(self, estimate: int) -> bool:
         """Whether a context of this size calls for a compaction. Nothing else decides that."""
-        return estimate >= max(self.threshold, self.fixed + self.until_threshold)
+        return estimate >= max(self.threshold, self.fixed + self.available_to_threshold)
 
     def is_over(self, estimate: int) -> bool:
         return estimate > self.limit
 
     def worthwhile(self, *, patient: bool = False) -> float:
         """Returns the tokens that a compaction must free to be worth the lost cache."""
-        near = self.limit - self.threshold < WORTHWHILE * self.until_threshold
-        return (DEEP if patient and near else WORTHWHILE) * self.until_threshold
+        near = self.limit - self.threshold < WORTHWHILE * self.available_to_threshold
+        return (DEEP if patient and near else WORTHWHILE) * self.available_to_threshold
 
     def refusal(self, limits: Limits) -> CannotFit | None:
         """Returns the error for a context whose fixed parts alone pass the limit."""
-        if self.until_limit >= 0:
+        if self.available_to_limit >= 0:
             return None
         unseen = "the rest" if self.tools else "the tool definitions"
         sizes = {
-            "the system prompt": round(self.meter.scale * self.system),
-            "the tool definitions": round(self.meter.scale * self.tools),
-            "the latest user message": round(self.meter.scale * self.latest_user),
-            f"{unseen}, going by reported usage": round(self.meter.unseen),
+            "the system prompt": round(self.calibration.scale * self.system),
+            "the tool definitions": round(self.calibration.scale * self.tools),
+            "the latest user message": round(self.calibration.scale * self.latest_user),
+            f"{unseen}, going by reported usage": round(self.calibration.unseen),
         }
         causes = sorted(sizes, key=sizes.__getitem__, reverse=True)
         named = "; ".join(f"{name}: {sizes[name]:,}" for name in causes if sizes[name] > 0)

@@ -1,12 +1,12 @@
-"""A stored message together with the view in which it is served."""
+"""A stored message together with the overlay in which it is served."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from offturn.cached import cached_property
 from offturn.context.compaction.summariser import ref_of
+from offturn.context.overlays import Overlay, Recalled, Reduction
 from offturn.context.tokens.sizes import message_tokens
-from offturn.context.views import Recalled, Reduction, View
 from offturn.jsonio import Json
 from offturn.messages import (
     DEFAULT_FORMAT,
@@ -34,16 +34,16 @@ LoadOriginal = Callable[[int], Json]
 
 
 @dataclass(frozen=True)
-class WindowEntry:
+class HistoryEntry:
     """One message of a history. Its sizes are cached, so that fitting it again costs little."""
 
     position: int
     message: Message
-    """The stored message or, if `is_stub`, its `reduced_form()`."""
-    view: View = field(default_factory=View)
+    """The stored message or, if `is_reduced`, its `reduced_form()`."""
+    overlay: Overlay = field(default_factory=Overlay)
     at: float | None = None
     """When the message was sent, in seconds since 1970."""
-    is_stub: bool = False
+    is_reduced: bool = False
     """Whether the original is left in the store, to save memory."""
     names_speaker: bool = False
     """Whether a user message is served under its speaker's label, as in a group chat."""
@@ -58,37 +58,43 @@ class WindowEntry:
 
     def original(self, load_original: LoadOriginal) -> Message:
         """Returns the message as it was sent. For a reduced one, this reads the store each time."""
-        if not self.is_stub:
+        if not self.is_reduced:
             return self.message
-        return parse(load_original(self.position), self.view.format)
+        return parse(load_original(self.position), self.overlay.format)
 
     def reduced_form(self) -> Message | None:
         """Returns the message with its reductions applied, or None if those save little.
 
-        An entry made of that message and the same view is served exactly as this one.
+        An entry made of that message and the same overlay is served exactly as this one.
         """
-        view = self.view
-        only_shrunk = all(each.reduction is Reduction.SHRUNK for each in view.results.values())
-        is_small = only_shrunk and not (view.media or view.arguments)
-        if is_small and not self.is_stub and self.saved_tokens < _WORTH_UNLOADING:
+        overlay = self.overlay
+        only_shrunk = all(each.reduction is Reduction.SHRUNK for each in overlay.results.values())
+        is_small = only_shrunk and not (overlay.media or overlay.arguments)
+        if is_small and not self.is_reduced and self.saved_tokens < _WORTH_UNLOADING:
             return None
         meta = self.message.raw.get("meta")
         return self.reduced.with_raw({**self.reduced.raw, "meta": meta}) if meta else self.reduced
 
-    def with_view(self, view: View, original: Message) -> "WindowEntry":
-        """Returns the entry under another view, given the message as it was sent."""
-        if view == self.view:
+    def with_overlay(self, overlay: Overlay, original: Message) -> "HistoryEntry":
+        """Returns the entry under another overlay, given the message as it was sent."""
+        if overlay == self.overlay:
             return self
-        if not view.tokens_before and (view.reduces or view.recalled or view.volatile):
-            view = replace(view, tokens_before=message_tokens(original.without_signed_reasoning))
-        whole = replace(self, message=original, view=view, is_stub=False)
-        reduced = whole.reduced_form() if self.is_stub else None
-        return replace(self, message=reduced, view=view) if reduced else whole
+        if not overlay.tokens_before and (overlay.reduces or overlay.recalled or overlay.volatile):
+            overlay = replace(
+                overlay, tokens_before=message_tokens(original.without_signed_reasoning)
+            )
+        whole = replace(self, message=original, overlay=overlay, is_reduced=False)
+        reduced = whole.reduced_form() if self.is_reduced else None
+        return replace(self, message=reduced, overlay=overlay) if reduced else whole
 
-    def with_additions(self, *, recalled: Recalled | None, volatile: str) -> "WindowEntry":
+    def with_additions(self, *, recalled: Recalled | None, volatile: str) -> "HistoryEntry":
         """Returns the entry with this text added to it, for which no original is needed."""
-        view = replace(self.view, recalled=recalled, volatile=volatile)
-        return replace(self, view=view) if self.is_stub else self.with_view(view, self.message)
+        overlay = replace(self.overlay, recalled=recalled, volatile=volatile)
+        return (
+            replace(self, overlay=overlay)
+            if self.is_reduced
+            else self.with_overlay(overlay, self.message)
+        )
 
     @cached_property
     def results(self) -> Sequence[Result]:
@@ -100,21 +106,21 @@ class WindowEntry:
 
     @cached_property
     def reduced(self) -> Message:
-        """The message with the results, arguments and media that its view gives it."""
-        if self.is_stub or not self.view.reduces:
+        """The message with the results, arguments and media that its overlay gives it."""
+        if self.is_reduced or not self.overlay.reduces:
             return self.unmarked
-        return _reduce(self.unmarked, self.view)
+        return _reduce(self.unmarked, self.overlay)
 
     @cached_property
     def served(self) -> Message | None:
         """The message as a provider gets it, before calls and results are paired."""
-        message, view = self.reduced, self.view
+        message, overlay = self.reduced, self.overlay
         if self.names_speaker:
             message = with_label(message, label_of(self.message))
-        if view.recalled and view.recalled.text:
-            message = _with_quotation(message, view.recalled.text)
-        if view.volatile:
-            message = message.with_text_appended(view.volatile)
+        if overlay.recalled and overlay.recalled.text:
+            message = _with_quotation(message, overlay.recalled.text)
+        if overlay.volatile:
+            message = message.with_text_appended(overlay.volatile)
         return sendable(message)
 
     @cached_property
@@ -124,11 +130,11 @@ class WindowEntry:
 
     @cached_property
     def saved_tokens(self) -> int:
-        """How much smaller the view makes the message. Recalled text makes this negative."""
-        view = self.view
-        if not (view.arguments or view.media or view.recalled):
-            return sum(each.tokens_before - each.tokens_after for each in view.results.values())
-        before = view.tokens_before or message_tokens(self.message.without_signed_reasoning)
+        """How much smaller the overlay makes the message. Recalled text makes this negative."""
+        overlay = self.overlay
+        if not (overlay.arguments or overlay.media or overlay.recalled):
+            return sum(each.tokens_before - each.tokens_after for each in overlay.results.values())
+        before = overlay.tokens_before or message_tokens(self.message.without_signed_reasoning)
         return before - self.tokens
 
     @property
@@ -157,34 +163,34 @@ class WindowEntry:
 
     @cached_property
     def long_output(self) -> int:
-        """The characters of the original results that need a view."""
-        if self.is_stub:
-            return 4 * sum(each.tokens_before for each in self.view.results.values())
-        return sum(len(each.text) for each in self.results if needs_view(each))
+        """The characters of the original results that need an overlay."""
+        if self.is_reduced:
+            return 4 * sum(each.tokens_before for each in self.overlay.results.values())
+        return sum(len(each.text) for each in self.results if needs_overlay(each))
 
     @cached_property
     def points_to(self) -> tuple[str, ...]:
         """The refs of the earlier results that its own results rely on."""
-        return tuple(ref for each in self.view.results.values() for ref in each.points_to)
+        return tuple(ref for each in self.overlay.results.values() for ref in each.points_to)
 
     @cached_property
     def whole_refs(self) -> tuple[str, ...]:
         """The refs of its results that a later pointer may name."""
-        views = (self.view.results.get(number) for number in range(len(self.results)))
-        return tuple(self.ref(n) for n, each in enumerate(views) if not each or each.shows_all)
+        overlays = (self.overlay.results.get(number) for number in range(len(self.results)))
+        return tuple(self.ref(n) for n, each in enumerate(overlays) if not each or each.shows_all)
 
 
-def needs_view(result: Result) -> bool:
+def needs_overlay(result: Result) -> bool:
     """Whether a result is long enough to shrink, or points to one that may be left out."""
     return len(result.text) >= SHORT or points_back(result)
 
 
-def served(entries: Iterable[WindowEntry]) -> list[Message]:
+def served(entries: Iterable[HistoryEntry]) -> list[Message]:
     """Returns one message for each entry, so that indexes agree."""
     return [each.served or _NOTHING for each in entries]
 
 
-def pairing_from(entries: Sequence[WindowEntry], start: int) -> tuple[Pairing, int]:
+def pairing_from(entries: Sequence[HistoryEntry], start: int) -> tuple[Pairing, int]:
     """Pairs the results from index `start` on, reading back only as far as their calls.
 
     Returns the pairing, and the index of the entry that is its first message.
@@ -200,10 +206,10 @@ def pairing_from(entries: Sequence[WindowEntry], start: int) -> tuple[Pairing, i
     return Pairing(each.message for each in entries[first:]), first
 
 
-def _reduce(message: Message, view: View) -> Message:
-    notes = {id(message.media[number]): note for number, note in view.media.items()}
-    reduced = message.with_media_replaced(view.media).with_arguments(view.arguments)
-    for number, each in view.results.items():
+def _reduce(message: Message, overlay: Overlay) -> Message:
+    notes = {id(message.media[number]): note for number, note in overlay.media.items()}
+    reduced = message.with_media_replaced(overlay.media).with_arguments(overlay.arguments)
+    for number, each in overlay.results.items():
         keeps_media = each.reduction is Reduction.SHRUNK
         parts = message.results[number].parts if keeps_media else ()
         lines = [

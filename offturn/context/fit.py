@@ -7,28 +7,31 @@ loss to the largest, and the first one that compacts or refuses is the last to r
 from collections.abc import Callable
 from dataclasses import replace
 
-from offturn.context import additions, budget
+from offturn.context import budget
 from offturn.context.compaction.compact import compact_if_due, follow_provider_summary, under
+from offturn.context.history import History
 from offturn.context.measure import Fitted, measure
 from offturn.context.options import FitOptions, Recall
+from offturn.context.steps import additions
 from offturn.context.steps.clear import clear_stale
 from offturn.context.steps.media import limit_media
 from offturn.context.steps.truncate import SMALLEST_CAP, Cap
-from offturn.context.window import Window
 
 Step = Callable[[Fitted, FitOptions], Fitted]
 
 
-def fit(window: Window, options: FitOptions) -> Fitted:
+def fit(history: History, options: FitOptions) -> Fitted:
     if options.volatile:
-        window = additions.with_volatile(window, options.volatile, served_upto=options.served_upto)
-    fitted = _make_room(window, options)
+        history = additions.with_volatile(
+            history, options.volatile, served_upto=options.served_upto
+        )
+    fitted = _make_room(history, options)
     if options.recall and not fitted.refusal:
         fitted = _with_recall(fitted, options, options.recall)
     return fitted
 
 
-def _make_room(window: Window, options: FitOptions) -> Fitted:
+def _make_room(history: History, options: FitOptions) -> Fitted:
     steps: tuple[Step, ...] = (
         use_ready_summary,
         limit_media,
@@ -39,7 +42,7 @@ def _make_room(window: Window, options: FitOptions) -> Fitted:
         clear_to_price_step,
         compact_if_due,
     )
-    now = measure(window, options)
+    now = measure(history, options)
     for step in steps:
         now = step(now, options)
         if now.provenance or now.refusal:
@@ -53,7 +56,7 @@ def use_ready_summary(now: Fitted, options: FitOptions) -> Fitted:
     Below the limit and any price step, that waits for the end of a tool loop if it would void the
     loop's thinking, or if it only replaces a digest and so frees nothing.
     """
-    ready, in_use = options.ready, now.window.compaction
+    ready, in_use = options.ready, now.history.compaction
     if ready is None or ready is in_use:
         return now
     waits = now.would_lose_thinking or (now.rendered.in_loop and ready.upto == in_use.upto)
@@ -62,7 +65,7 @@ def use_ready_summary(now: Fitted, options: FitOptions) -> Fitted:
         or options.limits.passes_price_step(now.tokens)
         or (options.is_serving and not waits)
     )
-    return under(now.window, ready, options) if is_time else now
+    return under(now.history, ready, options) if is_time else now
 
 
 def refuse_if_unfit(now: Fitted, options: FitOptions) -> Fitted:
@@ -70,9 +73,9 @@ def refuse_if_unfit(now: Fitted, options: FitOptions) -> Fitted:
 
     What we added to that message is dropped first.
     """
-    if now.budget.until_limit >= 0:
+    if now.budget.available_to_limit >= 0:
         return now
-    now = measure(additions.without_additions(now.window), options)
+    now = measure(additions.without_additions(now.history), options)
     return replace(now, refusal=now.budget.refusal(options.limits))
 
 
@@ -80,9 +83,9 @@ def truncate_oversized(now: Fitted, options: FitOptions) -> Fitted:
     """Truncates huge results and arguments that were never served, which keeps the cache."""
     if not now.is_over:
         return now
-    above = max(SMALLEST_CAP, int(budget.OVERSIZED * now.budget.until_limit))
-    to = max(SMALLEST_CAP, int(budget.TRUNCATED * now.budget.until_limit))
-    return measure(now.window, options, Cap(above=above, to=to, after=options.served_upto))
+    above = max(SMALLEST_CAP, int(budget.OVERSIZED * now.budget.available_to_limit))
+    to = max(SMALLEST_CAP, int(budget.TRUNCATED * now.budget.available_to_limit))
+    return measure(now.history, options, Cap(above=above, to=to, after=options.served_upto))
 
 
 def clear_to_price_step(now: Fitted, options: FitOptions) -> Fitted:
@@ -90,7 +93,9 @@ def clear_to_price_step(now: Fitted, options: FitOptions) -> Fitted:
     step = options.limits.price_step
     if not (step and options.limits.leave_to_client and now.tokens > step):
         return now
-    due = replace(now, budget=replace(now.budget, threshold=now.budget.meter.capacity(step)))
+    due = replace(
+        now, budget=replace(now.budget, threshold=now.budget.calibration.to_estimate(step))
+    )
     after = clear_stale(due, options)
     return after if after.tokens <= step else now
 
@@ -98,12 +103,12 @@ def clear_to_price_step(now: Fitted, options: FitOptions) -> Fitted:
 def _with_recall(fitted: Fitted, options: FitOptions, recall: Recall) -> Fitted:
     """Quotes compacted messages beside the ask. That may cause a compaction, but never a second."""
     if not fitted.provenance:
-        quoting = additions.with_recalled(fitted.window, recall(fitted.window))
-        if quoting is fitted.window:
+        quoting = additions.with_recalled(fitted.history, recall(fitted.history))
+        if quoting is fitted.history:
             return fitted
-        before, fitted = fitted.window.compaction, _make_room(quoting, options)
-        if fitted.window.compaction is before:
+        before, fitted = fitted.history.compaction, _make_room(quoting, options)
+        if fitted.history.compaction is before:
             return fitted
     # The messages that were compacted just now may be the ones to recall.
-    after = measure(additions.with_recalled(fitted.window, recall(fitted.window)), options)
+    after = measure(additions.with_recalled(fitted.history, recall(fitted.history)), options)
     return fitted if after.is_over else replace(after, provenance=fitted.provenance)

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from offturn.context.budget import Budget
+from offturn.context.history import History
 from offturn.context.options import FitOptions
 from offturn.context.render.render import render
 from offturn.context.render.rendered import Rendered
-from offturn.context.steps.shrink import prepare
+from offturn.context.steps.shrink import shrink_new_results
 from offturn.context.steps.truncate import Cap
-from offturn.context.window import Window
 from offturn.errors import CannotFit
 from offturn.jsonio import Json
 
@@ -17,7 +17,7 @@ from offturn.jsonio import Json
 class Fitted:
     """A history, the context that it renders to, and the budget that this is held against."""
 
-    window: Window
+    history: History
     rendered: Rendered
     budget: Budget
     provenance: Json | None = None
@@ -36,7 +36,7 @@ class Fitted:
     @property
     def tokens(self) -> int:
         """The context's size as the provider will count it."""
-        return self.budget.meter.tokens(self.rendered.estimate)
+        return self.budget.calibration.tokens(self.rendered.estimate)
 
     @property
     def would_lose_thinking(self) -> bool:
@@ -44,11 +44,13 @@ class Fitted:
         return self.rendered.in_loop and self.rendered.thinking_kept
 
 
-def measure(window: Window, options: FitOptions, cap: Cap | None = None) -> Fitted:
+def measure(history: History, options: FitOptions, cap: Cap | None = None) -> Fitted:
     """Shrinks the results that are new, truncates them to `cap` if given, and renders them all."""
-    window = prepare(window, options, cap)
+    history = shrink_new_results(history, options, cap)
     return Fitted(
-        window=window,
-        rendered=render(window, options.format, options.earlier),
-        budget=Budget.of(window, options.limits, options.meter, options.refused, options.format),
+        history=history,
+        rendered=render(history, options.format, options.earlier),
+        budget=Budget.of(
+            history, options.limits, options.calibration, options.refused, options.format
+        ),
     )

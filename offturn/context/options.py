@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 
 from offturn.context.budget import Limits
 from offturn.context.entries import LoadOriginal
+from offturn.context.history import Compaction, History
+from offturn.context.overlays import Recalled
 from offturn.context.render.rendered import Rendered
 from offturn.context.shrink import Shrinker, Shrunk, shrink
-from offturn.context.tokens.sizes import Meter
-from offturn.context.views import Recalled
-from offturn.context.window import Compaction, Window
+from offturn.context.tokens.sizes import Calibration
 from offturn.messages import Format
 from offturn.settings import SessionSettings
 
-Recall = Callable[[Window], Recalled | None]
+Recall = Callable[[History], Recalled | None]
 """Chooses the compacted messages to quote beside the latest user message."""
 
 
@@ -28,7 +28,7 @@ class FitOptions:
     """The fit job replaces it, to shrink very large results in a process of their own."""
     format: Format | None = None
     """The format to render in. With None, messages are laid out as in chat and not converted."""
-    meter: Meter = field(default_factory=Meter)
+    calibration: Calibration = field(default_factory=Calibration)
     refused: int = 0
     """Our estimate of the smallest context that the provider has called too long, or 0."""
 

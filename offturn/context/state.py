@@ -11,10 +11,10 @@ from msgspec import Struct, field
 
 from offturn.context.budget import Budget, Limits
 from offturn.context.chat_model import ChatModel
+from offturn.context.history import History
 from offturn.context.measure import Fitted
-from offturn.context.tokens.sizes import Meter
-from offturn.context.views import Reduction, View
-from offturn.context.window import Window
+from offturn.context.overlays import Overlay, Reduction
+from offturn.context.tokens.sizes import Calibration
 
 HEAVY_TOKENS = 64 * 1024
 """Work on more than this is left to the fit job, so that it holds up no other session."""
@@ -49,16 +49,19 @@ class TokenEstimate(Struct, omit_defaults=True):
     prompt: int = 0
     """The part of `total` that the system prompt and the tools make up."""
     largest_ask: int = 0
-    meter: Meter = Meter()
+    calibration: Calibration = Calibration()
     refused: int = 0
     """The `total` of the smallest context that the provider has called too long, or 0."""
     refused_at: float = 0
 
     def budget(self, limits: Limits) -> Budget:
         """Returns the budget as far as it is known without loading the messages."""
-        meter = self.meter
-        limit, threshold = meter.capacity(limits.limit), meter.capacity(limits.threshold)
-        return Budget(limit=limit, threshold=threshold, meter=meter).below(self.refused)
+        calibration = self.calibration
+        limit, threshold = (
+            calibration.to_estimate(limits.limit),
+            calibration.to_estimate(limits.threshold),
+        )
+        return Budget(limit=limit, threshold=threshold, calibration=calibration).below(self.refused)
 
     def note_refusal(self, estimate: int, now: float) -> None:
         self.refused, self.refused_at = min(estimate, self.refused or estimate), now
@@ -69,8 +72,8 @@ class TokenEstimate(Struct, omit_defaults=True):
         A refusal is forgotten if that context was as large, if the new count shows that the
         refused one was over `limit` anyway, or if it is old.
         """
-        self.meter = self.meter.told(estimate, tokens)
-        is_explained = estimate >= self.refused or self.meter.tokens(self.refused) > limit
+        self.calibration = self.calibration.with_usage(estimate, tokens)
+        is_explained = estimate >= self.refused or self.calibration.tokens(self.refused) > limit
         if is_explained or now - self.refused_at > _REFUSAL_SECONDS:
             self.refused, self.refused_at = 0, 0
 
@@ -105,7 +108,7 @@ class CompactionState(Struct, omit_defaults=True):
         self.retry_at, self.paused_below = 0, 0
 
 
-class Serving(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class ServedContext(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The record of one context that was served."""
 
     context_id: str
@@ -137,7 +140,7 @@ class LastServed(Struct, omit_defaults=True):
     """What the provider's cache holds, which is the last context unless something broke it."""
 
     count: int = 0
-    context: Serving | None = None
+    context: ServedContext | None = None
     break_reason: EpochReason | None = None
     """What has changed that context's beginning since it was served."""
     forked_upto: int = 0
@@ -156,7 +159,7 @@ class LastServed(Struct, omit_defaults=True):
         served_at = self.context.at if self.context else None
         return lifetime is not None and served_at is not None and at - served_at > lifetime
 
-    def record(self, fitted: Fitted, *, revision: int, upto: int, at: float) -> Serving:
+    def record(self, fitted: Fitted, *, revision: int, upto: int, at: float) -> ServedContext:
         """Makes this the last context. It begins a new epoch unless it extends the one before."""
         last, rendered = self.context, fitted.rendered
         if last is None:
@@ -168,19 +171,21 @@ class LastServed(Struct, omit_defaults=True):
         else:
             epoch, reason = last.epoch + 1, self.break_reason or EpochReason.REPAIR
         self.count, self.break_reason = self.count + 1, None
-        self.context = Serving(
+        self.context = ServedContext(
             # The revision outlives a `delete`, so an id is never used twice.
             context_id=f"{revision}-{self.count}",
             epoch=epoch,
             epoch_reason=reason,
             estimate=rendered.estimate,
             tokens=fitted.tokens,
-            raw_tokens=fitted.budget.meter.tokens(fitted.window.raw_tokens(rendered.estimate)),
+            raw_tokens=fitted.budget.calibration.tokens(
+                fitted.history.raw_tokens(rendered.estimate)
+            ),
             hash=rendered.hashes[-1] if rendered.hashes else "",
             system_hash=rendered.system_hash,
             upto=upto,
-            compaction=fitted.window.compaction.number,
-            shows_last_user=fitted.window.shows_last_user,
+            compaction=fitted.history.compaction.number,
+            shows_last_user=fitted.history.shows_last_user,
             format=rendered.format,
             at=at,
         )
@@ -220,12 +225,12 @@ class State(Struct, omit_defaults=True):
         if self.compactions.in_use >= first:
             self.use_compaction(last_left)
             self.compactions.digest_stands_in = False
-            self.estimate.total = self.estimate.meter.capacity(tokens_before)
+            self.estimate.total = self.estimate.calibration.to_estimate(tokens_before)
         self.compactions.ready = self.compactions.ready_frees = 0
 
     def pause_compacting(self, now: Fitted) -> None:
         """Puts off the next try until the history has grown, since this one freed too little."""
-        growth = now.is_due * max(0, now.budget.until_threshold) // 50
+        growth = now.is_due * max(0, now.budget.available_to_threshold) // 50
         self.compactions.paused_below = self.estimate.total + 1 + growth
 
 
@@ -246,7 +251,7 @@ def jobs_wanted(state: State, limits: Limits, *, has_summariser: bool, now: floa
 
 def needs_compaction_now(state: State, limits: Limits, total: int, *, has_summariser: bool) -> bool:
     """Whether a context of this estimate may need a digest or a trim, with no summary to await."""
-    estimate, tokens = state.estimate, state.estimate.meter.tokens(total)
+    estimate, tokens = state.estimate, state.estimate.calibration.tokens(total)
     # Most turns end here, without the cost of working out a budget.
     if not estimate.refused and 2 * tokens < limits.threshold:
         return False
@@ -256,7 +261,7 @@ def needs_compaction_now(state: State, limits: Limits, total: int, *, has_summar
     return budget.is_over(total) or (at_once and not is_paused and budget.is_due(total))
 
 
-def break_reason(before: Window, after: Window, served_upto: int) -> EpochReason | None:
+def break_reason(before: History, after: History, served_upto: int) -> EpochReason | None:
     """Returns how fitting changed the messages that had been served, if it did."""
     if after.compaction is not before.compaction:
         return EpochReason.COMPACTION
@@ -264,10 +269,10 @@ def break_reason(before: Window, after: Window, served_upto: int) -> EpochReason
         return None
     pairs = zip(before.entries, after.entries, strict=True)
     changed = [(a, b) for a, b in pairs if a is not b and a.position <= served_upto]
-    return next(filter(None, (_view_change(a.view, b.view) for a, b in changed)), None)
+    return next(filter(None, (_overlay_change(a.overlay, b.overlay) for a, b in changed)), None)
 
 
-def _view_change(before: View, after: View) -> EpochReason | None:
+def _overlay_change(before: Overlay, after: Overlay) -> EpochReason | None:
     new = [each.reduction for n, each in after.results.items() if each != before.results.get(n)]
     if len(after.media) > len(before.media):
         return EpochReason.MEDIA

@@ -12,13 +12,13 @@ from dataclasses import replace
 from itertools import accumulate, compress
 from operator import is_not
 
-from offturn.context.entries import LoadOriginal, WindowEntry
-from offturn.context.snapshot import Changes, Snapshot
+from offturn.context.cached_history import CachedHistory, Changes
+from offturn.context.entries import HistoryEntry, LoadOriginal
+from offturn.context.history import Compaction, History, without_outdated_notices
 from offturn.context.state import State
-from offturn.context.window import Compaction, Window, without_outdated_notices
 from offturn.jsonio import Json, dumps
 from offturn.messages import parse
-from offturn.store import compactions, messages, prompts, windows
+from offturn.store import compactions, histories, messages, prompts
 from offturn.store.database import Database
 from offturn.store.session import Session
 from offturn.store.transaction import Transaction
@@ -32,11 +32,11 @@ def with_change(log: Changes, start: int) -> Changes:
     return (*log[1 - _LOGGED_CHANGES :], (secrets.randbits(48), start))
 
 
-def first_difference(copy: Changes, stored: Changes) -> int | None:
+def first_difference(cached: Changes, stored: Changes) -> int | None:
     """Returns the position from which a copy must be read again, or None if it is current."""
-    for index in reversed(range(len(copy))):
-        if copy[index] in stored:
-            since = (*copy[index + 1 :], *stored[stored.index(copy[index]) + 1 :])
+    for index in reversed(range(len(cached))):
+        if cached[index] in stored:
+            since = (*cached[index + 1 :], *stored[stored.index(cached[index]) + 1 :])
             return min((start for _, start in since), default=None)
     return 0
 
@@ -55,48 +55,48 @@ def refreshed(
     tx: Transaction,
     session: Session,
     state: State,
-    copy: Snapshot | None,
+    cached: CachedHistory | None,
     *,
     max_bytes: int | None,
     at_least_one: bool = False,
-) -> Snapshot:
+) -> CachedHistory:
     """Returns the copy as the store has it now. If it is current, this reads nothing.
 
     It reads no more than `max_bytes` of messages. The copy's `upto` says how far it got.
     """
-    copy = copy or Snapshot()
-    if (start := first_difference(copy.changes, state.changes)) is not None:
-        copy = _rolled_back(tx, session, state, copy, start)
-    if copy.prompt_hashes != (session.system, session.tools):
-        window = replace(
-            copy.window,
+    cached = cached or CachedHistory()
+    if (start := first_difference(cached.changes, state.changes)) is not None:
+        cached = _rolled_back(tx, session, state, cached, start)
+    if cached.prompt_hashes != (session.system, session.tools):
+        history = replace(
+            cached.history,
             system=prompts.system(tx, session),
             tools=prompts.tools(tx, session),
         )
-        hashes, size = (session.system, session.tools), len(dumps([window.system, window.tools]))
-        copy = copy._replace(window=window, prompt_hashes=hashes, prompt_characters=size)
+        hashes, size = (session.system, session.tools), len(dumps([history.system, history.tools]))
+        cached = cached._replace(history=history, prompt_hashes=hashes, prompt_characters=size)
     basis, accepted = system_basis(session), state.format if session.part_of else None
-    if (copy.window.system_basis, copy.window.accepted_format) != (basis, accepted):
-        window = replace(copy.window, system_basis=basis, accepted_format=accepted)
-        copy = copy._replace(window=window)
-    if start is None and copy.upto == session.last_position:
-        return copy._replace(window=quoting.with_quotations(tx, session, copy.window))
-    first, last = copy.upto + 1, session.last_position
+    if (cached.history.system_basis, cached.history.accepted_format) != (basis, accepted):
+        history = replace(cached.history, system_basis=basis, accepted_format=accepted)
+        cached = cached._replace(history=history)
+    if start is None and cached.upto == session.last_position:
+        return cached._replace(history=quoting.with_quotations(tx, session, cached.history))
+    first, last = cached.upto + 1, session.last_position
     if max_bytes is not None and first <= last:
         last = last_within(
             tx, session.id, first=first, last=last, max_bytes=max_bytes, at_least_one=at_least_one
         )
-    rows = windows.between(tx, session.id, first=first, last=last)
+    rows = histories.between(tx, session.id, first=first, last=last)
     new = [entry_of(row, state) for row in rows]
-    window = copy.window.extended(new, keep_last_user=state.compactions.shows_last_user)
-    return copy._replace(window=quoting.with_quotations(tx, session, window), upto=last)
+    history = cached.history.extended(new, keep_last_user=state.compactions.shows_last_user)
+    return cached._replace(history=quoting.with_quotations(tx, session, history), upto=last)
 
 
 def last_within(
     tx: Transaction, session: str, *, first: int, last: int, max_bytes: int, at_least_one: bool
 ) -> int:
     """Returns how far towards position `last` one can read from `first` within `max_bytes`."""
-    sizes = windows.sizes(tx, session, first=first, last=last)
+    sizes = histories.sizes(tx, session, first=first, last=last)
     totals = zip(sizes, accumulate(sizes.values()), strict=True)
     beyond = [position for position, total in totals if total > max_bytes]
     if at_least_one and len(beyond) == len(sizes):
@@ -108,28 +108,30 @@ def system_basis(session: Session) -> str:
     return f"unserved:{session.system}"
 
 
-def store_views(
-    work: UnitOfWork, session: Session, copy: Snapshot, window: Window, *, served: int
-) -> tuple[Snapshot, int | None]:
-    """Stores the views in which `window` differs from the copy that it was made from.
+def store_overlays(
+    work: UnitOfWork, session: Session, cached: CachedHistory, history: History, *, served: int
+) -> tuple[CachedHistory, int | None]:
+    """Stores the overlays in which `history` differs from the copy that it was made from.
 
     `served` counts the session's contexts so far. It returns the copy with that history, and the
     first position that changed.
     """
-    changed, unloaded = _with_changed_views(copy.window, window), []
+    changed, unloaded = _with_changed_overlays(cached.history, history), []
     for before, entry in changed:
-        reduced, view = entry.reduced_form(), replace(entry.view, changed_after=served)
-        windows.put_view(
-            work.tx, session.id, entry.position, view, reduced.raw if reduced else None
+        reduced, overlay = entry.reduced_form(), replace(entry.overlay, changed_after=served)
+        histories.put_overlay(
+            work.tx, session.id, entry.position, overlay, reduced.raw if reduced else None
         )
-        if reduced and not entry.is_stub:
-            unloaded.append(replace(entry, message=reduced, is_stub=True))
+        if reduced and not entry.is_reduced:
+            unloaded.append(replace(entry, message=reduced, is_reduced=True))
         _announce(work, session, before, entry)
     start = changed[0][1].position if changed else None
-    return copy._replace(window=window.with_entries(unloaded)), start
+    return cached._replace(history=history.with_entries(unloaded)), start
 
 
-def _with_changed_views(before: Window, after: Window) -> list[tuple[WindowEntry, WindowEntry]]:
+def _with_changed_overlays(
+    before: History, after: History
+) -> list[tuple[HistoryEntry, HistoryEntry]]:
     if after.entries is before.entries:
         return []
     old = before.entries
@@ -137,40 +139,44 @@ def _with_changed_views(before: Window, after: Window) -> list[tuple[WindowEntry
         by_position = {each.position: each for each in old}
         old = [by_position[each.position] for each in after.entries]
     pairs = compress(zip(old, after.entries, strict=True), map(is_not, old, after.entries))
-    return [(was, now) for was, now in pairs if was.view != now.view]
+    return [(was, now) for was, now in pairs if was.overlay != now.overlay]
 
 
 def _rolled_back(
-    tx: Transaction, session: Session, state: State, copy: Snapshot, start: int
-) -> Snapshot:
+    tx: Transaction, session: Session, state: State, cached: CachedHistory, start: int
+) -> CachedHistory:
     """Returns the copy without what it holds from `start` on, under the stored compactions."""
     in_use, ready = state.compactions.in_use, state.compactions.ready
     rows = compactions.numbered(tx, session.id, {in_use, ready} - {0})
     found = {row.compaction.number: row.compaction for row in rows}
     compaction = found.get(in_use, Compaction())
-    covered: Sequence[windows.Row] = ()
+    covered: Sequence[histories.Row] = ()
     if compaction.upto:
-        covered = windows.kept(tx, session.id, upto=compaction.upto, positions=compaction.positions)
+        covered = histories.kept(
+            tx, session.id, upto=compaction.upto, positions=compaction.positions
+        )
     held = without_outdated_notices([entry_of(row, state) for row in covered])
-    held += [each for each in copy.window.entries if compaction.upto < each.position < start]
+    held += [each for each in cached.history.entries if compaction.upto < each.position < start]
     # Starting at the first active message skips every history that was replaced.
     before_active = session.spans[0][0] - 1 if session.spans else session.last_position
-    return copy._replace(
-        window=replace(copy.window, compaction=compaction, entries=held, counted=None),
+    return cached._replace(
+        history=replace(cached.history, compaction=compaction, entries=held, counted=None),
         ready=found.get(ready),
-        rendered=copy.rendered if start else None,
+        rendered=cached.rendered if start else None,
         changes=state.changes,
-        upto=max(compaction.upto, before_active, min(copy.upto, start - 1)),
+        upto=max(compaction.upto, before_active, min(cached.upto, start - 1)),
     )
 
 
-def entry_of(row: windows.Row, state: State) -> WindowEntry:
-    message = parse(row.message, row.view.format)
-    return WindowEntry(row.position, message, row.view, row.at, row.is_stub, state.is_group)
+def entry_of(row: histories.Row, state: State) -> HistoryEntry:
+    message = parse(row.message, row.overlay.format)
+    return HistoryEntry(row.position, message, row.overlay, row.at, row.is_reduced, state.is_group)
 
 
-def _announce(work: UnitOfWork, session: Session, before: WindowEntry, after: WindowEntry) -> None:
-    for number, result in after.view.results.items():
-        if result != before.view.results.get(number):
+def _announce(
+    work: UnitOfWork, session: Session, before: HistoryEntry, after: HistoryEntry
+) -> None:
+    for number, result in after.overlay.results.items():
+        if result != before.overlay.results.get(number):
             sizes = {"tokens_before": result.tokens_before, "tokens_after": result.tokens_after}
             work.emit(session, "shrunk", ref=after.ref(number), **sizes, echo=bool(result.echo))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import msgspec
 
 from offturn.context.costs import LastCall, ModelCall, Served, Totals, account_for
-from offturn.context.state import EpochReason, Serving
+from offturn.context.state import EpochReason, ServedContext
 from offturn.jsonio import Json
 from offturn.messages import Message
 from offturn.messages.formats.usage import Usage, read_usage
@@ -27,19 +27,19 @@ def record_call(
     context: SessionContext,
     event: Turn,
     usage: Usage,
-    serving: Serving | None,
+    served: ServedContext | None,
     answer: Sequence[Message],
 ) -> None:
     """Bills the call that a turn reports. `serving` is the context that it was made from."""
     work, session = context.work, context.session
     last, model = _last_call(context), context.state.model
-    if serving and last and not event.context_id and last.context_id == serving.context_id:
-        serving = None  # The gateway has called its model again without asking for a context.
+    if served and last and not event.context_id and last.context_id == served.context_id:
+        served = None  # The gateway has called its model again without asking for a context.
     fetches = [retrieval_tool_name(call.name) for message in answer for call in message.calls]
     call = ModelCall(
         model=model.name or "",
         rounds=[usage, *map(read_usage, event.later_usage or ())],
-        served=_served(context, serving),
+        served=_served(context, served),
         added_tokens=event.added_tokens or 0,
         only_fetches=bool(fetches) and all(fetches) and not event.later_usage,
         is_shadow=event.shadow,
@@ -58,7 +58,9 @@ def bill(work: UnitOfWork, event: BillCall) -> Json:
     call = ModelCall(
         model=event.model or context.state.model.name or "",
         rounds=[read_usage(each) for each in (event.usage, *event.later_usage)],
-        served=_served(context, context.serving(event.context_id)) if event.context_id else None,
+        served=_served(context, context.served_context(event.context_id))
+        if event.context_id
+        else None,
         added_tokens=event.added_tokens,
     )
     at = work.now if event.at is None else event.at
@@ -72,18 +74,22 @@ def bill(work: UnitOfWork, event: BillCall) -> Json:
     return {}
 
 
-def _served(context: SessionContext, serving: Serving | None) -> Served | None:
-    if serving is None:
+def _served(context: SessionContext, served: ServedContext | None) -> Served | None:
+    if served is None:
         return None
-    meter, window = context.state.estimate.meter, context.state.model.facts.context_window
+    calibration, window = (
+        context.state.estimate.calibration,
+        context.state.model.facts.context_window,
+    )
     return Served(
-        context_id=serving.context_id,
-        epoch=serving.epoch,
-        at=context.work.now if serving.at is None else serving.at,
-        tokens=serving.estimate,
-        left_out=meter.capacity(serving.raw_tokens) - meter.capacity(serving.tokens),
-        caller_began_epoch=serving.epoch_reason in _CALLERS_DOING,
-        scale=meter.scale,
+        context_id=served.context_id,
+        epoch=served.epoch,
+        at=context.work.now if served.at is None else served.at,
+        tokens=served.estimate,
+        left_out=calibration.to_estimate(served.raw_tokens)
+        - calibration.to_estimate(served.tokens),
+        caller_began_epoch=served.epoch_reason in _CALLERS_DOING,
+        scale=calibration.scale,
         window=max(context.limits.limit, window or 0),
     )
 

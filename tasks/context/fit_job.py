@@ -8,13 +8,13 @@ read-only events wait for it, it shrinks but does not compact.
 from dataclasses import dataclass, replace
 from functools import partial
 
+from offturn.context.cached_history import CachedHistory
 from offturn.context.fit import fit
+from offturn.context.history import History
 from offturn.context.measure import Fitted, measure
 from offturn.context.options import FitOptions
-from offturn.context.snapshot import Snapshot
 from offturn.context.state import State
-from offturn.context.steps.shrink import prepare
-from offturn.context.window import Window
+from offturn.context.steps.shrink import shrink_new_results
 from offturn.errors import OffturnError
 from offturn.store.session import Session
 from offturn.tasks.context import cache, jobs, serving
@@ -35,13 +35,13 @@ class _Start:
     session: Session
     state: State
     options: FitOptions
-    copy: Snapshot
+    cached: CachedHistory
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Progress:
-    copy: Snapshot
-    shrunk: Window
+    cached: CachedHistory
+    shrunk: History
     is_whole: bool
     """Whether the copy had every message that there was when it was read."""
     fitted: Fitted | None
@@ -56,27 +56,33 @@ def _run(attempt: Attempt) -> None:
 
 
 def _start(context: SessionContext) -> _Start:
-    copy = context.load(max_bytes=0)
+    cached = context.load(max_bytes=0)
     load_original = cache.original_loader(context.work.service.database, context.session.id)
-    options = replace(context.options(copy), load_original=load_original, shrink_with=shrink_apart)
-    return _Start(context.session, context.state, options, copy)
+    options = replace(
+        context.options(cached), load_original=load_original, shrink_with=shrink_apart
+    )
+    return _Start(context.session, context.state, options, cached)
 
 
 def _work_on_page(service: Service, start: _Start) -> _Progress:
     session, state, options = start.session, start.state, start.options
     with service.database.read() as tx:
-        copy = cache.refreshed(
-            tx, session, state, start.copy, max_bytes=_PAGE_BYTES, at_least_one=True
+        cached = cache.refreshed(
+            tx, session, state, start.cached, max_bytes=_PAGE_BYTES, at_least_one=True
         )
-    shrunk = prepare(copy.window, options)
-    is_whole, fitted = copy.upto == session.last_position, None
+    shrunk = shrink_new_results(cached.history, options)
+    is_whole, fitted = cached.upto == session.last_position, None
     if is_whole and state.needs_fit_job:
         fitted = fit(shrunk, options)
     elif is_whole:
         # This counts and renders the history now, so that answering holds the lock only briefly.
-        copy = copy._replace(rendered=measure(shrunk, options).rendered)
+        cached = cached._replace(rendered=measure(shrunk, options).rendered)
     return _Progress(
-        copy=copy, shrunk=shrunk, is_whole=is_whole, fitted=fitted, estimate=state.estimate.total
+        cached=cached,
+        shrunk=shrunk,
+        is_whole=is_whole,
+        fitted=fitted,
+        estimate=state.estimate.total,
     )
 
 
@@ -85,10 +91,10 @@ def _store(work: UnitOfWork, session: Session, progress: _Progress) -> _Start | 
     context = SessionContext(work, session)
     if fitted := progress.fitted:
         unseen = context.state.estimate.total - progress.estimate
-        copy = context.store_fitted(progress.copy, fitted, unseen=unseen)
+        cached = context.store_fitted(progress.cached, fitted, unseen=unseen)
     else:
-        copy = context.store_shrunk(progress.copy, progress.shrunk)
-    is_behind = copy.upto < session.last_position
+        cached = context.store_shrunk(progress.cached, progress.shrunk)
+    is_behind = cached.upto < session.last_position
     has_more = is_behind and not (progress.is_whole and context.load_if_light())
     if has_more or (context.state.needs_fit_job and not fitted):
         context.save()

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from offturn.context.entries import WindowEntry
+from offturn.context.entries import HistoryEntry
 from offturn.context.measure import Fitted, measure
 from offturn.context.options import FitOptions
 from offturn.context.render.explain import what_is_lost
-from offturn.context.state import CompactionState, Serving
+from offturn.context.state import CompactionState, ServedContext
 from offturn.errors import NotFound
 from offturn.jsonio import Json
 from offturn.messages import parse
@@ -19,9 +19,9 @@ from offturn.tasks.context import cache, provenance
 from offturn.tasks.context.session_context import SessionContext, state_of
 from offturn.tasks.unit_of_work import UnitOfWork
 
-_SERVINGS_SHOWN = 500
+_SERVED_SHOWN = 500
 _COMPACTIONS_SHOWN = 100
-_SERVING_FIELDS = ("number", "context_id", "epoch", "epoch_reason", "tokens", "raw_tokens")
+_SERVED_FIELDS = ("number", "context_id", "epoch", "epoch_reason", "tokens", "raw_tokens")
 
 
 def describe(context: SessionContext, fitted: Fitted) -> Json:
@@ -29,7 +29,7 @@ def describe(context: SessionContext, fitted: Fitted) -> Json:
     tx, id, state, rendered = context.work.tx, context.session.id, context.state, fitted.rendered
     rows = compactions.history(tx, id, after=state.compactions.count - _COMPACTIONS_SHOWN)
     last = state.served.count
-    servings = compactions.served(tx, id, first=last - _SERVINGS_SHOWN + 1, last=last)
+    servings = compactions.served(tx, id, first=last - _SERVED_SHOWN + 1, last=last)
     return {
         "messages": rendered.messages,
         "system": rendered.system,
@@ -37,9 +37,9 @@ def describe(context: SessionContext, fitted: Fitted) -> Json:
         "tokens": fitted.tokens,
         "marks": rendered.marks,
         "refusal": fitted.refusal and fitted.refusal.to_wire(),
-        **what_is_lost(fitted.window, rendered),
+        **what_is_lost(fitted.history, rendered),
         "compactions": provenance.described(state, rows),
-        "served": [{name: getattr(each, name) for name in _SERVING_FIELDS} for each in servings],
+        "served": [{name: getattr(each, name) for name in _SERVED_FIELDS} for each in servings],
     }
 
 
@@ -53,24 +53,24 @@ def describe_earlier(context: SessionContext, message_id: str, format: str | Non
     answer = next((each for each in named if parse(each.message).role == "assistant"), None)
     if answer is None:
         raise NotFound("No active answer of this session has that id.")
-    serving = _last_before(context, answer.position)
-    if serving is None or serving.compaction is None:
+    served = _last_before(context, answer.position)
+    if served is None or served.compaction is None:
         raise NotFound("The context of that answer is not on record.")
-    then = CompactionState(in_use=serving.compaction, shows_last_user=serving.shows_last_user)
+    then = CompactionState(in_use=served.compaction, shows_last_user=served.shows_last_user)
     state = structs.replace(context.state, compactions=then)
-    upto = _end_of_fetches(context, serving, answer.position)
-    copy = cache.refreshed(
+    upto = _end_of_fetches(context, served, answer.position)
+    cached = cache.refreshed(
         tx, structs.replace(session, last_position=upto), state, None, max_bytes=None
     )
-    options = context.options(copy, format or serving.format)
-    window = copy.window.with_entries(
+    options = context.options(cached, format or served.format)
+    history = cached.history.with_entries(
         _as_stored(each, options)
-        for each in copy.window.entries
-        if each.view.changed_after >= serving.number and each.position <= serving.upto
+        for each in cached.history.entries
+        if each.overlay.changed_after >= served.number and each.position <= served.upto
     )
-    fitted = measure(window, options)
-    is_exact = fitted.rendered.begins_with(serving.system_hash, serving.hash)
-    return {**describe(context, fitted), "context_id": serving.context_id, "exact": is_exact}
+    fitted = measure(history, options)
+    is_exact = fitted.rendered.begins_with(served.system_hash, served.hash)
+    return {**describe(context, fitted), "context_id": served.context_id, "exact": is_exact}
 
 
 def compaction_page(
@@ -81,10 +81,10 @@ def compaction_page(
     return provenance.described(state_of(session), rows[:limit]), len(rows) > limit
 
 
-def _last_before(context: SessionContext, position: int) -> Serving | None:
+def _last_before(context: SessionContext, position: int) -> ServedContext | None:
     """Returns the last context that was served before a message was stored."""
 
-    def numbered(number: int) -> Serving | None:
+    def numbered(number: int) -> ServedContext | None:
         found = compactions.served(context.work.tx, context.session.id, first=number, last=number)
         return found[0] if found else None  # Old records are pruned.
 
@@ -93,10 +93,10 @@ def _last_before(context: SessionContext, position: int) -> Serving | None:
     return numbered(count)
 
 
-def _end_of_fetches(context: SessionContext, serving: Serving, answer: int) -> int:
+def _end_of_fetches(context: SessionContext, served: ServedContext, answer: int) -> int:
     """Returns the position of the answer's last hidden fetch, or else the end of its context."""
-    end, has_replied = serving.upto, False
-    for each in messages.forwards(context.work.tx, context.session.id, after=serving.upto):
+    end, has_replied = served.upto, False
+    for each in messages.forwards(context.work.tx, context.session.id, after=served.upto):
         message = parse(each.message)
         if each.position >= answer:
             break
@@ -108,7 +108,7 @@ def _end_of_fetches(context: SessionContext, serving: Serving, answer: int) -> i
     return end
 
 
-def _as_stored(entry: WindowEntry, options: FitOptions) -> WindowEntry:
+def _as_stored(entry: HistoryEntry, options: FitOptions) -> HistoryEntry:
     """Undoes a later reduction of the message. `measure` then shrinks it as it did at first."""
-    view = replace(entry.view, rules=None, results={}, arguments={}, media={})
-    return entry.with_view(view, entry.original(options.load_original))
+    overlay = replace(entry.overlay, rules=None, results={}, arguments={}, media={})
+    return entry.with_overlay(overlay, entry.original(options.load_original))

@@ -7,10 +7,10 @@ rows are the only record of which is under way.
 
 import structlog
 
+from offturn.context.cached_history import CachedHistory
 from offturn.context.fit import fit
-from offturn.context.snapshot import Snapshot
 from offturn.context.state import jobs_wanted
-from offturn.context.steps.shrink import prepare
+from offturn.context.steps.shrink import shrink_new_results
 from offturn.tasks.context.session_context import FIT, SUMMARY, SessionContext
 from offturn.tasks.service import Queue
 
@@ -62,7 +62,7 @@ def restart(context: SessionContext) -> None:
         context.work.end_job(context.session, SUMMARY)
 
 
-def load_unless_busy(context: SessionContext) -> Snapshot | None:
+def load_unless_busy(context: SessionContext) -> CachedHistory | None:
     """Returns the history, or None if it is the fit job's to deal with."""
     is_busy = FIT in context.session.jobs or context.state.needs_fit_job
     return None if is_busy else context.load_if_light()
@@ -81,20 +81,20 @@ def catch_up(context: SessionContext, *, may_shrink: bool) -> None:
 
 
 def _fit_at_once(context: SessionContext) -> bool:
-    if (copy := load_unless_busy(context)) is None:
+    if (cached := load_unless_busy(context)) is None:
         return False
-    options = context.options(copy)
+    options = context.options(cached)
     try:
-        window = prepare(copy.window, options)
-        saved = window.tally.saved_tokens - copy.window.tally.saved_tokens
+        history = shrink_new_results(cached.history, options)
+        saved = history.tally.saved_tokens - cached.history.tally.saved_tokens
         must_compact = context.needs_compaction_now(context.state.estimate.total - saved)
-        fitted = fit(window, options) if must_compact else None
+        fitted = fit(history, options) if must_compact else None
     except Exception:
         # A fault of ours must not cost the turn its messages. The job reports it if it recurs.
         log.exception("fitting a context failed", session=context.session.id)
         return False
     if fitted is None:
-        context.store_shrunk(copy, window)
+        context.store_shrunk(cached, history)
     else:
-        context.store_fitted(copy, fitted)
+        context.store_fitted(cached, fitted)
     return True

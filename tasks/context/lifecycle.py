@@ -12,11 +12,11 @@ from msgspec import structs
 
 from offturn.context.budget import Limits
 from offturn.context.compaction.boundary import restorable
-from offturn.context.entries import WindowEntry, needs_view
+from offturn.context.entries import HistoryEntry, needs_overlay
+from offturn.context.overlays import Overlay
 from offturn.context.settings import ContextSettings
-from offturn.context.state import EpochReason, LastServed, Serving
+from offturn.context.state import EpochReason, LastServed, ServedContext
 from offturn.context.tokens.sizes import content_tokens, message_tokens, tools_tokens
-from offturn.context.views import View
 from offturn.errors import Invalid
 from offturn.jsonio import dumps
 from offturn.messages import Format, Message, new_message, parse, traits
@@ -25,7 +25,7 @@ from offturn.messages.formats.usage import read_usage
 from offturn.messages.hashing import hash_of
 from offturn.messages.speakers import speaker_of
 from offturn.settings import SessionSettings
-from offturn.store import compactions, messages, prompts, windows
+from offturn.store import compactions, histories, messages, prompts
 from offturn.store.messages import Stored
 from offturn.store.session import Session
 from offturn.tasks.context import cache, costs, jobs, provenance
@@ -43,7 +43,7 @@ from offturn.wire.events.context import AboutModel
 _RESTORED_COMPACTIONS = 100
 _HEAVY_MEDIA_BYTES = 2 * 2**20
 _SPEAKERS_SOUGHT = 64
-_NO_VIEW = View()
+_NO_OVERLAY = Overlay()
 
 
 def after_begin(work: UnitOfWork, session: Session) -> None:
@@ -54,7 +54,7 @@ def after_begin(work: UnitOfWork, session: Session) -> None:
 
 
 def after_delete(work: UnitOfWork, session: Session) -> None:
-    work.service.windows.discard(session.id)
+    work.service.histories.discard(session.id)
 
 
 def predates_delete(session: Session, context_id: str | None) -> bool:
@@ -74,17 +74,17 @@ def after_turn(
 ) -> None:
     """Takes in a turn: its model, the provider's report, its prompts and its messages."""
     context = SessionContext(work, session)
-    serving = None if event.context_lost else context.serving(event.context_id)
+    served = None if event.context_lost else context.served_context(event.context_id)
     take_model(context, event)
     parsed = [parse(each.message) for each in stored]
     if event.cache_seconds is None:
         marked = [each.raw for each in parsed if not each.is_plain]
         marked += [{"content": each} for each in (event.system, event.tools) if each]
         _lengthen_cache(context, lifetime(marked) if marked else None)
-    _take_report(context, event, serving, stored, parsed)
+    _take_report(context, event, served, stored, parsed)
     if system_changed or session.tools != context.state.tools:
         _take_prompts(context, event)
-    basis = _basis(context, event, serving, stored[0].position) if stored else ""
+    basis = _basis(context, event, served, stored[0].position) if stored else ""
     _append(context, stored, parsed, basis=basis, format=event.format)
     jobs.reconcile(context)
 
@@ -145,22 +145,24 @@ def after_rewrite(
 
 
 def after_erase(work: UnitOfWork, session: Session, positions: Sequence[int]) -> None:
-    """Removes every view and compaction that may quote these messages. They are made anew.
+    """Removes every overlay and compaction that may quote these messages. They are made anew.
 
     An undone row may once have stood anywhere in the history, so for one of those they all go.
     """
     are_active = all(any(a <= each <= b for a, b in session.spans) for each in positions)
     context, start = SessionContext(work, session), min(positions) if are_active else 1
-    views = windows.active_views(work.tx, session.id, first=start, last=session.last_position)
-    windows.remove_views(work.tx, session.id, first=start)
-    for position, view, _ in views:
+    overlays = histories.active_overlays(
+        work.tx, session.id, first=start, last=session.last_position
+    )
+    histories.remove_overlays(work.tx, session.id, first=start)
+    for position, overlay, _ in overlays:
         # The thinking was signed over the erased text, so no context is a valid basis for it.
-        bare = View(basis=None if view.basis is None else "", format=view.format)
-        windows.put_view(work.tx, session.id, position, bare, None)
+        bare = Overlay(basis=None if overlay.basis is None else "", format=overlay.format)
+        histories.put_overlay(work.tx, session.id, position, bare, None)
     _rewind(context, start=start)
     context.state.only_speaker = ""
     compactions.remove(work.tx, session.id, start=start)
-    work.service.windows.discard(session.id)
+    work.service.histories.discard(session.id)
     context.save()
 
 
@@ -171,10 +173,10 @@ def after_fork(work: UnitOfWork, source: Session, session: Session, *, offset: i
     and summaries name messages by position, so where those have moved the fork makes its own.
     """
     tx, upto = work.tx, session.last_position - offset
-    for position, view, reduced in windows.active_views(tx, source.id, first=0, last=upto):
+    for position, overlay, reduced in histories.active_overlays(tx, source.id, first=0, last=upto):
         if offset:
-            view, reduced = View(basis=view.basis, format=view.format), None
-        windows.put_view(tx, session.id, position + offset, view, reduced)
+            overlay, reduced = Overlay(basis=overlay.basis, format=overlay.format), None
+        histories.put_overlay(tx, session.id, position + offset, overlay, reduced)
     standing = [row for row in compactions.history(tx, source.id) if row.active]
     copied = [row for row in standing if row.compaction.upto <= upto and not offset]
     for row in copied:
@@ -209,14 +211,14 @@ def check_settings(service: Service, settings: SessionSettings) -> None:
 def _take_report(
     context: SessionContext,
     event: Turn,
-    serving: Serving | None,
+    served: ServedContext | None,
     stored: Sequence[Stored],
     answer: Sequence[Message],
 ) -> None:
     """Takes in what the provider said about the call that a turn answers."""
     state, now = context.state, context.work.now
-    if serving and event.too_long and not event.shadow:
-        state.estimate.note_refusal(serving.estimate, now)
+    if served and event.too_long and not event.shadow:
+        state.estimate.note_refusal(served.estimate, now)
         state.compactions.paused_below = 0
     if event.thinking_refused:
         last = stored[0].position - 1 if stored else context.session.last_position
@@ -227,11 +229,11 @@ def _take_report(
         return
     usage = read_usage(event.usage, answer)
     if usage.total_input or usage.output:
-        costs.record_call(context, event, usage, serving, answer)
+        costs.record_call(context, event, usage, served, answer)
     if usage.cache_write_1h and event.cache_seconds is None:
         _lengthen_cache(context, state.model.facts.long_cache_seconds)
-    if serving and (tokens := usage.context_tokens) and not event.shadow:
-        state.estimate.note_usage(serving.estimate, tokens, limit=context.limits.limit, now=now)
+    if served and (tokens := usage.context_tokens) and not event.shadow:
+        state.estimate.note_usage(served.estimate, tokens, limit=context.limits.limit, now=now)
 
 
 def _lengthen_cache(context: SessionContext, seconds: float | None) -> None:
@@ -278,13 +280,13 @@ def _append(
         _take_speakers(context, speakers, before=stored[0].position)
     entries, may_shrink = [], False
     for each, message in zip(stored, parsed, strict=True):
-        view = _NO_VIEW
+        overlay = _NO_OVERLAY
         if not message.is_plain:
-            view = _first_view(context, each, message, basis=basis, format=format)
-            message = parse(each.message, view.format) if view.format else message
+            overlay = _first_overlay(context, each, message, basis=basis, format=format)
+            message = parse(each.message, overlay.format) if overlay.format else message
             if message.results or message.calls or traits(message.format).reply_is_several_items:
                 state.format = message.format
-            may_shrink = may_shrink or any(map(needs_view, message.results))
+            may_shrink = may_shrink or any(map(needs_overlay, message.results))
         tokens = _text_bytes(each, message) // 4 if is_heavy else message_tokens(message)
         state.estimate.total += tokens
         if message.role == "user" and (message.is_plain or not message.results):
@@ -292,7 +294,7 @@ def _append(
         # Without a log of changes, no worker has a copy of the history to add it to.
         if state.changes:
             entries.append(
-                WindowEntry(each.position, message, view, each.at, False, state.is_group)
+                HistoryEntry(each.position, message, overlay, each.at, False, state.is_group)
             )
     state.format = format or state.format
     if entries:
@@ -330,46 +332,46 @@ def _take_speakers(context: SessionContext, speakers: set[str], *, before: int) 
         jobs.restart_fit(context)
 
 
-def _first_view(
+def _first_overlay(
     context: SessionContext, stored: Stored, message: Message, *, basis: str, format: Format | None
-) -> View:
+) -> Overlay:
     """Stores what only the turn knows about a message."""
     if message.has_signed_reasoning:
-        view = View(basis=basis)
+        overlay = Overlay(basis=basis)
     elif format and message.is_system:
-        view = View(format=format)  # It then keeps its place in the history.
+        overlay = Overlay(format=format)  # It then keeps its place in the history.
     else:
-        return _NO_VIEW
-    windows.put_view(context.work.tx, context.session.id, stored.position, view, None)
-    return view
+        return _NO_OVERLAY
+    histories.put_overlay(context.work.tx, context.session.id, stored.position, overlay, None)
+    return overlay
 
 
-def _extend_copy(context: SessionContext, entries: Sequence[WindowEntry]) -> None:
+def _extend_copy(context: SessionContext, entries: Sequence[HistoryEntry]) -> None:
     """Logs the new messages, and adds them to this worker's copy if that is current."""
-    copy, state, first = context.cached(), context.state, entries[0].position
-    is_current = copy and (copy.changes, copy.upto) == (state.changes, first - 1)
+    cached, state, first = context.cached(), context.state, entries[0].position
+    is_current = cached and (cached.changes, cached.upto) == (state.changes, first - 1)
     context.log_change(first)
-    if copy and is_current:
-        window = copy.window.extended(entries, keep_last_user=state.compactions.shows_last_user)
-        context.remember(copy._replace(window=window, upto=entries[-1].position))
+    if cached and is_current:
+        history = cached.history.extended(entries, keep_last_user=state.compactions.shows_last_user)
+        context.remember(cached._replace(history=history, upto=entries[-1].position))
 
 
-def _basis(context: SessionContext, event: Turn, serving: Serving | None, first: int) -> str:
+def _basis(context: SessionContext, event: Turn, served: ServedContext | None, first: int) -> str:
     """Returns the hash of the context that the turn's thinking follows, or "" if it is unknown."""
     if context.state.served.context is None or event.shadow or event.bypassed:
         return cache.system_basis(context.session)
     # A message that came in while the model was answering precedes the answer, yet it never saw it.
-    overtaken = event.context_id and serving and serving.upto != first - 1
-    return serving.hash if serving and not overtaken else ""
+    overtaken = event.context_id and served and served.upto != first - 1
+    return served.hash if served and not overtaken else ""
 
 
 def _set_basis(context: SessionContext, basis: str, *, first: int, last: int) -> None:
     """Says which context the signed thinking of these messages is valid after."""
     tx, id = context.work.tx, context.session.id
-    for row in windows.between(tx, id, first=first, last=last):
-        if row.view.basis != basis and parse(row.message).has_signed_reasoning:
-            reduced = row.message if row.is_stub else None
-            windows.put_view(tx, id, row.position, replace(row.view, basis=basis), reduced)
+    for row in histories.between(tx, id, first=first, last=last):
+        if row.overlay.basis != basis and parse(row.message).has_signed_reasoning:
+            reduced = row.message if row.is_reduced else None
+            histories.put_overlay(tx, id, row.position, replace(row.overlay, basis=basis), reduced)
 
 
 def _after_new_settings(context: SessionContext, before: SessionSettings, limits: Limits) -> None:

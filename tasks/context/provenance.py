@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from offturn.context.history import Compaction
 from offturn.context.state import State
-from offturn.context.window import Compaction
 from offturn.jsonio import Json
 from offturn.store import compactions
 from offturn.store.session import Session

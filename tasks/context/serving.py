@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
+from offturn.context.cached_history import CachedHistory
 from offturn.context.fit import fit
 from offturn.context.measure import Fitted, measure
 from offturn.context.render.rendered import Rendered
-from offturn.context.snapshot import Snapshot
-from offturn.context.state import Serving
+from offturn.context.state import ServedContext
 from offturn.errors import CannotFit, Conflict, OffturnError, Overloaded
 from offturn.jsonio import Json
 from offturn.messages import Format
@@ -23,14 +23,14 @@ from offturn.wire.events import GetContext, Inspect
 
 
 def serve(work: UnitOfWork, event: GetContext | Inspect) -> Json | None:
-    """Answers at once, unless the window is heavy. The fit job then calls `answer`."""
+    """Answers at once, unless the history is heavy. The fit job then calls `answer`."""
     context = SessionContext(work, work.existing(event.session))
     if isinstance(event, Inspect) and event.message_id:
         return inspection.describe_earlier(context, event.message_id, event.format)
     if isinstance(event, GetContext) and not event.read_only:
         take_model(context, event)
-    if copy := jobs.load_unless_busy(context):
-        return answer(context, copy, event)
+    if cached := jobs.load_unless_busy(context):
+        return answer(context, cached, event)
     _wait(context, event)
     return None
 
@@ -50,8 +50,8 @@ def with_context(work: UnitOfWork, reply: Json, request: GetContext) -> Json | N
     """
     context = SessionContext(work, work.existing(request.session))
     try:
-        if copy := jobs.load_unless_busy(context):
-            return {**reply, "context": answer(context, copy, request)}
+        if cached := jobs.load_unless_busy(context):
+            return {**reply, "context": answer(context, cached, request)}
         _wait(context, _AfterChange.model_construct(**vars(request), reply=reply))
     except (CannotFit, Conflict, Overloaded) as error:
         return {**reply, "context_error": error.to_wire()}
@@ -84,44 +84,44 @@ def _wait(context: SessionContext, event: GetContext | Inspect) -> None:
     jobs.reconcile(context)
 
 
-def answer(context: SessionContext, copy: Snapshot, event: GetContext | Inspect) -> Json:
+def answer(context: SessionContext, cached: CachedHistory, event: GetContext | Inspect) -> Json:
     if isinstance(event, GetContext) and event.read_only:
-        return _as_cached(context, copy, event)
+        return _as_cached(context, cached, event)
     at = context.work.now if event.at is None else event.at
-    options = context.options(copy, event.format)
+    options = context.options(cached, event.format)
     options = replace(
         options,
         is_serving=True,
         is_cache_cold=context.state.served.is_cold(at, context.settings.cache_seconds),
         volatile=event.volatile if isinstance(event, GetContext) else None,
-        recall=recall_for(context.work, context.session, copy.window, options),
+        recall=recall_for(context.work, context.session, cached.history, options),
     )
-    fitted = fit(copy.window, options)
+    fitted = fit(cached.history, options)
     if fitted.refusal and not (isinstance(event, Inspect) and event.allow_unfit):
         raise fitted.refusal
     if isinstance(event, Inspect):
         return inspection.describe(context, fitted)
-    context.store_fitted(copy, fitted)
-    serving = _record_serving(context, fitted, at)
+    context.store_fitted(cached, fitted)
+    served = _record_served(context, fitted, at)
     if context.session.syncing:
-        prefixes.note_served(context.work, context.session, fitted.rendered, serving.epoch)
+        prefixes.note_served(context.work, context.session, fitted.rendered, served.epoch)
     jobs.reconcile(context)
-    return _context_reply(context, fitted, serving, event.holds)
+    return _context_reply(context, fitted, served, event.holds)
 
 
-def _as_cached(context: SessionContext, copy: Snapshot, event: GetContext) -> Json:
+def _as_cached(context: SessionContext, cached: CachedHistory, event: GetContext) -> Json:
     """Returns the context as the provider's cache holds it, without fitting or recording it."""
-    window, serving = copy.window, context.state.served.context
+    history, served = cached.history, context.state.served.context
     upto = position_of(event.upto) if event.upto else context.session.last_position
-    if serving is None or upto is None or upto < window.compaction.upto:
+    if served is None or upto is None or upto < history.compaction.upto:
         raise Conflict("No context has been served for those messages.")
-    window = replace(window, entries=[each for each in window.entries if each.position <= upto])
-    fitted = measure(window, context.options(copy, event.format))
-    return _context_reply(context, fitted, serving, event.holds)
+    history = replace(history, entries=[each for each in history.entries if each.position <= upto])
+    fitted = measure(history, context.options(cached, event.format))
+    return _context_reply(context, fitted, served, event.holds)
 
 
 def _context_reply(
-    context: SessionContext, fitted: Fitted, serving: Serving, holds: str | None
+    context: SessionContext, fitted: Fitted, served: ServedContext, holds: str | None
 ) -> Json:
     rendered = fitted.rendered
     held = rendered.messages_held(holds)
@@ -133,9 +133,9 @@ def _context_reply(
         "tokens": fitted.tokens,
         **({"omitted": held} if held else {}),
         "fingerprint": rendered.fingerprint,
-        "context_id": serving.context_id,
-        "epoch": serving.epoch,
-        "epoch_reason": serving.epoch_reason,
+        "context_id": served.context_id,
+        "epoch": served.epoch,
+        "epoch_reason": served.epoch_reason,
         "revision": context.session.revision,
         "thinking_dropped": rendered.thinking_dropped,
         "unconverted": rendered.unconverted,
@@ -145,15 +145,15 @@ def _context_reply(
 def peek(work: UnitOfWork, session: Session, format: Format | None) -> Rendered:
     """Returns the context as it stands, without serving it."""
     context = SessionContext(work, session)
-    copy = context.load()
-    return measure(copy.window, context.options(copy, format)).rendered
+    cached = context.load()
+    return measure(cached.history, context.options(cached, format)).rendered
 
 
-def _record_serving(context: SessionContext, fitted: Fitted, at: float) -> Serving:
+def _record_served(context: SessionContext, fitted: Fitted, at: float) -> ServedContext:
     work, session, state = context.work, context.session, context.state
-    serving = state.served.record(
+    served = state.served.record(
         fitted, revision=session.revision, upto=session.last_position, at=at
     )
-    state.compactions.shows_last_user = fitted.window.shows_last_user
-    compactions.put_serving(work.tx, session.id, state.served.count, serving, now=work.now)
-    return serving
+    state.compactions.shows_last_user = fitted.history.shows_last_user
+    compactions.put_served(work.tx, session.id, state.served.count, served, now=work.now)
+    return served

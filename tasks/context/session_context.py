@@ -10,20 +10,20 @@ from typing import cast
 from msgspec import structs
 
 from offturn.context.budget import Limits
+from offturn.context.cached_history import CachedHistory
 from offturn.context.chat_model import ChatModel, Resolved, resolve
+from offturn.context.history import History
 from offturn.context.measure import Fitted
 from offturn.context.options import FitOptions
 from offturn.context.shrink import SHRINKERS
-from offturn.context.snapshot import Snapshot
 from offturn.context.state import (
     HEAVY_TOKENS,
-    Serving,
+    ServedContext,
     State,
     break_reason,
     needs_compaction_now,
 )
-from offturn.context.steps.shrink import rules_of, unprepared, unprepared_entries
-from offturn.context.window import Window
+from offturn.context.steps.shrink import rules_of, unshrunk_characters, unshrunk_entries
 from offturn.messages import Format
 from offturn.settings import SessionSettings
 from offturn.store import compactions, records, upgrades
@@ -51,7 +51,7 @@ class SessionContext:
     def __init__(self, work: UnitOfWork, session: Session) -> None:
         self.work, self.session, self.state = work, session, state_of(session)
         self.use_model(self.state.model)
-        self._copy: Snapshot | None = None
+        self._cached: CachedHistory | None = None
 
     def save(self) -> None:
         self.session.context = records.write(self.state, version=upgrades.CONTEXT_VERSION)
@@ -87,7 +87,7 @@ class SessionContext:
         state, has_summariser = self.state, self.has_summariser
         return needs_compaction_now(state, self.limits, total, has_summariser=has_summariser)
 
-    def serving(self, context_id: str | None) -> Serving | None:
+    def served_context(self, context_id: str | None) -> ServedContext | None:
         """Returns the record of the context with this id, or with no id of the last one."""
         last = self.state.served.context
         if last is None or context_id in (None, last.context_id):
@@ -96,7 +96,7 @@ class SessionContext:
         found = compactions.served(self.work.tx, self.session.id, first=number, last=number)
         return next((each for each in found if each.context_id == context_id), None)
 
-    def options(self, copy: Snapshot, format: str | None = None) -> FitOptions:
+    def options(self, cached: CachedHistory, format: str | None = None) -> FitOptions:
         state = self.state
         return FitOptions(
             settings=self.settings,
@@ -104,59 +104,63 @@ class SessionContext:
             shrinkers=(*self.work.service.shrinkers, *SHRINKERS),
             load_original=cache.original_loader(self.work.tx, self.session.id),
             format=cast("Format | None", format or self.settings.format or state.format),
-            meter=state.estimate.meter,
+            calibration=state.estimate.calibration,
             refused=state.estimate.refused,
             has_summariser=self.has_summariser,
-            ready=copy.ready,
+            ready=cached.ready,
             served_upto=state.served.upto,
-            earlier=copy.rendered,
+            earlier=cached.rendered,
         )
 
-    def cached(self) -> Snapshot | None:
+    def cached(self) -> CachedHistory | None:
         """Returns this worker's copy of the history, which may be out of date."""
-        return self._copy or self.work.service.windows.get(self.session.id)
+        return self._cached or self.work.service.histories.get(self.session.id)
 
-    def remember(self, copy: Snapshot) -> Snapshot:
+    def remember(self, cached: CachedHistory) -> CachedHistory:
         """Caches a copy that agrees with the state as it is now."""
-        self._copy = copy = copy._replace(changes=self.state.changes)
-        self.work.service.windows.put(self.session.id, copy, size=copy.memory)
-        return copy
+        self._cached = cached = cached._replace(changes=self.state.changes)
+        self.work.service.histories.put(self.session.id, cached, size=cached.memory)
+        return cached
 
     def log_change(self, start: int) -> None:
         """Tells every worker to read its copy again from this position, or whole for 0."""
         self.state.changes = cache.with_change(self.state.changes, start)
 
-    def load(self, *, max_bytes: int | None = None) -> Snapshot:
+    def load(self, *, max_bytes: int | None = None) -> CachedHistory:
         """Returns the history, or as much of it as the cached copy and `max_bytes` more make."""
-        self._copy = cache.refreshed(
+        self._cached = cache.refreshed(
             self.work.tx, self.session, self.state, self.cached(), max_bytes=max_bytes
         )
-        return self._copy
+        return self._cached
 
-    def load_if_light(self) -> Snapshot | None:
+    def load_if_light(self) -> CachedHistory | None:
         """Returns the history, or None if reading or fitting it would hold up other sessions."""
         total = self.state.estimate.total
         if total > HEAVY_TOKENS and self.needs_compaction_now(total):
             return None
-        copy = self.load(max_bytes=_LIGHT_READ_BYTES)
-        rules = rules_of(self.settings, copy.window.tools)
-        to_shrink = sum(unprepared(each, rules) for each in unprepared_entries(copy.window, rules))
-        is_whole = copy.upto == self.session.last_position
-        return copy if is_whole and to_shrink <= HEAVY_BYTES else None
+        cached = self.load(max_bytes=_LIGHT_READ_BYTES)
+        rules = rules_of(self.settings, cached.history.tools)
+        to_shrink = sum(
+            unshrunk_characters(each, rules) for each in unshrunk_entries(cached.history, rules)
+        )
+        is_whole = cached.upto == self.session.last_position
+        return cached if is_whole and to_shrink <= HEAVY_BYTES else None
 
-    def store_shrunk(self, copy: Snapshot, window: Window) -> Snapshot:
-        """Stores the views that were made from `copy`, and returns the copy that has them."""
-        self.state.estimate.total -= window.tally.saved_tokens - copy.window.tally.saved_tokens
-        return self.remember(self._store_views(copy, window))
+    def store_shrunk(self, cached: CachedHistory, history: History) -> CachedHistory:
+        """Stores the overlays that were made from `cached`, and returns the copy that has them."""
+        self.state.estimate.total -= history.tally.saved_tokens - cached.history.tally.saved_tokens
+        return self.remember(self._store_overlays(cached, history))
 
-    def store_fitted(self, copy: Snapshot, fitted: Fitted, *, unseen: int = 0) -> Snapshot:
-        """Stores the views and the compaction that were made from `copy`.
+    def store_fitted(
+        self, cached: CachedHistory, fitted: Fitted, *, unseen: int = 0
+    ) -> CachedHistory:
+        """Stores the overlays and the compaction that were made from `cached`.
 
         `unseen` is the tokens of the messages that have arrived since the copy was made.
         """
-        state, compaction = self.state, fitted.window.compaction
-        reason = break_reason(copy.window, fitted.window, state.served.upto)
-        copy = self._store_views(copy, fitted.window)
+        state, compaction = self.state, fitted.history.compaction
+        reason = break_reason(cached.history, fitted.history, state.served.upto)
+        cached = self._store_overlays(cached, fitted.history)
         if fitted.provenance:
             previous = state.compactions.newest
             compaction = provenance.record(
@@ -167,22 +171,24 @@ class SessionContext:
         if compaction.number != state.compactions.in_use:
             state.use_compaction(compaction.number)
             self.log_change(0)
-            copy = copy._replace(window=replace(copy.window, compaction=compaction), ready=None)
+            cached = cached._replace(
+                history=replace(cached.history, compaction=compaction), ready=None
+            )
         state.estimate.total = fitted.rendered.estimate + unseen
         state.served.break_reason = reason or state.served.break_reason
         compacts_at_once = not self.has_summariser or self.limits.passes_price_step(fitted.tokens)
         if fitted.is_due and compacts_at_once:
             state.pause_compacting(fitted)
-        return self.remember(copy._replace(rendered=fitted.rendered))
+        return self.remember(cached._replace(rendered=fitted.rendered))
 
-    def _store_views(self, copy: Snapshot, window: Window) -> Snapshot:
-        copy, start = cache.store_views(
-            self.work, self.session, copy, window, served=self.state.served.count
+    def _store_overlays(self, cached: CachedHistory, history: History) -> CachedHistory:
+        cached, start = cache.store_overlays(
+            self.work, self.session, cached, history, served=self.state.served.count
         )
         # The log begins when a worker first has a copy to prove.
         if start is not None or not self.state.changes:
             self.log_change(start or 0)
-        return copy
+        return cached
 
 
 def parse_context_id(context_id: str | None) -> tuple[int, int] | None:

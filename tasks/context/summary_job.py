@@ -5,6 +5,7 @@ from functools import cache, partial
 
 from offturn.backoff import Backoff
 from offturn.context import Summariser, Summary, SummaryRejected, budget
+from offturn.context.cached_history import CachedHistory
 from offturn.context.compaction.compact import (
     compact_now,
     cut_position,
@@ -15,15 +16,14 @@ from offturn.context.compaction.compact import (
 )
 from offturn.context.compaction.llm import ModelSummary
 from offturn.context.compaction.summary_text import HEADER_TOKENS, Written, readable
-from offturn.context.entries import WindowEntry
+from offturn.context.entries import HistoryEntry
 from offturn.context.measure import Fitted, measure
-from offturn.context.snapshot import Snapshot
 from offturn.context.steps.markers import Retrieval
 from offturn.errors import OffturnError
 from offturn.jsonio import Json
 from offturn.prompt import Prompt
 from offturn.settings import SessionSettings
-from offturn.store import windows
+from offturn.store import histories
 from offturn.store.session import Session
 from offturn.tasks.context import jobs, provenance
 from offturn.tasks.context.cache import entry_of, last_within, original_loader
@@ -46,7 +46,7 @@ class _Order:
 
     settings: SessionSettings
     plugin: Summariser | None
-    entries: list[WindowEntry]
+    entries: list[HistoryEntry]
     upto: int
     is_partial: bool
     previous: str
@@ -72,23 +72,23 @@ def compact(work: UnitOfWork, event: Compact) -> Json | None:
 
 def _compact_at_once(context: SessionContext) -> Json:
     """Compacts with the digest or a trim."""
-    copy = context.load()
-    now = _latest(context, copy)
+    cached = context.load()
+    now = _latest(context, cached)
     if refusal := now.budget.refusal(context.limits):
         raise refusal
-    after = compact_now(now, context.options(copy), _REQUESTED)
-    context.store_fitted(copy, after)
-    if after.provenance or copy.ready:
+    after = compact_now(now, context.options(cached), _REQUESTED)
+    context.store_fitted(cached, after)
+    if after.provenance or cached.ready:
         return provenance.of_number(context.work, context.session, context.state.compactions.in_use)
     sizes = {"tokens_before": now.tokens, "tokens_after": after.tokens}
     reason = "Nothing that may be cut is larger than its summary would be."
     return {**provenance.NO_MODEL, "source": None, "source_ids": [], **sizes, "reason": reason}
 
 
-def _latest(context: SessionContext, copy: Snapshot) -> Fitted:
-    """Measures the window under its newest compaction, whether or not that is in use yet."""
-    window = copy.window.under(copy.ready) if copy.ready else copy.window
-    return measure(window, context.options(copy))
+def _latest(context: SessionContext, cached: CachedHistory) -> Fitted:
+    """Measures the history under its newest compaction, whether or not that is in use yet."""
+    history = cached.history.under(cached.ready) if cached.ready else cached.history
+    return measure(history, context.options(cached))
 
 
 def _run(attempt: Attempt) -> None:
@@ -130,9 +130,9 @@ def _order(work: UnitOfWork, session: Session) -> _Order | None:
         jobs.start_summary(context)
         jobs.reconcile(context)
         return None
-    waiters, copy = session.jobs[SUMMARY].waiters, context.load()
-    options, now = context.options(copy), _latest(context, copy)
-    current = now.window.compaction
+    waiters, cached = session.jobs[SUMMARY].waiters, context.load()
+    options, now = context.options(cached), _latest(context, cached)
+    current = now.history.compaction
     upto, reason = current.upto, "A digest was standing in for this summary."
     if waiters or now.is_due:
         further = cut_position(now, options)
@@ -141,7 +141,7 @@ def _order(work: UnitOfWork, session: Session) -> _Order | None:
         if tokens_taken(now, options, further) > (HEADER_TOKENS if waiters else worthwhile):
             upto, reason = further, threshold_reason(now, options)
     is_wanted = waiters or context.state.compactions.digest_stands_in or upto > current.upto
-    can_write = options.has_summariser and now.budget.until_limit >= 0
+    can_write = options.has_summariser and now.budget.available_to_limit >= 0
     entries, reached = _source(context, now, upto) if is_wanted and can_write else ([], upto)
     if not entries:
         _end_unwritten(context, now)
@@ -154,54 +154,56 @@ def _order(work: UnitOfWork, session: Session) -> _Order | None:
         is_partial=reached < upto,
         previous=current.written_summary,
         tokens=min(options.settings.summary_tokens, summary_room(now, options, upto)),
-        can_fetch=bool(Retrieval.of(options.settings, now.window.tools).tool),
+        can_fetch=bool(Retrieval.of(options.settings, now.history.tools).tool),
         focus=waiters[-1].event["focus"] if waiters else None,
         reason=_REQUESTED if waiters else reason,
     )
 
 
-def _source(context: SessionContext, now: Fitted, upto: int) -> tuple[list[WindowEntry], int]:
+def _source(context: SessionContext, now: Fitted, upto: int) -> tuple[list[HistoryEntry], int]:
     """Returns the messages that no summary has read yet, and the position that they reach."""
-    current, digested = now.window.compaction, []
+    current, digested = now.history.compaction, []
     if current.written_upto < current.upto:
         tx, id, first = context.work.tx, context.session.id, current.written_upto + 1
         last = min(current.upto, first + _PAGE_MESSAGES)
         last = last_within(tx, id, first=first, last=last, max_bytes=_PAGE_BYTES, at_least_one=True)
-        rows = windows.between(tx, id, first=first, last=last)
+        rows = histories.between(tx, id, first=first, last=last)
         digested = [entry_of(row, context.state) for row in rows]
         upto = last if last < current.upto else upto
     # A summary needs the ask that its messages served, even where an earlier one has read it.
-    asks = [each for each in now.window.entries if now.window.is_pinned(each)]
+    asks = [each for each in now.history.entries if now.history.is_pinned(each)]
     asks = [each for each in asks if each.position <= current.written_upto and each.user_content]
-    new = [*digested, *(each for each in now.window.tail if each.position <= upto)]
+    new = [*digested, *(each for each in now.history.tail if each.position <= upto)]
     new = [each for each in new if not each.is_system]
     return [*asks, *new] if new else [], upto
 
 
 def _store(context: SessionContext, order: _Order, summary: Summary, spent: Json) -> None:
     """A rewind would have discarded this job, so its messages are all still active."""
-    work, session, copy = context.work, context.session, context.load()
-    now = _latest(context, copy)
-    before = now.window.compaction
+    work, session, cached = context.work, context.session, context.load()
+    now = _latest(context, cached)
+    before = now.history.compaction
     if before.written_upto >= order.upto:
         _end_unwritten(context, now)
         return
     state, is_asked = context.state, bool(session.jobs[SUMMARY].waiters)
     written = Written(text=summary.text, upto=order.upto)
-    after = with_written(now, context.options(copy), written, is_final=is_asked)
+    after = with_written(now, context.options(cached), written, is_final=is_asked)
     sizes = summary.provenance
     freed = now.rendered.estimate - after.rendered.estimate
     replaces_digest = before.written_upto < before.upto
     if sizes.tokens_after >= sizes.tokens_before or not (freed > 0 or replaces_digest):
         raise SummaryRejected("The summary was no smaller than what it would replace.")
-    if sizes.tokens_after > budget.FULL * now.budget.until_limit > 0:
+    if sizes.tokens_after > budget.FULL * now.budget.available_to_limit > 0:
         raise SummaryRejected("The summary would leave no room in the window.")
-    made = after.window.compaction
+    made = after.history.compaction
     unsummarised = after.rendered.estimate + sizes.tokens_before - sizes.tokens_after
     fields = {
         "source": sizes.source,
         "source_ids": [each.id for each in order.entries if each.position not in made.pinned],
-        "tokens_before": now.budget.meter.tokens(unsummarised) if replaces_digest else now.tokens,
+        "tokens_before": now.budget.calibration.tokens(unsummarised)
+        if replaces_digest
+        else now.tokens,
         "tokens_after": after.tokens,
         "reason": order.reason,
         **spent,

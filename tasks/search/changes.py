@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from math import sqrt
 
 from offturn.cached import cached_property
-from offturn.context.views import Source
+from offturn.context.overlays import Source
 from offturn.messages import lasting
 from offturn.store.search import Match
 from offturn.tasks.search import ranking

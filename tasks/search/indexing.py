@@ -9,7 +9,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import islice
 
-from offturn.context.views import Source
+from offturn.context.overlays import Source
 from offturn.messages import lasting, parse
 from offturn.store import messages, search
 from offturn.store.messages import Stored

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from offturn.cached import cached_property
+from offturn.context.overlays import Source
 from offturn.context.settings import ContextSettings
-from offturn.context.views import Source
 from offturn.store import messages, search, sessions
 from offturn.store.search import Match, Query, Scope
 from offturn.store.session import Session

@@ -7,10 +7,10 @@ or in any other, and nothing needs to know who has quoted what.
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from offturn.context.history import History
+from offturn.context.overlays import Recalled, Source
 from offturn.context.recall.quotation import Quote
 from offturn.context.recall.selection import recalled_text
-from offturn.context.views import Recalled, Source
-from offturn.context.window import Window
 from offturn.store.session import Session
 from offturn.store.transaction import Transaction
 from offturn.tasks.search.documents import Document
@@ -19,16 +19,16 @@ from offturn.tasks.search.lookup import Reader, owner_scope
 _GONE = -1
 
 
-def with_quotations(tx: Transaction, session: Session, window: Window) -> Window:
+def with_quotations(tx: Transaction, session: Session, history: History) -> History:
     """Fills in quotations that have no text yet, or that quote a session which has changed."""
     reader, changed = Reader(tx, owner_scope(session)), []
-    for entry in window.entries:
-        if (old := entry.view.recalled) is None or not old.sources:
+    for entry in history.entries:
+        if (old := entry.overlay.recalled) is None or not old.sources:
             continue
         if old.revisions != _revisions(reader, old.sources):
             new = quoted(reader, session, old.sources)
-            changed.append(replace(entry, view=replace(entry.view, recalled=new)))
-    return window.with_entries(changed)
+            changed.append(replace(entry, overlay=replace(entry.overlay, recalled=new)))
+    return history.with_entries(changed)
 
 
 def quoted(reader: Reader, session: Session, sources: Sequence[Source]) -> Recalled:
@@ -52,6 +52,6 @@ def quote_for(session: Session, source: Source, document: Document) -> Quote:
 
 
 def _revisions(reader: Reader, sources: Iterable[Source]) -> tuple[int, ...]:
-    """Returns a revision for each source. A change to the session's own discards its window."""
+    """Returns a revision for each source. A change to the session's own discards its cache."""
     others = (reader.session(each.session) if each.session else None for each in sources)
     return tuple(each.revision if each else _GONE for each in others)

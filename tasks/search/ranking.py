@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from math import log
 
-from offturn.context.views import Source
+from offturn.context.overlays import Source
 from offturn.store.search import Match
 
 Matches = Mapping[Match, float]

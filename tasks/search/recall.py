@@ -6,12 +6,12 @@ from dataclasses import replace
 from itertools import islice, takewhile
 
 from offturn.cached import cached_property
-from offturn.context.entries import WindowEntry
+from offturn.context.entries import HistoryEntry
+from offturn.context.history import History
 from offturn.context.options import FitOptions, Recall
+from offturn.context.overlays import Recalled, Source
 from offturn.context.recall import selection
 from offturn.context.recall.selection import Candidate, Need, Passage
-from offturn.context.views import Recalled, Source
-from offturn.context.window import Window
 from offturn.messages.asks import ask_of
 from offturn.store import search
 from offturn.store.session import Session
@@ -33,17 +33,17 @@ IsShown = Callable[[Source, str], bool]
 
 
 def recall_for(
-    work: UnitOfWork, session: Session, window: Window, options: FitOptions
+    work: UnitOfWork, session: Session, history: History, options: FitOptions
 ) -> Recall | None:
-    """Returns the `recall` with which to fit a window, or None unless a new ask awaits its answer.
+    """Returns the `recall` with which to fit a history, or None unless a new ask awaits its answer.
 
     It reads the store, in this transaction, and only if there is something to recall from.
     """
-    ask = window.latest_user
+    ask = history.latest_user
     if ask is None or ask.position <= options.served_upto or not options.settings.recall:
         return None
     # A quotation that appeared before messages that the model wrote would void their thinking.
-    later = takewhile(lambda each: each is not ask, reversed(window.tail))
+    later = takewhile(lambda each: each is not ask, reversed(history.tail))
     return _Recall(work, session, ask, options) if all(each.is_system for each in later) else None
 
 
@@ -51,24 +51,24 @@ class _Recall:
     """Recall for one ask. A fit may call it twice, before and after a compaction."""
 
     def __init__(
-        self, work: UnitOfWork, session: Session, ask: WindowEntry, options: FitOptions
+        self, work: UnitOfWork, session: Session, ask: HistoryEntry, options: FitOptions
     ) -> None:
         self._work, self._session, self._ask, self._options = work, session, ask, options
         self._scope = recall_scope(session, options.settings)
         self._reader = Reader(work.tx, self._scope, keep=self._precedes_ask)
 
-    def __call__(self, window: Window) -> Recalled | None:
-        if not window.compaction.upto and self._scope.kind == "session":
+    def __call__(self, history: History) -> Recalled | None:
+        if not history.compaction.upto and self._scope.kind == "session":
             return None
         scores = self._scored.scores
-        earlier = {each: scores[each] for each in scores if self._is_out_of(window, each)}
+        earlier = {each: scores[each] for each in scores if self._is_out_of(history, each)}
         # Most asks end here, before any message is loaded.
-        if (need := self._need(window, earlier)) is None:
+        if (need := self._need(history, earlier)) is None:
             return None
-        is_shown = _is_shown_in(window, self._session)
+        is_shown = _is_shown_in(history, self._session)
         candidates = self._candidates(ranking.best_first(earlier)[: _CANDIDATES[need]], is_shown)
         candidates = self._with_changes(selection.strong(candidates, need), is_shown)
-        tokens = selection.budget(window, self._options)
+        tokens = selection.budget(history, self._options)
         chosen = selection.select(candidates, need, tokens=tokens)
         sources = [each.source for each in chosen]
         return quoting.quoted(self._reader, self._session, sources) if sources else None
@@ -96,11 +96,11 @@ class _Recall:
     def _precedes_ask(self, source: Source) -> bool:
         return source.session != self._session.id or source.position < self._ask.position
 
-    def _is_out_of(self, window: Window, source: Source) -> bool:
-        return source.session != self._session.id or source.position <= window.compaction.upto
+    def _is_out_of(self, history: History, source: Source) -> bool:
+        return source.session != self._session.id or source.position <= history.compaction.upto
 
-    def _need(self, window: Window, earlier: dict[Source, float]) -> Need | None:
-        before = (each.position for each in reversed(window.tail) if each is not self._ask)
+    def _need(self, history: History, earlier: dict[Source, float]) -> Need | None:
+        before = (each.position for each in reversed(history.tail) if each is not self._ask)
         latest = {(self._session.id, each) for each in islice(before, _RECENT_MESSAGES)}
         recent = [score for each, score in self._scored.scores.items() if each[:2] in latest]
         return selection.need_of(
@@ -150,10 +150,10 @@ class _Recall:
         return Passage(source=source, quote=quote, is_shown=is_shown(source, quote.text))
 
 
-def _is_shown_in(window: Window, session: Session) -> IsShown:
-    """Returns the test of whether a passage is in the window, its summary or its quotations."""
-    served = {(session.id, each.position) for each in window.entries}
-    others = (each.view.recalled for each in window.entries if each is not window.latest_user)
-    texts = [window.compaction.summary, *(each.text for each in others if each)]
+def _is_shown_in(history: History, session: Session) -> IsShown:
+    """Returns the test of whether a passage is in the history, its summary or its quotations."""
+    served = {(session.id, each.position) for each in history.entries}
+    others = (each.overlay.recalled for each in history.entries if each is not history.latest_user)
+    texts = [history.compaction.summary, *(each.text for each in others if each)]
     shown = " ".join(" ".join(texts).split())
     return lambda source, text: source[:2] in served or " ".join(text.split()).strip("…") in shown

@@ -2,7 +2,7 @@
 
 from itertools import islice
 
-from offturn.context.views import Source
+from offturn.context.overlays import Source
 from offturn.jsonio import Json
 from offturn.store.search import Scope
 from offturn.store.session import Session

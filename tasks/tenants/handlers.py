@@ -122,7 +122,7 @@ def _remove(attempt: Attempt) -> None:
         work.tx.lock(ids, now=work.now)
         for id in ids:
             lifecycle.cancel_jobs(work, work.session(id, unreadable_too=True))
-            service.windows.discard(id)
+            service.histories.discard(id)
         erasure.drop_sessions(work.tx, ids)
         service.relay.announce_dropped(ids)
         if ids:

@@ -8,9 +8,9 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from offturn.context import count_messages
+from offturn.context.history import Compaction, History
 from offturn.context.render.layout import BLANK_ASK
 from offturn.context.render.render import ACKNOWLEDGEMENT, render
-from offturn.context.window import Compaction, Window
 from offturn.messages.formats.marks import place_cache_marks
 from tests.support import sdk_shapes, validator
 from tests.support.formats import (
@@ -78,8 +78,8 @@ def test_system_messages_that_a_trim_brings_together_are_joined_behind_a_user_me
 
 def test_what_precedes_anthropics_own_compaction_is_served_but_not_counted():
     compacted = assistant([{"type": "compaction", "content": "A long file."}, text("Read.")])
-    window = Window(entries=entries([user("word " * 5000), compacted, user("Next")]))
-    rendered = render(window, "anthropic")
+    active = History(entries=entries([user("word " * 5000), compacted, user("Next")]))
+    rendered = render(active, "anthropic")
     assert len(rendered.messages) == 3
     assert rendered.estimate < 50
 
@@ -211,7 +211,7 @@ def test_the_fields_of_a_response_are_not_served_back(format):
 def test_the_hashes_are_those_that_the_first_release_stored():
     thought = assistant([{"type": "thinking", "thinking": "é", "signature": "c2ln"}, use("a")])
     history = [system("Two"), user("Go"), thought, *results("anthropic", a="x")]
-    rendered = render(Window(system="One", entries=entries(history)), "anthropic")
+    rendered = render(History(system="One", entries=entries(history)), "anthropic")
     assert (rendered.hashes[-1], rendered.system_hash) == (
         "ce4839e0f1a9a73cc4c303d5",
         "fd883165f9bdb0d8",
@@ -246,9 +246,9 @@ def test_any_history_is_accepted_and_resuming_changes_nothing(steps, format, upt
     compaction = Compaction(upto=upto, summary="Earlier." if upto else "")
     earlier = kept = None
     for end in range(upto + 1, len(all_entries) + 1):
-        window = Window(system="Be brief.", entries=all_entries[:end]).under(compaction)
-        resumed = render(window, format, earlier)
-        assert resumed == render(window, format)
+        active = History(system="Be brief.", entries=all_entries[:end]).under(compaction)
+        resumed = render(active, format, earlier)
+        assert resumed == render(active, format)
         assert earlier is None or json.dumps(earlier.messages) == kept
         validator.check_accepted(as_context(resumed))
         earlier, kept = resumed, json.dumps(resumed.messages)
@@ -257,7 +257,7 @@ def test_any_history_is_accepted_and_resuming_changes_nothing(steps, format, upt
 def test_resuming_reads_only_the_last_exchange_and_what_is_new():
     steps = [[*calls("openai", f"c{n}"), *results("openai", **{f"c{n}": "x"})] for n in range(9)]
     abandoned = [user("Go"), *calls("openai", "never"), user("Go on")]
-    window = Window(entries=entries([*abandoned, *(each for step in steps for each in step)]))
-    earlier = render(replace(window, entries=window.entries[:-2]), "anthropic")
-    assert len(earlier.checkpoint.entries) == len(window.entries) - 4
-    assert render(window, "anthropic", earlier).messages[4] is earlier.messages[4]
+    active = History(entries=entries([*abandoned, *(each for step in steps for each in step)]))
+    earlier = render(replace(active, entries=active.entries[:-2]), "anthropic")
+    assert len(earlier.checkpoint.entries) == len(active.entries) - 4
+    assert render(active, "anthropic", earlier).messages[4] is earlier.messages[4]

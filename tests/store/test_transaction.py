@@ -3,7 +3,7 @@
 import pytest
 from sqlalchemy import select
 
-from offturn.store import tables, updates, windows
+from offturn.store import histories, tables, updates
 from offturn.store.transaction import per_statement
 from tests.support.wire import user
 
@@ -21,7 +21,7 @@ def test_a_query_takes_any_number_of_values(manual, database_url):
         assert tx.execute(select(m.position).where(*chosen)).scalars().all() == [2]
         assert tx.execute(select(m.position).where(tx.among(m.position, []))).all() == []
         assert tx.look_up(select(m.position), m.session, names).scalars().all() == [1, 2]
-        assert len(windows.kept(tx, "s", upto=2, positions=numbers)) == 1
+        assert len(histories.kept(tx, "s", upto=2, positions=numbers)) == 1
     run.service.database.write(lambda tx: updates.confirm(tx, names))
 
 

@@ -4,22 +4,22 @@ import json
 
 import pytest
 
-from offturn.context.state import Serving, State
-from offturn.context.views import Recalled, Reduction, ResultView, View
-from offturn.context.window import Compaction
+from offturn.context.history import Compaction
+from offturn.context.overlays import Overlay, Recalled, Reduction, ResultOverlay
+from offturn.context.state import ServedContext, State
 from offturn.store import records, upgrades
 from offturn.store.upgrades import CONTEXT_VERSION
 
 UPGRADES = {
-    View: upgrades.view,
+    Overlay: upgrades.overlay,
     Compaction: upgrades.compaction,
     State: upgrades.context_state,
-    Serving: upgrades.serving,
+    ServedContext: upgrades.served_context,
 }
-VIEW = View(
+OVERLAY = Overlay(
     rules="0a1b2c3d",
     basis="",
-    results={1: ResultView(text="[Gone]", reduction=Reduction.SET_ASIDE, tokens_before=900)},
+    results={1: ResultOverlay(text="[Gone]", reduction=Reduction.SET_ASIDE, tokens_before=900)},
     arguments={0: {"content": "\ud800", "count": 2**70}},
     recalled=Recalled(text="m2 user: Hello", refs=("m2",)),
     volatile="It is 09:00.",
@@ -54,7 +54,7 @@ def write(value):
 
 
 @pytest.mark.parametrize(
-    "value", [View(), VIEW, State(), Compaction(number=2, upto=9, pinned=[1], is_final=True)]
+    "value", [Overlay(), OVERLAY, State(), Compaction(number=2, upto=9, pinned=[1], is_final=True)]
 )
 def test_a_record_comes_back_whole_beside_an_unknown_key(value):
     assert json.dumps(write(read(type(value), write(value)))) == json.dumps(write(value))
@@ -63,15 +63,15 @@ def test_a_record_comes_back_whole_beside_an_unknown_key(value):
 @pytest.mark.parametrize("record", [{"v": 99}, {"v": "3"}, {"v": 3, "volatile": 7}])
 def test_a_newer_or_damaged_record_is_refused(record):
     with pytest.raises(records.Unreadable):
-        read(View, record)
+        read(Overlay, record)
 
 
-def test_an_old_view_keeps_its_sizes_and_tells_a_truncated_result_by_its_cap():
+def test_an_old_overlay_keeps_its_sizes_and_tells_a_truncated_result_by_its_cap():
     form = {"text": "Start…", "echo": "", "before": 900, "after": 40}
-    view = read(View, {"before": 950, "results": {"0": form, "1": {**form, "cap": 40}}})
-    shrunk, truncated = view.results.values()
+    overlay = read(Overlay, {"before": 950, "results": {"0": form, "1": {**form, "cap": 40}}})
+    shrunk, truncated = overlay.results.values()
     assert (shrunk.reduction, truncated.reduction) == (Reduction.SHRUNK, Reduction.TRUNCATED)
-    assert (view.tokens_before, shrunk.tokens_before, shrunk.tokens_after) == (950, 900, 40)
+    assert (overlay.tokens_before, shrunk.tokens_before, shrunk.tokens_after) == (950, 900, 40)
 
 
 def test_an_old_compaction_is_served_as_it_was():
@@ -95,8 +95,8 @@ def test_an_old_state_is_read_into_its_three_records():
     made = state.compactions
     assert (made.count, made.in_use, made.ready, made.ready_frees) == (3, 2, 3, 40)
     assert (made.digest_stands_in, made.retry_at) == (True, 5)
-    assert (state.estimate.total, state.estimate.meter.tokens(80)) == (95, 100)
-    assert (state.served.count, state.served.context) == (2, read(Serving, last))
+    assert (state.estimate.total, state.estimate.calibration.tokens(80)) == (95, 100)
+    assert (state.served.count, state.served.context) == (2, read(ServedContext, last))
     assert (state.served.context.system_hash, state.served.context.raw_tokens) == ("f", 90)
 
 

@@ -1,17 +1,17 @@
 """Renders messages with no service, as a context that the validator can read."""
 
-from offturn.context.entries import WindowEntry
+from offturn.context.entries import HistoryEntry
+from offturn.context.history import History
+from offturn.context.overlays import Overlay
 from offturn.context.render.render import render
-from offturn.context.views import View
-from offturn.context.window import Window
 from offturn.messages import parse
 from tests.support import validator
 
 
 def entries(messages, *, declared=None):
     """The entries of an imported history, whose reasoning is valid while nothing changes."""
-    view = View(basis="", format=declared)
-    return [WindowEntry(n, parse(raw, declared), view) for n, raw in enumerate(messages, 1)]
+    overlay = Overlay(basis="", format=declared)
+    return [HistoryEntry(n, parse(raw, declared), overlay) for n, raw in enumerate(messages, 1)]
 
 
 def as_context(rendered):
@@ -21,7 +21,7 @@ def as_context(rendered):
 
 def served(messages, format, *, system=None, declared=None, compaction=None):
     """Returns the context, once the validator has accepted it."""
-    window = Window(system=system, entries=entries(messages, declared=declared))
-    context = as_context(render(window.under(compaction) if compaction else window, format))
+    history = History(system=system, entries=entries(messages, declared=declared))
+    context = as_context(render(history.under(compaction) if compaction else history, format))
     validator.check_accepted(context)
     return context

@@ -1,4 +1,4 @@
-"""Writes the text that stands in for the part of a window that a compaction covers."""
+"""Writes the text that stands in for the part of a history that a compaction covers."""
 
 from dataclasses import dataclass, replace
 
@@ -7,11 +7,11 @@ from offturn.context.compaction.digest.note_taking import Noted, take_notes
 from offturn.context.compaction.digest.notes import Kind, Notes
 from offturn.context.compaction.llm import OWN_SHARE
 from offturn.context.compaction.summariser import summary_message
-from offturn.context.entries import LoadOriginal, WindowEntry
+from offturn.context.entries import HistoryEntry, LoadOriginal
+from offturn.context.history import Compaction, History
 from offturn.context.options import FitOptions
 from offturn.context.steps.markers import Retrieval
 from offturn.context.tokens.sizes import message_tokens, shorten, text_tokens
-from offturn.context.window import Compaction, Window
 from offturn.messages import Message
 from offturn.messages.asks import is_from_person
 from offturn.settings import SessionSettings
@@ -32,7 +32,7 @@ class Written:
 
 
 def summarised(
-    window: Window,
+    history: History,
     options: FitOptions,
     compaction: Compaction,
     *,
@@ -45,22 +45,22 @@ def summarised(
     `room` is all that the window has for history. The person's words may take a quarter of it,
     and instructions more, beyond what the setting `summary_tokens` allows.
     """
-    settings, before = options.settings, window.compaction
-    kept_whole = sum(each.tokens for each in window.entries if each.position in compaction.opening)
+    settings, before = options.settings, history.compaction
+    kept_whole = sum(each.tokens for each in history.entries if each.position in compaction.opening)
     room, tokens = room - kept_whole, max(tokens - kept_whole, tokens // 3) - HEADER_TOKENS
     if written:
         compaction = replace(compaction, written_summary=written.text, written_upto=written.upto)
     else:
         inherited = ("written_summary", "written_upto", "written_in")
         compaction = replace(compaction, **{name: getattr(before, name) for name in inherited})
-    new = _unnoted(window, compaction)
+    new = _unnoted(history, compaction)
     if new:
         # A summary must be smaller than what it replaces, though one-line messages shrink little.
         size = sum(each.tokens for each in new if each.position not in compaction.pinned)
         smaller = max(3 * size // 4, min(size - 5, _SHORT_CHAT_TOKENS)) - HEADER_TOKENS
         tokens = min(tokens, text_tokens(before.summary) + smaller)
-    history = [Noted(each.position, each.id, readable(each, options.load_original)) for each in new]
-    notes = take_notes(history, before.notes, settings, min(tokens, settings.summary_tokens))
+    noted = [Noted(each.position, each.id, readable(each, options.load_original)) for each in new]
+    notes = take_notes(noted, before.notes, settings, min(tokens, settings.summary_tokens))
     text = compaction.written_summary
     if text and settings.summariser != "llm":
         # A plug-in decides alone what is kept of its messages: it may be there to redact them.
@@ -73,14 +73,14 @@ def summarised(
     others = settings.summary_tokens - min(
         text_tokens(text), int(settings.summary_tokens * OWN_SHARE)
     )
-    retrieval = Retrieval.of(settings, window.tools)
+    retrieval = Retrieval.of(settings, history.tools)
     layout = Layout(
         tokens=max(left, min(words, _words_tokens(notes))),
         instruction_tokens=int(INSTRUCTIONS_SHARE * room),
         words_tokens=words,
         other_tokens=others,
-        open_task=_open_task(window, settings, compaction),
-        shown_whole={each.id for each in window.entries if each.position in compaction.pinned},
+        open_task=_open_task(history, settings, compaction),
+        shown_whole={each.id for each in history.entries if each.position in compaction.pinned},
         fetch_tool=retrieval.tool,
         search_tool=retrieval.search_tool,
     )
@@ -91,24 +91,24 @@ def summarised(
     return replace(compaction, summary="\n".join(filter(None, (text, digest))), notes=notes)
 
 
-def readable(entry: WindowEntry, load_original: LoadOriginal) -> Message:
+def readable(entry: HistoryEntry, load_original: LoadOriginal) -> Message:
     """Returns the message for a summariser: as it was sent, unless its results are very long."""
     if not entry.message.has_results:
         return entry.original(load_original)
-    sizes = (each.tokens_before for each in entry.view.results.values())
+    sizes = (each.tokens_before for each in entry.overlay.results.values())
     is_long = any(size > _READ_WHOLE_TOKENS for size in sizes)
     return entry.served if is_long and entry.served else entry.original(load_original)
 
 
-def _unnoted(window: Window, compaction: Compaction) -> list[WindowEntry]:
+def _unnoted(history: History, compaction: Compaction) -> list[HistoryEntry]:
     """Returns the messages that the compaction covers and that have no notes yet.
 
     An ask that stays behind the summary is noted too once work on it is compacted, so that the
     model reads the ask before that work.
     """
-    noted = {note.position for note in window.compaction.notes.kept}
+    noted = {note.position for note in history.compaction.notes.kept}
     noted |= {compaction.leading_ask, *compaction.opening}
-    covered = (each for each in window.entries if each.position <= compaction.upto)
+    covered = (each for each in history.entries if each.position <= compaction.upto)
     entries = [each for each in covered if not each.is_system and each.position not in noted]
     while entries and entries[-1].position in compaction.pinned and not entries[-1].results:
         entries.pop()
@@ -120,9 +120,9 @@ def _words_tokens(notes: Notes) -> int:
     return sum(text_tokens(text) + 5 for text in said)
 
 
-def _open_task(window: Window, settings: SessionSettings, compaction: Compaction) -> str | None:
+def _open_task(history: History, settings: SessionSettings, compaction: Compaction) -> str | None:
     """Returns the ref of the latest ask, if the compaction covers it and it has no answer yet."""
-    said = [each for each in window.entries if not each.is_system]
+    said = [each for each in history.entries if not each.is_system]
     asks = (x for x in reversed(said) if x.user_content and is_from_person(x.message.raw, settings))
     ask, last = next(asks, None), said[-1].message if said else None
     is_answered = last is not None and last.role == "assistant" and not last.calls

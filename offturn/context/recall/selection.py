@@ -5,14 +5,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
-from offturn.context.additions import with_recalled
 from offturn.context.budget import Budget
+from offturn.context.history import History
 from offturn.context.options import FitOptions
+from offturn.context.overlays import Source
 from offturn.context.recall.quotation import Quote, quotation
-from offturn.context.tokens.sizes import Meter
+from offturn.context.steps.additions import with_recalled
+from offturn.context.tokens.sizes import Calibration
 from offturn.context.tokens.text import count_tokens
-from offturn.context.views import Source
-from offturn.context.window import Window
 from offturn.messages.prose import SENTENCE_END
 
 # The best passage must score this much, or it shares only common words with the ask.
@@ -89,15 +89,17 @@ def need_of(ask: str, *, best: float, recent: float, perfect: float) -> Need | N
     return Need.REMINDER if best >= _MOST_OF_ASK * perfect else None
 
 
-def budget(window: Window, options: FitOptions) -> int:
+def budget(history: History, options: FitOptions) -> int:
     """Returns the most tokens that one quotation may have."""
     settings = options.settings
-    room = Budget.of(with_recalled(window, None), options.limits, Meter()).until_threshold
+    room = Budget.of(
+        with_recalled(history, None), options.limits, Calibration()
+    ).available_to_threshold
     tokens = settings.recall_tokens or _DEFAULT_TOKENS
     if settings.recall_tokens is None and settings.recall_from == "session":
         # In a tight window a quotation brings the next compaction forward. It may therefore take
         # back only a little of what the compactions so far have saved.
-        saved = _SHARE_OF_COMPACTED * window.compaction.raw_tokens
+        saved = _SHARE_OF_COMPACTED * history.compaction.raw_tokens
         tokens = min(tokens, int(max(saved, _FREE_SHARE_OF_ROOM * room)))
     return min(tokens, int(_SHARE_OF_ROOM * room))
 

@@ -1,15 +1,15 @@
-"""Turns a window into the messages that a provider gets, in the format that was asked for."""
+"""Turns a history into the messages that a provider gets, in the format that was asked for."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from operator import is_
 
 from offturn.context.compaction.summariser import summary_message
-from offturn.context.entries import WindowEntry
+from offturn.context.entries import HistoryEntry
+from offturn.context.history import History
 from offturn.context.render.explain import marks_of
 from offturn.context.render.layout import Body, Layout
 from offturn.context.render.rendered import Checkpoint, Draft, Rendered
 from offturn.context.tokens.sizes import REQUEST_TOKENS, parts_tokens, tools_tokens
-from offturn.context.window import Window
 from offturn.messages import DEFAULT_FORMAT, Format, Message, new_message, parse, sendable, traits
 from offturn.messages.arrangement import Arrangement, Placed
 from offturn.messages.encoding import encode
@@ -28,85 +28,85 @@ _BRIDGES = {
 _UNRESOLVED = "a call to one of the provider's own tools, or its result, was left out"
 
 
-def render(window: Window, format: Format | None, earlier: Rendered | None = None) -> Rendered:
-    """Renders the window. With no format, messages are laid out as in chat and not converted.
+def render(history: History, format: Format | None, earlier: Rendered | None = None) -> Rendered:
+    """Renders the history. With no format, messages are laid out as in chat and not converted.
 
-    If the window only adds to that of `earlier`, just its last exchange and the new entries are
+    If the history only adds to that of `earlier`, just its last exchange and the new entries are
     rendered. The result is the same either way, and `earlier` is never changed.
     """
-    if earlier and _extends(window, format, earlier.checkpoint):
+    if earlier and _extends(history, format, earlier.checkpoint):
         start, draft = len(earlier.checkpoint.entries), earlier.checkpoint.draft
-        if not Layout(window, format).reaches_back(start, draft.unanswered):
-            return _Renderer(window, format, draft.copy()).finish(start)
-    renderer = _Renderer(window, format, Draft(call_ids=Layout(window, format).new_call_ids()))
+        if not Layout(history, format).reaches_back(start, draft.unanswered):
+            return _Renderer(history, format, draft.copy()).finish(start)
+    renderer = _Renderer(history, format, Draft(call_ids=Layout(history, format).new_call_ids()))
     renderer.begin()
     return renderer.finish(0)
 
 
-def system_message(window: Window) -> Message | None:
+def system_message(history: History) -> Message | None:
     """Returns the session's system prompt as it is served, if it says anything."""
-    return sendable(new_message("system", window.system).unmarked) if window.system else None
+    return sendable(new_message("system", history.system).unmarked) if history.system else None
 
 
-def _extends(window: Window, format: Format | None, checkpoint: Checkpoint) -> bool:
-    """Whether the window is the checkpoint's, followed by a reply and whatever came after it."""
-    before = checkpoint.window
+def _extends(history: History, format: Format | None, checkpoint: Checkpoint) -> bool:
+    """Whether the history is the checkpoint's, followed by a reply and whatever came after it."""
+    before = checkpoint.history
     return (
         format == checkpoint.format
-        and len(window.entries) > len(checkpoint.entries) > 0
-        and all(map(is_, window.entries, checkpoint.entries))
-        and window.entries[len(checkpoint.entries)].message.role == "assistant"
-        and window.entries[len(checkpoint.entries)].served is not None
-        and window.compaction == before.compaction
-        and (window.system, window.system_basis) == (before.system, before.system_basis)
-        and (window.tools, window.accepted_format) == (before.tools, before.accepted_format)
+        and len(history.entries) > len(checkpoint.entries) > 0
+        and all(map(is_, history.entries, checkpoint.entries))
+        and history.entries[len(checkpoint.entries)].message.role == "assistant"
+        and history.entries[len(checkpoint.entries)].served is not None
+        and history.compaction == before.compaction
+        and (history.system, history.system_basis) == (before.system, before.system_basis)
+        and (history.tools, history.accepted_format) == (before.tools, before.accepted_format)
     )
 
 
 class _Renderer:
-    def __init__(self, window: Window, format: Format | None, draft: Draft) -> None:
-        self._window, self._format, self._draft = window, format, draft
-        self._layout, self._upto = Layout(window, format), window.compaction.upto
+    def __init__(self, history: History, format: Format | None, draft: Draft) -> None:
+        self._history, self._format, self._draft = history, format, draft
+        self._layout, self._upto = Layout(history, format), history.compaction.upto
         self._traits = traits(format)
 
     def begin(self) -> None:
         """Adds what comes before the conversation: tools, system messages and summaries."""
-        window, draft = self._window, self._draft
-        draft.estimate = REQUEST_TOKENS + tools_tokens(window.tools)
-        draft.size = len(encode(window.tools).data) if window.tools else 0
+        history, draft = self._history, self._draft
+        draft.estimate = REQUEST_TOKENS + tools_tokens(history.tools)
+        draft.size = len(encode(history.tools).data) if history.tools else 0
         if not self._upto:
-            draft.bases.add(window.system_basis)
-        if prompt := system_message(window):
+            draft.bases.add(history.system_basis)
+        if prompt := system_message(history):
             self._add_prompt(prompt, as_field=self._traits.system_is_a_field)
         for index, message in self._layout.hoisted():
             self._follow(index)
             as_field = self._traits.system_messages_join_the_field
-            self._add_prompt(message, window.entries[index], as_field=as_field)
+            self._add_prompt(message, history.entries[index], as_field=as_field)
         draft.prompt_tokens = draft.estimate
         for index, message in self._layout.provider_summaries():
             self._follow(index)
-            for each in self._converted(message, window.entries[index]):
+            for each in self._converted(message, history.entries[index]):
                 self._prepare_for(each, None)
                 self._add(each, index)
         for index, message in self._layout.leading_ask():
-            for each in self._converted(message, window.entries[index]):
+            for each in self._converted(message, history.entries[index]):
                 self._prepare_for(each, index)
                 self._add(each, index)
             self._add_bridge("user")
         draft.held = list(self._layout.displaced())
-        if summary := window.compaction.summary:
+        if summary := history.compaction.summary:
             draft.marks.append({"index": len(draft.messages), "kind": "summary"})
-            self._add(parse(summary_message(summary, window.compaction.header)))
+            self._add(parse(summary_message(summary, history.compaction.header)))
             draft.positions[-1] = self._upto
 
     def finish(self, start: int) -> Rendered:
         """Adds the entries from `start` on, and keeps a checkpoint before the last reply."""
-        entries = self._window.entries
+        entries = self._history.entries
         body = list(self._layout.body(start, self._draft.last_role))
         if split := self._layout.last_clean_break(body):
             self._add_all(body[:split], is_end=False)
             start = body[split][0]
-        checkpoint = Checkpoint(self._window, self._format, entries[:start], self._draft)
+        checkpoint = Checkpoint(self._history, self._format, entries[:start], self._draft)
         draft = self._draft = self._draft.copy()
         self._add_all(body[split:], is_end=True)
         self._release_held()
@@ -130,7 +130,7 @@ class _Renderer:
 
     def _add_all(self, body: Body, *, is_end: bool) -> None:
         """Converts and arranges some messages, none of which answers an earlier one."""
-        draft, entries = self._draft, self._window.entries
+        draft, entries = self._draft, self._history.entries
         pieces = list(body)
         if self._format:
             for index, message in body:
@@ -142,7 +142,7 @@ class _Renderer:
         arrangement = Arrangement(
             [message for _, message in pieces],
             draft.call_ids,
-            open_calls=self._window.compaction.open_calls,
+            open_calls=self._history.compaction.open_calls,
             is_end=is_end,
         )
         pairing = arrangement.pairing
@@ -170,18 +170,18 @@ class _Renderer:
             if message:
                 at = {"index": len(self._draft.messages)}
                 self._draft.marks += [
-                    at | x for x in marks_of(placed, pieces, self._window.entries)
+                    at | x for x in marks_of(placed, pieces, self._history.entries)
                 ]
                 self._add(message, index)
                 # Results from several entries may have been gathered into this message.
-                gathered = (self._window.entries[pieces[n][0]] for n, _ in placed.results)
+                gathered = (self._history.entries[pieces[n][0]] for n, _ in placed.results)
                 positions = self._draft.positions
                 positions[-1] = max([positions[-1], *(each.position for each in gathered)])
 
     def _prepare_for(self, message: Message, index: int | None) -> None:
         """Adds what must come before a message, and notes whether a tool loop is open."""
         draft, role = self._draft, message.role
-        entry = None if index is None else self._window.entries[index]
+        entry = None if index is None else self._history.entries[index]
         if self._traits.must_start_with_user and not draft.last_role and role != "user":
             if not message.compactions:
                 self._add_bridge("assistant")
@@ -201,14 +201,14 @@ class _Renderer:
 
     def _add_bridge(self, role: str) -> None:
         bridge = _BRIDGES[role]
-        is_padded = self._window.compaction.pads_reasoning and self._traits.reasoning_is_a_field
+        is_padded = self._history.compaction.pads_reasoning and self._traits.reasoning_is_a_field
         is_reply = bridge.role == "assistant"
         self._add(placement.with_reasoning_padded(bridge) if is_padded and is_reply else bridge)
 
-    def _is_seam(self, entry: WindowEntry) -> bool:
+    def _is_seam(self, entry: HistoryEntry) -> bool:
         """Whether the compaction took out what stood between the last message and this one."""
         last = self._draft.last_position
-        if not (self._window.compaction.alternates and self._traits.roles_alternate):
+        if not (self._history.compaction.alternates and self._traits.roles_alternate):
             return False
         return self._upto > 0 and last <= self._upto and (last == 0 or entry.position > last + 1)
 
@@ -222,9 +222,10 @@ class _Renderer:
 
     def _checked(self, message: Message, index: int, *, keep: bool) -> Message | None:
         """Returns the message without its signed reasoning if what precedes it has changed."""
-        draft, basis = self._draft, self._window.entries[index].view.basis
+        draft, basis = self._draft, self._history.entries[index].overlay.basis
         if basis is None and traits(message.format).reasoning_is_a_field:
-            return message  # The first release stored these with no view, and always served them.
+            # The first release stored these with no overlay, and always served them.
+            return message
         if basis in draft.bases:
             draft.thinking_kept = True
             return message
@@ -250,14 +251,14 @@ class _Renderer:
             for message in placement.joined_system_messages(held):
                 self._add(message)
 
-    def _converted(self, message: Message | None, entry: WindowEntry | None) -> Sequence[Message]:
+    def _converted(self, message: Message | None, entry: HistoryEntry | None) -> Sequence[Message]:
         if message is None or self._format is None:
             return [message] if message else []
         converted = convert(message, self._format)
         self._draft.losses += [(x, entry.id if entry else "system") for x in converted.losses]
         return converted.messages
 
-    def _is_as_sent(self, message: Message, entry: WindowEntry | None) -> bool:
+    def _is_as_sent(self, message: Message, entry: HistoryEntry | None) -> bool:
         """Whether no rule has changed the entry's message.
 
         The proxy sends its caller's own copy of such a message, so there tidying is no change.
@@ -270,7 +271,7 @@ class _Renderer:
         return tidied is not None and message.raw == tidied.raw
 
     def _add_prompt(
-        self, message: Message, entry: WindowEntry | None = None, *, as_field: bool
+        self, message: Message, entry: HistoryEntry | None = None, *, as_field: bool
     ) -> None:
         draft = self._draft
         if entry and not self._is_as_sent(message, entry):
@@ -289,7 +290,7 @@ class _Renderer:
     def _add(self, message: Message, index: int | None = None) -> None:
         """Adds a message that was made from the entry at `index`, or that we wrote ourselves."""
         draft = self._draft
-        entry = None if index is None else self._window.entries[index]
+        entry = None if index is None else self._history.entries[index]
         if not self._is_as_sent(message, entry):
             draft.bases.clear()
             draft.changed.append(len(draft.messages))

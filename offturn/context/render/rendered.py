@@ -10,9 +10,9 @@ from hashlib import sha256
 from typing import Any
 
 from offturn.cached import cached_property
-from offturn.context.entries import WindowEntry
+from offturn.context.entries import HistoryEntry
+from offturn.context.history import History
 from offturn.context.tokens.sizes import message_tokens
-from offturn.context.window import Window
 from offturn.jsonio import Json
 from offturn.messages import Format, Message
 from offturn.messages.arrangement import CallIds
@@ -49,12 +49,12 @@ class Draft:
     have been added since.
     """
     last_index: int = -1
-    """The index in the window of the entry that was added last."""
+    """The index in the history of the entry that was added last."""
     last_role: str = ""
     """The role of the last message that is no system message."""
     last_position: int = 0
     """The position of that message, or 0 for our summary and the lines around it."""
-    held: list[WindowEntry] = field(default_factory=list)
+    held: list[HistoryEntry] = field(default_factory=list)
     """System messages whose neighbours were compacted, waiting for a place that is allowed."""
     call_ids: CallIds = field(default_factory=CallIds)
     unanswered: set[str] = field(default_factory=set)
@@ -82,11 +82,11 @@ class Draft:
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """The draft as it stood before the last reply, from which a longer window can be rendered."""
+    """The draft as it stood before the last reply, from which a longer history can be rendered."""
 
-    window: Window
+    history: History
     format: Format | None
-    entries: Sequence[WindowEntry]
+    entries: Sequence[HistoryEntry]
     """The entries that are in the draft."""
     draft: Draft
 

@@ -10,8 +10,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 
+from offturn.context.history import History
 from offturn.context.measure import Fitted, measure
 from offturn.context.options import FitOptions
+from offturn.context.overlays import Reduction, ResultOverlay
 from offturn.context.shrink.lines import counted
 from offturn.context.shrink.source import defined_names
 from offturn.context.steps.markers import Retrieval, arguments_note, first_line, with_note
@@ -19,8 +21,6 @@ from offturn.context.steps.shrink import rules_of
 from offturn.context.steps.staleness import Stale, find_stale
 from offturn.context.steps.truncate import without_long_arguments
 from offturn.context.tokens.sizes import parts_tokens, shorten, text_tokens
-from offturn.context.views import Reduction, ResultView
-from offturn.context.window import Window
 from offturn.messages import Call, Media, Result, kinds
 from offturn.messages.outcomes import (
     command_failed,
@@ -35,7 +35,7 @@ from offturn.settings import SessionSettings
 SHORT_SESSION_TOKENS = 16_000
 """A history below this size is left alone."""
 
-# The price rule reads the whole window, so it runs only when that has grown by some messages: at
+# The price rule reads the whole history, so it runs only when that has grown by some messages: at
 # least this many, and this share of it. Its cost for each message is then constant.
 _CHECK_MESSAGES = 8
 _CHECK_SHARE = 1 / 50
@@ -54,17 +54,17 @@ _OUTLINE_RATIO = 40
 
 def clear_stale(now: Fitted, options: FitOptions) -> Fitted:
     """Sets a batch of stale output aside, if that pays or spares a compaction."""
-    settings, window = options.settings, now.window
+    settings, history = options.settings, now.history
     is_short = now.rendered.estimate - now.budget.fixed < SHORT_SESSION_TOKENS
     if is_short or not settings.set_aside or (now.would_lose_thinking and not now.is_over):
         return now
     is_time = options.is_serving and (options.is_cache_cold or _is_time_to_check(now, options))
-    if not ((is_time or now.is_due) and Retrieval.of(settings, window.tools).tool):
+    if not ((is_time or now.is_due) and Retrieval.of(settings, history.tools).tool):
         return now
     # The compaction that is due would rewrite everything too, and lose more.
     cached_upto = 0 if options.is_cache_cold or now.is_due else options.served_upto
-    lighter = set_aside(window, options, cached_upto=cached_upto)
-    if lighter is window:
+    lighter = set_aside(history, options, cached_upto=cached_upto)
+    if lighter is history:
         return now
     after = measure(lighter, options)
     freed = now.rendered.estimate - after.rendered.estimate
@@ -73,7 +73,7 @@ def clear_stale(now: Fitted, options: FitOptions) -> Fitted:
 
 
 def _is_time_to_check(now: Fitted, options: FitOptions) -> bool:
-    entries, since = now.window.entries, options.served_upto
+    entries, since = now.history.entries, options.served_upto
     newest = entries[-1].position
     if newest > since and not now.rendered.in_loop:
         # Thinking may have kept the rule from running at any time since the last ask.
@@ -83,50 +83,52 @@ def _is_time_to_check(now: Fitted, options: FitOptions) -> bool:
     return newest // step > since // step
 
 
-def set_aside(window: Window, options: FitOptions, *, cached_upto: int) -> Window:
-    """Returns the window with a batch set aside, or the same window if none pays yet.
+def set_aside(history: History, options: FitOptions, *, cached_upto: int) -> History:
+    """Returns the history with a batch set aside, or the same history if none pays yet.
 
     `cached_upto` is the last position that the provider's cache holds, and 0 if it has expired.
     """
     settings = options.settings
     batch = _paying_batch(
-        window,
-        find_stale(window, settings, ahead=_steps_to_wait(window) // 2),
+        history,
+        find_stale(history, settings, ahead=_steps_to_wait(history) // 2),
         settings,
         cached_upto,
     )
-    retrieval, rules = Retrieval.of(settings, window.tools), rules_of(settings, window.tools)
+    retrieval, rules = Retrieval.of(settings, history.tools), rules_of(settings, history.tools)
     entries = {
         place.entry.position: place.entry for each in batch for place in (each.call, each.result)
     }
     originals = {at: entry.original(options.load_original) for at, entry in entries.items()}
-    views = {at: entry.view for at, entry in entries.items()}
+    overlays = {at: entry.overlay for at, entry in entries.items()}
     for stale in batch:
         (caller, call_number), (entry, number) = stale.call, stale.result
         call = originals[caller.position].calls[call_number]
         result = originals[entry.position].results[number]
-        results = dict(views[entry.position].results)
-        view = results.get(number)
+        results = dict(overlays[entry.position].results)
+        overlay = results.get(number)
         if stale.is_result:
-            note = view.note if view else ""
-            view = _set_aside(call, result, stale, entry.ref(number), retrieval)
+            note = overlay.note if overlay else ""
+            overlay = _set_aside(call, result, stale, entry.ref(number), retrieval)
         else:
-            kept, before = without_long_arguments(call), views[caller.position]
+            kept, before = without_long_arguments(call), overlays[caller.position]
             arguments = {**before.arguments, call_number: kept}
-            views[caller.position] = replace(before, arguments=arguments, rules=rules)
+            overlays[caller.position] = replace(before, arguments=arguments, rules=rules)
             note = arguments_note(call, kept, caller.id, retrieval)
-        results[number] = with_note(view, result, note)
-        views[entry.position] = replace(views[entry.position], results=results, rules=rules)
-    return window.with_entries(entries[at].with_view(views[at], originals[at]) for at in entries)
+        results[number] = with_note(overlay, result, note)
+        overlays[entry.position] = replace(overlays[entry.position], results=results, rules=rules)
+    return history.with_entries(
+        entries[at].with_overlay(overlays[at], originals[at]) for at in entries
+    )
 
 
-def _steps_to_wait(window: Window) -> int:
+def _steps_to_wait(history: History) -> int:
     """Returns how many steps will probably pass before anything can be set aside again.
 
     A model that thinks between its calls allows that only between turns. Its next turn is taken to
     be as long as its usual one.
     """
-    entries = window.tail
+    entries = history.tail
     if not any(each.message.has_signed_reasoning for each in entries):
         return 0
     roles = (role for role, _ in groupby(each.message.role for each in entries))
@@ -135,12 +137,12 @@ def _steps_to_wait(window: Window) -> int:
 
 
 def _paying_batch(
-    window: Window, stale: Sequence[Stale], settings: SessionSettings, cached_upto: int
+    history: History, stale: Sequence[Stale], settings: SessionSettings, cached_upto: int
 ) -> Sequence[Stale]:
     """Chooses how far back to go: `stale` is newest first, and each further one rewrites more."""
     read, write = settings.cache_read_multiplier, settings.cache_write_multiplier
-    horizon = min(_HORIZON_STEPS, len(window.entries) // 2)
-    cached = [each for each in window.entries if each.position <= cached_upto]
+    horizon = min(_HORIZON_STEPS, len(history.entries) // 2)
+    cached = [each for each in history.entries if each.position <= cached_upto]
     dropped = wasted = cost = best_gain = 0.0
     size, is_ripe = 0, False
     for count, each in enumerate(stale, 1):
@@ -158,12 +160,12 @@ def _paying_batch(
 
 def _set_aside(
     call: Call, result: Result, stale: Stale, ref: str, retrieval: Retrieval
-) -> ResultView:
-    """Returns the view that has a note for the output, and then any reminder that must stay."""
+) -> ResultOverlay:
+    """Returns the overlay that has a note for the output, and then any reminder that must stay."""
     what = "Set aside as outdated" if stale.is_outdated else _described(call, result)
     passages = (each.text for each in kinds.result_passages(call, result))
     text = "\n".join([retrieval.note(what, ref), *passages])
-    return ResultView(
+    return ResultOverlay(
         text=text,
         reduction=Reduction.SET_ASIDE,
         tokens_before=parts_tokens(result.parts),

@@ -43,7 +43,7 @@ def is_agreement(message: str) -> bool:
     return bool(found and _AGREEMENT.search(found[0]))
 
 
-def gist(ask: str, characters: int) -> str:
+def excerpt_of_ask(ask: str, characters: int) -> str:
     """Returns what to repeat of an ask, in whole sentences where it can, or "" for nothing."""
     text = _without_courtesies(ask.strip())
     if len(_WORD.findall(text)) < (1 if text.endswith(("?", "？")) else 2):
@@ -115,7 +115,7 @@ def echo(
     before, after = text_tokens(original), text_tokens(shrunk)
     if distance < min_distance or after >= before or before - after < min_saving * before:
         return ""
-    if not (text := gist(ask, max_characters)):
+    if not (text := excerpt_of_ask(ask, max_characters)):
         return ""
     text = " ".join("".join(c if c.isprintable() else " " for c in text).split())
     text = text.translate(str.maketrans('"“”[]', "'''()"))

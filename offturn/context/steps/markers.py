@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from offturn.context.overlays import ResultOverlay
 from offturn.context.settings import ContextSettings
 from offturn.context.shrink.lines import how_to_fetch
 from offturn.context.tokens.sizes import parts_tokens, shorten, text_tokens
-from offturn.context.views import ResultView
 from offturn.jsonio import Json
 from offturn.messages import Call, Result
 from offturn.messages.formats.tools import tool_names
@@ -58,13 +58,13 @@ def arguments_note(call: Call, kept: Json, ref: str, retrieval: Retrieval) -> st
     )
 
 
-def with_note(view: ResultView | None, result: Result, note: str) -> ResultView:
-    """Returns the result's view, or a view that shows it unchanged, with this note after it."""
-    if view is None:
+def with_note(overlay: ResultOverlay | None, result: Result, note: str) -> ResultOverlay:
+    """Returns the result's overlay, or one that shows it unchanged, with this note after it."""
+    if overlay is None:
         size = parts_tokens(result.parts)
-        view = ResultView(text=result.text, tokens_before=size, tokens_after=size)
-    added = text_tokens(note) - text_tokens(view.note)
-    return replace(view, note=note, tokens_after=view.tokens_after + added)
+        overlay = ResultOverlay(text=result.text, tokens_before=size, tokens_after=size)
+    added = text_tokens(note) - text_tokens(overlay.note)
+    return replace(overlay, note=note, tokens_after=overlay.tokens_after + added)
 
 
 def first_line(text: str) -> str:

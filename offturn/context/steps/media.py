@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass, replace
 
-from offturn.context.entries import WindowEntry, pairing_from
+from offturn.context.entries import HistoryEntry, pairing_from
+from offturn.context.history import History
 from offturn.context.measure import Fitted, measure
 from offturn.context.options import FitOptions
+from offturn.context.overlays import Reduction
 from offturn.context.render.rendered import Rendered
 from offturn.context.steps.markers import Retrieval
 from offturn.context.steps.shrink import rules_of
 from offturn.context.tokens.files import image_size
-from offturn.context.views import Reduction
-from offturn.context.window import Window
 from offturn.messages import Media, Message, cached_on_message, traits
 from offturn.settings import SessionSettings
 
@@ -27,11 +27,13 @@ class Load:
     images: float
 
     @classmethod
-    def limit(cls, settings: SessionSettings, window: Window, rendered: Rendered) -> "Load":
+    def limit(cls, settings: SessionSettings, history: History, rendered: Rendered) -> "Load":
         provider, images = traits(rendered.format), settings.max_images
         if images is None:
             images, lower = provider.max_images, provider.max_images_if_large or provider.max_images
-            if rendered.images > lower and any(_has_large_image(e.reduced) for e in window.entries):
+            if rendered.images > lower and any(
+                _has_large_image(e.reduced) for e in history.entries
+            ):
                 images = lower
         return cls(settings.max_bytes or provider.max_bytes, images)
 
@@ -48,35 +50,37 @@ def limit_media(now: Fitted, options: FitOptions) -> Fitted:
     The newest message with media loses only as much as the limit itself demands, and a pinned
     message loses none.
     """
-    window, settings = now.window, options.settings
+    history, settings = now.history, options.settings
     load = Load(now.rendered.size, now.rendered.images)
-    limit = Load.limit(settings, window, now.rendered)
+    limit = Load.limit(settings, history, now.rendered)
     if not load.exceeds(limit):
         return now
     target = Load(
         limit.size * (_KEPT_SHARE if load.size > limit.size else 1),
         limit.images * (_KEPT_SHARE if load.images > limit.images else 1),
     )
-    retrieval, rules = Retrieval.of(settings, window.tools), rules_of(settings, window.tools)
-    pairing, _ = pairing_from(window.entries, 0)
-    holders = [(i, each) for i, each in enumerate(window.entries) if each.reduced.media]
+    retrieval, rules = Retrieval.of(settings, history.tools), rules_of(settings, history.tools)
+    pairing, _ = pairing_from(history.entries, 0)
+    holders = [(i, each) for i, each in enumerate(history.entries) if each.reduced.media]
     holders = [(i, each) for i, each in holders if not each.message.is_pinned]
     changed = []
     for index, entry in holders:
         goal = limit if index == holders[-1][0] else target
         if not load.exceeds(goal):
             break
-        original, notes = entry.original(options.load_original), dict(entry.view.media)
+        original, notes = entry.original(options.load_original), dict(entry.overlay.media)
         exact = {n for n in range(len(entry.results)) if pairing.is_exact((index, n))}
-        for number, ref in _droppable(entry, original, exact, window.is_pinned(entry)):
+        for number, ref in _droppable(entry, original, exact, history.is_pinned(entry)):
             media = original.media[number]
             frees_bytes = load.size > goal.size and bool(media.data)
             if frees_bytes or (load.images > goal.images and media.kind == "image"):
                 notes[number] = retrieval.note(f"{media.kind.capitalize()} left out", ref)
                 load = load.without(media)
-        if notes != entry.view.media:
-            changed.append(entry.with_view(replace(entry.view, media=notes, rules=rules), original))
-    return measure(window.with_entries(changed), options) if changed else now
+        if notes != entry.overlay.media:
+            changed.append(
+                entry.with_overlay(replace(entry.overlay, media=notes, rules=rules), original)
+            )
+    return measure(history.with_entries(changed), options) if changed else now
 
 
 @cached_on_message
@@ -86,11 +90,13 @@ def _has_large_image(message: Message) -> bool:
 
 
 def _droppable(
-    entry: WindowEntry, original: Message, exact: set[int], is_pinned: bool
+    entry: HistoryEntry, original: Message, exact: set[int], is_pinned: bool
 ) -> list[tuple[int, str]]:
     """Returns the number and the ref of each of the media that is served and may be left out."""
     holder = {id(part): n for n, result in enumerate(original.results) for part in result.parts}
-    hidden = {n for n, each in entry.view.results.items() if each.reduction is not Reduction.SHRUNK}
+    hidden = {
+        n for n, each in entry.overlay.results.items() if each.reduction is not Reduction.SHRUNK
+    }
     found = []
     for number, media in enumerate(original.media):
         result = holder.get(id(media))
@@ -98,4 +104,4 @@ def _droppable(
             found.append((number, entry.id))
         elif not is_pinned and result not in exact | hidden:
             found.append((number, entry.ref(result)))
-    return [each for each in found if each[0] not in entry.view.media]
+    return [each for each in found if each[0] not in entry.overlay.media]

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from math import inf
 from typing import NamedTuple
 
-from offturn.context.entries import WindowEntry, pairing_from
+from offturn.context.entries import HistoryEntry, pairing_from
+from offturn.context.history import History
+from offturn.context.overlays import Reduction
 from offturn.context.settings import ContextSettings
 from offturn.context.steps.truncate import LONG_TOKENS, without_long_arguments
 from offturn.context.tokens.sizes import parts_tokens, text_tokens, value_tokens
-from offturn.context.views import Reduction
-from offturn.context.window import Window
 from offturn.messages import Call, Message, cached_on_message, kinds
 from offturn.messages.outcomes import change_failed, has_failed
 from offturn.messages.tool_calls import CallInfo, describe_call
@@ -32,7 +32,7 @@ _EXAMPLE_TOKENS = 2000
 class Place(NamedTuple):
     """One call or one result of an entry."""
 
-    entry: WindowEntry
+    entry: HistoryEntry
     number: int
 
 
@@ -73,12 +73,12 @@ class _Text(NamedTuple):
         return 2 * self.tokens >= tokens
 
 
-def find_stale(window: Window, settings: ContextSettings, *, ahead: int = 0) -> list[Stale]:
+def find_stale(history: History, settings: ContextSettings, *, ahead: int = 0) -> list[Stale]:
     """Returns what is not yet set aside and is stale `ahead` steps from now, newest first.
 
     It looks no further ahead than leaves the latest half of the fresh steps alone.
     """
-    entries = window.tail
+    entries = history.tail
     start = next((i for i, each in enumerate(entries) if _is_reducible(each.reduced)), len(entries))
     pairing, first = pairing_from(entries, start)
     later = _Later(age=min(ahead, _FRESH_STEPS // 2))
@@ -147,9 +147,11 @@ class _Later:
     def result(self, called: Place, place: Place) -> Iterator[Stale]:
         """Yields the result if it is stale, and notes what it shows."""
         call, (entry, number) = _call_at(called), place
-        info, view, result = call.info, entry.view.results.get(number), entry.results[number]
-        tokens = _result_tokens(entry.reduced)[number] - text_tokens(view.note if view else "")
-        whole_tokens = view.tokens_before if view else tokens
+        info, overlay, result = call.info, entry.overlay.results.get(number), entry.results[number]
+        tokens = _result_tokens(entry.reduced)[number] - text_tokens(
+            overlay.note if overlay else ""
+        )
+        whole_tokens = overlay.tokens_before if overlay else tokens
         superseded, again = self._replaced(info, whole_tokens), self._calls.get(call.identity)
         if again and (again.covers(whole_tokens) or not info.only_reads):
             superseded = again.age
@@ -157,15 +159,15 @@ class _Later:
         for read in info.reads:
             if superseded is None and read.path not in self._read:
                 steps = min(steps, self._touched.get(read.path, self.age) - _WORKING_STEPS)
-        is_large = tokens >= LONG_TOKENS or bool(view and view.points_to)
-        is_gone = view is not None and view.reduction is Reduction.SET_ASIDE
+        is_large = tokens >= LONG_TOKENS or bool(overlay and overlay.points_to)
+        is_gone = overlay is not None and overlay.reduction is Reduction.SET_ASIDE
         is_needed = entry.ref(number) in self._pointed_to or entry.message.is_pinned
         if steps >= 0 and is_large and not (is_gone or is_needed or _must_stay(call, place)):
             # Any other repeated call may be a poll or the next page, which adds to the last.
             is_outdated = superseded is not None and bool(info.command or _paths(info))
             yield Stale(called, place, True, tokens, steps, is_outdated)
-        elif view:
-            self._pointed_to.update(view.points_to)
+        elif overlay:
+            self._pointed_to.update(overlay.points_to)
         if not result.failed:
             self._calls[call.identity] = _Text(self.age, whole_tokens)
             self._read.update(read.path for read in info.reads)

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from offturn.context.entries import WindowEntry, served
+from offturn.context.entries import HistoryEntry, served
+from offturn.context.history import History
+from offturn.context.overlays import Reduction, ResultOverlay
 from offturn.context.shrink import excerpt
 from offturn.context.steps.markers import Retrieval
 from offturn.context.tokens.sizes import parts_tokens, value_tokens
-from offturn.context.views import Reduction, ResultView
-from offturn.context.window import Window
 from offturn.jsonio import Json
 from offturn.messages import Call, Opaque, Pairing, Result, Text, kinds
 from offturn.messages.tool_calls import describe_call, holds_file_text
@@ -30,11 +30,16 @@ class Cap:
 
 
 def truncate_result(
-    result: Result, view: ResultView | None, ref: str, tokens: int, ask: str, retrieval: Retrieval
-) -> ResultView:
+    result: Result,
+    overlay: ResultOverlay | None,
+    ref: str,
+    tokens: int,
+    ask: str,
+    retrieval: Retrieval,
+) -> ResultOverlay:
     """Returns an excerpt of the result, with room left for an echo if the size allows one."""
     # The shrunk form says more in the same room, and is kept for a tighter cap later.
-    shrunk = "" if view is None else view.text if view.shows_all else view.shrunk
+    shrunk = "" if overlay is None else overlay.text if overlay.shows_all else overlay.shrunk
     # Search results and text documents are blocks of their own, and have words worth keeping.
     others = [part for part in result.parts if not isinstance(part, Text)]
     words = [part.text for part in others if isinstance(part, Opaque) and part.text]
@@ -47,7 +52,7 @@ def truncate_result(
         is_original=not (shrunk or words),
         retrieval_tool=retrieval.tool,
     )
-    return ResultView(text=short, reduction=Reduction.TRUNCATED, shrunk=shrunk)
+    return ResultOverlay(text=short, reduction=Reduction.TRUNCATED, shrunk=shrunk)
 
 
 def without_long_arguments(call: Call) -> Json:
@@ -64,14 +69,14 @@ def without_long_arguments(call: Call) -> Json:
     return {name: value for name, value in arguments.items() if value_tokens(value) < LONG_TOKENS}
 
 
-def goes_last(entry: WindowEntry, call: Call | None, result: Result) -> bool:
+def goes_last(entry: HistoryEntry, call: Call | None, result: Result) -> bool:
     """Returns true if a result is pinned or more than output, so that output gives way first."""
     return entry.message.is_pinned or bool(kinds.result_passages(call, result))
 
 
-def reducible(window: Window) -> list[int]:
+def reducible(history: History) -> list[int]:
     """Returns the size of each result and of each call's arguments that a cap would cut."""
-    entries = [each for each in window.entries if not window.is_pinned(each)]
+    entries = [each for each in history.entries if not history.is_pinned(each)]
     pairing, sizes = Pairing(served(entries)), []
     for index, (entry, message) in enumerate(zip(entries, pairing.messages, strict=True)):
         for number, result in enumerate(message.results):

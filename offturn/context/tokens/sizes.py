@@ -123,7 +123,7 @@ _SCALES = (0.4, 3.0)
 
 
 @dataclass(frozen=True)
-class Meter:
+class Calibration:
     """Turns our estimate into the provider's count.
 
     The last report anchors it, which takes in any tools that were not declared. How counts
@@ -140,7 +140,7 @@ class Meter:
             return round(estimate * self.reported / self.estimated)
         return round(self.unseen + self.scale * estimate)
 
-    def capacity(self, tokens: int) -> int:
+    def to_estimate(self, tokens: int) -> int:
         """Returns the largest estimate that comes to no more than these tokens."""
         if self.unseen < 0 and tokens < self.reported:
             return tokens * self.estimated // self.reported
@@ -151,8 +151,8 @@ class Meter:
         """The tokens that the provider counts and we never see, such as undeclared tools."""
         return self.reported - self.scale * self.estimated
 
-    def told(self, estimated: int, reported: int) -> "Meter":
-        """Returns the meter after the provider has counted a context of this estimate."""
+    def with_usage(self, estimated: int, reported: int) -> "Calibration":
+        """Returns the calibration after the provider has counted a context of this estimate."""
         moved = estimated - self.estimated
         ratio = (reported - self.reported) / moved if moved and self.reported else 0
         if not _SCALES[0] <= ratio <= _SCALES[1]:
@@ -160,9 +160,9 @@ class Meter:
             return replace(self, estimated=estimated, reported=reported)
         evidence = max(_PRIOR, _MEMORY * self.evidence) + abs(moved)
         scale = self.scale + (ratio - self.scale) * abs(moved) / evidence
-        return Meter(estimated, reported, round(scale, 4), round(evidence))
+        return Calibration(estimated, reported, round(scale, 4), round(evidence))
 
-    def hopeful(self) -> "Meter":
-        """Returns a meter that blames the tokeniser for the difference, and not unseen tools."""
+    def optimistic(self) -> "Calibration":
+        """Returns a calibration that puts the difference down to the tokeniser, not to tools."""
         ratio = self.reported / max(1, self.estimated)
         return replace(self, scale=max(self.scale, min(_SCALES[1], ratio)))

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from offturn.context.entries import WindowEntry
+from offturn.context.entries import HistoryEntry
+from offturn.context.history import History
 from offturn.context.render.render import render
-from offturn.context.window import Window
 from offturn.messages import check_message, parse
 from offturn.messages.display import shown_parts
 from offturn.messages.formats import FORMATS
@@ -96,6 +96,6 @@ def test_whatever_is_accepted_can_be_read_and_rendered(messages):
     for message in parsed:
         assert content_hash(message)
         assert len(shown_parts(message)) >= len(message.parts)
-    window = Window(entries=[WindowEntry(n, message) for n, message in enumerate(parsed, 1)])
+    history = History(entries=[HistoryEntry(n, message) for n, message in enumerate(parsed, 1)])
     for format in (None, *FORMATS):
-        assert render(window, format).estimate > 0
+        assert render(history, format).estimate > 0

@@ -9,7 +9,7 @@ from offturn.tasks.sessions import transcript
 from offturn.tasks.unit_of_work import transact
 from tests.support.wire import assistant, user
 from tests.tasks.context.chat import Chat, OpenAI, exchanges, records, text_of
-from tests.tasks.context.test_cached_windows import use_cache
+from tests.tasks.context.test_cached_histories import use_cache
 
 
 def test_summaries_and_echoes_lose_the_words_on_every_worker(manual):

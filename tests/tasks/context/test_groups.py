@@ -32,5 +32,5 @@ def test_a_speaker_stays_named_after_a_compaction_and_beside_media_that_was_left
     first = chat.ok("context")
     assert chat.sources() == ["digest"]
     assert "[Speaker: carl]" in text_of(first)
-    chat.rig.service.windows.discard(chat.session)
+    chat.rig.service.histories.discard(chat.session)
     assert chat.ok("context")["messages"] == first["messages"]

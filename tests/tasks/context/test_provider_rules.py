@@ -96,5 +96,5 @@ def test_of_the_reminders_that_a_compaction_covers_only_the_last_stays(chat):
     chat.compact()
     served = chat.ok("context")["messages"]
     assert [each for each in served if each["role"] == "system"] == [left]
-    chat.rig.service.windows.discard(chat.session)
+    chat.rig.service.histories.discard(chat.session)
     assert chat.ok("context")["messages"] == served

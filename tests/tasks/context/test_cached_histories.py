@@ -1,4 +1,4 @@
-"""A worker's copy of a window spares it reading, and never differs from what SQL holds."""
+"""A worker's copy of a history spares it reading, and never differs from what SQL holds."""
 
 import random
 from dataclasses import replace
@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from offturn.sized_cache import SizedCache
-from offturn.store import messages, windows
+from offturn.store import histories, messages
 from offturn.tasks import shrink_process
 from offturn.tasks.context import fit_job, session_context
 from offturn.tasks.context.cache import first_difference, with_change
@@ -20,9 +20,9 @@ from tests.tasks.context.chat import Chat, OpenAI, exchanges, prose, records
 
 def use_cache(rig, cache=None):
     """Makes the rig another worker: one with this cache, or with an empty one."""
-    rig.service = replace(rig.service, windows=cache or SizedCache(2**30))
+    rig.service = replace(rig.service, histories=cache or SizedCache(2**30))
     rig.runner = Runner(rig.service)
-    return rig.service.windows
+    return rig.service.histories
 
 
 def rolled_back(chat, *events):
@@ -43,8 +43,8 @@ def log(number):
 
 @pytest.fixture
 def reads(monkeypatch):
-    """Records the positions that are read for windows, and those read as originals."""
-    seen, between, at = {"window": [], "whole": []}, windows.between, messages.at
+    """Records the positions that are read for histories, and those read as originals."""
+    seen, between, at = {"window": [], "whole": []}, histories.between, messages.at
 
     def watched_between(*args, **options):
         rows = between(*args, **options)
@@ -55,7 +55,7 @@ def reads(monkeypatch):
         seen["whole"] += positions
         return at(tx, session, positions)
 
-    monkeypatch.setattr(windows, "between", watched_between)
+    monkeypatch.setattr(histories, "between", watched_between)
     monkeypatch.setattr(messages, "at", watched_at)
     return seen
 
@@ -95,7 +95,7 @@ def test_a_copy_from_a_rolled_back_turn_is_not_taken_for_the_turn_that_was_store
     chat = Chat(manual(database_url))
     chat.say(*exchanges(2))
     chat.context()
-    first = chat.rig.service.windows
+    first = chat.rig.service.histories
     rolled_back(chat, ("turn", {"messages": [user("Lost")]}), ("context", {}))
     use_cache(chat.rig)
     chat.say(user("Stored"))
@@ -109,7 +109,7 @@ def test_a_worker_reads_only_what_another_one_added(manual, reads):
     chat.context()
     chat.say(user("Seen"))
     chat.context()
-    first = chat.rig.service.windows
+    first = chat.rig.service.histories
     use_cache(chat.rig)
     chat.say(assistant("Unseen"))
     use_cache(chat.rig, first)
@@ -123,7 +123,7 @@ def test_a_shrunk_result_is_served_without_its_original(manual, database_url, re
     served = chat.context()["messages"]
     cache = use_cache(chat.rig)
     assert chat.context()["messages"] == served
-    assert cache.get(chat.session).window.tally.characters < len(log(1)) / 10
+    assert cache.get(chat.session).history.tally.characters < len(log(1)) / 10
     assert reads["whole"] == []
     chat.configure(shrink=False)
     assert chat.context()["messages"] == chat.transcript
@@ -217,5 +217,5 @@ def test_more_kept_positions_than_a_statement_takes_are_read(manual, database_ur
     chat = Chat(manual(database_url))
     chat.say(*exchanges(2))
     with chat.rig.service.database.read() as tx:
-        rows = windows.kept(tx, chat.session, upto=4, positions=range(2, 70_000))
+        rows = histories.kept(tx, chat.session, upto=4, positions=range(2, 70_000))
     assert [row.position for row in rows] == [2, 3, 4]

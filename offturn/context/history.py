@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from offturn.cached import cached_property
 from offturn.context.compaction.digest.notes import Notes
 from offturn.context.compaction.summariser import HEADER, summary_message
-from offturn.context.entries import WindowEntry
+from offturn.context.entries import HistoryEntry
 from offturn.context.tokens.sizes import message_tokens
 from offturn.jsonio import Json
 
@@ -48,7 +48,7 @@ class Compaction:
     raw_tokens: int = 0
     """The size of all the messages that it covers, as they were sent."""
     served_tokens: int = 0
-    """The size of the same messages in their views, which is what undoing it would bring back."""
+    """The size of the same messages as they were served, which undoing it would bring back."""
     alternates: bool = True
     """Whether roles are made to alternate around it, which the first release did not do."""
     pads_reasoning: bool = False
@@ -65,7 +65,7 @@ class Compaction:
 class Tally(NamedTuple):
     """The sums and lists that the rules need of a whole history, kept up to date as it grows."""
 
-    entries: Sequence[WindowEntry] = ()
+    entries: Sequence[HistoryEntry] = ()
     """The entries that it has counted."""
     system_tokens: int = 0
     saved_tokens: int = 0
@@ -74,17 +74,17 @@ class Tally(NamedTuple):
     characters: int = 0
     """The text that the entries hold in memory."""
     rules: frozenset[str] = frozenset()
-    """The fingerprints of the rules under which their views were made."""
-    without_view: tuple[WindowEntry, ...] = ()
+    """The fingerprints of the rules under which their overlays were made."""
+    without_overlay: tuple[HistoryEntry, ...] = ()
     """Those with output that is long enough to shrink, and that nobody has tried to shrink."""
-    provider_summaries: tuple[WindowEntry, ...] = ()
+    provider_summaries: tuple[HistoryEntry, ...] = ()
     whole_refs: frozenset[str] = frozenset()
     """The refs of the results that the model sees whole, and that a pointer may name."""
-    dangling: tuple[WindowEntry, ...] = ()
+    dangling: tuple[HistoryEntry, ...] = ()
     """Those that point to a result which the model no longer sees whole."""
 
     def extended(
-        self, entries: Sequence[WindowEntry], is_pinned: Callable[[WindowEntry], bool]
+        self, entries: Sequence[HistoryEntry], is_pinned: Callable[[HistoryEntry], bool]
     ) -> "Tally":
         """Returns the tally of `entries`, which begin with those that this one has counted."""
         if not (new := entries[len(self.entries) :]):
@@ -93,17 +93,17 @@ class Tally(NamedTuple):
         whole = self.whole_refs.union(refs) if refs else self.whole_refs
         system, saved, characters = self.system_tokens, self.saved_tokens, self.characters
         hidden = self.hidden_tokens
-        rules, without_view, summaries, dangling = set(), [], [], []
+        rules, without_overlay, summaries, dangling = set(), [], [], []
         for each in new:
             system += each.tokens if each.is_system else 0
             saved += each.saved_tokens
             hidden += each.tokens + each.saved_tokens - each.sent_tokens
             characters += _characters(each.message.raw)
-            characters += sum([len(view.text) for view in each.view.results.values()])
-            if each.view.rules is not None:
-                rules.add(each.view.rules)
+            characters += sum([len(overlay.text) for overlay in each.overlay.results.values()])
+            if each.overlay.rules is not None:
+                rules.add(each.overlay.rules)
             elif each.long_output and not is_pinned(each):
-                without_view.append(each)
+                without_overlay.append(each)
             if each.message.compactions:
                 summaries.append(each)
             if not whole.issuperset(each.points_to):
@@ -115,7 +115,7 @@ class Tally(NamedTuple):
             hidden_tokens=hidden,
             characters=characters,
             rules=self.rules | rules,
-            without_view=(*self.without_view, *without_view),
+            without_overlay=(*self.without_overlay, *without_overlay),
             provider_summaries=(*self.provider_summaries, *summaries),
             whole_refs=whole,
             dangling=(*self.dangling, *dangling),
@@ -123,7 +123,7 @@ class Tally(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Window:
+class History:
     """A session's active history: its prompts, its latest compaction, and the messages to serve."""
 
     system: Any = None
@@ -134,10 +134,10 @@ class Window:
     accepted_format: str | None = None
     """In a proxied session, the format in which the provider takes the call ids as they are."""
     compaction: Compaction = field(default_factory=Compaction)
-    entries: Sequence[WindowEntry] = ()
+    entries: Sequence[HistoryEntry] = ()
     """In order: the system messages and kept messages that the compaction covers, then the rest."""
     counted: tuple[Compaction, Tally] | None = field(default=None, compare=False, repr=False)
-    """An earlier window's compaction and tally. They are used only if this one adds to it."""
+    """An earlier history's compaction and tally. They are used only if this one adds to it."""
 
     @cached_property
     def tally(self) -> Tally:
@@ -146,17 +146,17 @@ class Window:
         adds = is_longer and all(map(is_, self.entries, tally.entries))
         return (tally if adds else Tally()).extended(self.entries, self.is_pinned)
 
-    def extended(self, new: Sequence[WindowEntry], *, keep_last_user: bool) -> "Window":
-        """Returns the window with more entries at its end, at a cost that depends only on them."""
-        # Entries that have no view yet are about to change, so the tally stops before them.
-        counted = self.counted if self.tally.without_view else (self.compaction, self.tally)
-        window = replace(self, entries=[*self.entries, *new], counted=counted)
+    def extended(self, new: Sequence[HistoryEntry], *, keep_last_user: bool) -> "History":
+        """Returns the history with more entries at its end, at a cost that depends only on them."""
+        # Entries that have no overlay yet are about to change, so the tally stops before them.
+        counted = self.counted if self.tally.without_overlay else (self.compaction, self.tally)
+        history = replace(self, entries=[*self.entries, *new], counted=counted)
         if self.shows_last_user and not keep_last_user:
-            return window.under(self.compaction)
-        return window
+            return history.under(self.compaction)
+        return history
 
-    def under(self, compaction: Compaction, *, keep_last_user: bool = False) -> "Window":
-        """Returns the window as it is once the compaction applies.
+    def under(self, compaction: Compaction, *, keep_last_user: bool = False) -> "History":
+        """Returns the history as it is once the compaction applies.
 
         A rewind can leave the latest user message behind the compaction, and it is then shown
         again. `keep_last_user` keeps it after newer ones come, so that the context only grows.
@@ -170,15 +170,15 @@ class Window:
         entries = [*without_outdated_notices(covered), *self.entries[split:]]
         return replace(self, compaction=compaction, entries=entries)
 
-    def with_entries(self, changed: Iterable[WindowEntry]) -> "Window":
-        """Returns the window with these entries in place of those at their positions."""
+    def with_entries(self, changed: Iterable[HistoryEntry]) -> "History":
+        """Returns the history with these entries in place of those at their positions."""
         by_position = {each.position: each for each in changed}
         if not by_position:
             return self
         return replace(self, entries=[by_position.get(e.position, e) for e in self.entries])
 
     def raw_tokens(self, estimate: int) -> int:
-        """Returns the size of the caller's own history, given that of this window's context."""
+        """Returns the size of the caller's own history, given the estimate of the context."""
         compaction = self.compaction
         added = sum(each.sent_tokens for each in self.covered if not each.is_system)
         if compaction.summary:
@@ -191,20 +191,20 @@ class Window:
         return any(each.position == self.compaction.last_user for each in self.covered)
 
     @property
-    def covered(self) -> Sequence[WindowEntry]:
+    def covered(self) -> Sequence[HistoryEntry]:
         """The entries that the compaction covers, and that are still shown."""
         return self.entries[: self._count_upto(self.compaction.upto)]
 
     @cached_property
-    def tail(self) -> list[WindowEntry]:
+    def tail(self) -> list[HistoryEntry]:
         """The entries after the compaction."""
         return list(self.entries[self._count_upto(self.compaction.upto) :])
 
     @cached_property
-    def latest_user(self) -> WindowEntry | None:
+    def latest_user(self) -> HistoryEntry | None:
         return next((each for each in reversed(self.entries) if each.user_content), None)
 
-    def is_pinned(self, entry: WindowEntry) -> bool:
+    def is_pinned(self, entry: HistoryEntry) -> bool:
         """Whether the entry is here for its own words alone, without its calls and results."""
         covered = entry.position <= self.compaction.upto
         return covered and not entry.is_system and entry.position not in self.compaction.opening
@@ -213,7 +213,7 @@ class Window:
         return bisect_right(self.entries, position, key=attrgetter("position"))
 
 
-def without_outdated_notices(entries: Sequence[WindowEntry]) -> list[WindowEntry]:
+def without_outdated_notices(entries: Sequence[HistoryEntry]) -> list[HistoryEntry]:
     """Keeps only the last of the reminders on each subject, such as the tokens that are left."""
     last = {each.notice_subject: each for each in entries}
     return [e for e in entries if e.notice_subject is None or e is last[e.notice_subject]]

@@ -1,9 +1,9 @@
-"""A copy of a session's window that a worker keeps, so that a step costs only what is new."""
+"""A copy of a session's history that a worker keeps, so that a step costs only what is new."""
 
 from typing import NamedTuple
 
+from offturn.context.history import Compaction, History
 from offturn.context.render.rendered import Rendered
-from offturn.context.window import Compaction, Window
 
 Changes = tuple[tuple[int, int], ...]
 """A log, oldest first. Each change is a random stamp and the first position that it may affect."""
@@ -12,8 +12,8 @@ _ENTRY_BYTES = 2500
 """What the objects of one entry take in memory, beside its text."""
 
 
-class Snapshot(NamedTuple):
-    window: Window = Window()
+class CachedHistory(NamedTuple):
+    history: History = History()
     ready: Compaction | None = None
     """The summary that waits to come into use."""
     rendered: Rendered | None = None
@@ -30,6 +30,6 @@ class Snapshot(NamedTuple):
     @property
     def memory(self) -> int:
         """About how many bytes it takes."""
-        window = self.window
-        text = window.tally.characters + self.prompt_characters + len(window.compaction.summary)
-        return text + _ENTRY_BYTES * (len(window.entries) + 4)
+        history = self.history
+        text = history.tally.characters + self.prompt_characters + len(history.compaction.summary)
+        return text + _ENTRY_BYTES * (len(history.entries) + 4)

@@ -1,4 +1,4 @@
-"""A view says how a stored message is served. The message itself never changes.
+"""An overlay says how a stored message is served. The message itself never changes.
 
 These classes are stored records whose fields are their keys: add fields with defaults, and never
 rename one.
@@ -25,7 +25,7 @@ class Reduction(StrEnum):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ResultView:
+class ResultOverlay:
     """The text that is served in place of one tool result."""
 
     text: str
@@ -73,14 +73,14 @@ class Recalled:
 
 
 @dataclass(frozen=True, kw_only=True)
-class View:
+class Overlay:
     """What differs between a stored message and the message that a provider gets."""
 
     rules: str | None = None
     """A fingerprint of the settings under which the results were shrunk."""
     basis: str | None = None
     """The hash of the context that the message's signed thinking follows, or "" if unknown."""
-    results: Mapping[int, ResultView] = field(default_factory=dict)
+    results: Mapping[int, ResultOverlay] = field(default_factory=dict)
     """What replaces the message's results, by their index."""
     arguments: Mapping[int, Json] = field(default_factory=dict)
     """What replaces the arguments of the message's calls, by their index."""
@@ -92,9 +92,9 @@ class View:
     format: Format | None = None
     """The format that the sender named, where the message alone does not show it."""
     tokens_before: int = 0
-    """The size of the message as it was sent. Views of version 1 do not have it."""
+    """The size of the message as it was sent. Overlays of version 1 do not have it."""
     changed_after: int = field(default=0, compare=False)
-    """How many contexts had been served when the view was last stored."""
+    """How many contexts had been served when the overlay was last stored."""
 
     @property
     def reduces(self) -> bool:
@@ -102,8 +102,8 @@ class View:
         return bool(self.results or self.arguments or self.media)
 
     @property
-    def stored(self) -> "View":
-        """The view as it is stored, which is without the text that it quotes."""
+    def stored(self) -> "Overlay":
+        """The overlay as it is stored, which is without the text that it quotes."""
         if not (self.recalled and self.recalled.sources):
             return self
         return replace(self, recalled=replace(self.recalled, text="", revisions=()))
@@ -112,4 +112,4 @@ class View:
         return self != _UNCHANGED
 
 
-_UNCHANGED = View()
+_UNCHANGED = Overlay()
