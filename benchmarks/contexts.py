@@ -12,7 +12,7 @@ from statistics import median, quantiles
 from benchmarks import workloads
 from benchmarks.rig import report
 from offturn import Client
-from tests.support.wire import assistant, user
+from tests.support.messages import assistant, user
 
 STEPS, LATER_STEPS = 200, 80
 PROBES_A_SECOND = 40

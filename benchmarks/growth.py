@@ -5,8 +5,8 @@ from statistics import median
 
 from benchmarks.rig import release, report, turns
 from offturn import Client
+from tests.support.messages import assistant, user
 from tests.support.waiting import eventually
-from tests.support.wire import assistant, user
 
 WINDOW, SAMPLES = 16_000, 300
 

@@ -5,9 +5,9 @@ from statistics import median, quantiles
 
 from benchmarks.rig import release, report, turns
 from offturn import Client
-from tests.support.model_server import ModelServer
+from tests.support.messages import assistant, user
+from tests.support.provider import Provider
 from tests.support.waiting import eventually
-from tests.support.wire import assistant, user
 
 WORKERS, SLOTS, SUMMARIES = 2, 16, 1000
 
@@ -23,7 +23,7 @@ def run(rig):
 
 def run_stuck(rig):
     patient = {"title_timeout": 600, "summary_timeout": 600, "trigger_tokens": 2000}
-    with ModelServer() as model, rig.cluster(WORKERS, model=model, **patient) as cluster:
+    with Provider() as model, rig.cluster(WORKERS, model=model, **patient) as cluster:
         idle = _ours(rig, cluster, 1000, "idle")
         eventually(lambda: not model.in_flight)
         with model.holding():

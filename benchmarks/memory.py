@@ -3,14 +3,14 @@
 import psutil
 
 from benchmarks.rig import release, report, turns
-from tests.support.model_server import ModelServer
+from tests.support.provider import Provider
 from tests.support.waiting import eventually
 
 WAVE = 20_000
 
 
 def run(rig):
-    with ModelServer() as model, rig.cluster(1, model=model) as cluster:
+    with Provider() as model, rig.cluster(1, model=model) as cluster:
         worker, wire = psutil.Process(cluster.workers[0].pid), cluster.wire
         print(f"  idle: {worker.memory_info().rss / 1e6:.0f} MB (target < 200)")
         sizes, keys = [], []

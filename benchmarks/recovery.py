@@ -3,14 +3,14 @@
 import time
 
 from benchmarks.rig import release, turns
-from tests.support.model_server import ModelServer
+from tests.support.provider import Provider
 from tests.support.waiting import eventually
 
 JOBS = 8
 
 
 def run(rig):
-    with ModelServer() as model, rig.cluster(1, model=model, title_timeout=120) as cluster:
+    with Provider() as model, rig.cluster(1, model=model, title_timeout=120) as cluster:
         wire, doomed = cluster.wire, cluster.workers[0]
         model.hold()
         release(wire, turns(sessions=JOBS, each=1))

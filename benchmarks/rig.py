@@ -11,10 +11,10 @@ from pathlib import Path
 
 import redis
 
+from tests.support.messages import assistant, user
 from tests.support.servers import PostgresServer, RedisServer, clean_environment
 from tests.support.service import Cluster
 from tests.support.waiting import eventually
-from tests.support.wire import assistant, user
 
 _VERBS = ["Fix", "Explain", "Speed up", "Review", "Migrate", "Test", "Document", "Debug"]
 _THINGS = ["billing export", "login flow", "search index", "image cache", "nightly backup"]

@@ -18,9 +18,9 @@ from benchmarks.rig import Rig, release, report
 from offturn import Client
 from offturn.keys import Keys
 from offturn.store.search import VERSION
+from tests.support.messages import assistant, user
 from tests.support.service import Cluster, new_prefix
 from tests.support.waiting import eventually
-from tests.support.wire import assistant, user
 
 SESSIONS, SAMPLES = 200, 100
 SESSIONS_PER_OWNER = 10

@@ -5,7 +5,7 @@ from statistics import median
 
 from benchmarks.rig import report
 from offturn import Client
-from tests.support.wire import assistant, user
+from tests.support.messages import assistant, user
 
 MESSAGES, SAMPLES = 1000, 100
 

@@ -11,9 +11,9 @@ from statistics import median
 
 from benchmarks.rig import release, report, turns
 from offturn.keys import Keys
-from tests.support.model_server import Answer, ModelServer, default_answer, prompt_of
+from tests.support.messages import user
+from tests.support.provider import Provider, Reply, default_answer, prompt_of
 from tests.support.waiting import eventually
-from tests.support.wire import user
 from tests.tenants.helpers import add_tenant
 
 WORKERS, SAMPLES = 2, 20
@@ -47,7 +47,7 @@ def _behind_turns(rig, *, noisy, quiet):
 
 
 def _behind_titles(rig, *, noisy, quiet):
-    with ModelServer(delay=MODEL_SECONDS) as model, rig.cluster(WORKERS, model=model) as cluster:
+    with Provider(delay=MODEL_SECONDS) as model, rig.cluster(WORKERS, model=model) as cluster:
         wire = _with_tenants(cluster.wire, noisy, quiet)
         sample = partial(_title, rig, wire, quiet)
         idle = _median_ms(sample)
@@ -58,11 +58,11 @@ def _behind_titles(rig, *, noisy, quiet):
 
 def _beside_429s(rig, *, noisy, quiet):
     def respond(body):
-        limited = Answer(status=429, headers={"retry-after": str(RETRY_AFTER)})
+        limited = Reply(status=429, headers={"retry-after": str(RETRY_AFTER)})
         return default_answer(body) if "quiet" in prompt_of(body) else limited
 
     with (
-        ModelServer(respond, delay=MODEL_SECONDS) as model,
+        Provider(respond, delay=MODEL_SECONDS) as model,
         rig.cluster(WORKERS, model=model) as cluster,
     ):
         wire = _with_tenants(cluster.wire, noisy, quiet)

@@ -3,7 +3,7 @@
 import time
 
 from benchmarks.rig import release, report, turns
-from tests.support.model_server import ModelServer
+from tests.support.provider import Provider
 
 SLOTS, SECONDS = 16, 20
 
@@ -21,7 +21,7 @@ def _rate(rig, workers):
     """From the first turns being published to the last `llm` title at a subscriber."""
     count = workers * SLOTS * SECONDS
     with (
-        ModelServer(delay=1) as model,
+        Provider(delay=1) as model,
         rig.cluster(workers, model=model, concurrency=SLOTS) as cluster,
         rig.listening(f"{cluster.prefix}:updates:*") as wait_for,
     ):

@@ -7,7 +7,7 @@ import re
 import struct
 import zlib
 
-from tests.support.wire import assistant, user
+from tests.support.messages import assistant, user
 
 _WORDS = re.findall(
     r"\w+",

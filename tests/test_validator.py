@@ -3,8 +3,16 @@
 import pytest
 
 from tests.support import validator
-from tests.support.formats import calls, reasoning_item, results, server_call, server_result, text
-from tests.support.wire import assistant, user
+from tests.support.messages import (
+    assistant,
+    calls,
+    reasoning_item,
+    results,
+    server_call,
+    server_result,
+    text,
+    user,
+)
 
 GO = user("Go")
 FOUND = {"type": "search_result", "source": "s", "title": "t", "content": [text("x")]}

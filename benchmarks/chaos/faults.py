@@ -9,7 +9,7 @@ from collections import Counter
 import psycopg
 import redis
 
-from tests.support.model_server import Answer, default_answer
+from tests.support.provider import Reply, default_answer
 from tests.support.servers import PostgresStandby, RedisServer
 from tests.support.waiting import eventually
 
@@ -162,8 +162,8 @@ def unreliable_model(seed):
 
     def respond(body):
         time.sleep(chance.choice([0.05, 0.1, 0.3, 0.3, 1, 3]))  # The last is past the timeout.
-        troubles = [Answer(status=529), Answer(status=429, headers={"retry-after": "1"})]
-        troubles += [Answer(status=400), Answer(""), Answer("Half a", stop_reason="max_tokens")]
+        troubles = [Reply(status=529), Reply(status=429, headers={"retry-after": "1"})]
+        troubles += [Reply(status=400), Reply(""), Reply("Half a", stop_reason="max_tokens")]
         return chance.choice(troubles) if chance.random() < 0.15 else default_answer(body)
 
     return respond

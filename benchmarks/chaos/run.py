@@ -18,7 +18,7 @@ from benchmarks.chaos.tenants import TenantChats
 from offturn import Client
 from offturn.errors import Gap
 from offturn.keys import lane_of
-from tests.support.model_server import ModelServer
+from tests.support.provider import Provider
 from tests.support.proxied import Proxied
 from tests.support.servers import PgBouncer, PostgresServer, RedisServer
 from tests.support.service import Cluster
@@ -103,7 +103,7 @@ def run(*, seed, events, per_second=100, without=(), faults=True, patience=180, 
 
 
 def _start_cluster(stack, seed, redis_server, pooler, without, log):
-    model = stack.enter_context(ModelServer(unreliable_model(seed)))
+    model = stack.enter_context(Provider(unreliable_model(seed)))
     log = log or Path(stack.enter_context(tempfile.TemporaryDirectory()), "workers.log")
     places = redis_server.url, pooler.new_database(), log
     cluster = stack.enter_context(Cluster(*places, model=model, **SETTINGS))

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from tests.support.wire import assistant, user
+from tests.support.messages import assistant, user
 
 _EVENTS_PER_SESSION = 25
 _WORD = re.compile(r"parcel\d+x")

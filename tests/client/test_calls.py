@@ -12,7 +12,7 @@ from offturn import errors
 from offturn.discovery import announce
 from offturn.tenancy import token_hash
 from offturn.wire import events, replies
-from tests.support.wire import assistant, user
+from tests.support.messages import assistant, user
 
 
 def test_importing_the_client_loads_no_queue_database_or_model_library():

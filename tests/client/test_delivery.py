@@ -8,10 +8,11 @@ import pytest
 import offturn
 from offturn import errors
 from offturn.keys import Keys, lane_of
+from tests.support.messages import user
 from tests.support.servers import RedisServer, free_port
 from tests.support.service import new_prefix
 from tests.support.waiting import eventually
-from tests.support.wire import Wire, user
+from tests.support.wire import Wire
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import gc
 import pytest
 
 import offturn
-from tests.support.wire import assistant, user
+from tests.support.messages import assistant, user
 from tests.tasks.context.chat import exchanges
 
 

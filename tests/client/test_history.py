@@ -4,7 +4,7 @@ import pytest
 from anthropic.types import Message
 
 from offturn import Client, errors
-from tests.support.wire import assistant, user
+from tests.support.messages import assistant, user
 
 SUMMARY = (
     "[CONTEXT COMPACTION — REFERENCE ONLY] Earlier talk.\n\n"

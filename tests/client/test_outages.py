@@ -5,9 +5,9 @@ import time
 import pytest
 
 from offturn import errors
+from tests.support.messages import assistant, user
 from tests.support.servers import free_port
 from tests.support.waiting import eventually
-from tests.support.wire import assistant, user
 
 SYSTEM = {"role": "system", "content": "Be brief."}
 

@@ -6,7 +6,7 @@ import pytest
 
 import offturn
 from offturn import errors
-from tests.support.wire import assistant, user
+from tests.support.messages import assistant, user
 
 FORMATS = ("anthropic", "openai", "responses")
 IMAGE = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "AA=="}}

@@ -12,8 +12,8 @@ from openai.types.chat import ChatCompletionMessage, ParsedChatCompletionMessage
 import offturn
 from offturn import errors
 from offturn.client.sdk import as_messages
-from tests.support.model_server import Answer, ModelServer, in_turn
-from tests.support.wire import assistant, user
+from tests.support.messages import assistant, user
+from tests.support.provider import Provider, Reply, in_turn
 
 THINKING = {"type": "thinking", "thinking": "hm", "signature": "c2ln"}
 MARK = {"cache_control": {"type": "ephemeral"}}
@@ -36,7 +36,7 @@ def context(messages, system=None, format="anthropic"):
 def models(stack, client, session):
     ref = client.turn(session, user("alpha\nbeta\ngamma"), system="Be brief.").message_ids[0]
     use = {"id": "t1", "name": "fetch_original", "input": {"ref": ref, "search": None}}
-    return stack.enter_context(ModelServer(in_turn(Answer(tool_use=use), "Done.")))
+    return stack.enter_context(Provider(in_turn(Reply(tool_use=use), "Done.")))
 
 
 def test_an_anthropic_tool_loop_is_accepted(client, session, models):

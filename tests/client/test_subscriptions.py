@@ -12,8 +12,8 @@ from offturn.keys import Keys
 from offturn.store.updates import OutboxBatch
 from offturn.tasks.jobs import scheduler
 from offturn.wire.updates import TitleChanged
+from tests.support.messages import user
 from tests.support.waiting import eventually
-from tests.support.wire import user
 
 
 @pytest.fixture

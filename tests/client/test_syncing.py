@@ -8,7 +8,7 @@ from openai.types.chat import ChatCompletionMessage
 from openai.types.responses import ResponseFunctionToolCall, ResponseOutputMessage
 
 from offturn import errors
-from tests.support.wire import assistant, user
+from tests.support.messages import assistant, user
 
 
 @pytest.fixture

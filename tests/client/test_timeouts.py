@@ -7,8 +7,8 @@ import pytest
 
 import offturn
 from offturn import errors
+from tests.support.messages import user
 from tests.support.waiting import eventually
-from tests.support.wire import user
 
 # Without a deadline each of these waits at least 5 s, so a busy machine has a wide margin.
 TIMEOUT, MARGIN = 0.2, 2.5

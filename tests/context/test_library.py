@@ -14,8 +14,8 @@ from offturn.context import (
 )
 from offturn.context.settings import ContextSettings
 from offturn.errors import Invalid
-from tests.support.wire import assistant, user
-from tests.tasks.context.chat import Anthropic, OpenAI, exchanges, prose
+from tests.support.messages import Anthropic, OpenAI, assistant, user
+from tests.tasks.context.chat import exchanges, prose
 
 SYSTEM = {"role": "system", "content": "Be brief"}
 TALK = [SYSTEM, *exchanges(3, words=10)]

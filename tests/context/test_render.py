@@ -13,8 +13,9 @@ from offturn.context.render.layout import BLANK_ASK
 from offturn.context.render.render import ACKNOWLEDGEMENT, render
 from offturn.messages.formats.marks import place_cache_marks
 from tests.support import sdk_shapes, validator
-from tests.support.formats import (
+from tests.support.messages import (
     FORMATS,
+    assistant,
     calls,
     image,
     output_message,
@@ -23,9 +24,9 @@ from tests.support.formats import (
     server_call,
     server_result,
     text,
+    user,
 )
 from tests.support.rendering import as_context, entries, served
-from tests.support.wire import assistant, user
 
 ADDITION = {"type": "tool_addition", "tool": {"type": "tool_reference", "name": "refunds"}}
 BY_CODE = {"caller": {"type": "code_execution_20260120", "tool_id": "s"}}

@@ -13,10 +13,10 @@ import pytest
 import offturn
 from tests.conftest import missing
 from tests.support import discord_server, telegram_server
-from tests.support.model_server import Answer, ModelServer, in_turn
+from tests.support.messages import user
+from tests.support.provider import Provider, Reply, in_turn
 from tests.support.servers import MissingProgram, program
 from tests.support.waiting import eventually
-from tests.support.wire import user
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -29,7 +29,7 @@ def service(running):
 @pytest.fixture
 def models(stack, service, monkeypatch):
     """The gateway's model, with the environment in which an example finds it and the service."""
-    models = stack.enter_context(ModelServer(lambda body: "An answer."))
+    models = stack.enter_context(Provider(lambda body: "An answer."))
     monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy")
     monkeypatch.setenv("ANTHROPIC_BASE_URL", models.url)
     monkeypatch.setenv("OFFTURN_REDIS_URL", service.url)
@@ -39,7 +39,7 @@ def models(stack, service, monkeypatch):
 
 def test_the_terminal_chat_undoes_retries_titles_and_fetches(service, models):
     use = {"id": "t1", "name": "fetch_original", "input": {"ref": "m1"}}
-    models.respond = in_turn("First.", "Second.", Answer(tool_use=use), "Again.")
+    models.respond = in_turn("First.", "Second.", Reply(tool_use=use), "Again.")
     typed = "/undo\nPlan Oslo trip\n\nIn May\n/retry\n/title\n/title Norway\n/undo 1\n"
     command = [sys.executable, EXAMPLES / "terminal_chat.py", "chat"]
     printed = subprocess.check_output(command, input=typed, text=True).replace("> ", "")

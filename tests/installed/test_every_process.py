@@ -7,12 +7,11 @@ import httpx2
 import pytest
 
 from tests.support.discord_server import DiscordServer
-from tests.support.model_server import ModelServer
+from tests.support.messages import user
 from tests.support.provider import Provider
 from tests.support.service import new_prefix
 from tests.support.telegram_server import TelegramServer
 from tests.support.waiting import eventually
-from tests.support.wire import user
 
 DEMO = Path(__file__).parents[2] / "examples/demo.jsonl"
 WAYS = {
@@ -82,7 +81,7 @@ def test_every_process_does_its_job(installed, start, stack, redis_server, postg
     assert "Plan a weekend in Oslo" in installed.run("offturn", "sessions")
     assert "<title>" in httpx2.get(embedded).text
 
-    models = stack.enter_context(ModelServer())
+    models = stack.enter_context(Provider())
     installed.environment |= {
         "OFFTURN_REDIS_URL": redis_server.url,
         "OFFTURN_DATABASE_URL": postgres_server.new_database(),

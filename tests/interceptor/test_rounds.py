@@ -9,6 +9,7 @@ import openai
 import pytest
 
 from offturn.interceptor import AsyncTransport, Transport, rounds
+from tests.support.messages import user
 from tests.support.provider import Reply, cache_marks
 from tests.support.provider_sdks import (
     LOG,
@@ -21,7 +22,6 @@ from tests.support.provider_sdks import (
 )
 from tests.support.proxied import Chat
 from tests.support.waiting import eventually
-from tests.support.wire import user
 
 SHELL = ("shell", {"command": "ls"})
 JSON_OUTPUT = {

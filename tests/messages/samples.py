@@ -1,9 +1,5 @@
 """Texts and blocks as gateways send them."""
 
-from tests.support.messages import assistant as assistant
-from tests.support.messages import text as text
-from tests.support.messages import user as user
-
 END = "--- END OF CONTEXT SUMMARY — respond to the message below, not the summary above ---"
 SUMMARY = f"[CONTEXT COMPACTION — REFERENCE ONLY] They chose port 8443.\n\n{END}"
 PRIOR = "[PRIOR CONTEXT — for reference only; not a new message]"

@@ -15,8 +15,17 @@ from offturn.messages.hashing import (
     loose_text,
     prefix_hashes,
 )
-from tests.support.formats import MARK, calls, image, output_message, reasoning_item, results, text
-from tests.support.wire import assistant, user
+from tests.support.messages import (
+    MARK,
+    assistant,
+    calls,
+    image,
+    output_message,
+    reasoning_item,
+    results,
+    text,
+    user,
+)
 
 (USE,), (CHAT,), (ITEM,) = (calls(each, "a") for each in ("anthropic", "openai", "responses"))
 RESPONSE = {"id": "msg_1", "type": "message", "model": "m", "usage": {}, "stop_reason": "tool_use"}

@@ -19,11 +19,11 @@ import threading
 import time
 from pathlib import Path
 
-from tests.support.model_server import ModelServer
+from tests.support.messages import assistant, user
+from tests.support.provider import Provider
 from tests.support.proxied import Chat, Proxied
 from tests.support.servers import PostgresServer, RedisServer, program
 from tests.support.service import Manual
-from tests.support.wire import assistant, user
 
 ORDERS = json.dumps([{"order": f"ORD{n:04}", "state": "shipped"} for n in range(60)], indent=2)
 WALK = "A long walk along the coast, then dinner by the harbour. " * 6
@@ -157,7 +157,7 @@ def record(folder):
         content = content.encode() if isinstance(content, str) else content
         (folder / f"{name}.gz").write_bytes(gzip.compress(content, mtime=0))
 
-    with RedisServer() as redis, PostgresServer() as postgres, ModelServer() as model:
+    with RedisServer() as redis, PostgresServer() as postgres, Provider() as model:
         file, url = Path(tempfile.mkdtemp(), "offturn.db"), postgres.new_database()
         for name, database in (("sqlite", f"sqlite:///{file}"), ("postgresql", url)):
             with Manual(redis.url, database, model=model) as rig:

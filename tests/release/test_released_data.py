@@ -7,9 +7,9 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from tests.support.model_server import ModelServer
+from tests.support.messages import assistant, user
+from tests.support.provider import Provider
 from tests.support.proxied import Chat, Proxied
-from tests.support.wire import assistant, user
 
 RELEASES = ["264e4ca", "62d8301"]
 WITH_A_PROXY = pytest.mark.parametrize("release", RELEASES[1:], indirect=True)
@@ -37,7 +37,7 @@ def restored(release, database_url):
 @pytest.fixture
 def opened(manual, stack, database_url, restored):
     """Today's service on the release's database, and what the release answered about it."""
-    return manual(database_url, model=stack.enter_context(ModelServer())), restored
+    return manual(database_url, model=stack.enter_context(Provider())), restored
 
 
 def known_part(now, then):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.model_server import ModelServer
+from tests.support.provider import Provider
 
 RELEASE = Path(__file__).with_name("62d8301")
 SAMPLES = json.loads(gzip.decompress((RELEASE / "samples.json.gz").read_bytes()))
@@ -22,7 +22,7 @@ def test_the_samples_of_its_manual_run(running, tmp_path, page):
 
 
 def test_its_terminal_chat_holds_a_conversation(running, stack, tmp_path):
-    models, service = stack.enter_context(ModelServer(lambda _: "Take the ferry.")), running()
+    models, service = stack.enter_context(Provider(lambda _: "Take the ferry.")), running()
     for name in ("assistant.py", "terminal_chat.py"):
         (tmp_path / name).write_text(SAMPLES[name], "utf-8")
     keys = {"ANTHROPIC_API_KEY": "dummy", "ANTHROPIC_BASE_URL": models.url}

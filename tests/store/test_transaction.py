@@ -5,7 +5,7 @@ from sqlalchemy import select
 
 from offturn.store import histories, tables, updates
 from offturn.store.transaction import per_statement
-from tests.support.wire import user
+from tests.support.messages import user
 
 BEYOND_THE_LIMITS = 260_000
 """PostgreSQL takes 65,535 parameters, and SQLite up to 250,000, depending on how it was built."""

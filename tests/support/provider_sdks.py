@@ -8,9 +8,8 @@ import httpx2
 import openai
 
 from offturn.messages.formats.replies import messages_of
-from tests.support.formats import results
+from tests.support.messages import results, user
 from tests.support.provider import Reply
-from tests.support.wire import user
 
 LOG = "\n".join(f"2026-01-05 10:00:{n % 60:02} INFO served order {n} in 3 ms" for n in range(600))
 LOST_LINE = "served order 317 in"

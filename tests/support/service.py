@@ -25,7 +25,7 @@ from tests.support.wire import Wire
 
 
 def make_settings(model=None, **settings):
-    """`model` is a ModelServer. Retries are quick unless a test says otherwise."""
+    """`model` is a Provider. Retries are quick unless a test says otherwise."""
     if model is not None:
         settings = {"ANTHROPIC_API_KEY": "dummy", "ANTHROPIC_BASE_URL": model.url, **settings}
     return Settings(**{"retry_seconds": 0.02, **settings})

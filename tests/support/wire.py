@@ -6,8 +6,6 @@ import zlib
 
 import redis
 
-from tests.support.messages import assistant as assistant
-from tests.support.messages import user as user
 from tests.support.waiting import eventually
 
 

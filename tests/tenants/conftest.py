@@ -1,8 +1,8 @@
 import pytest
 
-from tests.support.model_server import ModelServer
+from tests.support.provider import Provider
 
 
 @pytest.fixture
 def model(stack):
-    return stack.enter_context(ModelServer())
+    return stack.enter_context(Provider())

@@ -6,10 +6,10 @@ import pytest
 
 from offturn.tasks.intake.reader import Intake
 from offturn.workers.loopback_redis import loopback_redis
-from tests.support.model_server import Answer, default_answer, prompt_of
+from tests.support.messages import user
+from tests.support.provider import Reply, default_answer, prompt_of
 from tests.support.service import Manual
 from tests.support.waiting import eventually
-from tests.support.wire import user
 from tests.tenants.helpers import add_tenant
 
 
@@ -25,7 +25,7 @@ def test_one_tenants_429s_pause_only_that_tenant(manual, database_url, model, li
     run = manual(database_url, model=model)
     for name in "ab":
         add_tenant(run.wire, name)
-    refusal = Answer(status=429, headers={"retry-after": "45"})
+    refusal = Reply(status=429, headers={"retry-after": "45"})
     model.respond = lambda x: refusal if f"of {limited}" in prompt_of(x) else default_answer(x)
     begin(run, limited, 5)
     run.run_jobs()
@@ -41,7 +41,7 @@ def test_one_tenants_429s_pause_only_that_tenant(manual, database_url, model, li
 
 
 def test_one_models_429s_do_not_pause_another_model(manual, model):
-    run, refusal = manual(model=model), Answer(status=429, headers={"retry-after": "45"})
+    run, refusal = manual(model=model), Reply(status=429, headers={"retry-after": "45"})
     model.respond = lambda x: refusal if x["model"] == "claude-sonnet-4-5" else default_answer(x)
     run.wire.ok("limited0", "configure", settings={"title_model": "claude-sonnet-4-5"})
     for name in ("limited", "s"):

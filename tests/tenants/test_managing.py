@@ -9,8 +9,8 @@ from offturn.errors import Unavailable
 from offturn.tasks.config import DAY
 from offturn.tasks.jobs import scheduler
 from offturn.tenancy import TenantTokens, new_token, token_hash
-from tests.support.model_server import Answer, ModelServer, default_answer
-from tests.support.wire import user
+from tests.support.messages import user
+from tests.support.provider import Provider, Reply, default_answer
 from tests.tasks.context.chat import exchanges
 from tests.tenants.helpers import add_tenant, places_with
 
@@ -113,7 +113,7 @@ def test_a_tenants_retention_outranks_the_deployments(manual, database_url):
 
 @pytest.mark.parametrize("provider", ["anthropic", "openai"])
 def test_a_tenants_calls_go_to_its_own_provider_with_its_own_key(manual, model, stack, provider):
-    own, run = stack.enter_context(ModelServer()), manual(model=model, secret_key=SECRET)
+    own, run = stack.enter_context(Provider()), manual(model=model, secret_key=SECRET)
     add_tenant(run.wire, "acme", provider=provider, base_url=own.url, key="dummy-acme-key")
     add_tenant(run.wire, "other")
     assert [title_source(run, "s", each) for each in ("acme", "other", None)] == ["llm"] * 3
@@ -155,7 +155,7 @@ def compaction_source(run, tenant):
 
 def test_past_its_budget_a_tenant_gets_derived_titles_and_digests(manual, database_url, model):
     run = manual(database_url, model=model, model_input_price=1, model_output_price=1)
-    model.respond = lambda body: Answer(default_answer(body), input_tokens=600_000)
+    model.respond = lambda body: Reply(default_answer(body), input_tokens=600_000)
     add_tenant(run.wire, "acme", monthly_budget=1)
     assert [title_source(run, each, "acme") for each in "abc"] == ["llm", "llm", "derived"]
     assert compaction_source(run, "acme") == "digest"
@@ -169,7 +169,7 @@ def test_past_its_budget_a_tenant_gets_derived_titles_and_digests(manual, databa
 
 def test_jobs_that_wait_do_not_overrun_the_budget(manual, model):
     run = manual(model=model, model_input_price=1, model_output_price=1)
-    model.respond = lambda body: Answer(default_answer(body), input_tokens=2_000_000)
+    model.respond = lambda body: Reply(default_answer(body), input_tokens=2_000_000)
     add_tenant(run.wire, "acme", monthly_budget=1)
     for session in "abc":
         run.wire.ok(session, "turn", messages=[user(f"Plan the trip {session}")], tenant="acme")

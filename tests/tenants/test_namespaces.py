@@ -16,7 +16,7 @@ from offturn.tenancy import qualify
 from offturn.wire.events import EVENTS
 from offturn.wire.replies import REPLIES
 from offturn.workers.api.examples import EXAMPLES
-from tests.support.wire import assistant, user
+from tests.support.messages import assistant, user
 from tests.tenants.helpers import add_tenant, in_sql, places_with
 
 FOR_TENANTS = [kind for kind, model in EVENTS.items() if not model.operator_only]

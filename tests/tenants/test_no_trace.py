@@ -11,13 +11,13 @@ import pytest
 
 from offturn import Client
 from offturn.store.database import Database
-from tests.support.model_server import ModelServer, prompt_of, titled
-from tests.support.provider import Provider, Reply
+from tests.support.messages import OpenAI, assistant, user
+from tests.support.provider import Provider, Reply, prompt_of, titled
 from tests.support.proxied import Chat
 from tests.support.servers import clean_environment, free_port
 from tests.support.waiting import eventually
-from tests.support.wire import Wire, assistant, user
-from tests.tasks.context.chat import OpenAI, exchanges, records
+from tests.support.wire import Wire
+from tests.tasks.context.chat import exchanges, records
 from tests.tenants.helpers import add_tenant, places_with
 
 USAGE = {"input_tokens": 900, "output_tokens": 9}
@@ -36,7 +36,7 @@ class Served(ExitStack):
     def __init__(self, folder, **environment):
         super().__init__()
         self.folder, port, proxy_port = folder, free_port(), free_port()
-        model = self.enter_context(ModelServer(repeat_marks))
+        model = self.enter_context(Provider(repeat_marks))
         self.provider, self.model = self.enter_context(Provider()), model
         environment |= {
             "XDG_STATE_HOME": str(folder),

@@ -4,7 +4,7 @@ import pytest
 
 from offturn.wire.events import EVENTS
 from offturn.workers.api.examples import EXAMPLES
-from tests.support.wire import assistant, user
+from tests.support.messages import assistant, user
 
 HISTORY = [user("Plan the payroll"), assistant("Done")]
 

@@ -8,8 +8,8 @@ from offturn.titles.parse import parse_title
 from offturn.titles.prompts import EXAMPLES, suggestion_prompt, title_prompt
 from offturn.titles.settings import TitleSettings
 from offturn.titles.text import clean_title
-from tests.messages.samples import user
-from tests.support.model_server import titled
+from tests.support.messages import user
+from tests.support.provider import titled
 
 
 def parse(answer, style="descriptive", ask="Can I deduct a home office?"):

@@ -14,7 +14,8 @@ from offturn.titles.prompts import (
     without_closing,
 )
 from offturn.titles.settings import TitleSettings
-from tests.messages.samples import CALL, RESULT, SWITCH, assistant, summary_first, text, user
+from tests.messages.samples import CALL, RESULT, SWITCH, summary_first
+from tests.support.messages import assistant, text, user
 
 DESCRIPTIVE, TASK = TitleSettings(), TitleSettings(title_style="task")
 LINE = re.compile(r"<(user|assistant)>(?:[^<>&]|&amp;|&lt;|&gt;)+</\1>")

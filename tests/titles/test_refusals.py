@@ -5,7 +5,7 @@ import pytest
 from offturn.titles.parse import parse_title
 from offturn.titles.prompts import title_prompt
 from offturn.titles.settings import TitleSettings
-from tests.support.model_server import titled
+from tests.support.provider import titled
 
 
 def parse(title, ask, **settings):

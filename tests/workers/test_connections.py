@@ -13,16 +13,16 @@ from offturn.store.database import Database
 from offturn.tasks.celery_app import Broker
 from offturn.tasks.jobs import provider_limits, scheduler
 from offturn.tasks.service import Queue
-from tests.support.model_server import ModelServer
+from tests.support.messages import user
+from tests.support.provider import Provider
 from tests.support.servers import RedisServer
 from tests.support.waiting import eventually
-from tests.support.wire import user
 
 
 def test_a_redis_url_with_the_gateways_own_options_serves_a_worker(running, stack):
     server = stack.enter_context(RedisServer("--requirepass", "p@ss"))
     url = f"redis://127.0.0.1:{server.port}?db=2&password=p%40ss"
-    model = stack.enter_context(ModelServer())
+    model = stack.enter_context(Provider())
     running(redis_url=f"{url}&decode_responses=true&protocol=3", model=model)
     with Client(url) as client:
         client.turn("s", [user("Plan a trip to Oslo")])
@@ -56,7 +56,7 @@ def test_a_wrong_database_url_is_refused_without_being_quoted(url):
 
 
 def test_jobs_that_wait_for_the_database_leave_intake_a_connection(manual, postgres_server, stack):
-    url, model = postgres_server.new_database(), stack.enter_context(ModelServer())
+    url, model = postgres_server.new_database(), stack.enter_context(Provider())
     run, other = manual(url, model=model), Database(url)
     stack.callback(other.close)
     sessions = [f"s{n}" for n in range(12)]
@@ -81,7 +81,7 @@ def test_jobs_that_wait_for_the_database_leave_intake_a_connection(manual, postg
 
 
 def test_the_scheduler_calls_for_no_more_jobs_than_the_cluster_may_start(manual, stack):
-    run = manual(model=stack.enter_context(ModelServer()), concurrency=1000, model_call_limit=4)
+    run = manual(model=stack.enter_context(Provider()), concurrency=1000, model_call_limit=4)
     for n in range(10):
         run.wire.ok(f"s{n}", "turn", messages=[user(f"Plan trip {n}")])
     assert provider_limits.claim(run.service, Queue.TITLES)

@@ -16,10 +16,10 @@ from offturn.keys import Keys, lane_of
 from offturn.workers.embedded import embedded
 from offturn.workers.loopback_redis import loopback_redis
 from offturn.workers.spool import Spool
+from tests.support.messages import user
 from tests.support.servers import clean_environment
 from tests.support.service import Running, make_settings
 from tests.support.waiting import eventually
-from tests.support.wire import user
 
 
 class Serve:

@@ -15,7 +15,8 @@ from offturn.store.database import Database
 from offturn.workers.embedded import embedded
 from tests.client.rig import Proxy
 from tests.conftest import missing
-from tests.support.model_server import ModelServer
+from tests.support.messages import user
+from tests.support.provider import Provider
 from tests.support.servers import (
     MissingProgram,
     PgBouncer,
@@ -26,7 +27,6 @@ from tests.support.servers import (
 )
 from tests.support.service import make_settings
 from tests.support.waiting import eventually
-from tests.support.wire import user
 
 
 @pytest.fixture
@@ -61,7 +61,7 @@ def test_everything_reconnects_when_redis_turns_read_only_behind_one_name(
 ):
     primary, replica = replicated
     name = stack.enter_context(Proxy(primary.port))
-    running(redis_url=name.url, model=stack.enter_context(ModelServer()))
+    running(redis_url=name.url, model=stack.enter_context(Provider()))
     client = stack.enter_context(Client(name.url))
     chat_gets_a_model_title(client, "before")
 
@@ -77,7 +77,7 @@ def test_everything_follows_sentinel_from_a_frozen_primary_to_its_replica(stack,
     with SentinelServer(primary) as gone:
         hosts = f"127.0.0.1:{gone.port},127.0.0.1:{sentinel.port}"
     url = f"redis+sentinel://{hosts}/main/0?sentinel_password=watch&socket_timeout=2"
-    stack.enter_context(embedded(make_settings(stack.enter_context(ModelServer()), redis_url=url)))
+    stack.enter_context(embedded(make_settings(stack.enter_context(Provider()), redis_url=url)))
     client = stack.enter_context(Client(url))
     chat_gets_a_model_title(client, "before")
     updates = stack.enter_context(client.subscribe("after", sources="llm"))

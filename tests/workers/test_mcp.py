@@ -6,7 +6,7 @@ import sys
 import pytest
 from mcp import Client, MCPError, StdioServerParameters
 
-from tests.support.wire import assistant, user
+from tests.support.messages import assistant, user
 
 IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AA=="}}
 

@@ -16,10 +16,10 @@ from offturn.tasks.jobs import provider_limits
 from offturn.tasks.operations.status import status
 from offturn.tasks.service import Queue
 from tests.conftest import missing
-from tests.support.model_server import ModelServer
+from tests.support.messages import user
+from tests.support.provider import Provider
 from tests.support.servers import RedisServer, clean_environment, free_port
 from tests.support.waiting import eventually
-from tests.support.wire import user
 
 
 def offturn(*arguments, **environment):
@@ -54,7 +54,7 @@ def test_a_bad_setup_gives_one_clear_line(redis_server, tmp_path, variable, valu
 
 
 def test_sigterm_finishes_running_jobs_and_logs_are_json_without_text(cluster, stack):
-    model = stack.enter_context(ModelServer())
+    model = stack.enter_context(Provider())
     started = cluster(1, model=model, log_level="debug")
     (worker,) = started.workers
     with model.holding():
@@ -120,7 +120,7 @@ def test_health_goes_by_the_age_of_waiting_work(manual):
 
 
 def test_jobs_that_nobody_takes_are_ill_health_but_a_slow_model_is_not(manual, stack):
-    run = manual(model=stack.enter_context(ModelServer()), lane_lease_seconds=60)
+    run = manual(model=stack.enter_context(Provider()), lane_lease_seconds=60)
     for session in "ab":
         run.wire.ok(session, "turn", messages=[user("Plan a trip to Oslo")])
     run.advance(40)
@@ -157,7 +157,7 @@ def test_redis_with_a_password_and_tls(running, stack, tmp_path):
         missing(f"needs openssl and a redis-server built with TLS: {error}")
     untrusted = f"rediss://:p%40ss%2Fword@127.0.0.1:{port}/0"
     url = f"{untrusted}?ssl_ca_certs={certificate}"
-    service = running(redis_url=url, model=stack.enter_context(ModelServer()))
+    service = running(redis_url=url, model=stack.enter_context(Provider()))
     with Client(url) as client:
         client.turn("s", [user("Plan a trip to Oslo")])
         eventually(lambda: client.get("s").title_source == "llm")

@@ -12,8 +12,8 @@ import psycopg
 
 from offturn import Client
 from offturn.store import schema
+from tests.support.messages import user
 from tests.support.waiting import eventually
-from tests.support.wire import user
 
 NEXT_MIGRATION = """
 import sqlalchemy as sa

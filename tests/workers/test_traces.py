@@ -8,10 +8,10 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.sdk.trace import TracerProvider
 
 from offturn import Client
-from tests.support.model_server import ModelServer
+from tests.support.messages import user
+from tests.support.provider import Provider
 from tests.support.proxied import Chat, Proxied
 from tests.support.waiting import eventually
-from tests.support.wire import user
 
 TRACE, CALLER = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
 PARENT = f"00-{TRACE}-{CALLER}-01"
@@ -45,7 +45,7 @@ def spans_of(collector, trace):
 def test_a_trace_reaches_the_model_call_from_a_gateway_and_from_the_proxy(
     cluster, stack, collector
 ):
-    model = stack.enter_context(ModelServer())
+    model = stack.enter_context(Provider())
     service = cluster(0, model=model, title_model="small")
     service.environment |= {
         "OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{collector.server_port}",

@@ -2,13 +2,13 @@
 
 import pytest
 
-from tests.support.model_server import ModelServer
-from tests.support.wire import assistant, user
+from tests.support.messages import assistant, user
+from tests.support.provider import Provider
 
 
 @pytest.fixture(params=["embedded", "cluster"])
 def wire(request, stack):
-    model = stack.enter_context(ModelServer())
+    model = stack.enter_context(Provider())
     start = request.getfixturevalue("running" if request.param == "embedded" else "cluster")
     return start(model=model).wire
 

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from offturn.context import DigestSummariser, count_tokens
-from tests.support.wire import assistant, user
-from tests.tasks.context.chat import OpenAI, exchanges, prose, records
+from tests.support.messages import OpenAI, assistant, user
+from tests.tasks.context.chat import exchanges, prose, records
 
 
 def digest(messages, tokens=2000):

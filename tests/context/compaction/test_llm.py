@@ -3,7 +3,7 @@
 import pytest
 
 from offturn.context import LlmSummariser, SummaryRejected, count_tokens
-from tests.support.wire import user
+from tests.support.messages import user
 from tests.tasks.context.chat import exchanges, prose, records
 
 TALK = [user("I use a wheelchair, so no stairs.", name="ann"), *exchanges(3)]

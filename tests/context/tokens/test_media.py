@@ -10,8 +10,7 @@ from offturn.context import count_messages
 from offturn.context.tokens import files
 from offturn.context.tokens.sizes import tools_tokens
 from offturn.messages.formats.tools import write_tool
-from tests.support.formats import FORMATS, b64, document, image, pdf, png
-from tests.support.wire import assistant, user
+from tests.support.messages import FORMATS, assistant, b64, document, image, pdf, png, user
 
 each_format = pytest.mark.parametrize("format", FORMATS)
 WEBP = b"RIFF\0\0\0\0WEBP"

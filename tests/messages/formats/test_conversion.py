@@ -7,7 +7,8 @@ import pytest
 
 from offturn.messages import new_message
 from offturn.messages.formats import tools
-from tests.support import formats, sdk_shapes
+from tests.support import messages as formats
+from tests.support import sdk_shapes
 from tests.support.messages import (
     FORMATS,
     assistant,

@@ -4,7 +4,7 @@ import json
 import uuid
 
 from tests.support import validator
-from tests.support.wire import assistant, user
+from tests.support.messages import assistant, user
 
 WORDS = ("harbour", "ledger", "violet", "engine", "summer", "copper", "meadow", "signal", "winter")
 
@@ -31,34 +31,6 @@ def exchanges(count, start=0, words=120):
             assistant(f"Answer {n}: {prose(words, n)}"),
         )
     ]
-
-
-class OpenAI:
-    name = "openai"
-
-    @staticmethod
-    def call(*ids, tool="lookup", arguments=None):
-        function = {"name": tool, "arguments": json.dumps(arguments or {"query": "orders"})}
-        made = [{"id": id, "type": "function", "function": function} for id in ids]
-        return assistant(None, tool_calls=made)
-
-    @staticmethod
-    def results(**contents):
-        return [{"role": "tool", "tool_call_id": id, "content": c} for id, c in contents.items()]
-
-
-class Anthropic:
-    name = "anthropic"
-
-    @staticmethod
-    def call(*ids, tool="lookup", arguments=None):
-        fields = {"type": "tool_use", "name": tool, "input": arguments or {"query": "orders"}}
-        return assistant([{**fields, "id": id} for id in ids])
-
-    @staticmethod
-    def results(**contents):
-        fields = {"type": "tool_result"}
-        return [user([{**fields, "tool_use_id": id, "content": c} for id, c in contents.items()])]
 
 
 def results_in(context):

@@ -1,8 +1,9 @@
 import pytest
 
-from tests.support.model_server import ModelServer
+from tests.support.messages import Anthropic, OpenAI
+from tests.support.provider import Provider
 from tests.support.service import Manual
-from tests.tasks.context.chat import Anthropic, Chat, OpenAI
+from tests.tasks.context.chat import Chat
 
 
 @pytest.fixture(params=[OpenAI, Anthropic], ids=lambda shape: shape.name)
@@ -12,7 +13,7 @@ def shape(request):
 
 @pytest.fixture
 def models(stack):
-    return stack.enter_context(ModelServer())
+    return stack.enter_context(Provider())
 
 
 @pytest.fixture(scope="module")

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.support.wire import assistant, user
-from tests.tasks.context.chat import Anthropic, OpenAI, exchanges, prose, results_in, text_of
+from tests.support.messages import Anthropic, OpenAI, assistant, user
+from tests.tasks.context.chat import exchanges, prose, results_in, text_of
 
 MARK = {"cache_control": {"type": "ephemeral"}}
 

@@ -14,8 +14,8 @@ from offturn.tasks.handlers import HANDLERS
 from offturn.tasks.jobs.runner import Runner
 from offturn.tasks.unit_of_work import commit
 from offturn.wire.events import EVENTS
-from tests.support.wire import assistant, user
-from tests.tasks.context.chat import Chat, OpenAI, exchanges, prose, records
+from tests.support.messages import OpenAI, assistant, user
+from tests.tasks.context.chat import Chat, exchanges, prose, records
 
 
 def use_cache(rig, cache=None):

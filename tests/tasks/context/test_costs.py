@@ -3,8 +3,8 @@
 import pytest
 
 from offturn.context.tokens.sizes import count_messages
-from tests.support.wire import assistant, user
-from tests.tasks.context.chat import Chat, OpenAI, exchanges, prose, records
+from tests.support.messages import OpenAI, assistant, user
+from tests.tasks.context.chat import Chat, exchanges, prose, records
 
 PRICES = {"input_price": 2.0, "output_price": 10.0}
 

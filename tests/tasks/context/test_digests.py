@@ -1,7 +1,7 @@
 """What the service's digests hold after many compactions, and beside a model's summary."""
 
-from tests.support.wire import assistant, user
-from tests.tasks.context.chat import OpenAI, exchanges, prose
+from tests.support.messages import OpenAI, assistant, user
+from tests.tasks.context.chat import exchanges, prose
 
 ASK = "Port the parser to the new API. Never edit lib/errors.py."
 

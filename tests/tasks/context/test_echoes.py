@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.wire import assistant, user
+from tests.support.messages import assistant, user
 from tests.tasks.context.chat import prose, records, results_in, text_of
 
 QUEUED = "<system-reminder>\nThe user sent a new message while you were working:\nStop"

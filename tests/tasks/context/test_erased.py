@@ -7,8 +7,8 @@ from offturn.store import messages, tables
 from offturn.tasks import context
 from offturn.tasks.sessions import transcript
 from offturn.tasks.unit_of_work import transact
-from tests.support.wire import assistant, user
-from tests.tasks.context.chat import Chat, OpenAI, exchanges, records, text_of
+from tests.support.messages import OpenAI, assistant, user
+from tests.tasks.context.chat import Chat, exchanges, records, text_of
 from tests.tasks.context.test_cached_histories import use_cache
 
 

@@ -5,18 +5,10 @@ import json
 import pytest
 
 from offturn.store.transaction import Transaction
-from tests.support import formats, validator
-from tests.support.wire import assistant, user
-from tests.tasks.context.chat import (
-    Anthropic,
-    Chat,
-    OpenAI,
-    exchanges,
-    prose,
-    records,
-    results_in,
-    text_of,
-)
+from tests.support import messages as formats
+from tests.support import validator
+from tests.support.messages import Anthropic, OpenAI, assistant, user
+from tests.tasks.context.chat import Chat, exchanges, prose, records, results_in, text_of
 
 IMAGE = {
     "type": "image",

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.wire import assistant, user
+from tests.support.messages import assistant, user
 from tests.tasks.context.chat import exchanges, text_of
 
 

@@ -1,8 +1,8 @@
 """`inspect` rebuilds the context that an earlier answer was written from."""
 
 from offturn.messages.message import HIDDEN_ID
-from tests.support.wire import assistant, user
-from tests.tasks.context.chat import OpenAI, exchanges, prose, records
+from tests.support.messages import OpenAI, assistant, user
+from tests.tasks.context.chat import exchanges, prose, records
 
 
 def test_each_answer_has_its_context_after_later_ones_were_cleared_and_compacted(chat):

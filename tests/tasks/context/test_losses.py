@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from tests.support.formats import FORMATS, calls, image, results
-from tests.support.wire import assistant, user
+from tests.support.messages import FORMATS, assistant, calls, image, results, user
 
 
 def inspected(service, messages, **settings):

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from tests.support import formats
-from tests.support.wire import assistant, user
-from tests.tasks.context.chat import Anthropic, records, results_in, text_of
+from tests.support import messages as formats
+from tests.support.messages import Anthropic, assistant, user
+from tests.tasks.context.chat import records, results_in, text_of
 
 
 def image(characters=4):

@@ -7,8 +7,8 @@ from offturn.context.state import TokenEstimate
 from offturn.settings import SessionSettings
 from offturn.tasks.context.session_context import SessionContext
 from offturn.tasks.unit_of_work import transact
-from tests.support.wire import user
-from tests.tasks.context.chat import Chat, OpenAI, exchanges, prose
+from tests.support.messages import OpenAI, user
+from tests.tasks.context.chat import Chat, exchanges, prose
 
 SONNET, HAIKU = "claude-sonnet-4-5", "claude-haiku-5-5"
 TOOL = {"name": "read", "input_schema": {"type": "object"}}

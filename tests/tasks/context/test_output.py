@@ -6,8 +6,8 @@ from itertools import pairwise
 import pytest
 
 from offturn.context.shrink import Shrunk
-from tests.support.wire import assistant, user
-from tests.tasks.context.chat import Anthropic, Chat, exchanges, prose, records, results_in, text_of
+from tests.support.messages import Anthropic, assistant, user
+from tests.tasks.context.chat import Chat, exchanges, prose, records, results_in, text_of
 
 ASK = "Which orders have shipped?"
 ECHO = f"\n\n[Recall: User asked: '{ASK}']"

@@ -6,10 +6,11 @@ import pytest
 
 from offturn.context.render.layout import BLANK_ASK
 from offturn.tasks.context import lifecycle, session_context
-from tests.support import formats, validator
-from tests.support.model_server import Answer
-from tests.support.wire import assistant, user
-from tests.tasks.context.chat import Anthropic, Chat, OpenAI, prose, records
+from tests.support import messages as formats
+from tests.support import validator
+from tests.support.messages import Anthropic, OpenAI, assistant, user
+from tests.support.provider import Reply
+from tests.tasks.context.chat import Chat, prose, records
 
 SEEDS = range(4)
 STEPS = 70
@@ -138,9 +139,7 @@ class Conversation:
         except Exception as fault:
             self.faults.append(fault)
         self.in_model = False
-        return self.random.choice(
-            [self.text(10, 60)] * 5 + [Answer(""), Answer("Busy", status=500)]
-        )
+        return self.random.choice([self.text(10, 60)] * 5 + [Reply(""), Reply("Busy", status=500)])
 
     def context(self):
         chat, before = self.chat, self.chat.last

@@ -1,8 +1,17 @@
 """The providers' rules hold through the service, across shrinking, usage and compactions."""
 
 from tests.support import validator
-from tests.support.formats import calls, image, png, results, server_call, server_result, text
-from tests.support.wire import assistant, user
+from tests.support.messages import (
+    assistant,
+    calls,
+    image,
+    png,
+    results,
+    server_call,
+    server_result,
+    text,
+    user,
+)
 from tests.tasks.context.chat import exchanges, prose, records, results_in
 
 

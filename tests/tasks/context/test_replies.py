@@ -5,8 +5,8 @@ import pytest
 from offturn.tasks import context
 from offturn.tasks.handlers import HANDLERS
 from offturn.wire.events import GetContext
-from tests.support.wire import assistant, user
-from tests.tasks.context.chat import OpenAI, exchanges, prose, records
+from tests.support.messages import OpenAI, assistant, user
+from tests.tasks.context.chat import exchanges, prose, records
 
 
 @pytest.fixture

@@ -5,9 +5,17 @@ from openai.types.responses import Response
 
 import offturn
 from offturn.client.sdk import as_messages
-from tests.support import formats, sdk_shapes, validator
-from tests.support.formats import calls, output_message, reasoning_item, results, text
-from tests.support.wire import assistant, user
+from tests.support import messages as formats
+from tests.support import sdk_shapes, validator
+from tests.support.messages import (
+    assistant,
+    calls,
+    output_message,
+    reasoning_item,
+    results,
+    text,
+    user,
+)
 from tests.tasks.context.chat import prose, records, text_of
 
 

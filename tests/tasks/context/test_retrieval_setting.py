@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.wire import user
+from tests.support.messages import user
 from tests.tasks.context.chat import exchanges, prose, results_in, text_of
 
 ASK = user("Why did the import fail?")

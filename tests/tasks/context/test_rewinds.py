@@ -3,8 +3,8 @@
 import pytest
 
 from tests.support import validator
-from tests.support.model_server import in_turn, prompt_of
-from tests.support.wire import assistant, user
+from tests.support.messages import assistant, user
+from tests.support.provider import in_turn, prompt_of
 from tests.tasks.context.chat import Chat, exchanges, prose, records, text_of
 
 

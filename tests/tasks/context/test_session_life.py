@@ -13,9 +13,9 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from tests.support.model_server import prompt_of
-from tests.support.wire import assistant, user
-from tests.tasks.context.chat import Chat, OpenAI, prose, records, text_of
+from tests.support.messages import OpenAI, assistant, user
+from tests.support.provider import prompt_of
+from tests.tasks.context.chat import Chat, prose, records, text_of
 
 
 def marks(text):

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import pytest
 
-from tests.support.wire import assistant, user
-from tests.tasks.context.chat import Anthropic, prose, results_in, text_of
+from tests.support.messages import Anthropic, assistant, user
+from tests.tasks.context.chat import prose, results_in, text_of
 
 ASK = user("Tidy up the whole project, one file at a time.")
 

@@ -1,6 +1,6 @@
 """Small windows and one-line messages, where a summary's fixed costs decide."""
 
-from tests.support.wire import assistant, user
+from tests.support.messages import assistant, user
 from tests.tasks.context.chat import exchanges, prose
 
 

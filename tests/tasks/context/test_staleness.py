@@ -1,7 +1,7 @@
 """Output is called outdated, and counted as a saving, only when it really is."""
 
-from tests.support import formats
-from tests.support.wire import user
+from tests.support import messages as formats
+from tests.support.messages import user
 from tests.tasks.context.chat import prose
 from tests.tasks.context.test_set_aside import Agent, file_text
 

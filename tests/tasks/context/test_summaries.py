@@ -7,20 +7,20 @@ import pytest
 from offturn.context import Summariser
 from offturn.tasks.jobs.runner import Runner
 from tests.support import validator
-from tests.support.model_server import Answer, in_turn, prompt_of
+from tests.support.messages import assistant, user
+from tests.support.provider import Reply, in_turn, prompt_of
 from tests.support.waiting import eventually
-from tests.support.wire import assistant, user
 from tests.tasks.context.chat import Chat, exchanges, prose, results_in, text_of
 
 FAULTS = {
-    "429": Answer("Slow down", status=429),
-    "529": Answer("Overloaded", status=529),
-    "spent budget": Answer("Over", status=400, error_code="enforced_spend_limit_reached"),
-    "empty": Answer(""),
-    "cut off": Answer("The user wanted to", stop_reason="max_tokens"),
-    "error text": Answer("API Error: 502 upstream"),
-    "no smaller": Answer(prose(6000)),
-    "hang": Answer(trickle=True),
+    "429": Reply("Slow down", status=429),
+    "529": Reply("Overloaded", status=529),
+    "spent budget": Reply("Over", status=400, error_code="enforced_spend_limit_reached"),
+    "empty": Reply(""),
+    "cut off": Reply("The user wanted to", stop_reason="max_tokens"),
+    "error text": Reply("API Error: 502 upstream"),
+    "no smaller": Reply(prose(6000)),
+    "hang": Reply(trickle=True),
 }
 
 
@@ -92,7 +92,7 @@ def test_the_second_summary_folds_in_the_first_and_one_is_active(chat_with_model
     chat.say(*exchanges(4, start=4))
     second = chat.compact()
     assert "They chose port 8443." in prompt_of(models.requests[1])
-    assert "Answer 0" not in prompt_of(models.requests[1])
+    assert "Reply 0" not in prompt_of(models.requests[1])
     assert second["previous"] == first["id"]
     assert not set(first["source_ids"]) & set(second["source_ids"])
     assert "Still port 8443." in chat.summary()
@@ -220,7 +220,7 @@ def test_a_history_too_large_for_the_summary_model_is_split_and_none_dropped(
     chat.say(*exchanges(1500), user("And now?"))
     chat.rig.run_jobs()
     read = "".join(map(prompt_of, models.requests))
-    assert all(read.count(f"Answer {n}:") == 1 for n in range(0, 1500, 7))
+    assert all(read.count(f"Reply {n}:") == 1 for n in range(0, 1500, 7))
     assert 4 <= len(models.requests) <= 8
     assert chat.sources() == ["digest", "llm", "llm"]
     assert "Model answer" in chat.summary()

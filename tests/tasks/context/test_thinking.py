@@ -1,8 +1,8 @@
 """Thinking stays exactly as long as everything before it is what its model saw."""
 
 from tests.support import validator
-from tests.support.wire import assistant, user
-from tests.tasks.context.chat import Anthropic, exchanges, prose, records, thinking_in
+from tests.support.messages import Anthropic, assistant, user
+from tests.tasks.context.chat import exchanges, prose, records, thinking_in
 
 
 def step(chat, thought, output="ok"):

@@ -1,7 +1,7 @@
 """Text that changes every turn reaches the model without breaking the cache or its thinking."""
 
-from tests.support.wire import assistant, user
-from tests.tasks.context.chat import Anthropic, exchanges, prose, text_of, thinking_in
+from tests.support.messages import Anthropic, assistant, user
+from tests.tasks.context.chat import exchanges, prose, text_of, thinking_in
 
 
 def test_it_follows_the_newest_message_and_stays_there(chat, shape):

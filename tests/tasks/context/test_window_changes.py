@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.wire import user
+from tests.support.messages import user
 from tests.tasks.context.chat import exchanges, prose, text_of
 
 ASK = user("What comes next?")

@@ -7,7 +7,7 @@ import pytest
 from offturn import Client
 from offturn.tasks import handlers
 from offturn.tasks.operations.status import status
-from tests.support.wire import assistant, user
+from tests.support.messages import assistant, user
 
 
 def nested(depth):

@@ -13,8 +13,8 @@ from offturn.tasks.intake.poison_events import InFlight
 from offturn.tasks.intake.reader import Intake
 from offturn.tasks.operations.manual_retry import retry_event
 from offturn.tasks.operations.status import status
+from tests.support.messages import user
 from tests.support.waiting import eventually
-from tests.support.wire import user
 
 WORKER_THAT_DIES_ON_BOOM = """
 import os, signal

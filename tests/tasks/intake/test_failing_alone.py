@@ -12,8 +12,8 @@ from offturn.tasks.handlers import HANDLERS
 from offturn.tasks.jobs import scheduler
 from offturn.tasks.operations import manual_retry
 from offturn.tasks.operations.status import status
-from tests.support.model_server import ModelServer
-from tests.support.wire import user
+from tests.support.messages import user
+from tests.support.provider import Provider
 
 ROW = tables.sessions.c
 
@@ -89,7 +89,7 @@ def test_an_unreadable_session_fails_alone_and_can_be_deleted(manual, state):
 
 
 def test_a_repaired_session_gets_its_job_and_its_refused_turn(manual, stack):
-    run = manual(model=stack.enter_context(ModelServer()))
+    run = manual(model=stack.enter_context(Provider()))
     for name in ("bad", "good"):
         run.wire.ok(name, "turn", messages=[user(f"Plan a {name} trip to Oslo")])
     whole, long = state_of(run, "bad"), user("word " * 100_000)
@@ -107,7 +107,7 @@ def test_a_repaired_session_gets_its_job_and_its_refused_turn(manual, stack):
 
 
 def test_retention_removes_an_unreadable_session_and_its_job(manual, stack):
-    run = manual(model=stack.enter_context(ModelServer()), session_retention_days=1)
+    run = manual(model=stack.enter_context(Provider()), session_retention_days=1)
     run.wire.ok("bad", "turn", messages=[user("Plan a trip to Oslo")])
     set_state(run, "bad", "{")
     run.advance(2 * DAY)

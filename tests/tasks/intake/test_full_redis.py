@@ -8,11 +8,12 @@ from redis import RedisError
 from offturn import Client
 from offturn.errors import Overloaded
 from offturn.tasks.jobs import scheduler
-from tests.support.model_server import ModelServer
+from tests.support.messages import assistant, user
+from tests.support.provider import Provider
 from tests.support.servers import RedisServer
 from tests.support.service import Manual
 from tests.support.waiting import eventually
-from tests.support.wire import Wire, assistant, user
+from tests.support.wire import Wire
 
 
 @pytest.fixture
@@ -59,7 +60,7 @@ def test_a_write_that_is_refused_is_reported_without_its_text(service):
 
 
 def test_a_worker_that_starts_on_a_full_redis_empties_it_and_does_the_jobs(stack, running):
-    model, server = stack.enter_context(ModelServer()), stack.enter_context(RedisServer())
+    model, server = stack.enter_context(Provider()), stack.enter_context(RedisServer())
     client = stack.enter_context(Client(server.url))
     wire = Wire(server.url)
     stack.callback(wire.redis.close)

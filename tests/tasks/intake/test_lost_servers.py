@@ -10,8 +10,8 @@ from offturn import Client
 from offturn.errors import Gap
 from offturn.keys import lane_of
 from offturn.tasks.operations.status import status
+from tests.support.messages import user
 from tests.support.service import Running, new_prefix
-from tests.support.wire import user
 
 SESSIONS = [f"s{number}" for number in range(40)]
 

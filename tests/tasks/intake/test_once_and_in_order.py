@@ -8,8 +8,8 @@ from redis import ConnectionError
 from offturn.tasks.config import DAY
 from offturn.tasks.intake import batches
 from offturn.tasks.jobs import scheduler
-from tests.support.model_server import ModelServer
-from tests.support.wire import assistant, user
+from tests.support.messages import assistant, user
+from tests.support.provider import Provider
 
 
 def test_a_repeat_gets_the_first_answer_in_the_same_batch_or_later(manual, database_url):
@@ -52,7 +52,7 @@ def test_reads_and_refused_events_are_not_remembered(manual):
 
 
 def test_a_repeat_of_a_waiting_event_hears_the_same_answer(manual, stack):
-    run = manual(model=stack.enter_context(ModelServer()), defaults={"title_upgrade": False})
+    run = manual(model=stack.enter_context(Provider()), defaults={"title_upgrade": False})
     run.wire.ok("s", "turn", messages=[user("Plan a trip to Oslo")])
     tokens = [run.wire.begin("s", "suggest_title", id="e") for _ in range(2)]
     run.run_jobs()

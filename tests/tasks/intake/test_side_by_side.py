@@ -7,7 +7,7 @@ from sqlalchemy.event import listen
 
 from offturn.store import pipeline
 from offturn.tasks.handlers import HANDLERS
-from tests.support.wire import assistant, user
+from tests.support.messages import assistant, user
 
 
 def test_a_lanes_other_sessions_go_on_beside_a_large_event(

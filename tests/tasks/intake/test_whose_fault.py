@@ -9,7 +9,7 @@ from offturn.store.transaction import Transaction
 from offturn.tasks.config import DAY
 from offturn.tasks.intake import batches, hashing
 from offturn.tasks.jobs import scheduler
-from tests.support.wire import assistant, user
+from tests.support.messages import assistant, user
 
 
 def test_a_turn_of_more_asks_than_a_statement_has_parameters_is_undone(manual, postgres_server):

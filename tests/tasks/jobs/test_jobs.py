@@ -8,14 +8,14 @@ from offturn.tasks.jobs import provider_limits
 from offturn.tasks.operations.manual_retry import retry_job
 from offturn.tasks.operations.status import status
 from offturn.tasks.service import Queue
-from tests.support.model_server import Answer, ModelServer, default_answer, prompt_of
+from tests.support.messages import user
+from tests.support.provider import Provider, Reply, default_answer, prompt_of
 from tests.support.waiting import eventually
-from tests.support.wire import user
 
 
 @pytest.fixture
 def model():
-    with ModelServer() as server:
+    with Provider() as server:
         yield server
 
 
@@ -74,7 +74,7 @@ def test_a_job_that_kills_every_worker_is_given_up(manual, model):
 
 def test_a_failed_job_is_listed_and_can_be_retried(manual, database_url, model):
     run = manual(database_url, model=model)
-    model.respond = lambda _: Answer(status=400)
+    model.respond = lambda _: Reply(status=400)
     begin(run, "s")
     run.run_jobs()
     (failure,) = status(run.service).failed_jobs
@@ -118,7 +118,7 @@ def test_summaries_leave_slots_for_titles():
 
 def test_a_429_pauses_every_worker_and_one_call_tests_the_provider(manual, database_url, model):
     first, second = (manual(database_url, model=model, retry_seconds=10) for _ in range(2))
-    model.respond = lambda _: Answer(status=429, headers={"retry-after": "120"})
+    model.respond = lambda _: Reply(status=429, headers={"retry-after": "120"})
     begin(first, *"abcde")
     assert first.run_job("titles")
     second.advance(100)

@@ -21,16 +21,16 @@ from offturn.tasks.operations.manual_retry import (
 )
 from offturn.tasks.operations.status import status
 from offturn.tasks.providers.base import ModelError
-from tests.support.model_server import ModelServer
+from tests.support.messages import user
+from tests.support.provider import Provider
 from tests.support.service import new_prefix
 from tests.support.waiting import eventually
-from tests.support.wire import user
 
 
 @pytest.fixture
 def failed(manual, stack):
     """A service in which the title job of the session "s" has failed, and that job's id."""
-    run = manual(model=stack.enter_context(ModelServer()), lane_lease_seconds=60)
+    run = manual(model=stack.enter_context(Provider()), lane_lease_seconds=60)
     run.wire.ok("s", "turn", messages=[user("Plan a trip to Oslo")])
     run.advance(0)
     for _ in range(run.settings.job_attempts):
@@ -70,7 +70,7 @@ def test_a_failed_job_leaves_the_list_once_it_is_not_needed(failed):
 
 
 def test_calls_that_time_out_need_a_look_until_one_is_answered(manual, stack):
-    model = stack.enter_context(ModelServer())
+    model = stack.enter_context(Provider())
     run = manual(model=model, lane_lease_seconds=60, defaults={"title_timeout": 0.2})
     run.wire.ok("s", "turn", messages=[user("Plan a trip to Oslo")])
     with model.holding():
@@ -184,7 +184,7 @@ def test_status_on_a_database_without_tables_says_to_start_a_worker(manual, data
 def test_a_worker_with_no_model_leaves_titles_to_one_that_has_it(running, stack, postgres_server):
     shared = {"real_redis": True, "prefix": new_prefix()}
     shared["database_url"] = postgres_server.new_database()
-    running(model=stack.enter_context(ModelServer()), **shared)
+    running(model=stack.enter_context(Provider()), **shared)
     bare = running(job_attempts=2, **shared)
     eventually(lambda: len(set(bare.wire.redis.mget(map(bare.service.keys.lease, (0, 1))))) == 2)
     for session in range(12):

@@ -8,12 +8,12 @@ from offturn.prompt import Prompt
 from offturn.tasks.providers.anthropic import AnthropicModel
 from offturn.tasks.providers.base import Completion, ModelError
 from offturn.tasks.providers.openai import OpenAICompatibleModel
-from tests.support.model_server import Answer, ModelServer, in_turn
+from tests.support.provider import Provider, Reply, in_turn
 
 
 @pytest.fixture
 def server():
-    with ModelServer(in_turn("Fine")) as server:
+    with Provider(in_turn("Fine")) as server:
         yield server
 
 
@@ -37,7 +37,7 @@ def test_a_claude_model_that_must_think_is_asked_without_the_switch_from_then_on
 
 
 def test_a_refusal_that_names_no_field_leads_to_the_lowest_effort(server):
-    refusal = Answer("Reasoning is mandatory for this endpoint and cannot be disabled.", status=400)
+    refusal = Reply("Reasoning is mandatory for this endpoint and cannot be disabled.", status=400)
     server.respond = lambda body: refusal if body["reasoning_effort"] == "none" else "Fine"
     call = caller(server)
     assert [call().text, call().text] == ["Fine", "Fine"]
@@ -53,7 +53,7 @@ def test_a_refusal_that_names_no_field_leads_to_the_lowest_effort(server):
     ],
 )
 def test_a_500_drops_a_field_only_if_it_says_that_the_field_is_invalid(server, said, is_left_out):
-    server.respond = lambda body: Answer(said, status=500) if "response_format" in body else "Fine"
+    server.respond = lambda body: Reply(said, status=500) if "response_format" in body else "Fine"
     client = OpenAICompatibleModel(base_url=server.url)
     schema = {"type": "object", "properties": {}, "required": [], "additionalProperties": False}
     prompt = Prompt(system="Label it.", user="Words", max_tokens=64, schema=schema)
@@ -67,7 +67,7 @@ def test_a_500_drops_a_field_only_if_it_says_that_the_field_is_invalid(server, s
 @pytest.mark.parametrize("start", [{"thinking": "Let me"}, {"text": "<think>Let me"}, {}])
 def test_a_model_that_ignores_the_switch_gets_room_and_both_calls_are_counted(server, start):
     cost = {"input_tokens": 10, "output_tokens": 64}
-    cut_off, whole = Answer(stop_reason="max_tokens", **start, **cost), Answer("Fine", **cost)
+    cut_off, whole = Reply(stop_reason="max_tokens", **start, **cost), Reply("Fine", **cost)
     server.respond = lambda body: cut_off if body["max_tokens"] < 1000 else whole
     call = caller(server)
     assert [call(), call()] == [Completion("Fine", 20, 128), Completion("Fine", 10, 64)]
@@ -77,7 +77,7 @@ def test_thinking_in_chunks_or_brackets_is_no_part_of_the_answer(server):
     chunks = [{"type": "thinking", "thinking": []}, {"type": "text", "text": "Fine"}]
     choice = {"message": {"content": chunks}, "finish_reason": "stop"}
     server.respond = in_turn(
-        Answer(raw=json.dumps({"choices": [choice]}).encode()), "[THINK]Hm.[/THINK]\nFine"
+        Reply(raw=json.dumps({"choices": [choice]}).encode()), "[THINK]Hm.[/THINK]\nFine"
     )
     call = caller(server)
     assert [call().text, call().text] == ["Fine", "Fine"]
@@ -90,7 +90,7 @@ def test_azure_gets_the_key_in_its_own_header(server):
 
 
 def test_a_content_filter_is_a_refusal(server):
-    server.respond = in_turn(Answer(status=400, error_code="content_filter"))
+    server.respond = in_turn(Reply(status=400, error_code="content_filter"))
     assert failure(caller(server)) == ("refused", False, False)
 
 
@@ -99,12 +99,12 @@ def test_a_content_filter_is_a_refusal(server):
     [(OpenAICompatibleModel, "error"), (AnthropicModel, "schema_enforcement_failed")],
 )
 def test_a_fault_in_the_middle_of_an_answer_may_be_retried(server, provider, reason):
-    server.respond = in_turn(Answer("Half", stop_reason=reason))
+    server.respond = in_turn(Reply("Half", stop_reason=reason))
     assert failure(caller(server, provider)) == ("bad_response", True, False)
 
 
 def test_an_error_sent_with_status_200_is_judged_by_its_own_code(server):
-    server.respond = in_turn(Answer(raw=b'{"error": {"code": 429, "message": "Slow down"}}'))
+    server.respond = in_turn(Reply(raw=b'{"error": {"code": 429, "message": "Slow down"}}'))
     assert failure(caller(server)) == ("rate_limited", True, True)
 
 
@@ -117,5 +117,5 @@ def test_an_error_sent_with_status_200_is_judged_by_its_own_code(server):
     ],
 )
 def test_a_spent_budget_that_comes_as_a_plain_400_backs_off(server, provider, said):
-    server.respond = in_turn(Answer(said, status=400))
+    server.respond = in_turn(Reply(said, status=400))
     assert failure(caller(server, provider)) == ("budget_spent", False, True)

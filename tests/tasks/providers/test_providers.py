@@ -14,7 +14,7 @@ from offturn.prompt import Prompt
 from offturn.tasks.providers.anthropic import AnthropicModel
 from offturn.tasks.providers.base import Completion, ModelError
 from offturn.tasks.providers.openai import OpenAICompatibleModel
-from tests.support.model_server import Answer, ModelServer, in_turn, prompt_of, wants_title
+from tests.support.provider import Provider, Reply, in_turn, prompt_of, wants_title
 from tests.support.servers import free_port
 from tests.support.waiting import eventually
 
@@ -30,7 +30,7 @@ KEY = "dummy-key"
 
 @pytest.fixture
 def server():
-    with ModelServer() as server:
+    with Provider() as server:
         yield server
 
 
@@ -55,7 +55,7 @@ def failure(client, **options):
 
 
 def test_the_text_and_its_cost_come_back_without_the_thinking(client, server):
-    server.respond = in_turn(Answer("Fine", thinking="hm", input_tokens=31, output_tokens=4))
+    server.respond = in_turn(Reply("Fine", thinking="hm", input_tokens=31, output_tokens=4))
     assert call(client) == Completion("Fine", 31, 4)
     assert wants_title(server.requests[0])
 
@@ -80,7 +80,7 @@ def test_the_text_and_its_cost_come_back_without_the_thinking(client, server):
 def test_an_error_is_classified_after_one_request_and_quotes_nothing(
     client, server, status, error_code, code, passing, outage
 ):
-    server.respond = in_turn(Answer(f"{PROMPT.user} {KEY}", status=status, error_code=error_code))
+    server.respond = in_turn(Reply(f"{PROMPT.user} {KEY}", status=status, error_code=error_code))
     error = failure(client)
     assert (error.code, error.passing, error.outage) == (code, passing, outage)
     assert len(server.requests) == 1
@@ -93,13 +93,13 @@ def test_an_error_is_classified_after_one_request_and_quotes_nothing(
     ("header", "seconds"), [("7", 7), ("0.5", 0.5), ("inf", 3600), ("nan", None), ("soon", None)]
 )
 def test_retry_after_is_passed_on(client, server, header, seconds):
-    server.respond = in_turn(Answer(status=429, headers={"retry-after": header}))
+    server.respond = in_turn(Reply(status=429, headers={"retry-after": header}))
     assert failure(client).retry_after == seconds
 
 
 def test_retry_after_may_be_a_date(client, server):
     headers = {"retry-after": formatdate(time.time() + 600, usegmt=True)}
-    server.respond = in_turn(Answer(status=503, headers=headers))
+    server.respond = in_turn(Reply(status=503, headers=headers))
     assert 400 < failure(client).retry_after <= 600
 
 
@@ -115,7 +115,7 @@ def test_retry_after_may_be_a_date(client, server):
 def test_an_unfinished_answer_is_an_error_that_keeps_its_cost(
     client, server, text, stop_reason, code
 ):
-    server.respond = in_turn(Answer(text, stop_reason=stop_reason, input_tokens=9, output_tokens=5))
+    server.respond = in_turn(Reply(text, stop_reason=stop_reason, input_tokens=9, output_tokens=5))
     error = failure(client)
     assert (error.code, error.passing) == (code, False)
     assert (error.input_tokens, error.output_tokens) == (9, 5)
@@ -123,7 +123,7 @@ def test_an_unfinished_answer_is_an_error_that_keeps_its_cost(
 
 @pytest.mark.parametrize("raw", [b"<html>Sign in</html>", b"{}", b"[]", b'{"choices": []}'])
 def test_a_page_that_is_no_completion_is_an_error(client, server, raw):
-    server.respond = in_turn(Answer(raw=raw))
+    server.respond = in_turn(Reply(raw=raw))
     assert failure(client).code == "bad_response"
 
 
@@ -134,7 +134,7 @@ def test_a_silent_server_times_out_and_is_no_outage(client, server):
 
 
 def test_a_server_that_trickles_bytes_times_out_too(client, server):
-    server.respond = in_turn(Answer(trickle=True))
+    server.respond = in_turn(Reply(trickle=True))
     assert failure(client, timeout=1).code == "timeout"
 
 

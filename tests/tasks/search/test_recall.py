@@ -3,7 +3,7 @@
 import pytest
 
 from offturn.context.tokens.text import count_tokens
-from tests.support.wire import assistant, user
+from tests.support.messages import assistant, user
 
 PASSPORT = "My passport is in the walnut desk, under the tax letters."
 ASK = "Remind me where the passport is"

@@ -5,7 +5,7 @@ from sqlalchemy import select
 
 from offturn.store import tables
 from offturn.tenancy import new_token, token_hash
-from tests.support.wire import assistant, user
+from tests.support.messages import assistant, user
 
 FACT, ASK = "My passport is in the walnut desk.", "Where is my passport?"
 

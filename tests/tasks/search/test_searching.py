@@ -8,7 +8,7 @@ from offturn.store import tables
 from offturn.tasks.jobs import scheduler
 from offturn.tasks.search import indexing
 from offturn.tenancy import new_token, token_hash
-from tests.support.wire import assistant, user
+from tests.support.messages import assistant, user
 
 
 def refs(hits):

@@ -10,10 +10,10 @@ from offturn.store import sessions, tables
 from offturn.tasks.config import DAY
 from offturn.tasks.jobs import scheduler
 from offturn.tasks.unit_of_work import transact
-from tests.support.model_server import Answer, ModelServer, titled
+from tests.support.messages import OpenAI, assistant, user
+from tests.support.provider import Provider, Reply, titled
 from tests.support.waiting import eventually
-from tests.support.wire import assistant, user
-from tests.tasks.context.chat import OpenAI, exchanges, records
+from tests.tasks.context.chat import exchanges, records
 from tests.tenants.helpers import places_with
 
 
@@ -28,7 +28,7 @@ def tables_with_rows(run):
 
 @pytest.mark.parametrize("how", ["delete", "delete_all"])
 def test_a_session_that_has_used_every_table_leaves_no_text(manual, database_url, stack, how):
-    model = stack.enter_context(ModelServer(lambda _: Answer("zanzibar", status=400)))
+    model = stack.enter_context(Provider(lambda _: Reply("zanzibar", status=400)))
     run = manual(database_url, model=model, defaults={"context_window": 3000, "retrieval": True})
     wire, call = run.wire, OpenAI.call("zanzibar")
     history = [user("Plan Zanzibar"), *exchanges(12), user("zanzibar"), call]
@@ -58,7 +58,7 @@ def test_a_session_that_has_used_every_table_leaves_no_text(manual, database_url
 
 
 def test_delete_leaves_no_text_and_nothing_undoes_it(manual, database_url, stack):
-    model = stack.enter_context(ModelServer(lambda _: titled("Zanzibar by ferry")))
+    model = stack.enter_context(Provider(lambda _: titled("Zanzibar by ferry")))
     run = manual(database_url, model=model)
     wire = run.wire
     route = {"platform": "discord", "thread_id": "1", "initial_name": "zanzibar"}

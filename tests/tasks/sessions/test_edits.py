@@ -5,8 +5,7 @@ import json
 import pytest
 
 from offturn.tasks.sessions import lifecycle
-from tests.support.wire import assistant, user
-from tests.tasks.context.chat import Anthropic, OpenAI
+from tests.support.messages import Anthropic, OpenAI, assistant, user
 
 
 @pytest.fixture

@@ -5,11 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support import formats, validator
-from tests.support.model_server import ModelServer, prompt_of, titled
+from tests.support import messages as formats
+from tests.support import validator
+from tests.support.messages import OpenAI, assistant, user
+from tests.support.provider import Provider, prompt_of, titled
 from tests.support.waiting import eventually
-from tests.support.wire import assistant, user
-from tests.tasks.context.chat import OpenAI, exchanges, records
+from tests.tasks.context.chat import exchanges, records
 from tests.tenants.helpers import places_with
 
 SECRET = "My vault code is zanzibar"
@@ -38,7 +39,7 @@ def test_nothing_that_was_made_from_a_message_keeps_its_text(manual, database_ur
         said = "Zanzibar vault" if "zanzibar" in prompt_of(body).lower() else "Harbour ledgers"
         return titled(said)
 
-    model = stack.enter_context(ModelServer(repeat))
+    model = stack.enter_context(Provider(repeat))
     run = manual(database_url, model=model, defaults={"context_window": 6000})
     wire, output = run.wire, records(80).replace("north", "zanzibar")
     history = [user(SECRET), assistant("Noted."), *exchanges(10), user("And the orders?")]
@@ -116,7 +117,7 @@ def test_a_later_sync_does_not_bring_the_text_back(manual, database_url):
 
 
 def test_a_summary_or_title_that_is_being_written_is_not_stored(manual, stack):
-    model = stack.enter_context(ModelServer(lambda _: titled("Zanzibar vault")))
+    model = stack.enter_context(Provider(lambda _: titled("Zanzibar vault")))
     run = manual(model=model)
     run.wire.ok("s", "turn", messages=[user(SECRET), assistant("Noted."), *exchanges(30)])
     waiting = run.wire.begin("s", "compact")

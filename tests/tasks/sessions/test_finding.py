@@ -1,6 +1,6 @@
 """An operator finds a session among all owners', and reads it from its end."""
 
-from tests.support.wire import assistant, user
+from tests.support.messages import assistant, user
 
 
 def test_pages_go_backwards_past_undone_messages_and_can_start_at_a_turn(manual, database_url):

@@ -2,18 +2,8 @@
 
 import pytest
 
-from tests.messages.samples import (
-    CALL,
-    IMAGE,
-    RESULT,
-    SUMMARY,
-    SWITCH,
-    ask_first,
-    assistant,
-    summary_first,
-    text,
-    user,
-)
+from tests.messages.samples import CALL, IMAGE, RESULT, SUMMARY, SWITCH, ask_first, summary_first
+from tests.support.messages import assistant, text, user
 
 A = assistant()
 FIVE_TURNS = [each for n in range(5) for each in (user(f"q{n}", meta={"id": f"p{n}"}), A)]

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from tests.support.wire import assistant, user
+from tests.support.messages import assistant, user
 
 STEPS = 30
 CLAUDE_SUMMARY = "This session is being continued from a previous conversation. Summary: {}"

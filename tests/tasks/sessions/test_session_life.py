@@ -3,7 +3,7 @@
 import pytest
 
 from offturn.tasks.jobs import scheduler
-from tests.support.wire import assistant, user
+from tests.support.messages import assistant, user
 
 
 def test_messages_come_in_pages_bounded_by_count_and_bytes(manual, database_url):

@@ -5,7 +5,7 @@ import json
 import pytest
 from sqlalchemy import event as sql_event
 
-from tests.support.wire import assistant, user
+from tests.support.messages import assistant, user
 
 MARK = {"cache_control": {"type": "ephemeral"}}
 

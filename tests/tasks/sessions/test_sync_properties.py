@@ -6,9 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.wire import assistant, user
-from tests.tasks.context.chat import Anthropic, OpenAI, prose, records
-from tests.tasks.sessions.shapes import Responses
+from tests.support.messages import Anthropic, OpenAI, Responses, assistant, user
+from tests.tasks.context.chat import prose, records
 
 SETTINGS = {"context_window": 3000, "titling": False, "retrieval": True}
 STEPS = st.lists(

@@ -4,9 +4,8 @@ import uuid
 
 import pytest
 
-from tests.support.wire import assistant, user
-from tests.tasks.context.chat import Anthropic, OpenAI, exchanges, records
-from tests.tasks.sessions.shapes import Responses
+from tests.support.messages import Anthropic, OpenAI, Responses, assistant, user
+from tests.tasks.context.chat import exchanges, records
 
 SETTINGS = {"context_window": 3000, "titling": False, "retrieval": True}
 shapes = pytest.mark.parametrize("shape", [OpenAI, Anthropic, Responses])

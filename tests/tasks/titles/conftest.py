@@ -1,11 +1,11 @@
 import pytest
 
-from tests.support.model_server import ModelServer
+from tests.support.provider import Provider
 
 
 @pytest.fixture
 def model(stack):
-    server = stack.enter_context(ModelServer())
+    server = stack.enter_context(Provider())
     yield server
     server.release()
     assert server.refusals == []

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.model_server import in_turn, prompt_of, titled
+from tests.support.provider import in_turn, prompt_of, titled
 from tests.tasks.titles.watching import say
 
 

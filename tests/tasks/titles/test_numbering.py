@@ -1,8 +1,8 @@
 """Titles are unique among one owner's sessions."""
 
-from tests.support.model_server import in_turn, titled
+from tests.support.messages import user
+from tests.support.provider import in_turn, titled
 from tests.support.waiting import eventually
-from tests.support.wire import user
 from tests.tasks.titles.watching import say
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.model_server import prompt_of, titled
+from tests.support.provider import prompt_of, titled
 from tests.tasks.titles.watching import failures, model_answering, say, spinner, titles
 
 DERIVED = ("Fix DNS", "derived")

@@ -3,8 +3,8 @@
 import pytest
 
 from tests.messages.samples import SWITCH
-from tests.support.model_server import Answer, in_turn, prompt_of, titled
-from tests.support.wire import assistant
+from tests.support.messages import assistant
+from tests.support.provider import Reply, in_turn, prompt_of, titled
 from tests.tasks.titles.watching import model_answering, say, titles
 
 
@@ -56,7 +56,7 @@ def test_with_no_model_it_derives_from_the_latest_ask(manual):
     assert suggest(service) == "Plan Oslo trip"
 
 
-@pytest.mark.parametrize("answer", ["{", Answer(status=400)])
+@pytest.mark.parametrize("answer", ["{", Reply(status=400)])
 def test_a_failed_call_falls_back_to_a_derived_title(service, model, answer):
     model.respond = in_turn(answer)
     say(service, "Fix DNS", "Plan Oslo trip")

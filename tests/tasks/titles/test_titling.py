@@ -5,10 +5,10 @@ import json
 import pytest
 
 from offturn.titles.prompts import EXAMPLES
-from tests.messages.samples import IMAGE, RESULT, SWITCH, summary_first, text
-from tests.support.model_server import Answer, in_turn, prompt_of, titled
+from tests.messages.samples import IMAGE, RESULT, SWITCH, summary_first
+from tests.support.messages import assistant, text, user
+from tests.support.provider import Reply, in_turn, prompt_of, titled
 from tests.support.waiting import eventually
-from tests.support.wire import assistant, user
 from tests.tasks.titles.watching import failures, say, spinner, titles
 
 DERIVED = ("Fix DNS", "derived")
@@ -176,7 +176,7 @@ def test_a_sessions_settings_shape_the_call(manual, model):
 
 
 @pytest.mark.parametrize(
-    "answer", ["<think>hm</think>Tax question", Answer(titled("Tax question"), thinking="hm")]
+    "answer", ["<think>hm</think>Tax question", Reply(titled("Tax question"), thinking="hm")]
 )
 def test_thinking_is_left_out_of_the_title(manual, model, answer):
     model.respond = in_turn(answer)
@@ -189,9 +189,9 @@ def test_thinking_is_left_out_of_the_title(manual, model, answer):
 @pytest.mark.parametrize(
     ("answer", "code"),
     [
-        (Answer('{"title": "Tune Red', stop_reason="max_tokens"), "cut_off"),
-        (Answer(titled("Tune Redis"), stop_reason="refusal"), "refused"),
-        (Answer(status=401), "unauthorized"),
+        (Reply('{"title": "Tune Red', stop_reason="max_tokens"), "cut_off"),
+        (Reply(titled("Tune Redis"), stop_reason="refusal"), "refused"),
+        (Reply(status=401), "unauthorized"),
         ("{", "bad_title"),
         ('{"name":"x"}', "bad_title"),
         ("<think>hm", "bad_title"),
@@ -211,7 +211,7 @@ def test_a_rejected_upgrade_keeps_the_derived_title_and_says_so(manual, model, a
 
 
 def test_two_turns_at_once_and_a_529_give_one_upgrade_later(manual, model):
-    model.respond = in_turn(Answer(status=529), titled("Broken DNS"))
+    model.respond = in_turn(Reply(status=529), titled("Broken DNS"))
     service = manual(model=model, retry_seconds=30)
     for ask in ("Fix DNS", "It is urgent"):
         service.wire.send("s", "turn", messages=[user(ask)])
@@ -258,7 +258,7 @@ def test_later_asks_try_only_a_few_times(manual, model):
 
 def test_usage_counts_for_the_session_and_the_root_of_its_parents(manual, model):
     cost = {"input_tokens": 100, "output_tokens": 7}
-    model.respond = in_turn(Answer("{", **cost), Answer(titled("Broken DNS"), **cost))
+    model.respond = in_turn(Reply("{", **cost), Reply(titled("Broken DNS"), **cost))
     service = manual(model=model)
     for session, parent in (("root", None), ("child", "root"), ("grandchild", "child")):
         say(service, "Fix DNS", session=session, parent=parent)

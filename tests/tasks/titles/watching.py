@@ -3,8 +3,8 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+from tests.support.messages import assistant, user
 from tests.support.waiting import eventually
-from tests.support.wire import assistant, user
 
 
 def say(service, *asks, session="s", **fields):

@@ -2,8 +2,8 @@
 
 from playwright.sync_api import expect
 
-from tests.support.model_server import ModelServer, in_turn, titled
-from tests.support.wire import assistant, user
+from tests.support.messages import assistant, user
+from tests.support.provider import Provider, in_turn, titled
 from tests.workers.api.browsing import card, go_to, press, row, transcript
 from tests.workers.api.rig import refusal
 
@@ -24,7 +24,7 @@ def set_hidden(page, hidden):
 def test_a_title_is_followed_through_a_hidden_tab_then_suggested_and_renamed(
     stack, serve, running, visit
 ):
-    model = stack.enter_context(ModelServer(in_turn(titled("Oslo trip"), titled("Norway in May"))))
+    model = stack.enter_context(Provider(in_turn(titled("Oslo trip"), titled("Norway in May"))))
     http, session = serve(running(model=model)), "a/b#c&d=+%"
     page = visit(http)
     listed = row(page, session)

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.messages import user
 from tests.support.waiting import eventually
-from tests.support.wire import user
 from tests.workers.api.browsing import card, overflows, row, transcript
 from tests.workers.api.rig import bearer
 

@@ -5,7 +5,7 @@ import shlex
 from playwright.sync_api import expect
 
 from offturn.wire.events import EVENTS
-from tests.support.wire import assistant, user
+from tests.support.messages import assistant, user
 from tests.workers.api.browsing import card, press, row, transcript
 from tests.workers.api.rig import TOKEN, connect
 

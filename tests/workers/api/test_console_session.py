@@ -4,8 +4,16 @@ import json
 
 from playwright.sync_api import expect
 
-from tests.support.formats import calls, reasoning_item, results, server_call, server_result, text
-from tests.support.wire import assistant, user
+from tests.support.messages import (
+    assistant,
+    calls,
+    reasoning_item,
+    results,
+    server_call,
+    server_result,
+    text,
+    user,
+)
 from tests.workers.api.browsing import card, context, go_to, overflows, press, row, transcript
 from tests.workers.api.rig import TOKEN
 

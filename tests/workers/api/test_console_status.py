@@ -5,10 +5,10 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.model_server import Answer, ModelServer, titled
+from tests.support.messages import user
+from tests.support.provider import Provider, Reply, titled
 from tests.support.servers import RedisServer
 from tests.support.waiting import eventually
-from tests.support.wire import user
 from tests.workers.api.browsing import go_to, overflows, press
 from tests.workers.api.rig import Unmigrated
 
@@ -49,7 +49,7 @@ def test_a_refused_event_is_read_whole_and_a_double_click_acts_once(shared, visi
 
 
 def test_failed_jobs_are_paged_dismissed_and_truthfully_retried(stack, serve, running, visit):
-    model = stack.enter_context(ModelServer(lambda body: Answer(status=400)))
+    model = stack.enter_context(Provider(lambda body: Reply(status=400)))
     http = serve(running(model=model, job_attempts=1))
     for n in range(31):
         http.wire.send(f"chat-{n}", "turn", messages=[user(f"Plan trip number {n}")])
@@ -123,7 +123,7 @@ def test_an_error_is_red_and_neither_it_nor_a_warning_hides_or_moves_a_row(serve
 
 
 def test_a_job_with_no_model_stays_on_the_list(stack, serve, manual, running, visit):
-    model = stack.enter_context(ModelServer(lambda body: Answer(status=400)))
+    model = stack.enter_context(Provider(lambda body: Reply(status=400)))
     earlier = manual(model=model, job_attempts=1)
     earlier.wire.send("s", "turn", messages=[user("Plan a trip to Oslo")])
     earlier.run_jobs()
@@ -136,7 +136,7 @@ def test_a_job_with_no_model_stays_on_the_list(stack, serve, manual, running, vi
 
 
 def test_a_failing_provider_and_a_frozen_api_are_named(stack, serve, running, visit):
-    model = stack.enter_context(ModelServer(lambda body: Answer(status=500)))
+    model = stack.enter_context(Provider(lambda body: Reply(status=500)))
     http = serve(running(model=model, retry_seconds=30))
     http.ok("turn", messages=[user("Plan a trip to Oslo")])
     page = visit(http, "#status")

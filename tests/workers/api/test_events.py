@@ -10,8 +10,8 @@ from structlog.testing import capture_logs
 from offturn.errors import OffturnError
 from offturn.workers.api.examples import EXAMPLES
 from offturn.workers.api.responses import STATUSES
+from tests.support.messages import assistant, user
 from tests.support.waiting import eventually
-from tests.support.wire import assistant, user
 from tests.workers.api.rig import refusal
 
 CHAT = [user("Plan a trip to Oslo"), assistant("When?"), user("In May")]

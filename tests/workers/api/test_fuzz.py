@@ -3,8 +3,8 @@
 import subprocess
 import sys
 
+from tests.support.messages import assistant, user
 from tests.support.servers import clean_environment
-from tests.support.wire import assistant, user
 from tests.workers.api.rig import TOKEN
 
 

@@ -2,9 +2,9 @@
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support.model_server import Answer, ModelServer, in_turn, titled
+from tests.support.messages import user
+from tests.support.provider import Provider, Reply, in_turn, titled
 from tests.support.waiting import eventually
-from tests.support.wire import user
 from tests.workers.api.rig import Unmigrated, refusal
 
 
@@ -33,7 +33,7 @@ def test_health_follows_the_age_of_waiting_work(serve, manual):
 
 
 def test_a_failing_provider_and_refused_turns_show_in_the_metrics(stack, serve, manual):
-    model = stack.enter_context(ModelServer(lambda body: Answer(status=500)))
+    model = stack.enter_context(Provider(lambda body: Reply(status=500)))
     behind = manual(model=model)
     http = serve(behind)
     assert http.metric("offturn_needs_attention") == 0
@@ -70,7 +70,7 @@ def test_an_empty_database_is_unavailable_until_a_worker_migrates_it(
 
 
 def test_a_failed_job_and_a_refused_event_can_be_retried(stack, serve, manual):
-    model = stack.enter_context(ModelServer(in_turn(Answer(status=500), titled("Oslo trip"))))
+    model = stack.enter_context(Provider(in_turn(Reply(status=500), titled("Oslo trip"))))
     behind = manual(model=model, job_attempts=1)
     http = serve(behind)
     behind.wire.send("s", "turn", messages=[user("Plan a trip to Oslo")])
@@ -90,7 +90,7 @@ def test_a_failed_job_and_a_refused_event_can_be_retried(stack, serve, manual):
 
 
 def test_failures_are_paged_read_whole_and_dismissed(stack, serve, manual):
-    model = stack.enter_context(ModelServer(lambda body: Answer(status=400)))
+    model = stack.enter_context(Provider(lambda body: Reply(status=400)))
     behind = manual(model=model, job_attempts=1)
     http = serve(behind)
     for session in "abc":

@@ -8,9 +8,9 @@ import pytest
 from offturn.tasks.intake import batches
 from offturn.tenancy import new_token, token_hash
 from offturn.workers.bots import recovery, renamer
-from tests.support.model_server import Answer, ModelServer
+from tests.support.messages import user
+from tests.support.provider import Provider, Reply
 from tests.support.waiting import eventually
-from tests.support.wire import user
 from tests.workers.bots.rig import PLATFORMS, Rig
 
 
@@ -59,8 +59,8 @@ def test_a_renamer_for_an_unknown_tenant_stops_and_says_so(running, beside):
 def test_a_turn_and_then_a_rename_reach_the_thread_through_the_command(
     stack, running, beside, platform, real_redis
 ):
-    answer = Answer(json.dumps({"title": "Oslo weekend trip"}))
-    model = stack.enter_context(ModelServer(lambda _: answer))
+    answer = Reply(json.dumps({"title": "Oslo weekend trip"}))
+    model = stack.enter_context(Provider(lambda _: answer))
     service = running(model=model, real_redis=real_redis)
     rig = beside(service, platform)
     thread = rig.server.add_thread("New chat")

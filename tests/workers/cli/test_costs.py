@@ -5,7 +5,7 @@ import io
 
 import pytest
 
-from tests.support.wire import user
+from tests.support.messages import user
 
 NEW_YEAR = 1_798_761_600
 OWNERS = ["=HYPERLINK(1)", "-5", " @a", 'say "hi",\nthen go', "\x1b[31mred"]

@@ -9,8 +9,8 @@ import pytest
 from offturn.errors import Invalid
 from offturn.messages import parse
 from offturn.workers.replay.transcripts import read
+from tests.support.messages import assistant, user
 from tests.support.validator import check_accepted
-from tests.support.wire import assistant, user
 
 SAMPLES = Path(__file__).parent / "samples"
 START = 1767225600

@@ -10,11 +10,11 @@ import pytest
 
 from offturn.context.tokens.sizes import message_tokens
 from offturn.workers.replay import player, run
-from tests.support.model_server import ModelServer
+from tests.support.messages import assistant, user
+from tests.support.provider import Provider
 from tests.support.servers import clean_environment
 from tests.support.service import new_prefix
 from tests.support.validator import check_accepted
-from tests.support.wire import assistant, user
 
 DEMO = Path(__file__).parents[3] / "examples/demo.jsonl"
 DEMO_WINDOW = 2700
@@ -56,7 +56,7 @@ def test_the_demo_shows_titles_a_compaction_and_an_echo(tmp_path):
 
 
 def test_running_workers_are_used_and_their_jobs_awaited(offturn, running, stack, use, chat):
-    service = running(real_redis=True, model=stack.enter_context(ModelServer(delay=0.1)))
+    service = running(real_redis=True, model=stack.enter_context(Provider(delay=0.1)))
     use(service.url, service.prefix)
     ran = offturn("replay", chat, chat, "--json")
     assert (ran.code, "No model" in ran.err, "through 1 worker" in ran.err) == (0, False, True)

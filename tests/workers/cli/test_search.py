@@ -1,7 +1,7 @@
 """The command that searches messages."""
 
 from offturn.discovery import announce
-from tests.support.wire import user
+from tests.support.messages import user
 
 
 def test_hits_are_printed_under_their_refs(offturn, running):

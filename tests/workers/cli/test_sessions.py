@@ -10,8 +10,8 @@ import pytest
 
 from offturn.discovery import announce
 from offturn.workers.replay.transcripts import read
+from tests.support.messages import assistant, user
 from tests.support.service import Running, new_prefix
-from tests.support.wire import assistant, user
 
 CHAT = [user("Plan Oslo trip"), assistant("When?"), user("In May"), assistant("Booked.")]
 STYLED = "[bold]a[/nothing] :smile:"

@@ -6,9 +6,9 @@ import sys
 import pytest
 
 from offturn.tenancy import is_tenant_token, token_hash
-from tests.support.model_server import ModelServer
+from tests.support.messages import user
+from tests.support.provider import Provider
 from tests.support.waiting import eventually
-from tests.support.wire import user
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def service(running, monkeypatch):
 
 
 def test_a_tenants_life_from_add_to_remove(offturn, service, stack):
-    model, wire = stack.enter_context(ModelServer()), service.wire
+    model, wire = stack.enter_context(Provider()), service.wire
 
     def tenant_of(token):
         return wire.redis.hget(service.service.keys.tenant_tokens, token_hash(token))

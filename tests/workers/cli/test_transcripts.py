@@ -6,7 +6,7 @@ import pytest
 
 from offturn.errors import Invalid
 from offturn.workers.replay.transcripts import read, read_all
-from tests.support.wire import assistant, user
+from tests.support.messages import assistant, user
 
 CHAT = [user("Fix DNS\u2028now"), assistant("Done.")]
 LINE = json.dumps({"messages": CHAT, "extra": 1}, ensure_ascii=False)
