@@ -6,7 +6,7 @@ them keeps them, also while the service is down.
 
 import json
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import attrgetter
@@ -85,10 +85,12 @@ class HiddenRounds:
         source: str | None = None,
         tenant: str | None = None,
         deadline: float,
+        reread: Callable[[], Sequence[Message]] | None = None,
     ) -> Expanded:
         """`history` is the request's, parsed. `state` is None if the service did not answer.
 
-        A session that branches off another takes its rounds from that `source`.
+        A session that branches off another takes its rounds from that `source`. `reread` parses
+        the history again, so that it need not be kept while the answer streams.
         """
         if state and state.is_new and state.plain_tools is None:
             self._for_new_sessions[tenant] = state
@@ -118,7 +120,7 @@ class HiddenRounds:
             request = replace(request, history=list(map(attrgetter("raw"), messages)))
         rounds = Rounds(
             request,
-            history,
+            reread or partial(list, history),
             shared_calls=known.replies.shared_calls if known else (),
             tools=tools,
             is_ours=is_ours,

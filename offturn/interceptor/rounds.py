@@ -86,7 +86,7 @@ class Rounds:
     def __init__(
         self,
         request: ModelRequest,
-        history: Sequence[Message],
+        read_history: Callable[[], Sequence[Message]],
         *,
         shared_calls: Collection[str],
         tools: Sequence[Json],
@@ -94,9 +94,13 @@ class Rounds:
         fetcher: Fetcher,
         on_end: Callable[[Ending], None],
     ) -> None:
-        """`history` is the caller's own, and `tools` are the definitions that we added."""
+        """`tools` are the definitions that we added.
+
+        `read_history` returns the caller's own history. Only a reply that fetches needs it, so it
+        need not be kept in parsed form while an answer streams.
+        """
         self._format, self._options = request.format, request.with_history([])
-        self._history, self._shared_calls, self._tools = history, shared_calls, tools
+        self._read_history, self._shared_calls, self._tools = read_history, shared_calls, tools
         self._is_ours, self._fetcher, self._on_end = is_ours, fetcher, on_end
         self._rounds: list[_Round] = []
         self._splicer = new_splicer(request.format, is_ours)
@@ -262,7 +266,8 @@ class Rounds:
         ending = [] if last.ours else self._reply_of(last)
         if last.outcome.note:
             ending = [new_message("assistant", last.outcome.note)]
-        is_prefilled = self._history[-1].role == "assistant"
+        history = self._read_history()
+        is_prefilled = history[-1].role == "assistant"
         if last.outcome.goes_on or not (last.ours or ending) or is_prefilled:
             return []
         shown = [
@@ -270,7 +275,7 @@ class Rounds:
             for each in self._rounds
             for message in each.reply
         ]
-        reply = hide(self._history, [*self._said(), *ending], [*shown, *ending])
+        reply = hide(history, [*self._said(), *ending], [*shown, *ending])
         self._on_end(Ending(reply, self._fetcher.has_quoted, self._splicer.ids, last.ours))
         return reply.messages
 
