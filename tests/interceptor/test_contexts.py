@@ -406,3 +406,15 @@ def test_a_provider_that_refuses_our_tools_gets_the_request_as_it_came(rig):
     request = Chat(rig, tools=[SHELL]).ask("Hi").request()
     assert rig.http.send(request).status_code == 200
     assert rig.last.raw == request.content
+
+
+def test_a_call_that_comes_back_with_a_default_filled_in_keeps_its_thinking(rig):
+    chat = Chat(rig, headers={SESSION: "filled"}, tools=[SHELL])
+    chat.run("docker logs web", LOG)
+    rig.provider.script = [Reply(calls=[("shell", {"command": "ls"})], thinking="Hm.")]
+    chat.say("And the files?")
+    chat.history[-1]["content"][-1]["input"]["timeout"] = 60
+    chat.answer_call("app.py")
+    assert as_the_model_reads(rig.last.history[-2]) == chat.history[-3]
+    assert rig.provider.refusals == []
+    assert rig.stored(chat.session).undone == []
