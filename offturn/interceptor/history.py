@@ -28,7 +28,7 @@ WORTH_COPYING = 2000
 
 _REPLY_BYTES_PER_WEIGHT = 20  # A scripted bot greets everybody alike, and at length.
 _RECENT_RUNS = 24
-_BYTES_PER_MESSAGE = 1500
+_BYTES_PER_MESSAGE = 1700
 
 
 class Run(NamedTuple):
@@ -77,6 +77,8 @@ class History:
     """They leave out system messages."""
     marked: list[int] = field(default_factory=list)
     """The indexes of the messages that carry cache marks."""
+    size: int = 0
+    """About how many bytes of memory it takes."""
 
     def advanced_to(self, items: list[Raw], format: Format) -> Self:
         """Returns the history of these messages. It raises `ValueError` if one is malformed."""
@@ -91,12 +93,8 @@ class History:
         whole = bisect_left(self.runs, shared + 1, key=attrgetter("stop"))
         runs = self.runs[: max(0, whole - 1)]
         runs += _runs_after(runs[-1] if runs else Run(key=self.salt), messages)
-        return type(self)(self.salt, items, self.raw[:shared] + new, messages, runs, marked)
-
-    @property
-    def size(self) -> int:
-        """About how many bytes of memory it takes, as bytes and parsed."""
-        return 2 * sum(map(len, self.items)) + _BYTES_PER_MESSAGE * len(self.items)
+        size = self.size - _size(self.items[shared:]) + _size(items[shared:])
+        return type(self)(self.salt, items, self.raw[:shared] + new, messages, runs, marked, size)
 
     @property
     def is_prefilled(self) -> bool:
@@ -133,6 +131,11 @@ class History:
         return run.weight >= DISTINCTIVE and any(
             x.key == run.key for x in self.runs[index : index + 1]
         )
+
+
+def _size(items: list[Raw]) -> int:
+    """Each message is kept both as bytes and parsed."""
+    return 2 * sum(map(len, items)) + _BYTES_PER_MESSAGE * len(items)
 
 
 def _runs_after(run: Run, messages: Sequence[Message]) -> Iterator[Run]:
