@@ -10,7 +10,7 @@ from offturn.client.transport import EventTransport, new_id
 from offturn.errors import Invalid, TooLarge
 from offturn.jsonio import Json
 from offturn.wire.decode import Limits, load, parse
-from offturn.wire.events import EVENTS
+from offturn.wire.events import EVENTS, PUBLIC_EVENTS
 from offturn.wire.replies import REPLIES
 from offturn.workers.api.examples import EXAMPLES
 from offturn.workers.api.guard import Caller, Calling
@@ -36,6 +36,7 @@ def routes(transport: EventTransport, limits: Limits) -> APIRouter:
         router.post(
             f"/{kind}",
             operation_id=kind,
+            include_in_schema=kind in PUBLIC_EVENTS,
             summary=(model.__doc__ or kind).partition(".")[0],  # Its first sentence.
             description=model.__doc__,
             responses={

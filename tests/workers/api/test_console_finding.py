@@ -4,7 +4,7 @@ import shlex
 
 from playwright.sync_api import expect
 
-from offturn.wire.events import EVENTS
+from offturn.wire.events import PUBLIC_EVENTS
 from tests.support.messages import assistant, user
 from tests.workers.api.browsing import card, press, row, transcript
 from tests.workers.api.rig import TOKEN, connect
@@ -128,7 +128,7 @@ def test_a_link_signs_in_and_only_a_checked_token_does_so_after_signing_out(shar
 def test_the_reference_page_has_examples_errors_updates_and_descriptions(shared, visit):
     page = visit(shared)
     page.get_by_role("link", name="API").click()
-    expect(page.locator(".opblock", has_text="/v1/events/")).to_have_count(len(EVENTS))
+    expect(page.locator(".opblock", has_text="/v1/events/")).to_have_count(len(PUBLIC_EVENTS))
     for heading, name in (("Error codes", "cannot_fit"), ("Update types", "title.pending")):
         page.get_by_text(heading, exact=True).click()
         expect(page.get_by_role("cell", name=name, exact=True)).to_be_visible()
