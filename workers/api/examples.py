@@ -5,6 +5,12 @@ from offturn.jsonio import Json
 _CHAT = {"session": "chat-1"}
 _ASK = {"role": "user", "content": "Plan a trip to Oslo"}
 _REPLY = {"role": "assistant", "content": "When would you like to go?"}
+_BY_HISTORY = {
+    "under_way": "2c26b46b68ffc68f",
+    "continues": [],
+    "branches": [],
+    "is_distinctive": False,
+}
 
 EXAMPLES: dict[str, Json] = {
     "turn": {**_CHAT, "owner": "user-7", "messages": [_ASK, _REPLY]},
@@ -29,7 +35,7 @@ EXAMPLES: dict[str, Json] = {
     "fork": {"session": "chat-2", "source": "chat-1", "message_id": "m1"},
     "hidden": _CHAT,
     "note_rename": {**_CHAT, "note": "1180423 9f86d081"},
-    "claim": {"session": "chat-3", "key": "2c26b46b68ffc68f"},
+    "claim": {"session": "chat-3", "owner": "user-7", "by": _BY_HISTORY},
     "bookmark": {"session": "chat-3", "claimed": "chat-3", "keys": ["fcde2b2edba56bf4"]},
     "tenant_set": {"name": "example", "create": True, "monthly_budget": 20},
     "tenant_list": {},
