@@ -39,6 +39,7 @@ _NAMES_CALL = re.compile(
     r"|operaci[oó]n|chamada|operação|operazione|вызов|операци|действи|изменени)"
     r"|操作|调用|工具|编辑|ツール|編集|실행|도구"
 )
+_CLAUSE_END = re.compile(r"(?: this| that| it)?[ 了]*+(?!\w)| (?:with|and|because)\b")
 _DONE = re.compile(r'^\W*successfully|"success": ?true')
 # A word counts only by itself, and not as a part of a path.
 _NOT_DONE = re.compile(
@@ -68,9 +69,7 @@ def was_refused(result: Result | str) -> bool:
     if not (found := _REFUSED.search(line)):
         return False
     # "User cancelled the order" is data. A refusal names the call, or is all that a clause says.
-    stands_alone = (
-        found.start() < len("[the user") and not line[found.end() :].lstrip(" 了")[:1].isalpha()
-    )
+    stands_alone = found.start() < len("[the user") and bool(_CLAUSE_END.match(line, found.end()))
     return stands_alone or bool(_NAMES_CALL.search(line))
 
 

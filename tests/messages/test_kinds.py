@@ -109,6 +109,7 @@ def test_only_a_file_brings_its_folders_instructions_with_it():
         ("form", "User has answered your questions: Leeds"),
         ("Edit", "The user doesn’t want to proceed. They said:\nLeave it."),
         ("edit", "The user rejected permission to use this tool, with feedback: no"),
+        ("edit", "User declined this, and said: leave it"),
         ("exec", "patch rejected by user"),
         ("edit", "Der Benutzer hat den Aufruf abgelehnt."),
         ("edit", "Вызов отклонён пользователем"),
