@@ -6,6 +6,7 @@ import sys
 
 from benchmarks import (
     contexts,
+    costs,
     exchanges,
     growth,
     intake,
@@ -34,6 +35,7 @@ BENCHMARKS = {
     "syncing": syncing.run,
     "recovery": recovery.run,
     "streams": streams.run,
+    "costs": costs.run,
     "migration": migration.run,
     "tenants": tenants.run,
 }
