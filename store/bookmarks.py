@@ -55,6 +55,11 @@ def sole_holder(tx: Transaction, keys: Sequence[str]) -> str | None:
     return next((sessions[0] for sessions in found if len(sessions) == 1), None)
 
 
+def latest_holders(tx: Transaction, keys: Sequence[str]) -> Sequence[str]:
+    """Returns up to two sessions of the first of these keys that any session has."""
+    return next(filter(None, (holders(tx, key) for key in _worth_looking_up(tx, keys))), ())
+
+
 def ending_with(tx: Transaction, keys: Collection[str]) -> dict[str, str]:
     """Returns the session in which each of these keys is open, for those that are."""
     return dict(tx.look_up(_OPEN_HOLDERS, _b.key, keys).all()) if keys else {}

@@ -43,6 +43,7 @@ def to_stored(fields: Json, *, token: str | None) -> str:
     """Returns the stored form of a reply. `token` is the `reply_to` of the event's first copy."""
     stored = {"ok": True, **fields}
     stored.pop("context", None)  # It is large, and out of date by the time of a repeat.
+    stored.pop("owner", None)  # A `claim` is kept under a name that `delete_all` does not know.
     if isinstance(stored.get("message_ids"), MessageIds):
         stored[_SPANS] = stored.pop("message_ids").spans
     if token is not None:

@@ -152,7 +152,7 @@ class Interceptor:
         caller, history, last = call.caller, call.history, call.last
         event = identity.claim_event(caller, call.request, history, side=call.is_side)
         if reply := await client.transport.try_ask(event, deadline - monotonic()):
-            claimed = Claimed.model_validate(reply)
+            claimed = Claimed.model_validate({"owner": caller.owner} | reply)  # A repeat has none.
         elif last and (caller.is_named or history.continues(last.history)):
             changes = {"side": call.is_side, "continued": True, "source": None}
             claimed = last.claimed.model_copy(update=changes)

@@ -43,8 +43,9 @@ def sync(work: UnitOfWork, event: Sync) -> Json | None:
         return {"revision": session.revision, **_NO_CHANGE}
     if event.read_only:
         return _read(work, session, event)
-    if event.fork_from and not session.spans and event.after is None:
-        _branch(work, session, event, work.session(event.fork_from))
+    source = _source(work, session, event)
+    if source:
+        _branch(work, session, event, source)
     if event.after is None:
         after, as_turn = "", matching.with_prompt_lifted(work, session, as_turn)
     else:
@@ -60,6 +61,9 @@ def sync(work: UnitOfWork, event: Sync) -> Json | None:
         # The caller has changed what its new replies follow, so no context of ours precedes them.
         as_turn = as_turn.model_copy(update={"bypassed": True})
     new = rewriting.without_erased(work, session, found.new[rewrite.placed :])
+    if source:  # What was erased there stays erased, also where it has not been copied.
+        new = rewriting.without_erased(work, source, new)
+        session.has_erasures |= source.has_erasures
     stored = _append(work, session, as_turn, new, revised=session.revision != revision)
     placed = [rewrite.last_kept] if rewrite.placed else []
     prefixes.note_stored(work, session, found, placed + [each.position for each in stored])
@@ -73,13 +77,20 @@ def sync(work: UnitOfWork, event: Sync) -> Json | None:
     return _with_context(work, event, reply)
 
 
+def _source(work: UnitOfWork, session: Session, event: Sync) -> Session | None:
+    """Returns the session named by `fork_from`, if it is the same owner's and this one is empty."""
+    if not event.fork_from or session.spans or event.after is not None:
+        return None
+    source = work.session(event.fork_from)
+    return source if source.live and source.owner == (event.owner or session.owner) else None
+
+
 def _branch(work: UnitOfWork, session: Session, event: Sync, source: Session) -> None:
     """Starts an empty session with the messages that the history shares with the source.
 
     A source that was rewritten may hold text among those messages that this caller never sent.
     """
-    is_own = source.live and source.owner == (event.owner or session.owner)
-    if not is_own or SyncState.of(source).rewritten:
+    if SyncState.of(source).rewritten:
         return
     if upto := matching.shared_beginning(work, source, event.messages).position:
         lifecycle.open_session(work, event)

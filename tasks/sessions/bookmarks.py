@@ -48,6 +48,7 @@ def _claim_by_history(work: UnitOfWork, event: Claim, by: ByHistory) -> Json:
     source = None
     if session is None:
         source = bookmarks.sole_holder(work.tx, _of_tenant(event, by.branches))
+        source = source or _erased_source(work, _of_tenant(event, by.continues))
     if event.side:
         return _side_request(work, event, session or _peek(work, source))
 
@@ -64,6 +65,15 @@ def _claim_by_history(work: UnitOfWork, event: Claim, by: ByHistory) -> Json:
     bookmarks.move(work.tx, session.id, _of_tenant(event, [by.under_way]), now=work.now)
     reply = _reply(work, session, source=_peek(work, source))
     return reply | {"continued": follows_reply}
+
+
+def _erased_source(work: UnitOfWork, keys: Sequence[str]) -> str | None:
+    """Returns a session with erasures that the history leaves, however short their beginning.
+
+    The caller still has the erased text, which only a branch of that session would leave out.
+    """
+    held = (_peek(work, id) for id in bookmarks.latest_holders(work.tx, keys))
+    return next((session.id for session in held if session and session.has_erasures), None)
 
 
 def _claim_by_name(work: UnitOfWork, event: Claim, by: ByName) -> Json:

@@ -98,3 +98,15 @@ def test_no_session_holds_two_peoples_marks_and_nothing_of_a_deleted_chat_remain
     for user in users:
         user.delete()
     assert rig.listed() == set()
+
+
+def test_a_regeneration_of_an_unnamed_chat_does_not_bring_erased_text_back(rig):
+    chat = Chat(rig, "openai", user="ann")
+    for text in ("My passport is X4711Z", "Two", "Three"):
+        chat.say(text)
+    rig.client.erase(first := chat.session, message_ids=["m1"])
+    del chat.history[-1]
+    chat.call()
+    assert chat.session != first
+    assert b"X4711Z" not in rig.last.raw
+    assert "X4711Z" not in rig.stored(chat.session).model_dump_json()

@@ -101,7 +101,11 @@ def plant(run, tenant, token, mark, owner):
     chat.say("What was it?")
     assert mark in json.dumps(run.provider.received[-1].history[-1])
 
-    sessions = ["wire", "fork", "client", "http", chat.session]
+    del headers["X-Offturn-Session"]
+    unnamed = Chat(run, headers=headers)
+    unnamed.say(f"Count every {mark} on the island")
+
+    sessions = ["wire", "fork", "client", "http", chat.session, unnamed.session]
     for session in sessions:
         eventually(lambda id=session: not wire.ok(id, "get", **whose)["pending"])
     return sessions, chat
