@@ -161,7 +161,9 @@ def test_our_headers_outrank_the_clients_and_may_be_sent_back(rig):
         assert rig.said(chat.session) == chat.texts
 
 
-@pytest.mark.parametrize(("name", "thinking"), [(str(uuid4()), None), ("chat-1", "Hm.")])
+@pytest.mark.parametrize(
+    ("name", "thinking"), [("8324f78d-0118-49c0-b424-34737a06d4df", None), ("chat-1", "Hm.")]
+)
 def test_a_random_name_or_signature_outlives_a_change_of_credential(rig, name, thinking):
     rig.provider.script = [Reply("Noted.", thinking=thinking)] * 3
     chat, owners = Chat(rig, headers={SESSION: name}), set()
