@@ -18,7 +18,7 @@ _COMMAND_PASSWORD = re.compile(
 
 # A label is matched by its start, so that "şifre" also finds "şifrem" and "парол" finds "паролем".
 _PASSWORD_LABELS = """
-password, passwd, passphrase, passcode, pwd, passwort, kennwort, wachtwoord, contraseña,
+password, passwd, passphrase, passcode, pwd, pw, passwort, kennwort, wachtwoord, contraseña,
 contrasena, contrasenya, senha, palavra-passe, mot de passe, mdp, parola, lösenord, passord,
 adgangskode, kodeord, salasana, hasło, haslo, heslo, geslo, lozinka, jelszó, jelszav, slaptažod,
 parool, şifre, sifre, kata sandi, kata laluan, mật khẩu, nenosiri, парол, лозинка, κωδικός,
@@ -86,7 +86,7 @@ _RUN = re.compile(r"[A-Za-z0-9+]{16,}")
 _DIGITS = re.compile(r"\d+")
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 
-_GAP = r"[ \u00a0\u2009\u202f\u2010-\u2013-]"
+_GAP = r"[ .\u00a0\u2009\u202f\u2010-\u2013-]"
 _ALONE = r"(?<![A-Za-z\d_])(?<![A-Za-z\d][.-])"
 _END = r"(?![A-Za-z\d_]|-[A-Za-z])"
 _CARD = re.compile(rf"(?=\d){_ALONE}(?:\d{{13,19}}|\d{{4}}(?:{_GAP}\d{{3,6}}){{2,4}}){_END}")

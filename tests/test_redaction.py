@@ -40,6 +40,8 @@ def leaks(secret, shown):
         ('Parse {{"password": "{}"}} for me', "correct horse battery"),
         ("My password is {}, log me in", "tangerine"),
         ("Log in with password {} for me", "hunter22"),
+        ("Log in with pw: {}", "Hunter2zz"),
+        ("Charge the card {} again", "4111.1111.1111.1111"),
         ("**Password:** {}", "tangerine"),
         ("Password:\n{}", "tangerine9"),
         ("api_key: {} gives 401", "123e4567-e89b-12d3-a456-426614174000"),

@@ -96,7 +96,7 @@ _SUMMARIES = (
     "Another language model started to solve",
     "The conversation history before this point was compacted",
 )
-_PLAN_ARGUMENTS = ("todos", "todoList", "todo_list", "plan", "items", "tasks", "steps")
+_PLAN_ARGUMENTS = ("todos", "todoList", "todo_list", "plan", "items", "tasks", "task_list", "steps")
 _PLAN_DETAILS = frozenset({"activeForm", "priority"})
 
 
@@ -142,7 +142,9 @@ def loaded_instructions(info: CallInfo, call: Call) -> str:
 def plan_in(call: Call) -> Passage | None:
     """Returns the whole plan or to-do list that a call sets, with one item on each line."""
     name = call.name.lower()
-    if not ("todo" in name or name_words(call.name) & {"plan", "checklist", "tasks", "list"}):
+    if not (
+        "todo" in name or name_words(call.name) & {"plan", "checklist", "task", "tasks", "list"}
+    ):
         return None
     arguments = call.parsed()
     plan = next((arguments[key] for key in _PLAN_ARGUMENTS if arguments.get(key)), None)

@@ -2,7 +2,7 @@
 
 No model is asked. Sentences are recognised by their wording, in English, German, Dutch, French,
 Spanish, Portuguese, Italian, Polish, Russian, Ukrainian, Turkish, Arabic, Hindi, Chinese, Japanese
-and Korean. A sentence that is missed is treated as any other.
+and Korean, and by a few words in other languages. A missed sentence is treated as any other.
 """
 
 import re
@@ -33,7 +33,8 @@ _OPENING = r"^\W*(?:(?:please|pls|and|also|but|just|oh|ok|okay|so|btw|actually|n
 _FIRST_PERSON = _any_of(
     "i|my|we|our|ich|mein\\w*|wir|ik|mijn|je|j'\\w+|mon|ma|mes|yo|soy|tengo|estoy|mis?|eu|sou|tenho"
     "|estou|meu|minha|io|sono|ho|mi[oa]|jestem|mam|mój|moja|я|меня|мене|мне|мой|моя|моей|моего|ben"
-    "|benim|var|أنا|انا|لدي|عندي|أعاني|मैं|मुझे|मेर\\S",
+    "|benim|var|أنا|انا|لدي|عندي|أعاني|मैं|मुझे|मेर\\S|jag|jeg|mám|jsem|olen|saya|aku"
+    "|(?:gives|makes) me|tôi|έχω|είμαι|אני|לי|من|دارم",
     "我|私|僕|저는|제가|나는|あります|です|있어|있습",
 )
 _HEALTH = _any_of(
@@ -41,10 +42,12 @@ _HEALTH = _any_of(
     r"|wheelchair|rollstuhl|kosher|halal|deaf|colou?r-?blind|medications?"
     r"|insulin|pacemaker|dialysis"
     r"|(?:can't|cannot|don't|do not|never) (?:eat|drink)|(?:gluten|dairy|nut)-free|diagnosed"
-    r"|blood thinners?|hearing aids?|sober|adhd",
+    r"|blood thinners?|hearing aids?|sober|adhd|blind|screen reader|epi-?pen|chemo\w*"
+    r"|i take (?:\d|\w+(?:arin|statin|formin|pril|olol|sartan|oxine|oxetine|azepam)\b)\w*",
     r"all?[eé]rg|uczul|alerj|аллерг|алерг|حساسي|एलर्जी|过敏|過敏|アレルギー|알레르기|intol[eé]ran"
     r"|unverträglich|diab[eéè]t|диабет|糖尿病|당뇨|v[eé]g[eé]tari|wegetaria|vejetaryen|вегетариан"
-    r"|веган|نباتي|शाकाहारी|素食|吃素|ベジタリアン|채식|asthma|epilep|dyslexi|беремен|怀孕|妊娠",
+    r"|веган|نباتي|शाकाहारी|素食|吃素|ベジタリアン|채식|asthma|epilep|dyslexi|беремен|怀孕|妊娠"
+    r"|anaph[yi]la|αλλεργ|אלרג|dị ứng|حساسی|แพ้",
 )
 _IDENTITY = _any_of(
     rf"my name(?:'s| is)|call me|my pronouns|{_I_AM} (?:now )?(?:living|based)"
@@ -65,7 +68,14 @@ _NO_VERB = (
 _ORDER = re.compile(
     rf"{_OPENING}(?:(?:always|never){_NO_VERB}|don't ever|do not ever|under no circumstances"
     r"|remember(?! when)|keep in mind|don't forget|stop \w+ing|keep (?:all |your )+\w+"
-    r"|(?:only )?(?:answer|reply|respond|speak|talk)(?: \w+){0,2} (?:in|with|only))\b"
+    r"|(?:only )?(?:answer|reply|respond|speak|talk)(?: \w+){0,2} (?:in|with|only)"
+    r"|no(?: \w+){1,2},? please|i want (?:all|every)|(?:réponds|répondez|parle|parlez)(?:-moi)? en"
+    r"|resp(?:ond[ae]|óndeme)(?:-me)?(?: \w+)? e[nm]|háblame en"
+    r"|(?:rispondi|parla)(?:mi)?(?: \w+)? in"
+    r"|antworte(?: \w+){0,2} (?:auf|in)|sprich mich|(?:du|sie)ze mich|antwoord(?: \w+)? in"
+    r"|odpowiadaj|отвечай(?:те)?|відповідай(?:те)?|أجب(?:ني)?)\b"
+    r"|^请?(?:只|都)?用.{1,6}(?:回答|回复)|語で(?:答え|返事|話し)|어로 (?:대?답|말)"
+    r"|\b(?:everything|anything) you (?:write|say|send)\b"
     r"|\b(?:from now on|going forward|henceforth|for the rest of (?:this|our)|in future"
     r"|(?:whenever|(?:every|each|any) time) (?:i ask|you (?:answer|reply|give|write|show|quote))"
     r"|in (?:all|every) (?:of )?(?:your )?(?:answers?|repl(?:y|ies)|responses?)"
@@ -81,7 +91,8 @@ _ORDER = re.compile(
 _ALWAYS = _any_of(
     r"immer|stets|niemals|nie wieder|(?:bitte|antworte|benutze|verwende|nutze) (?:\w+ )?nie|altijd"
     r"|nooit|toujours|jamais|siempre|nunca|jamás|sempre|non \w+ mai|zawsze|nigdy|всегда|никогда"
-    r"|завжди|ніколи|her zaman|daima|asla",
+    r"|завжди|ніколи|her zaman|daima|asla|all?tid|aldrig?|aina|vždy(?:cky)?|mindig|mereu"
+    r"|întotdeauna|selalu|luôn|πάντα|ποτέ|תמיד|همیشه",
     "دائم|أبدا|हमेशा|कभी (?:नहीं|मत)|总是|總是|始终|始終|永远|永遠|一律|一直用"
     "|いつも|常に|必ず|絶対に|항상|절대",
 )
@@ -101,7 +112,10 @@ _DETAIL = _any_of(
 _CHANGE = _any_of(
     "now|no longer|any ?more|instead|actually|changed?|switch(?:ed)?|moved|moving|relocated|quit"
     "|updated?|turns out|forget|(?:is|called) off|cancel\\w*|reschedul\\w*|postpon\\w*|correction"
-    "|make (?:it|that)|scratch that|stopped|sold|broke up|new \\w+ is|jetzt|nicht mehr|stattdessen"
+    "|make (?:it|that)|scratch that|stopped|sold|broke up|new \\w+ is|(?:my|our) new"
+    "|pushed (?:\\w+ )?back|brought (?:\\w+ )?forward|delayed|extended|traded|replaced|swapped"
+    "|upgraded|resigned|fell through|(?:raised|lowered) (?:it|the|my|our)|can only do"
+    "|(?:just|have|'ve) (?:started|joined|left)|pindah|flyttat|flyttet|jetzt|nicht mehr|stattdessen"
     "|verschoben|abgesagt|umgezogen|niet meer|maintenant|plutôt|ne \\w+ plus"
     "|annulé|déménagé|reporté"
     "|a[hg]ora|ya no|não \\w+ mais|cancelad[oa]|mud(?:é|ado|ei)|cambi(?:é|ado|ato)|trasferit[oa]"

@@ -45,9 +45,13 @@ _DONE = re.compile(r'^\W*successfully|"success": ?true')
 _NOT_DONE = re.compile(
     rf"(?<![\w/.-])(?:{_REFUSAL}|failed|error|fehler|fehlgeschlagen|échec|ошибка|не удалось|cannot"
     r"|can't|could ?n[o']t|unable|not found|no (?:such|match\w*|changes)|read-only|must read"
+    r"|(?:is|are) disabled|(?:approved|allowed|applied)\W+false"
     r"|does ?n[o']t (?:exist|match)|not (?:been )?(?:read|applied|executed|written|performed|made))"
     r"(?![\w/-]|\.\w|\W+(?:null|none|false)\b)|失败|失敗|拒绝|拒否|未找到|실패"
 )
+_ONLY_INTRODUCES = re.compile(
+    r"\] Result:\s*$|^\{\s*$"
+)  # Cline's heading, or a JSON object's brace.
 _NUMBERED = re.compile(r"\d+[\t:→|]")
 _FRAME = re.compile(
     r"Script completed|Wall time.*|Output:|OBSERVATION:|Chunk ID: .*|Original token count: .*"
@@ -115,8 +119,10 @@ def verdict(output: str) -> str:
 
 
 def _opening(text: str) -> str:
-    """Returns the first line in lower case, unless it is a numbered line of a file."""
-    line = text[:_OPENING_CHARACTERS].lstrip().partition("\n")[0]
+    """Returns the first line that says something, in lower case, unless it is a file's."""
+    line, _, rest = text[:_OPENING_CHARACTERS].lstrip().partition("\n")
+    if _ONLY_INTRODUCES.search(line):
+        line = rest.lstrip().partition("\n")[0]
     return "" if _NUMBERED.match(line) else line.lower().replace("’", "'")
 
 

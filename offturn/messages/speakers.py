@@ -25,6 +25,12 @@ def speaker_of(message: Message) -> str | None:
     return (message.meta("author") or message.author) if message.role == "user" else None
 
 
+def full_name(message: Message) -> str | None:
+    """Returns a message's writer as summaries and quotations name it, apart from any namesake."""
+    name, id = message.author, message.meta("author")
+    return f"{name}, {id}" if name and id and name != id else name
+
+
 def label_of(message: Message) -> str:
     """Returns the line that names a message's speaker, or "" if it has none.
 

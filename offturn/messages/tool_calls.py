@@ -134,6 +134,7 @@ def _is_reading(words: set[str]) -> bool:
 def _paths(named: Mapping[str, Any]) -> list[str]:
     values = [named[key] for key in _PATHS if key in named][:1]
     values += [v for key in _PATH_LISTS if isinstance(named.get(key), list) for v in named[key]]
+    values = [each.get("path") if isinstance(each, dict) else each for each in values]
     return [normpath(value) for value in values if isinstance(value, str) and value]
 
 

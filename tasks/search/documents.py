@@ -8,6 +8,7 @@ from offturn.context.compaction.summariser import ref_of
 from offturn.context.recall.quotation import Quote
 from offturn.messages import Call, Message, Part, Result, parse, readable
 from offturn.messages.formats.erasure import ERASED
+from offturn.messages.speakers import full_name
 from offturn.store.messages import Stored
 from offturn.tool_names import retrieval_tool_name
 
@@ -69,7 +70,7 @@ def documents(stored: Stored, *, skipping: Collection[str] = ()) -> dict[int, Do
     }
     text = plain_text(part for part in message.parts if _is_own(part))
     found[0] = Document(
-        ref=stored.id, role=message.role, speaker=message.author, at=stored.at, text=text
+        ref=stored.id, role=message.role, speaker=full_name(message), at=stored.at, text=text
     )
     return {number: each for number, each in found.items() if each.text != ERASED}
 

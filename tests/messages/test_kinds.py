@@ -183,3 +183,15 @@ def test_only_a_reminder_of_a_figure_has_a_later_version():
 
     assert subject(reminder("900 tokens left")) == subject(reminder("80 tokens left")) is not None
     assert subject("Order 12 has shipped.") is None
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "[replace_in_file for 'a.py'] Result:\nThe user denied this operation.",
+        '{\n  "approved": false\n}',
+        "Plan mode is active: edits are disabled.",
+    ],
+)
+def test_a_refusal_is_found_below_a_heading_and_in_other_words(output):
+    assert change_failed(exchange("edit", output)[1].results[0])

@@ -2,15 +2,18 @@
 
 import pytest
 
-from offturn.messages.lasting import Weight, is_decision, sentences, weight_of
+from offturn.messages.lasting import Weight, is_decision, may_change, sentences, weight_of
 
 WEIGHED = {
     Weight.HEALTH: [
+        *("Shellfish gives me anaphylaxis.", "I take warfarin.", "Έχω αλλεργία στα φιστίκια."),
         *("I am allergic to peanuts.", "I’m vegan, what can I cook?", "My son has asthma."),
         *("Ich bin allergisch gegen Nüsse.", "Je suis diabétique.", "Soy alérgica al marisco."),
         *("У меня аллергия на арахис.", "我对花生过敏。", "ピーナッツアレルギーがあります。"),
     ],
     Weight.ORDER: [
+        *("No emojis, please.", "Réponds-moi en français.", "Отвечай только по-русски."),
+        *("请用中文回答。", "Svara alltid på svenska.", "I want all prices in euros."),
         *("Always answer in metric.", "Oh, and please NEVER use emoji", "Reply only in German."),
         *("From now on, be brief.", "Can you always cite a source?", "Call me Sam."),
         *("I live in Berlin.", "I moved, now Lisbon.", "Antworte immer auf Deutsch."),
@@ -60,3 +63,10 @@ def test_pasted_code_holds_no_orders():
 )
 def test_a_decision_is_a_choice_or_a_reason_for_the_assistants_own_step(said, is_one):
     assert is_decision(said) is is_one
+
+
+@pytest.mark.parametrize(
+    "said", ["We pushed it back to April.", "Traded it in for a van.", "Hello from our new flat!"]
+)
+def test_a_change_need_not_say_now(said):
+    assert may_change(said)

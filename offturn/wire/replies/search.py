@@ -18,7 +18,7 @@ class Hit(Model):
     text: str
     """Its text. A long one gives its best passage, with `…` where text is left out."""
     speaker: str | None = None
-    """Who wrote it, if the message has a `name` or a `meta.author`."""
+    """Who wrote it: the message's `name` or `meta.author`, or both with a comma between."""
     title: str | None = None
     """The title of its session."""
     tenant: str | None = None

@@ -34,3 +34,13 @@ def test_a_speaker_stays_named_after_a_compaction_and_beside_media_that_was_left
     assert "[Speaker: carl]" in text_of(first)
     chat.rig.service.histories.discard(chat.session)
     assert chat.ok("context")["messages"] == first["messages"]
+
+
+def test_a_digest_tells_two_speakers_of_one_name_apart(chat):
+    chat = chat(context_window=3000)
+    first = user("I am allergic to peanuts.", name="Alex", meta={"author": "u1"})
+    chat.say(first, assistant("Noted."), *exchanges(30))
+    chat.say(user("What am I allergic to?", name="Alex", meta={"author": "u2"}))
+    text = text_of(chat.ok("context"))
+    assert "[Speaker: Alex (u2)]" in text
+    assert "(Alex, u1): I am allergic to peanuts." in text
