@@ -15,7 +15,7 @@ import httpx2
 
 from offturn.client import AsyncClient
 from offturn.interceptor import identity
-from offturn.interceptor.history import History
+from offturn.interceptor.history import History, parsed
 from offturn.interceptor.identity import OWNER_HEADER, SESSION_HEADER, Caller
 from offturn.interceptor.memory import LastRequest, Memory
 from offturn.interceptor.options import Options
@@ -193,6 +193,8 @@ class Interceptor:
             source=source,
             state=state,
             tenant=call.caller.tenant,
+            # While an answer streams, only the bytes are kept. Few replies need them parsed again.
+            reread=partial(parsed, call.history.items, call.request.format),
             deadline=deadline,
         )
         return replace(call, **vars(expanded))

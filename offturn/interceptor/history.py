@@ -85,8 +85,8 @@ class History:
         shared = common_prefix(self.items, items)
         # A copy lets go of the body, which each of the given items is a view of.
         items = self.items[:shared] + [each.copy() for each in items[shared:]]
-        new = [read_message(loads(bytes(each))) for each in items[shared:]]
-        messages = self.messages[:shared] + [parse(each, format) for each in new]
+        messages = self.messages[:shared] + parsed(items[shared:], format)
+        new = [each.raw for each in messages[shared:]]
         marked = self.marked[: bisect_left(self.marked, shared)]
         marked += [index for index, raw in enumerate(new, shared) if marks_in(raw)]
         # The last run that is shared whole may go on in the new messages.
@@ -131,6 +131,10 @@ class History:
         return run.weight >= DISTINCTIVE and any(
             x.key == run.key for x in self.runs[index : index + 1]
         )
+
+
+def parsed(items: list[Raw], format: Format) -> list[Message]:
+    return [parse(read_message(loads(bytes(each))), format) for each in items]
 
 
 def _size(items: list[Raw]) -> int:
