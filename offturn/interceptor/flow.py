@@ -15,7 +15,7 @@ import httpx2
 
 from offturn.client import AsyncClient
 from offturn.interceptor import identity
-from offturn.interceptor.history import History, parsed
+from offturn.interceptor.history import RequestHistory, parsed
 from offturn.interceptor.identity import OWNER_HEADER, SESSION_HEADER, Caller
 from offturn.interceptor.memory import LastRequest, Memory
 from offturn.interceptor.options import Options
@@ -32,7 +32,7 @@ from offturn.interceptor.request import (
 )
 from offturn.interceptor.response import read_error, relayed
 from offturn.interceptor.rounds import Rounds
-from offturn.interceptor.service import Service
+from offturn.interceptor.service import ServiceClient
 from offturn.interceptor.session import CallSession
 from offturn.messages import Message
 from offturn.messages.formats.http.answers import Answer
@@ -56,7 +56,7 @@ class _Call:
     """A request that has been understood."""
 
     caller: Caller
-    history: History
+    history: RequestHistory
     """The caller's own history, by which its session is found."""
     last: LastRequest | None
     is_side: bool
@@ -75,7 +75,7 @@ class Interceptor:
         self._options, self._blocking = options, blocking
         self._memory = Memory()
         timeout = options.proxy_deadline_seconds
-        self.service = Service(url, prefix, self._memory, timeout=timeout, blocking=blocking)
+        self.service = ServiceClient(url, prefix, self._memory, timeout=timeout, blocking=blocking)
 
     async def handle(self, http: httpx2.Request, send: Send, tenant: str | None) -> httpx2.Response:
         """Sends a request with its session's context, and returns the response for the caller."""
@@ -134,7 +134,7 @@ class Interceptor:
                 opening, items = found
                 caller = identity.identify(headers, opening, tenant)
                 last = self._memory.last_request(caller)
-                earlier = last.history if last else History(caller.salt)
+                earlier = last.history if last else RequestHistory(caller.salt)
                 history = earlier.advanced_to(items, endpoint.format)
                 request = replace(opening, history=history.raw)
                 return _Call(

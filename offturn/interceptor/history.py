@@ -66,7 +66,7 @@ class Run(NamedTuple):
 
 
 @dataclass(frozen=True)
-class History:
+class RequestHistory:
     salt: str
     """Every key begins with it, so that no other caller's history has the same."""
     items: list[Raw] = field(default_factory=list)
@@ -124,7 +124,7 @@ class History:
         found = (next((at for at in backwards if messages[at] is each), None) for each in wanted)
         return [at for at in found if at is not None]
 
-    def continues(self, earlier: "History") -> bool:
+    def continues(self, earlier: "RequestHistory") -> bool:
         """Says whether this history begins with another, which no stranger could have written."""
         run = earlier.asked
         index = bisect_left(self.runs, run.stop, key=attrgetter("stop"))

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import dropwhile, takewhile
 
-from offturn.interceptor.history import DISTINCTIVE, WORTH_COPYING, History, Run
+from offturn.interceptor.history import DISTINCTIVE, WORTH_COPYING, RequestHistory, Run
 from offturn.jsonio import Json, loads
 from offturn.messages import Message, parse
 from offturn.messages.formats.common import mapping, string
@@ -106,7 +106,9 @@ def _is_callers(message: Message) -> bool:
     return message.role != "assistant"
 
 
-def is_side_request(headers: Mapping[str, str], request: ModelRequest, history: History) -> bool:
+def is_side_request(
+    headers: Mapping[str, str], request: ModelRequest, history: RequestHistory
+) -> bool:
     """Says whether the client asks about its conversation, and will keep neither ask nor answer."""
     codex_kind = _json_object(headers.get("x-codex-turn-metadata", "")).get("request_kind", "turn")
     claude_class = headers.get("x-claude-code-request-class")
@@ -122,7 +124,9 @@ def is_side_request(headers: Mapping[str, str], request: ModelRequest, history: 
     return bool(is_probe or is_summary or _ASKS_ABOUT_CHAT.search(ask))
 
 
-def claim_event(caller: Caller, request: ModelRequest, history: History, *, side: bool) -> Json:
+def claim_event(
+    caller: Caller, request: ModelRequest, history: RequestHistory, *, side: bool
+) -> Json:
     """Returns the event that asks the service for the request's session."""
     by = (
         _by_name(caller, request, history)
@@ -151,7 +155,7 @@ def bookmark_fields(caller: Caller, asked: Run, reply: list[Message]) -> Json | 
     return {"keys": [_proof_key(caller, answered.proof)]}
 
 
-def _by_name(caller: Caller, request: ModelRequest, history: History) -> Json:
+def _by_name(caller: Caller, request: ModelRequest, history: RequestHistory) -> Json:
     earlier = list(history.looking_back())
     proofs = dict.fromkeys(run.proof for run in earlier if run.proof)
     has_replies = any(run.is_reply for run in earlier)
@@ -167,7 +171,7 @@ def _by_name(caller: Caller, request: ModelRequest, history: History) -> Json:
     }
 
 
-def _by_history(caller: Caller, history: History, side: bool) -> Json:
+def _by_history(caller: Caller, history: RequestHistory, side: bool) -> Json:
     asked, earlier = history.asked, list(history.looking_back())
     least = 0 if caller.end_user else DISTINCTIVE
     # A session whose call was never recorded still ends with that call's request.
@@ -225,7 +229,7 @@ def _end_user(body: Json) -> str:
     )
 
 
-def _last_ask(history: History) -> str:
+def _last_ask(history: RequestHistory) -> str:
     """Returns both ends of the last text that the caller sent, where a client puts its request."""
     stop = 0 if history.is_prefilled else history.asked.stop
     texts = history.messages[stop - 1].texts if stop else []

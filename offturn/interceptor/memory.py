@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from offturn.interceptor.hidden import HiddenRounds
-from offturn.interceptor.history import History
+from offturn.interceptor.history import RequestHistory
 from offturn.interceptor.identity import Caller
 from offturn.sized_cache import SizedCache
 from offturn.tenancy import plain, qualify, tenant_of
@@ -16,7 +16,7 @@ _BYTES_PER_KEY = 400
 
 @dataclass(frozen=True)
 class LastRequest:
-    history: History
+    history: RequestHistory
     claimed: Claimed
 
 

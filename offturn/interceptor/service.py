@@ -15,7 +15,7 @@ from offturn.tenancy import TenantTokens, plain, tenant_of
 log = logging.getLogger("offturn.interceptor")
 
 
-class Service:
+class ServiceClient:
     """Holds one client. With no `url` it finds the service as `offturn.Client` does."""
 
     def __init__(

@@ -10,7 +10,7 @@ from redis import Redis
 
 from offturn.discovery import announce
 from offturn.interceptor import Transport
-from offturn.interceptor.history import History
+from offturn.interceptor.history import RequestHistory
 from tests.support.provider import Reply, as_the_model_reads
 from tests.support.proxied import OPENER, SESSION, Chat, Proxied
 from tests.support.servers import RedisServer
@@ -126,7 +126,9 @@ def test_a_stalled_service_holds_up_one_call_and_no_more(stack, redis_server):
 def test_erased_text_leaves_the_proxys_memory(rig, event, fields):
     def holders():
         gc.collect()
-        return [x for x in gc.get_objects() if type(x) is History and "Marzipan" in str(x.raw)]
+        return [
+            x for x in gc.get_objects() if type(x) is RequestHistory and "Marzipan" in str(x.raw)
+        ]
 
     chat = Chat(rig, headers={SESSION: event})
     chat.say("Marzipan")
