@@ -27,7 +27,7 @@ class ServiceClient:
         self._client: AsyncClient | None = None
         self._tokens: TenantTokens | None = None
         self._listener: Background | None = None
-        self._has_warned = False
+        self._has_warned, self._is_wanted = False, True
         if url is not None:
             self._connect(url, prefix)
 
@@ -46,6 +46,10 @@ class ServiceClient:
             raise Unavailable("No service was found.")
         return await self._tokens.tenant_of(token)
 
+    def stop_listening(self) -> None:
+        """Lets the listener end, so that a transport that nobody closed leaves no thread behind."""
+        self._is_wanted = False
+
     async def close(self) -> None:
         if self._client:
             await self._client.aclose()
@@ -56,7 +60,7 @@ class ServiceClient:
         redis = connection.connect()
         channel = redis.pubsub()
         try:
-            while not connection.closed:
+            while self._is_wanted and not connection.closed:
                 try:
                     if not channel.subscribed:
                         await connection.call(channel.subscribe, connection.keys.forgotten)

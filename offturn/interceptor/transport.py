@@ -1,6 +1,7 @@
 """The interceptor as a transport of `httpx2`, the HTTP library of the anthropic and openai SDKs."""
 
 import os
+import weakref
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 from functools import partial
@@ -37,10 +38,9 @@ class Transport(httpx2.BaseTransport):
         context_window: int | None = None,
         upstream: httpx2.Client | None = None,
     ) -> None:
-        options = Options.from_environment(
-            proxy_shadow=shadow, proxy_deadline_seconds=deadline, context_window=context_window
+        self._interceptor = _interceptor_of(
+            self, url, prefix, shadow, deadline, context_window, blocking=True
         )
-        self._interceptor = Interceptor(url, prefix, options, blocking=True)
         self._tenant = _tenant(tenant)
         self._upstream = upstream or httpx2.Client(limits=_LIMITS)
 
@@ -71,10 +71,9 @@ class AsyncTransport(httpx2.AsyncBaseTransport):
         context_window: int | None = None,
         upstream: httpx2.AsyncClient | None = None,
     ) -> None:
-        options = Options.from_environment(
-            proxy_shadow=shadow, proxy_deadline_seconds=deadline, context_window=context_window
+        self.interceptor = _interceptor_of(
+            self, url, prefix, shadow, deadline, context_window, blocking=False
         )
-        self.interceptor = Interceptor(url, prefix, options, blocking=False)
         self._tenant = _tenant(tenant)
         self._upstream = upstream or httpx2.AsyncClient(limits=_LIMITS)
 
@@ -117,6 +116,24 @@ class _Blocking(httpx2.SyncByteStream):
     def close(self) -> None:
         finish(self._chunks.aclose())
         finish(self._response.aclose())
+
+
+def _interceptor_of(
+    transport: object,
+    url: str | None,
+    prefix: str | None,
+    shadow: bool | None,
+    deadline: float | None,
+    context_window: int | None,
+    *,
+    blocking: bool,
+) -> Interceptor:
+    options = Options.from_environment(
+        proxy_shadow=shadow, proxy_deadline_seconds=deadline, context_window=context_window
+    )
+    interceptor = Interceptor(url, prefix, options, blocking=blocking)
+    weakref.finalize(transport, interceptor.service.stop_listening)
+    return interceptor
 
 
 def _tenant(given: str | None) -> str | None:

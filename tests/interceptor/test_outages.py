@@ -3,6 +3,7 @@
 import gc
 import json
 import signal
+import threading
 
 import httpx2
 import pytest
@@ -145,3 +146,17 @@ def test_a_context_from_before_an_erasure_is_not_used_in_an_outage(fragile, redi
     redis.process.send_signal(signal.SIGSTOP)
     chat.say("Still there?")
     assert "[CONTEXT SUMMARY]" not in fragile.last.raw.decode()
+
+
+def test_a_transport_that_nobody_closed_leaves_no_thread_behind(rig):
+    def listeners():
+        gc.collect()
+        return {each for each in threading.enumerate() if "finish" in each.name}
+
+    before, chat = listeners(), Chat(rig).ask("Hi")
+    chat.url = rig.provider.url
+    transport = Transport(rig.address.redis_url, prefix=rig.address.prefix, deadline=20)
+    transport.handle_request(chat.request()).read()
+    assert listeners() - before
+    del transport
+    eventually(lambda: not listeners() - before, interval=0.3)
