@@ -37,6 +37,8 @@ class HashedHistory:
     """Hashes of the JSON, which are quick to make. They save working out the others again."""
     content: "array[int]" = field(default_factory=lambda: array("q"))
     """Each message's `content_hash`, which ignores cache marks, key order and the like."""
+    pinned: frozenset[int] = frozenset()
+    """The indexes of the messages with `meta.pin`, of which the service must hear too."""
     goes_out_as_sent: bool = False
     """Whether its messages are a provider's request already, and so need no mending."""
 
@@ -50,7 +52,9 @@ class HashedHistory:
             content, known = array("q"), dict(zip(earlier.exact, earlier.content, strict=True))
         for index in range(len(content), len(exact)):
             content.append(known.get(exact[index]) or _checked_hash(index, messages[index]))
-        return cls(exact, content)
+        metas = enumerate(each.get("meta") for each in messages)
+        pinned = (at for at, meta in metas if isinstance(meta, dict) and meta.get("pin"))
+        return cls(exact, content, frozenset(pinned))
 
     @classmethod
     def of_parsed(cls, messages: Sequence[Message]) -> Self:
@@ -62,11 +66,15 @@ class HashedHistory:
         return len(self.content)
 
     def first(self, length: int) -> "HashedHistory":
-        return replace(self, exact=self.exact[:length], content=self.content[:length])
+        pinned = frozenset(index for index in self.pinned if index < length)
+        return replace(
+            self, exact=self.exact[:length], content=self.content[:length], pinned=pinned
+        )
 
     def agrees_with(self, other: "HashedHistory", length: int) -> bool:
         """Says whether the two histories have the same first `length` messages."""
-        return self.content[:length] == other.content[:length]
+        same_pins = all(index >= length for index in self.pinned ^ other.pinned)
+        return same_pins and self.content[:length] == other.content[:length]
 
 
 @dataclass(frozen=True, slots=True)

@@ -67,6 +67,7 @@ def sync(work: UnitOfWork, event: Sync) -> Json | None:
     stored = _append(work, session, as_turn, new, revised=session.revision != revision)
     placed = [rewrite.last_kept] if rewrite.placed else []
     prefixes.note_stored(work, session, found, placed + [each.position for each in stored])
+    rewriting.apply_pins(work, session, event.messages, new)
     reply = {
         "revision": session.revision,
         "kept": kept,

@@ -14,8 +14,7 @@ from offturn.errors import Invalid, NotFound
 from offturn.jsonio import Json
 from offturn.messages import Message, parse
 from offturn.messages.carriers import holds_summary, split_carrier
-from offturn.messages.hashing import content_hash, content_hashes, loose_text
-from offturn.messages.parts import Reasoning
+from offturn.messages.hashing import content_hash, content_hashes
 from offturn.store import compactions, messages
 from offturn.store import prefixes as stored_prefixes
 from offturn.store.messages import Place, Stored, Tombstone
@@ -79,8 +78,10 @@ def edit(work: UnitOfWork, event: Edit) -> Json:
     old = named[0]
     if not _can_replace(old, new) or _call_ids(parse(old.message)) != _call_ids(new):
         raise Invalid("message: must have the role and the call ids of the one that it replaces.")
-    if "meta" in old.message:
-        new = new.with_raw({**new.raw, "meta": {**old.message["meta"], **new.raw.get("meta", {})}})
+    if meta := old.message.get("meta"):
+        new = new.with_raw({**new.raw, "meta": meta | (new.raw.get("meta") or {})})
+    if "name" in old.message:
+        new = new.with_raw({"name": old.message["name"], **new.raw})
     session.updated_at = work.now
     _change_in_place(work, session, Rewrite(replaced=[(old, new)]), changing=())
     session.revision += 1
@@ -171,6 +172,32 @@ def carry_out(work: UnitOfWork, session: Session, rewrite: Rewrite) -> int:
     return undone
 
 
+def apply_pins(
+    work: UnitOfWork, session: Session, history: Sequence[Json], added: Sequence[Message]
+) -> None:
+    """Pins or unpins the stored messages whose `meta.pin` has changed, which no hash shows.
+
+    A message without that field keeps its pin, since a context that comes back has no `meta`.
+    """
+    marked = [parse(each) for each in history if "pin" in (each.get("meta") or ())]
+    if not marked:
+        return
+    wanted = {content_hash(each): each.is_pinned for each in marked}
+    pinned = {*SyncState.of(session).pinned, *(content_hash(x) for x in added if x.is_pinned)}
+    changed = {each for each, pin in wanted.items() if pin != (each in pinned)}
+    SyncState.of(session).save(session, pinned=sorted(pinned ^ changed))
+    places = messages.places(work.tx, session.id, after=0, most_dropped=0) if changed else ()
+    latest = {each.content_hash: each.position for each in places if each.content_hash in changed}
+    for old in messages.at(work.tx, session.id, latest.values()):
+        message, pin = old.parsed, wanted[old.content_hash]
+        if message.is_pinned != pin and not isinstance(message, Tombstone):
+            new = parse({**old.message, "meta": {**(old.message.get("meta") or {}), "pin": pin}})
+            keep = message.has_signed_reasoning  # Its view says where its thinking is valid.
+            messages.overwrite(work.tx, session.id, old.position, new, keep_view=keep)
+            session.revision += 1
+            context.after_rewind(work, session, old.position)
+
+
 def without_erased(work: UnitOfWork, session: Session, new: Sequence[Message]) -> Sequence[Message]:
     """Puts its tombstone in the place of each erased message that the caller sends again.
 
@@ -210,7 +237,9 @@ def _change_in_place(
     words = [(old, new.texts) for old, new in rewrite.replaced if old.position not in changing]
     words += [(old, []) for old in rewrite.removed]
     taken_back = any(_words(old) not in ([], now) for old, now in words)
-    outdated = taken_back or rewrite.summarised or _drops_a_summary(work, session, rewrite.dropped)
+    repinned = any(parse(old.message).is_pinned != new.is_pinned for old, new in rewrite.replaced)
+    outdated = taken_back or repinned or rewrite.summarised
+    outdated = outdated or _drops_a_summary(work, session, rewrite.dropped)
     context.after_rewrite(work, session, start, retire_summaries=outdated)
 
 
@@ -330,13 +359,11 @@ def _is_same_reply(old: Stored, new: Message) -> bool:
         return new.role == "assistant"
     if not before.calls or isinstance(before, Tombstone):
         return False
-    return loose_text([before]) == loose_text([new]) and _signatures(before) == _signatures(new)
+    return _hash_without_arguments(before) == _hash_without_arguments(new)
 
 
-def _signatures(message: Message) -> list[str | None]:
-    """Returns what seals its thinking. Chat clients may leave out OpenAI's reasoning fields."""
-    thinking = (part for part in message.parts if isinstance(part, Reasoning))
-    return [part.sealed for part in thinking if part.format != "openai"]
+def _hash_without_arguments(message: Message) -> str:
+    return content_hash(message.with_arguments({at: {} for at in range(len(message.calls))}))
 
 
 def _call_ids(message: Message) -> list[str]:

@@ -25,6 +25,8 @@ class SyncState(msgspec.Struct, frozen=True, kw_only=True):
     """The latest prefix hash and its position, which spare the usual sync every query."""
     rewritten: bool = False
     """Whether messages were ever dropped or replaced while later ones stayed."""
+    pinned: tuple[str, ...] = ()
+    """The content hashes of the messages that a sync has pinned."""
     changing: tuple[int, ...] = ()
     """The positions of the opening messages that the caller rewrites, such as its own summary."""
 

@@ -204,3 +204,19 @@ def test_a_reply_in_flight_does_not_bring_a_deleted_session_back(client, session
     client.publish(session, assistant("Late too"), usage={"input_tokens": 9})
     with pytest.raises(errors.NotFound):
         client.get(session)
+
+
+@pytest.mark.parametrize("way", ["sync", "edit"])
+def test_a_message_can_be_pinned_after_it_was_compacted(client, session, way):
+    client.configure(session, {"context_window": 4000})
+    history = [(user, assistant)[n % 2](f"Line {n}. " + "Words. " * 40) for n in range(81)]
+    message = history[11]
+    assert message not in client.context_for(session, history, timeout=30).messages
+    for pin in (True, False):
+        history[11] = message | {"meta": {"pin": pin}}
+        if way == "edit":
+            client.edit(session, "m12", history[11])
+        else:
+            assert client.sync(session, history).undone == 0
+        assert (message in client.context(session).messages) is pin
+        assert client.get(session).messages[11] == history[11]

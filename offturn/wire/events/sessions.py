@@ -237,7 +237,7 @@ class Edit(SessionEvent):
 
     type: Literal["edit"] = "edit"
     message_id: Id = Field(description="The message to replace, by our id or its `meta.id`.")
-    message: Message = Field(description="The new message, with the same role. It keeps `meta`.")
+    message: Message = Field(description="The new one, with the same role. `meta` and `name` stay.")
 
 
 class Fork(SessionEvent):

@@ -257,6 +257,13 @@ def test_an_edit_changes_one_message_and_keeps_its_id(caller):
     assert caller.wire.refused("s", "edit", message_id="m2", message=ask(9))["code"] == "invalid"
 
 
+def test_an_edit_keeps_the_speakers_name(caller):
+    caller.ok("turn", messages=[user("Helo", name="Anna")])
+    caller.ok("edit", message_id="m1", message=user("Hello"))
+    assert caller.ok("get")["messages"] == [user("Hello", name="Anna")]
+    assert caller.ok("erase", author="Anna")["erased"] == 2
+
+
 def test_a_call_that_comes_back_with_defaults_is_the_same_reply(caller):
     def reply(**arguments):
         thinking = {"type": "thinking", "thinking": "Edit it.", "signature": "c2lnbmVk"}
