@@ -4,6 +4,7 @@ An open bookmark says where a session's history ends now. A closed one is any ot
 leads to it, such as that of an earlier history, or of its name and owner.
 """
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 from sqlalchemy import bindparam, select, true, update
@@ -61,8 +62,13 @@ def latest_holders(tx: Transaction, keys: Sequence[str]) -> Sequence[str]:
 
 
 def ending_with(tx: Transaction, keys: Collection[str]) -> dict[str, str]:
-    """Returns the session in which each of these keys is open, for those that are."""
-    return dict(tx.look_up(_OPEN_HOLDERS, _b.key, keys).all()) if keys else {}
+    """Returns the session in which each of these keys is open, for those that are open in one.
+
+    Two can have it open only if their bookmarks were stored at the same moment, in two lanes.
+    """
+    rows = tx.look_up(_OPEN_HOLDERS, _b.key, keys).all() if keys else []
+    counts = Counter(key for key, _ in rows)
+    return {key: session for key, session in rows if counts[key] == 1}
 
 
 def open_keys(tx: Transaction, session: str) -> Sequence[str]:

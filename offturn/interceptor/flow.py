@@ -16,7 +16,7 @@ import httpx2
 from offturn.client import AsyncClient
 from offturn.interceptor import identity
 from offturn.interceptor.history import RequestHistory, parsed
-from offturn.interceptor.identity import OWNER_HEADER, SESSION_HEADER, Caller
+from offturn.interceptor.identity import Caller
 from offturn.interceptor.memory import LastRequest, Memory
 from offturn.interceptor.options import Options
 from offturn.interceptor.request import (
@@ -120,9 +120,7 @@ class Interceptor:
         if session:
             response = relayed(response, endpoint.format, _recorder(session, attempt, call.rounds))
             response.extensions[BILLED_TO] = session.claimed.session
-            response.headers[OWNER_HEADER] = session.claimed.owner
-            if session.claimed.exists or session.caller.is_named:
-                response.headers[SESSION_HEADER] = session.claimed.session
+            response.headers = httpx2.Headers([*response.headers.raw, *session.headers()])
         return response
 
     def _read(
@@ -167,7 +165,7 @@ class Interceptor:
             claimed=claimed,
             is_confirmed=reply is not None,
             model=call.request.model[:_LONGEST_MODEL_NAME] or None,
-            asked=history.asked,
+            ending=history.ending,
             is_prefilled=history.is_prefilled,
         )
 

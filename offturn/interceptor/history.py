@@ -28,6 +28,8 @@ WORTH_COPYING = 2000
 
 _REPLY_BYTES_PER_WEIGHT = 20  # A scripted bot greets everybody alike, and at length.
 _RECENT_RUNS = 24
+_ENDING_RUNS = 4
+_DISTINCTIVE_ASK = 40  # The texts of buttons are shorter.
 _BYTES_PER_MESSAGE = 1700
 
 
@@ -46,6 +48,9 @@ class Run(NamedTuple):
     """How unlikely it is to be a stranger's: about the number of bytes that the person wrote."""
     proof: str | None = None
     """The latest long random id or signature in a reply."""
+    own_key: str = ""
+    own_weight: int = 0
+    """These two describe the run alone."""
 
     def followed_by(self, messages: Sequence[Message], *, stop: int = 0) -> "Run":
         """Returns the next run, which consists of these messages."""
@@ -61,8 +66,9 @@ class Run(NamedTuple):
             # A signature is no part of the key, so only a call's id makes the key distinctive.
             weight += WORTH_COPYING * any(map(is_unique, ids))
             proof = next(filter(is_unguessable, [*ids, *_signatures(messages)]), proof)
-        key = hash_of(self.key, loose_text(messages), *exact)
-        return Run(stop, is_reply, key, self.weight + weight, proof)
+        said = loose_text(messages), *exact
+        key, own_key = hash_of(self.key, *said), hash_of(*said)
+        return Run(stop, is_reply, key, self.weight + weight, proof, own_key, weight)
 
 
 @dataclass(frozen=True)
@@ -106,6 +112,12 @@ class RequestHistory:
         """The run that the model is to answer."""
         return next((run for run in reversed(self.runs) if not run.is_reply), Run(key=self.salt))
 
+    @property
+    def ending(self) -> list[Run]:
+        """The last few runs, of which `asked` is the last."""
+        runs = self.runs[-_ENDING_RUNS - 1 :]
+        return (runs[:-1] if self.is_prefilled else runs) or [self.asked]
+
     def looking_back(self) -> Iterator[Run]:
         """Yields the runs before `asked`, newest first: the recent ones, then ever fewer."""
         runs, back = self.runs, 2 + self.is_prefilled
@@ -131,6 +143,19 @@ class RequestHistory:
         return run.weight >= DISTINCTIVE and any(
             x.key == run.key for x in self.runs[index : index + 1]
         )
+
+
+def key_of_ending(runs: Sequence[Run]) -> str | None:
+    """Returns a hash of the last two exchanges, if a stranger could not have had the same.
+
+    It finds the session of a client that trims or rewrites the beginning of its history.
+    """
+    last = runs[-_ENDING_RUNS:]
+    if len({run.own_key for run in last}) < _ENDING_RUNS:
+        return None
+    has_unique_call = any(run.own_weight >= WORTH_COPYING for run in last if run.is_reply)
+    has_long_asks = all(run.own_weight >= _DISTINCTIVE_ASK for run in last if not run.is_reply)
+    return hash_of(*(run.own_key for run in last)) if has_unique_call or has_long_asks else None
 
 
 def parsed(items: list[Raw], format: Format) -> list[Message]:

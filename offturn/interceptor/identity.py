@@ -9,7 +9,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import dropwhile, takewhile
 
-from offturn.interceptor.history import DISTINCTIVE, WORTH_COPYING, RequestHistory, Run
+from offturn.interceptor.history import (
+    DISTINCTIVE,
+    WORTH_COPYING,
+    RequestHistory,
+    Run,
+    key_of_ending,
+)
 from offturn.jsonio import Json, loads
 from offturn.messages import Message, parse
 from offturn.messages.formats.common import mapping, string
@@ -25,6 +31,10 @@ _NAMES = ("x-claude-code-session-id", "thread-id", "x-opencode-session-id", "x-o
 _PARENTS = ("x-codex-parent-thread-id", "x-opencode-parent-session-id")
 _CLAUDE_CODE_AGENT = "x-claude-code-agent-id"
 _SESSION_SUFFIX = re.compile(r"_account_[0-9a-f-]*_session_[0-9a-f-]+$")
+_DATE_OR_TIME = re.compile(
+    r"\d+(st|nd|rd|th)?|[AP]M\b|(Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*"
+    r"|(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
+)
 _LONGEST_NAME = 200
 
 _COMPACTING_AGENTS = re.compile(r"claude-cli/|codex[_-]|opencode/")
@@ -63,8 +73,10 @@ class Caller:
     """The name of the conversation whose subagent this is."""
     compacts_by_itself: bool
     """Whether the client summarises its history once the usage nears the model's window."""
+    secret: str
+    """A hash of the credential and the end user."""
     salt: str
-    """A hash of the credential, the end user and the name, with which the history's keys begin."""
+    """A hash of `secret` and the name, with which the history's keys begin."""
     memory_key: str
     """A hash under which this process remembers the conversation. Others may share it."""
 
@@ -97,6 +109,7 @@ def identify(headers: Mapping[str, str], request: ModelRequest, tenant: str | No
         is_named=is_named,
         parent=parent,
         compacts_by_itself=_compacts_by_itself(headers, request),
+        secret=secret,
         salt=salt,
         memory_key=hash_of(tenant or "", salt, loose_text(opening)),
     )
@@ -131,7 +144,7 @@ def claim_event(
     by = (
         _by_name(caller, request, history)
         if caller.is_named
-        else _by_history(caller, history, side)
+        else _by_history(caller, request, history, side)
     )
     return {
         "type": "claim",
@@ -144,11 +157,14 @@ def claim_event(
     }
 
 
-def bookmark_fields(caller: Caller, asked: Run, reply: list[Message]) -> Json | None:
+def bookmark_fields(caller: Caller, ending: list[Run], reply: list[Message]) -> Json | None:
     """Returns what a `bookmark` event must store after this reply, or after a call without one."""
+    asked = ending[-1]
     answered = asked.followed_by(reply) if reply else asked
     if not caller.is_named:
-        keys = [answered.key] if reply else [_failed(asked), _under_way(asked)]
+        keys = [_failed(asked), _under_way(asked)]
+        if reply:
+            keys = [answered.key, *_by_ending(caller, [*ending, answered])]
         return {"keys": keys, "replaces": _under_way(asked)}
     if answered.proof is None or answered.proof == asked.proof:
         return None
@@ -160,7 +176,7 @@ def _by_name(caller: Caller, request: ModelRequest, history: RequestHistory) -> 
     proofs = dict.fromkeys(run.proof for run in earlier if run.proof)
     has_replies = any(run.is_reply for run in earlier)
     may_be_side = not has_replies and _MAY_ASK_ABOUT_CHAT.search(_last_ask(history))
-    system = hash_of("system", request.system)
+    system = _key_of_prompt(request.system)
     return {
         "end_user": hash_of(caller.end_user),
         "proofs": [_proof_key(caller, proof) for proof in proofs],
@@ -171,7 +187,7 @@ def _by_name(caller: Caller, request: ModelRequest, history: RequestHistory) -> 
     }
 
 
-def _by_history(caller: Caller, history: RequestHistory, side: bool) -> Json:
+def _by_history(caller: Caller, request: ModelRequest, history: RequestHistory, side: bool) -> Json:
     asked, earlier = history.asked, list(history.looking_back())
     least = 0 if caller.end_user else DISTINCTIVE
     # A session whose call was never recorded still ends with that call's request.
@@ -181,12 +197,25 @@ def _by_history(caller: Caller, history: RequestHistory, side: bool) -> Json:
         branches.insert(0, _under_way(asked))
     return {
         "under_way": _under_way(asked),
-        "continues": ends,
+        "system": hash_of(request.system),
+        "continues": ends + _by_ending(caller, history.ending[:-1]),
         "retries": _failed(asked) if asked.weight >= least else None,
         "branches": branches,
         "last_reply": earlier[0].key if earlier else None,
         "is_distinctive": asked.weight >= least,
     }
+
+
+def _key_of_prompt(system: str) -> str:
+    """Hashes as much of a prompt as tells two apart. One that tells the time stays the same."""
+    return hash_of(
+        "system", _DATE_OR_TIME.sub("", system[: 2 * _CHARACTERS_READ])[:_CHARACTERS_READ]
+    )
+
+
+def _by_ending(caller: Caller, runs: list[Run]) -> list[str]:
+    """Its salt leaves out the name, which changes with the history's beginning."""
+    return [hash_of(caller.secret, key)] if (key := key_of_ending(runs)) else []
 
 
 def _under_way(asked: Run) -> str:
@@ -253,5 +282,5 @@ def _json_object(text: str) -> Json:
 
 def _usable(name: str) -> str:
     """Returns the name, or its hash if it could not be both an id and a header."""
-    fits = len(name) <= _LONGEST_NAME and name.isascii() and name.isprintable()
+    fits = len(name) <= _LONGEST_NAME and name.isprintable()
     return name if fits else hash_of(name)

@@ -7,9 +7,10 @@ from time import monotonic
 
 from offturn.client import AsyncClient, Prepared
 from offturn.client.transport import new_id
+from offturn.context.tokens.sizes import message_tokens
 from offturn.errors import OffturnError
 from offturn.interceptor.history import Run
-from offturn.interceptor.identity import Caller, bookmark_fields
+from offturn.interceptor.identity import OWNER_HEADER, SESSION_HEADER, Caller, bookmark_fields
 from offturn.interceptor.options import Options
 from offturn.interceptor.rounds import Rounds
 from offturn.jsonio import Json
@@ -19,6 +20,8 @@ from offturn.messages.formats.http.caching import cache_seconds
 from offturn.messages.formats.http.refusals import Refusal, read_refusal
 from offturn.messages.formats.http.requests import ModelRequest
 from offturn.wire.replies import Claimed
+
+_NO_USAGE = "(no usage reported)"
 
 log = logging.getLogger("offturn.interceptor")
 
@@ -34,7 +37,7 @@ class CallSession:
     is_confirmed: bool
     """Whether the service gave `claimed`. In an outage it is what this process remembers."""
     model: str | None
-    asked: Run
+    ending: list[Run]
     is_prefilled: bool
 
     async def context(
@@ -92,6 +95,8 @@ class CallSession:
             await self._bookmark([parse(each) for each in reply])
 
         is_shadow, transport = self.options.proxy_shadow, self.client.transport
+        if answer.messages and not turn["usage"] and context:
+            await self._bill_estimate(context, answer)
         turn |= {"model": self.model, "added_tokens": rounds.added_tokens() if rounds else 0}
         if self.claimed.side or context is None or context.source != "service":
             del turn["messages"]
@@ -109,8 +114,24 @@ class CallSession:
         elif turn["messages"] or turn["usage"] or event["too_long"]:
             await transport.try_send(event)
 
+    def headers(self) -> list[tuple[bytes, bytes]]:
+        """Returns the response's headers that name the stored owner and session, in UTF-8."""
+        named = [(OWNER_HEADER, self.claimed.owner)]
+        if self.claimed.exists or self.caller.is_named:
+            named.append((SESSION_HEADER, self.claimed.session))
+        return [(name.encode(), value.encode()) for name, value in named]
+
+    async def _bill_estimate(self, context: Prepared, answer: Answer) -> None:
+        """Counts a call that reported no usage, as a chat stream does unless it is asked to.
+
+        Nobody knows how much of it was cached, so it is billed to a model that has no price.
+        """
+        written = sum(message_tokens(parse(each)) for each in answer.messages)
+        usage = {"input_tokens": context.tokens, "output_tokens": written}
+        await self.client.transport.try_send(self._event("bill", usage=usage, model=_NO_USAGE))
+
     async def _bookmark(self, reply: list[Message]) -> None:
-        if fields := bookmark_fields(self.caller, self.asked, reply):
+        if fields := bookmark_fields(self.caller, self.ending, reply):
             fields |= {"session": self.caller.name, "claimed": self.claimed.session}
             await self.client.transport.try_send(self._event("bookmark", **fields))
 

@@ -19,6 +19,8 @@ from offturn.tenancy import plain, qualify, tenant_of
 from offturn.wire.events import Bookmark, Claim
 from offturn.wire.events.bookmarks import ByHistory, ByName
 
+_HAD_REQUEST, _HAD_TOOLS = "had a request", "had tools"
+
 
 def claim(work: UnitOfWork, event: Claim) -> Json:
     if isinstance(event.by, ByName):
@@ -45,35 +47,50 @@ def _claim_by_history(work: UnitOfWork, event: Claim, by: ByHistory) -> Json:
     open_in = bookmarks.ending_with(work.tx, keys)
     match = next((key for key in keys if key in open_in), None)
     session = _peek(work, open_in[match]) if match else None
+    is_retry = match not in keys[: len(by.continues)]
+    # Anybody may click the same starter, while the prompt and the thinking after it are personal.
+    if session and session.provisional and not _has(work, session, by.system):
+        session = None
     source = None
     if session is None:
-        source = bookmarks.sole_holder(work.tx, _of_tenant(event, by.branches))
+        source = _peek(work, bookmarks.sole_holder(work.tx, _of_tenant(event, by.branches)))
         source = source or _erased_source(work, _of_tenant(event, by.continues))
     if event.side:
-        return _side_request(work, event, session or _peek(work, source))
+        return _side_request(work, event, session or source)
 
-    follows_reply = (session is not None and match in keys[: len(by.continues)]) or bool(
-        by.last_reply and bookmarks.holders(work.tx, *_of_tenant(event, [by.last_reply]))
-    )
     if session is None:
-        id = qualify(tenant_of(event.session), f"chat-{secrets.token_hex(8)}")
-        session = _begin(work, event, id)
-        # A chat that a stranger could have written alike will move to yet another session.
-        session.provisional = not (follows_reply and by.is_distinctive)
-    elif session.provisional and follows_reply:
-        work.session(session.id).provisional = False
+        return _begin_unnamed(work, event, by, source)
+    if session.provisional and not is_retry:
+        session = work.session(session.id)
+        session.provisional = False
     bookmarks.move(work.tx, session.id, _of_tenant(event, [by.under_way]), now=work.now)
-    reply = _reply(work, session, source=_peek(work, source))
-    return reply | {"continued": follows_reply}
+    return _reply(work, session) | {"continued": not session.provisional}
 
 
-def _erased_source(work: UnitOfWork, keys: Sequence[str]) -> str | None:
+def _begin_unnamed(work: UnitOfWork, event: Claim, by: ByHistory, source: Session | None) -> Json:
+    last_reply = _of_tenant(event, [by.last_reply] if by.last_reply else [])
+    holders = bookmarks.holders(work.tx, *last_reply) if last_reply else []
+    alike = _peek(work, next(iter(holders), None))
+    session = _begin(work, event, qualify(work.tenant, f"chat-{secrets.token_hex(8)}"))
+    # A chat that a stranger could have written alike will move to yet another session.
+    session.provisional = not (alike and by.is_distinctive)
+    bookmarks.add(work.tx, session.id, hash_of(session.id, by.system), now=work.now)
+    bookmarks.move(work.tx, session.id, _of_tenant(event, [by.under_way]), now=work.now)
+    reply = _reply(work, session, source=source) | {"continued": alike is not None}
+    if alike and not source:
+        # The history was answered with our tools or without them, and must go on so.
+        plain_tools = hidden.state(work, alike)["plain_tools"]
+        reply["hidden"] |= {"is_new": False, "plain_tools": plain_tools}
+    return reply
+
+
+def _erased_source(work: UnitOfWork, keys: Sequence[str]) -> Session | None:
     """Returns a session with erasures that the history leaves, however short their beginning.
 
     The caller still has the erased text, which only a branch of that session would leave out.
     """
     held = (_peek(work, id) for id in bookmarks.latest_holders(work.tx, keys))
-    return next((session.id for session in held if session and session.has_erasures), None)
+    return next((session for session in held if session and session.has_erasures), None)
 
 
 def _claim_by_name(work: UnitOfWork, event: Claim, by: ByName) -> Json:
@@ -85,20 +102,22 @@ def _claim_by_name(work: UnitOfWork, event: Claim, by: ByName) -> Json:
     if main is None and event.side:
         return _side_request(work, event, None)
     main = main or _begin_named(work, event, by)
-    prompts = [by.system, by.tools] if by.tools else [by.prompts] if by.prompts else []
-    keys = [hash_of(main.id, key) for key in prompts]
+    # Whoever edits the only turn may well pick another model too.
+    goes_by_system = by.tools or (by.prompts and main.turns <= 1)
+    prompts = [by.system if goes_by_system else None, by.tools or by.prompts]
+    keys = [hash_of(main.id, key) for key in prompts if key]
     holders = {key: found[0] for key in keys if (found := bookmarks.holders(work.tx, key))}
     session = _peek(work, next(iter(holders.values()), None))
     # A first request with unknown prompts is something else, if the conversation has begun already.
-    had_request, had_tools = hash_of(main.id, "had a request"), hash_of(main.id, "had tools")
     is_first = session is None and not by.has_replies
-    is_other = is_first and bookmarks.holders(work.tx, had_tools if by.tools else had_request)
+    is_other = is_first and _has(work, main, _HAD_TOOLS if by.tools else _HAD_REQUEST)
     if event.side or (is_other and not by.tools):
         return _side_request(work, event, session or main)
     if is_other:  # It is an agent that the client has not marked as a subagent.
         session = _begin(work, event, _suffixed(event.session), parent=main)
     elif session is None:
-        session, keys = main, [*keys, had_request, *([had_tools] if by.tools else [])]
+        session = main
+        keys += [hash_of(main.id, x) for x in (_HAD_REQUEST, by.tools and _HAD_TOOLS) if x]
     for key in keys - holders.keys():
         bookmarks.add(work.tx, session.id, key, now=work.now)
     return _reply(work, session) | {"continued": True}
@@ -179,6 +198,11 @@ def _reply(work: UnitOfWork, session: Session, *, source: Session | None = None)
         "source": source and source.id,
         "hidden": hidden.state(work, source or session),
     }
+
+
+def _has(work: UnitOfWork, session: Session, key: str) -> bool:
+    """Says whether the session has this key, salted with its id, as a bookmark."""
+    return bool(bookmarks.holders(work.tx, hash_of(session.id, key)))
 
 
 def _is_free(work: UnitOfWork, id: str) -> bool:

@@ -8,8 +8,9 @@ import pytest
 
 from offturn.proofs import is_unguessable
 from offturn.tenancy import new_token, token_hash
+from tests.support.messages import user
 from tests.support.provider import Reply, as_the_model_reads
-from tests.support.proxied import OPENER, OWNER, SESSION, SHELL, Chat
+from tests.support.proxied import OPENER, OWNER, SESSION, SHELL, Chat, text_of
 from tests.support.waiting import eventually
 
 GREP = {"name": "grep", "input_schema": {"type": "object"}}
@@ -74,6 +75,67 @@ def test_a_random_call_id_finds_a_chat_whose_old_results_were_pruned(rig, call_i
     chat.history[2]["content"] = "[Old result cleared]"
     chat.say("On")
     assert len(set(chat.sessions)) == sessions
+
+
+def test_a_starter_leads_to_no_session_that_has_another_persons_prompt(rig):
+    rig.provider.script = [Reply("Orders and returns.", thinking="Alice owes 300.")]
+    alice = Chat(rig, system="Customer: Alice")
+    alice.say(OPENER)
+    bob = Chat(rig, system="Customer: Bob").ask(OPENER)
+    bob.history.append({"role": "assistant", "content": "Orders and returns."})
+    bob.say("My card is 4111")
+    assert rig.said(alice.session) == alice.texts
+
+
+def test_a_chat_that_moves_to_a_new_session_keeps_our_tools_on_any_proxy(rig):
+    rig.provider.script = [Reply("Which one?", thinking="Hm.")]
+    chat = Chat(rig, tools=[SHELL])
+    chat.say("Fix it")
+    chat.url = rig.start_proxy()
+    chat.say("The parser")
+    first, second = rig.provider.received
+    assert first.body["tools"] == second.body["tools"] != [SHELL]
+
+
+@pytest.mark.parametrize(
+    "rewritten",
+    [lambda history, _: history[-9:], lambda history, n: [user(f"It is 9:0{n}."), *history[1:]]],
+)
+def test_a_chat_without_a_name_is_found_by_its_distinctive_ending(rig, rewritten):
+    chat, sessions = Chat(rig, "openai"), []
+    for number in range(9):
+        chat.ask(f"How should I prune the orchard of zq{number}x in winter?")
+        call = chat.aside(rewritten(chat.history, number))
+        call.call()
+        chat.history.append(call.history[-1])
+        sessions.append(call.session)
+    assert len(set(sessions[2:])) == 1
+    assert rig.client.search("zq3x", session=sessions[-1]).hits
+
+
+def test_an_ending_that_a_stranger_could_have_had_leads_to_no_session(rig):
+    alice = Chat(rig)
+    for text in ("My card is 4111", "Show me my orders, please", "And my returns?"):
+        alice.say(text)
+    bob = alice.aside(alice.history[2:])
+    bob.say("Thanks")
+    assert bob.session != alice.session
+
+
+@pytest.mark.parametrize("change", [{"system": "It is Tuesday, 9:05."}, {"model": "another"}])
+def test_an_edit_of_the_only_turn_is_undone_though_the_time_or_model_differs(rig, change):
+    chat = Chat(rig, headers={SESSION: "mine"}, system="It is Monday, 23:59.")
+    chat.say("My password is hunter2")
+    chat.history, chat.fields = [], chat.fields | change
+    chat.say("Never mind")
+    assert list(map(text_of, rig.stored("mine").messages)) == chat.texts
+
+
+def test_a_name_in_another_script_is_the_sessions_id(rig):
+    chat = Chat(rig, headers={SESSION: "чат 1".encode(), OWNER: "Zoë".encode()})
+    chat.say("Hi")
+    assert (chat.session, chat.owner[-4:]) == ("чат 1", ":Zoë")
+    assert rig.said("чат 1") == chat.texts
 
 
 def test_two_pictures_with_the_same_words_are_two_chats(rig):

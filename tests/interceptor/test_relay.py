@@ -125,3 +125,10 @@ def test_uploads_that_stall_hold_up_nobody_else(proxied):
         )
     chat.say("And now?")
     assert len(rig.last.raw) < 20_000
+
+
+def test_a_stream_without_usage_counts_as_a_call_with_no_price(rig):
+    chat = Chat(rig, "openai", headers={SESSION: "unmetered"}, model="gpt-4o")
+    chat.ask(OPENER).post(stream=True)
+    costs = rig.client.costs("unmetered")
+    assert (costs.calls, costs.unpriced_calls, costs.input_tokens > 0) == (1, 1, True)

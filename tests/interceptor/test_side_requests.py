@@ -44,6 +44,7 @@ def test_titles_tags_and_probes_are_no_sessions_and_are_billed(rig, header):
 def test_a_lone_request_with_other_prompts_does_not_replace_a_named_chat(rig, text, fields):
     chat = Chat(rig, headers={SESSION: "mine"})
     chat.say(OPENER)
+    chat.say("And back?")
     chat.aside([]).ask(text).post(**fields)
     assert (rig.listed(), rig.said("mine")) == ({"mine"}, chat.texts)
 

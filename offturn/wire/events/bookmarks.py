@@ -27,10 +27,11 @@ class ByName(BaseModel):
 
 
 class ByHistory(BaseModel):
-    """What a claim knows of a request without a name. Each key is a hash of a history."""
+    """What a claim knows of a request without a name. Each key is a hash."""
 
     model_config = ConfigDict(frozen=True)
 
+    system: Key = Field(description="The system prompt.")
     under_way: Key = Field(description="It is the session's bookmark until the call ends.")
     continues: Keys = Field(description="A session that ends with one of these is continued.")
     retries: Key | None = Field(default=None, description="So is one whose failed call had this.")
