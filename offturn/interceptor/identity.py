@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import dropwhile, takewhile
+from itertools import accumulate, dropwhile, takewhile
 
 from offturn.interceptor.history import (
     DISTINCTIVE,
@@ -31,6 +31,7 @@ _NAMES = ("x-claude-code-session-id", "thread-id", "x-opencode-session-id", "x-o
 _PARENTS = ("x-codex-parent-thread-id", "x-opencode-parent-session-id")
 _CLAUDE_CODE_AGENT = "x-claude-code-agent-id"
 _SESSION_SUFFIX = re.compile(r"_account_[0-9a-f-]*_session_[0-9a-f-]+$")
+_TIME_OF_DAY = re.compile(r"\d?\d:\d\d(:\d\d(\.\d+)?)?")
 _DATE_OR_TIME = re.compile(
     r"\d+(st|nd|rd|th)?|[AP]M\b|(Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*"
     r"|(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
@@ -77,8 +78,9 @@ class Caller:
     """A hash of the credential and the end user."""
     salt: str
     """A hash of `secret` and the name, with which the history's keys begin."""
-    memory_key: str
-    """A hash under which this process remembers the conversation. Others may share it."""
+    memory_keys: list[str]
+    """The hash under which this process remembers the conversation, and those that it had while it
+    was shorter. Others may share them."""
 
 
 def identify(headers: Mapping[str, str], request: ModelRequest, tenant: str | None) -> Caller:
@@ -99,7 +101,7 @@ def identify(headers: Mapping[str, str], request: ModelRequest, tenant: str | No
         asks = [each for each in opening if not each.is_system]
         asks = [*takewhile(_is_callers, dropwhile(lambda each: not _is_callers(each), asks))]
         name = f"chat-{hash_of(secret, loose_text(asks))[:16]}"
-    salt = hash_of(secret, name)
+    salt, words = hash_of(secret, name), [loose_text([each]) for each in opening]
     return Caller(
         tenant=tenant,
         owner=owner,
@@ -111,7 +113,7 @@ def identify(headers: Mapping[str, str], request: ModelRequest, tenant: str | No
         compacts_by_itself=_compacts_by_itself(headers, request),
         secret=secret,
         salt=salt,
-        memory_key=hash_of(tenant or "", salt, loose_text(opening)),
+        memory_keys=[*accumulate(words, hash_of, initial=hash_of(tenant or "", salt))][::-1],
     )
 
 
@@ -197,7 +199,7 @@ def _by_history(caller: Caller, request: ModelRequest, history: RequestHistory, 
         branches.insert(0, _under_way(asked))
     return {
         "under_way": _under_way(asked),
-        "system": hash_of(request.system),
+        "system": hash_of(_TIME_OF_DAY.sub("", request.system)),
         "continues": ends + _by_ending(caller, history.ending[:-1]),
         "retries": _failed(asked) if asked.weight >= least else None,
         "branches": branches,

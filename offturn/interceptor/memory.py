@@ -30,12 +30,13 @@ class Memory:
 
     def last_request(self, caller: Caller) -> LastRequest | None:
         """Returns the last request of this caller that had the same name or opening."""
-        last = self._requests.get(self._sessions_by_key.get(caller.memory_key) or "")
+        sessions = filter(None, map(self._sessions_by_key.get, caller.memory_keys))
+        last = self._requests.get(next(sessions, ""))
         return last if last and last.history.salt == caller.salt else None
 
     def remember(self, caller: Caller, last: LastRequest) -> None:
         session = qualify(caller.tenant, last.claimed.session)
-        self._sessions_by_key.put(caller.memory_key, session, size=_BYTES_PER_KEY)
+        self._sessions_by_key.put(caller.memory_keys[0], session, size=_BYTES_PER_KEY)
         self._requests.put(session, last, size=last.history.size)
 
     def forget(self, session: str) -> None:

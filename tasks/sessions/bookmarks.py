@@ -76,6 +76,10 @@ def _begin_unnamed(work: UnitOfWork, event: Claim, by: ByHistory, source: Sessio
     session.provisional = not (alike and by.is_distinctive)
     bookmarks.add(work.tx, session.id, hash_of(session.id, by.system), now=work.now)
     bookmarks.move(work.tx, session.id, _of_tenant(event, [by.under_way]), now=work.now)
+    is_moving = alike and alike.provisional and alike.part_of == alike.id and len(holders) == 1
+    if alike and is_moving and _has(work, alike, by.system):
+        # That session holds only this chat's opener, so it must go when the chat is deleted.
+        work.session(alike.id).part_of = session.id
     reply = _reply(work, session, source=source) | {"continued": alike is not None}
     if alike and not source:
         # The history was answered with our tools or without them, and must go on so.
@@ -159,7 +163,8 @@ def _begin_named(work: UnitOfWork, event: Claim, by: ByName) -> Session:
 
 
 def _give_name(work: UnitOfWork, session: Session, name: str, owner: str, by: ByName) -> Session:
-    session.part_of, session.provisional = session.part_of or session.id, False
+    if session.provisional or session.part_of is None:
+        session.part_of, session.provisional = session.id, False
     for each in {owner, session.owner or owner}:
         for key in _keys_of_name(name, each, by):
             bookmarks.add(work.tx, session.id, key, now=work.now)

@@ -51,6 +51,15 @@ def test_a_history_that_a_stranger_could_have_written_continues_no_session(rig):
     assert rig.said(alice.session) == alice.texts
 
 
+def test_the_opener_that_a_chat_leaves_behind_is_deleted_with_it(rig):
+    chat = Chat(rig)
+    chat.say("Hi")
+    chat.say(OPENER)
+    assert rig.listed() == set(chat.sessions) != {chat.session}
+    rig.client.delete(chat.session)
+    assert rig.listed() == set()
+
+
 def test_a_history_that_two_chats_had_fits_neither_even_after_one_is_deleted(rig):
     rig.provider.script = [Reply("Sure.")] * 2
     alice, bob = Chat(rig), Chat(rig)

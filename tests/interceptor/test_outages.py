@@ -62,6 +62,14 @@ def test_the_last_context_goes_on_and_the_next_sync_heals_the_store(fragile, red
     assert fragile.said(chat.session) == chat.texts
 
 
+def test_an_outage_that_begins_at_the_third_call_still_knows_the_session(fragile, redis):
+    chat = Chat(fragile)
+    chat.ramble(2)
+    redis.process.send_signal(signal.SIGSTOP)
+    chat.say("Still there?")
+    assert len(set(chat.sessions)) == 1
+
+
 def test_thinking_survives_requests_that_were_forwarded_as_they_came(fragile, redis):
     fragile.provider.script = [Reply(f"Answer {n}.", thinking="Hm.") for n in range(200)]
     chat = Chat(fragile, headers={SESSION: "mine"})
