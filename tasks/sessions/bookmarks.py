@@ -80,7 +80,7 @@ def _begin_unnamed(work: UnitOfWork, event: Claim, by: ByHistory, source: Sessio
     if alike and is_moving and _has(work, alike, by.system):
         # That session holds only this chat's opener, so it must go when the chat is deleted.
         work.session(alike.id).part_of = session.id
-    reply = _reply(work, session, source=source) | {"continued": alike is not None}
+    reply: Json = _reply(work, session, source=source) | {"continued": alike is not None}
     if alike and not source:
         # The history was answered with our tools or without them, and must go on so.
         plain_tools = hidden.state(work, alike)["plain_tools"]

@@ -20,7 +20,7 @@ def proxied(stack, service):
         return stack.enter_context(Proxied(service.url, service.prefix, **settings))
 
     for each in service.wire.ok("any", "list", limit=1000)["sessions"]:
-        service.wire.ok(each["session"], "delete")
+        service.wire.ask(each["session"], "delete")  # It may have gone with another.
     return start
 
 

@@ -7,6 +7,7 @@ two proxies. Whatever one of them writes of their own holds their mark.
 import json
 import random
 import re
+from contextlib import suppress
 
 import pytest
 
@@ -64,8 +65,9 @@ class User:
         assert marks_in(self.rig.last.raw.decode()) <= marks_in(self.mark)
 
     def delete(self):
-        for session in set(self.chat.sessions) & self.rig.listed():
-            self.rig.client.delete(session)
+        for session in set(self.chat.sessions):
+            with suppress(NotFound):
+                self.rig.client.delete(session)
         self.chat.sessions.clear()
         self.was_deleted = True
 
