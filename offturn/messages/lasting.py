@@ -16,11 +16,13 @@ class Weight(IntEnum):
     """How much harm it does to forget a sentence. Heavier ones are kept longer."""
 
     NONE = 0
-    DETAIL = 1
+    NOTED = 1
+    """A short statement that the assistant only acknowledged, whatever its words."""
+    DETAIL = 2
     """Work, family and tastes, and what is only perhaps an order."""
-    ORDER = 2
+    ORDER = 3
     """Standing orders, and a person's name and home."""
-    HEALTH = 3
+    HEALTH = 4
 
 
 def _any_of(words: str, anywhere: str = "") -> re.Pattern[str]:
@@ -146,6 +148,11 @@ _REASON = _any_of(
     "因为|因為|由于|ため|ので|때문",
 )
 
+_ACKNOWLEDGES = re.compile(
+    r"\W*(?:noted|understood|got it|will do|i(?:'ll| will) (?:remember|keep))\b"
+)
+_BARE_REPLY, _LEAST_BYTES = 30, 15
+
 _PASTED = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _STEM = re.compile(rf"(?=([{UNSPACED}]{{2}}))|\b([^\W{UNSPACED}]{{5}})")
 _READ_CHARACTERS = 20_000
@@ -173,6 +180,17 @@ def weight_of(sentence: str) -> Weight:
     if _ALWAYS.search(stated):
         return Weight.DETAIL if is_personal else Weight.ORDER
     return Weight.DETAIL if _DETAIL.search(stated) or _PERHAPS_ORDER.search(stated) else Weight.NONE
+
+
+def is_only_noted(said: str, reply: str) -> bool:
+    """Returns true if a short statement got a bare acknowledgement, in any language.
+
+    It asked for nothing that could be answered at once, so it was meant for later.
+    """
+    is_statement = not any(mark in said for mark in "?？؟")
+    is_bare = len(reply) <= _BARE_REPLY or bool(_ACKNOWLEDGES.match(_folded(reply[:40])))
+    # A word or two, such as "Thanks!", state nothing. Unspaced scripts say more in a character.
+    return is_statement and is_bare and _LEAST_BYTES <= len(said.encode(errors="replace")) <= 400
 
 
 def may_change(sentence: str) -> bool:

@@ -152,6 +152,15 @@ def test_standing_orders_and_lasting_facts_outlast_hundreds_of_exchanges(chat, s
     assert [each for each in said if each not in chat.summary()] == []
 
 
+def test_a_statement_that_was_only_acknowledged_stays_whatever_its_words(chat):
+    chat, said = chat(context_window=3000, recall=False), ["Address me as Doctor.", "Пиши короче."]
+    talk(chat, 25)
+    for sentence in said:
+        chat.say(user(sentence), assistant("Noted."))
+    talk(chat, 300)
+    assert [each for each in said if each not in chat.summary()] == []
+
+
 def test_they_stay_beside_a_summary_that_forgets_them(chat_with_model, models):
     models.respond = lambda _: "They chatted."
     chat = chat_with_model(context_window=3000, recall=False)

@@ -25,7 +25,7 @@ from offturn.titles.settings import TitleSettings
 _NEEDED_PRIORITY = 7.0
 _OPTIONAL_SHARE = 0.75
 # These shares of the room for a person's words may go to what they said long ago, by its weight.
-_LASTING_SHARES = {Weight.HEALTH: 0.6, Weight.ORDER: 0.6, Weight.DETAIL: 0.4}
+_LASTING_SHARES = {Weight.HEALTH: 0.6, Weight.ORDER: 0.6, Weight.DETAIL: 0.4, Weight.NOTED: 0.6}
 _UNSHOWN_NOTES = 500
 # In a smaller digest, saying how to fetch would displace what a person said.
 _SMALL_DIGEST_TOKENS = 150

@@ -91,7 +91,8 @@ class _NoteTaker:
                     call, result, passages, ref=ref, position=position, is_open=is_open
                 )
             if message.role == "user":
-                yield from self._on_user_message(history[index], by_person=by_person)
+                reply = pairing.messages[index + 1].text if index + 1 in concluding else None
+                yield from self._on_user_message(history[index], reply, by_person=by_person)
             elif message.role == "assistant" and (text := readable(message.content).strip()):
                 if index == last_conclusion:
                     priorities = _LAST_CONCLUSION
@@ -133,7 +134,10 @@ class _NoteTaker:
                 subject=subject_of(passage.subject),
             )
 
-    def _on_user_message(self, noted: Noted, *, by_person: bool) -> Iterator[Note]:
+    def _on_user_message(
+        self, noted: Noted, reply: str | None, *, by_person: bool
+    ) -> Iterator[Note]:
+        """`reply` is the answer to the message, if that came with no call."""
         position, id, message = noted
         passages, text = kinds.own_passages(message), readable(message.content)
         yield from self._on_passages(passages, position, id, None)
@@ -148,7 +152,9 @@ class _NoteTaker:
             lines = _labelled(_SUMMARY if is_summary else _NOTICE, "notice: ", texts)
             yield Note(kind=Kind.NOTICE, position=position, ref=id, forms=lines)
         if by_person:
-            yield self._on_words(position, id, f"{speaker(message)}: ", _own_words(text, ask))
+            words = _own_words(text, ask)
+            least = Weight.NOTED if reply and lasting.is_only_noted(words, reply) else Weight.NONE
+            yield self._on_words(position, id, f"{speaker(message)}: ", words, least)
 
     def _on_words(
         self, position: int, ref: str, label: str, text: str, least: Weight = Weight.NONE
