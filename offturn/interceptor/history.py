@@ -29,7 +29,6 @@ WORTH_COPYING = 2000
 _REPLY_BYTES_PER_WEIGHT = 20  # A scripted bot greets everybody alike, and at length.
 _RECENT_RUNS = 24
 _ENDING_RUNS = 4
-_DISTINCTIVE_ASK = 40  # The texts of buttons are shorter.
 _BYTES_PER_MESSAGE = 1700
 
 
@@ -49,7 +48,7 @@ class Run(NamedTuple):
     proof: str | None = None
     """The latest long random id or signature in a reply."""
     own_key: str = ""
-    own_weight: int = 0
+    has_unique_call: bool = False
     """These two describe the run alone."""
 
     def followed_by(self, messages: Sequence[Message], *, stop: int = 0) -> "Run":
@@ -60,15 +59,15 @@ class Run(NamedTuple):
         results = (result for each in messages for result in each.results)
         weight += sum(len(each.text) for each in results if not is_unique(each.call_id))
         ids = [call.id for each in messages for call in each.calls]
-        proof = self.proof
+        proof, has_unique_call = self.proof, any(map(is_unique, ids))
         if is_reply:
             weight //= _REPLY_BYTES_PER_WEIGHT
             # A signature is no part of the key, so only a call's id makes the key distinctive.
-            weight += WORTH_COPYING * any(map(is_unique, ids))
+            weight += WORTH_COPYING * has_unique_call
             proof = next(filter(is_unguessable, [*ids, *_signatures(messages)]), proof)
         said = loose_text(messages), *exact
         key, own_key = hash_of(self.key, *said), hash_of(*said)
-        return Run(stop, is_reply, key, self.weight + weight, proof, own_key, weight)
+        return Run(stop, is_reply, key, self.weight + weight, proof, own_key, has_unique_call)
 
 
 @dataclass(frozen=True)
@@ -146,16 +145,15 @@ class RequestHistory:
 
 
 def key_of_ending(runs: Sequence[Run]) -> str | None:
-    """Returns a hash of the last two exchanges, if a stranger could not have had the same.
+    """Returns a hash of the last two exchanges, if a reply in them has a random call id.
 
-    It finds the session of a client that trims or rewrites the beginning of its history.
+    It finds the session of an agent that trims or rewrites the beginning of its history. Words
+    alone would not do: anybody can repeat a scripted exchange, and then search what came before.
     """
     last = runs[-_ENDING_RUNS:]
-    if len({run.own_key for run in last}) < _ENDING_RUNS:
-        return None
-    has_unique_call = any(run.own_weight >= WORTH_COPYING for run in last if run.is_reply)
-    has_long_asks = all(run.own_weight >= _DISTINCTIVE_ASK for run in last if not run.is_reply)
-    return hash_of(*(run.own_key for run in last)) if has_unique_call or has_long_asks else None
+    keys = [run.own_key for run in last]
+    is_proof = len(set(keys)) == _ENDING_RUNS and any(run.has_unique_call for run in last)
+    return hash_of(*keys) if is_proof else None
 
 
 def parsed(items: list[Raw], format: Format) -> list[Message]:

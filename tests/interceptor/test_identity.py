@@ -108,23 +108,30 @@ def test_a_chat_that_moves_to_a_new_session_keeps_our_tools_on_any_proxy(rig):
 
 @pytest.mark.parametrize(
     "rewritten",
-    [lambda history, _: history[-9:], lambda history, n: [user(f"It is 9:0{n}."), *history[1:]]],
+    [
+        lambda history, _: history[:1] + history[1:][-6:],
+        lambda history, n: [user(f"It is 9:0{n}."), *history[1:]],
+    ],
 )
-def test_a_chat_without_a_name_is_found_by_its_distinctive_ending(rig, rewritten):
-    chat, sessions = Chat(rig, "openai"), []
+def test_an_agent_without_a_name_is_found_by_the_call_ids_at_its_end(rig, rewritten):
+    chat, sessions = Chat(rig, "openai").ask("Survey the orchards."), []
     for number in range(9):
-        chat.ask(f"How should I prune the orchard of zq{number}x in winter?")
         call = chat.aside(rewritten(chat.history, number))
+        id = f"call_Vq8ZkTn3xW{number}"
+        rig.provider.script = [Reply(tool_use={"id": id, "name": "shell", "input": {}})]
         call.call()
-        chat.history.append(call.history[-1])
+        chat.history += [
+            call.history[-1],
+            {"role": "tool", "tool_call_id": id, "content": f"zq{number}x"},
+        ]
         sessions.append(call.session)
     assert len(set(sessions[2:])) == 1
     assert rig.client.search("zq3x", session=sessions[-1]).hits
 
 
-def test_an_ending_that_a_stranger_could_have_had_leads_to_no_session(rig):
+def test_an_ending_of_words_alone_leads_to_no_session(rig):
     alice = Chat(rig)
-    for text in ("My card is 4111", "Show me my orders, please", "And my returns?"):
+    for text in ("My card is 4111", OPENER, "How do I send back something that I bought here?"):
         alice.say(text)
     bob = alice.aside(alice.history[2:])
     bob.say("Thanks")
