@@ -151,7 +151,7 @@ def key_of_ending(runs: Sequence[Run]) -> str | None:
     alone would not do: anybody can repeat a scripted exchange, and then search what came before.
     """
     last = runs[-_ENDING_RUNS:]
-    keys = [run.own_key for run in last]
+    keys = [f"{run.is_reply} {run.own_key}" for run in last]
     is_proof = len(set(keys)) == _ENDING_RUNS and any(run.has_unique_call for run in last)
     return hash_of(*keys) if is_proof else None
 
