@@ -9,6 +9,7 @@ from offturn.wire.events import EVENTS, Event, SessionEvent
 
 _DESTRUCTIVE = ("erase", "rewind", "edit", "sync", "fork", "delete", "delete_all")
 _FIELDS = {name for model in EVENTS.values() for name in model.model_fields}
+_FIELDS -= {"message_ids"}  # On any event but `erase`, it is a near miss of `message_id`.
 _MISTAKEN_FOR = {
     "rewind": {"turnindex": "turn", "turnnumber": "turn"},
     "sync": {"historyid": "after"},
@@ -30,7 +31,7 @@ def check_spelling(model: type[Event], fields: Json) -> None:
     absent |= {k: v for k, v in _MISTAKEN_FOR.get(fields["type"], {}).items() if v not in fields}
     own = [key for key in absent if key not in common]
     for name in fields:
-        if name in _FIELDS or len(name) > _LONGEST_NAME:
+        if name in _FIELDS or name in model.model_fields or len(name) > _LONGEST_NAME:
             continue
         near = get_close_matches(_plain(name), own, 1, _LIKENESS)
         near += get_close_matches(_plain(name), common, 1, _LIKENESS_OF_COMMON)

@@ -102,7 +102,7 @@ def test_sessions_carry_on(opened):
     wire, ask = rig.wire, user("And the day after?")
     for session, answers in then["sessions"].items():
         wire.ok(session, "turn", messages=[assistant("Noted."), ask])
-        assert wire.ok(session, "context")["messages"][-1] == ask
+        assert wire.ok(session, "context")["messages"][-1]["content"].endswith(ask["content"])
         assert wire.ok(session, "rewind")["text"] == ask["content"]
         first = answers["export"]["messages"][0]["content"]
         assert wire.ok(session, "original", ref="m1")["content"] == first

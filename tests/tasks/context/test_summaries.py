@@ -92,7 +92,7 @@ def test_the_second_summary_folds_in_the_first_and_one_is_active(chat_with_model
     chat.say(*exchanges(4, start=4))
     second = chat.compact()
     assert "They chose port 8443." in prompt_of(models.requests[1])
-    assert "Reply 0" not in prompt_of(models.requests[1])
+    assert "Answer 0" not in prompt_of(models.requests[1])
     assert second["previous"] == first["id"]
     assert not set(first["source_ids"]) & set(second["source_ids"])
     assert "Still port 8443." in chat.summary()
@@ -220,7 +220,7 @@ def test_a_history_too_large_for_the_summary_model_is_split_and_none_dropped(
     chat.say(*exchanges(1500), user("And now?"))
     chat.rig.run_jobs()
     read = "".join(map(prompt_of, models.requests))
-    assert all(read.count(f"Reply {n}:") == 1 for n in range(0, 1500, 7))
+    assert all(read.count(f"Answer {n}:") == 1 for n in range(0, 1500, 7))
     assert 4 <= len(models.requests) <= 8
     assert chat.sources() == ["digest", "llm", "llm"]
     assert "Model answer" in chat.summary()

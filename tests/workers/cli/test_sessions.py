@@ -65,7 +65,7 @@ def test_tool_traffic_is_readable_in_both_shapes(offturn, service, session):
 
 
 def test_a_context_marks_the_summary_and_recalled_messages(offturn, service, session):
-    chat = [user("My locker code is PX991."), assistant("Noted.")]
+    chat = [user("What is my locker's code?"), assistant(f"{'Let me see. ' * 30}It is PX991.")]
     for number in range(40):
         chat += [user(f"Tell me of day {number}. " * 20), assistant("It was sunny. " * 20)]
     service.wire.ok(session, "configure", settings={"context_window": 4000})
@@ -73,7 +73,7 @@ def test_a_context_marks_the_summary_and_recalled_messages(offturn, service, ses
     shown = offturn("context", session).out
     assert "\nuser [summary]\n" in shown
     assert "[recall m6]" in shown
-    assert "\n  m6 assistant: Noted.\n" in shown
+    assert "Let me see. It is PX991.\n" in shown
 
 
 def test_costs_come_from_the_usage_that_turns_report(offturn, service, session):
@@ -83,7 +83,7 @@ def test_costs_come_from_the_usage_that_turns_report(offturn, service, session):
     service.wire.ok(session, "turn", messages=[assistant("Enjoy.")], usage=usage)
     shown = offturn("costs", "--owner", session).out
     assert shown.startswith("Chat model: 1 call, 1,010 tokens in (1,000 read from the cache")
-    assert shown.endswith("Estimated saving: 0% of the input bill\n")
+    assert shown.endswith("Estimated saving: 0.0% of the input bill\n")
     assert offturn("costs", session, "--json").json["output_tokens"] == 5
 
 

@@ -97,15 +97,26 @@ def digest_of(source: Source, tokens: int) -> str:
 
 def write_digest(notes: Notes, layout: Layout) -> tuple[str, Notes]:
     """Returns the digest's text, and the notes to keep for the next one."""
-    for reserve in (0, text_tokens(_footer(Counter(n.kind for n in notes.kept), notes, layout))):
-        chosen, size = _choose(notes.kept, layout, reserve)
-        unshown = (note for index, note in enumerate(notes.kept) if index not in chosen)
-        left_out = Counter(note.kind for note in unshown if note.ref not in layout.shown_whole)
-        body = _body(notes.kept, chosen, layout)
-        text = "\n".join(filter(None, (body, _footer(left_out, notes, layout, body))))
-        if text_tokens(text) <= size:
-            break
-    return text if body else "", _carried_over(notes, chosen, layout)
+    chosen, size = _choose(notes.kept, layout, reserve=0)
+    text = _text(notes, chosen, layout)
+    if text_tokens(text) > size:
+        footer = _footer(Counter(note.kind for note in notes.kept), notes, layout)
+        fewer, _ = _choose(notes.kept, layout, reserve=text_tokens(footer))
+        words = {index for index, note in enumerate(notes.kept) if note.kind is Kind.WORDS}
+        if words <= chosen.keys() and not words <= fewer.keys():
+            # In a tiny digest, all of the person's words are worth more than the footer.
+            text = _body(notes.kept, chosen, layout)
+        else:
+            chosen, text = fewer, _text(notes, fewer, layout)
+    return text, _carried_over(notes, chosen, layout)
+
+
+def _text(notes: Notes, chosen: dict[int, int], layout: Layout) -> str:
+    """Returns the chosen notes, and a footer that says what is left out."""
+    unshown = (note for index, note in enumerate(notes.kept) if index not in chosen)
+    left_out = Counter(note.kind for note in unshown if note.ref not in layout.shown_whole)
+    body = _body(notes.kept, chosen, layout)
+    return body and "\n".join(filter(None, (body, _footer(left_out, notes, layout, body))))
 
 
 class _Choice:
