@@ -2,22 +2,30 @@
 
 An open bookmark says where a session's history ends now. A closed one is any other hash that
 leads to it, such as that of an earlier history, or of its name and owner.
+
+Each history also leaves a trace: its hash alone, filed under the day in place of a session. That
+outlives the session, whose client may go on with the history after it was deleted or has expired.
 """
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
-from sqlalchemy import bindparam, select, true, update
+from sqlalchemy import bindparam, delete, select, true, tuple_, update
 
 from offturn.store.tables import bookmarks
 from offturn.store.transaction import Transaction
 
+# No caller's id begins with this code point, which Unicode reserves.
+_TRACES, _DAY = "\ufdd1", 86_400
+
 _b = bookmarks.c
+_IS_TRACE = (_b.session >= _TRACES) & (_b.session < f"{_TRACES}:")
 _OPEN = _b.open == true()
 _WITH_KEY = _b.key == bindparam("wanted")
 _OF_SESSION = _b.session == bindparam("holder")
 # Thousands of chats may open alike, so no query returns all the sessions of one key.
-_TWO_HOLDERS = select(_b.session).where(_WITH_KEY).limit(2)
+_TWO_HOLDERS = select(_b.session).where(_WITH_KEY, ~_IS_TRACE).limit(2)
+_A_TRACE = select(_b.key).where(_WITH_KEY, _IS_TRACE).limit(1)
 _KNOWN = select(_b.key).distinct()
 _OPEN_HOLDERS = select(_b.key, _b.session).where(_OPEN)
 _OPEN_KEYS = select(_b.key).where(_OF_SESSION, _OPEN)
@@ -34,15 +42,31 @@ def add(tx: Transaction, session: str, key: str, *, now: float, is_open: bool = 
 def move(tx: Transaction, session: str, keys: Sequence[str], *, now: float) -> None:
     """Makes these the session's only open bookmarks.
 
-    A key that two sessions have had is closed in both, for good. Otherwise one of two people who
-    wrote alike could continue the other's session, once their own was deleted.
+    A key that two sessions have had is closed in both, even if one of them is gone. Otherwise one
+    of two people who wrote alike could continue the other's session.
     """
     tx.execute(_CLOSE_SESSION, bookmarks, holder=session)
     for key in keys:
-        is_shared = any(holder != session for holder in holders(tx, key))
+        if having := holders(tx, key):
+            is_shared = list(having) != [session]
+        else:
+            is_shared = tx.execute(_A_TRACE, bookmarks, wanted=key).first() is not None
         if is_shared:
             tx.execute(_CLOSE_KEY, bookmarks, wanted=key)
         add(tx, session, key, now=now, is_open=not is_shared)
+        add(tx, _traces_of(now), key, now=now)
+
+
+def prune_traces(tx: Transaction, *, before: float, limit: int) -> bool:
+    """Removes up to `limit` traces of earlier days, and says whether any may be left."""
+    old = select(_b.key, _b.session).where(_b.session >= _TRACES, _b.session < _traces_of(before))
+    chosen = old.limit(limit).with_for_update(skip_locked=True)
+    removal = delete(bookmarks).where(tuple_(_b.key, _b.session).in_(chosen))
+    return tx.execute(removal, bookmarks).rowcount == limit
+
+
+def _traces_of(moment: float) -> str:
+    return f"{_TRACES}{max(0, int(moment // _DAY)):07}"
 
 
 def holders(tx: Transaction, key: str) -> Sequence[str]:

@@ -1,7 +1,9 @@
 import re
+from functools import partial
 
 import pytest
 
+from offturn.store import bookmarks
 from tests.support.proxied import Proxied
 from tests.support.service import Running, new_prefix
 
@@ -21,6 +23,8 @@ def proxied(stack, service):
 
     for each in service.wire.ok("any", "list", limit=1000)["sessions"]:
         service.wire.ask(each["session"], "delete")  # It may have gone with another.
+    # Otherwise a chat would look like one that an earlier test had.
+    service.service.database.write(partial(bookmarks.prune_traces, before=1e11, limit=10**6))
     return start
 
 

@@ -86,6 +86,17 @@ def test_a_random_call_id_finds_a_chat_whose_old_results_were_pruned(rig, call_i
     assert len(set(chat.sessions)) == sessions
 
 
+def test_a_deleted_chat_that_goes_on_does_not_take_a_later_one_just_like_it(rig):
+    rig.provider.script = [Reply("Sure.")] * 2
+    alice, bob = Chat(rig), Chat(rig)
+    bob.say(OPENER)
+    eventually(lambda: rig.said(bob.session) == bob.texts)
+    rig.client.delete(bob.session)
+    alice.say(OPENER)
+    bob.say("My card is 4111")
+    assert rig.said(alice.session) == alice.texts
+
+
 def test_a_starter_leads_to_no_session_that_has_another_persons_prompt(rig):
     rig.provider.script = [Reply("Orders and returns.", thinking="Alice owes 300.")]
     alice = Chat(rig, system="Customer: Alice")

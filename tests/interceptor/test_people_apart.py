@@ -32,7 +32,7 @@ class User:
         self.begin()
 
     def begin(self):
-        self.chats, self.was_deleted = self.chats + 1, False
+        self.chats += 1
         fields = {
             "none": {},
             "whole app": {"user": "app"},
@@ -69,7 +69,6 @@ class User:
             with suppress(NotFound):
                 self.rig.client.delete(session)
         self.chat.sessions.clear()
-        self.was_deleted = True
 
 
 def marks_reached(rig, session):
@@ -93,15 +92,12 @@ def test_no_session_holds_two_peoples_marks_and_nothing_of_a_deleted_chat_remain
     users = [User(rig, number, chance) for number in range(USERS)]
     for _ in range(STEPS):
         chance.choice(users).act(urls)
-    live = rig.listed()
-    assert live <= {session for user in users for session in user.chat.sessions}
+    live, given = rig.listed(), [set(user.chat.sessions) for user in users]
+    assert sum(map(len, given)) == len(set().union(*given))
+    assert live <= set().union(*given)
     for user in users:
         for session in live.intersection(user.chat.sessions):
-            marks = marks_reached(rig, session)
-            assert len(marks) <= 1
-            # A deleted chat that goes on with only stock text may be taken for one just like it.
-            sharing = [each for each in users if session in each.chat.sessions]
-            assert marks <= marks_in(user.mark) or any(each.was_deleted for each in sharing)
+            assert marks_reached(rig, session) <= marks_in(user.mark)
     for user in users:
         user.delete()
     assert rig.listed() == set()
