@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo install test lint docs bench chaos lock
+.PHONY: demo install test test-fast lint docs bench chaos lock
 
 demo: .venv/.runtime
 	$(BIN)/offturn replay examples/demo.jsonl --window 2700
@@ -10,6 +10,9 @@ install: .venv/.runtime
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2 --dist worksteal
+
+test-fast: .venv/.dev
+	$(BIN)/pytest -n 2 -k "not postgres" tests/context tests/messages tests/store
 
 # mypy and the import check follow folders and not setup.py, so they get a tree of links.
 lint: .venv/.dev

@@ -2,7 +2,7 @@
 
 from sqlalchemy import delete, select, tuple_
 
-from offturn.store import tables
+from offturn.store import bookmarks, tables
 from offturn.store.transaction import Transaction
 
 _BOOKKEEPING = (
@@ -16,7 +16,7 @@ _BOOKKEEPING = (
 
 def prune(tx: Transaction, *, before: float, limit: int) -> bool:
     """Removes up to `limit` rows of each table, and says whether any may be left."""
-    more = False
+    more = bookmarks.prune_traces(tx, before=before, limit=limit)
     for table in _BOOKKEEPING:
         key, old = table.primary_key.columns, table.c.created_at < before
         chosen = select(*key).where(old).limit(limit).with_for_update(skip_locked=True)

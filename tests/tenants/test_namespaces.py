@@ -33,7 +33,13 @@ UNSCOPED = [
 ]
 KEY, PROXY = "a" * 16, {"session": "chat-3", "owner": "user-7"}
 BY_NAME = {"end_user": KEY, "proofs": [KEY], "system": KEY, "has_replies": True}
-BY_HISTORY = {"under_way": KEY, "continues": [KEY], "branches": [KEY], "is_distinctive": True}
+BY_HISTORY = {
+    "system": KEY,
+    "under_way": KEY,
+    "continues": [KEY],
+    "branches": [KEY],
+    "is_distinctive": True,
+}
 PROXIED = [
     ("claim", {**PROXY, "by": BY_HISTORY}),
     ("claim", {**PROXY, "by": BY_NAME}),

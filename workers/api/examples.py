@@ -6,6 +6,7 @@ _CHAT = {"session": "chat-1"}
 _ASK = {"role": "user", "content": "Plan a trip to Oslo"}
 _REPLY = {"role": "assistant", "content": "When would you like to go?"}
 _BY_HISTORY = {
+    "system": "fcde2b2edba56bf4",
     "under_way": "2c26b46b68ffc68f",
     "continues": [],
     "branches": [],

@@ -176,7 +176,7 @@ export interface Events {
     } | null;
     /** The message to replace, by our id or its `meta.id`. */
     message_id: string | number;
-    /** The new message, with the same role. It keeps `meta`. */
+    /** The new one, with the same role. `meta` and `name` stay. */
     message: unknown;
   };
   /** Overrides settings for the session. `null` returns one to its default. */
@@ -1481,7 +1481,7 @@ export interface Replies {
       at: number | null;
       /** Its text. A long one gives its best passage, with `…` where text is left out. */
       text: string;
-      /** Who wrote it, if the message has a `name` or a `meta.author`. */
+      /** Who wrote it: the message's `name` or `meta.author`, or both with a comma between. */
       speaker?: string | null;
       /** The title of its session. */
       title?: string | null;
