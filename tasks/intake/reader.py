@@ -73,16 +73,16 @@ class Intake:
 
     def _apply_singly(self, entries: list[LaneEntry]) -> None:
         """Applies entries that a worker died holding, each with nothing else in hand."""
-        service, waiting_lanes = self._service, set[int]()
+        service, waiting = self._service, set[str | None]()
         for entry in entries:
-            if entry.lane in waiting_lanes:
-                continue
             self._lanes.keep()
             # Workers that are killed for hanging on the database must not count against the event.
             service.database.check()
             with self._in_flight.holding([entry]) as deaths:
                 parsed = parsing.read(entry, service.config, deaths=deaths)
-                if ordering.reaches_further(parsed) and ordering.must_wait(service, parsed):
-                    waiting_lanes.add(entry.lane)
+                if (parsed.session and parsed.session in waiting) or (
+                    ordering.reaches_further(parsed) and ordering.must_wait(service, parsed)
+                ):
+                    waiting.add(parsed.session)
                 else:
                     batches.apply_parsed(service, [parsed], Progress())

@@ -19,6 +19,8 @@ from offturn.wire.events import DeleteAll, Fork, Sync
 
 _READ_BYTES = 16 * 1024
 """No fork or `delete_all` is longer than this."""
+_MOST_GIVING_WAY = 8
+"""More held events than this may fill their lane's share, so that what follows is never read."""
 
 
 def reaches_further(parsed: ParsedEvent) -> bool:
@@ -47,11 +49,21 @@ def _has_earlier(service: Service, lane: int, entry: LaneEntry) -> bool:
     # An entry's id starts with the millisecond of its arrival, and applied entries are deleted.
     millisecond = entry.id.partition("-")[0]
     end = f"({entry.id}" if lane == entry.lane else millisecond
-    found: Any = service.redis.xrange(service.keys.lane(lane), "-", end, count=1)
-    if not found:
-        return False
-    id, raw = found[0][0].decode(), found[0][1].get(b"event", b"")
-    if lane <= entry.lane or id.partition("-")[0] != millisecond or len(raw) > _READ_BYTES:
-        return True
-    # Two such events from one millisecond could wait for each other, so the lower lane goes first.
-    return not reaches_further(parsing.read(LaneEntry(lane, id, raw, len(raw)), service.config))
+    start, giving_way = "-", set[str | None]()
+    for _ in range(_MOST_GIVING_WAY):
+        found: Any = service.redis.xrange(service.keys.lane(lane), start, end, count=1)
+        if not found:
+            break
+        id, raw = found[0][0].decode(), found[0][1].get(b"event", b"")
+        if lane <= entry.lane or id.partition("-")[0] != millisecond:
+            return True
+        if len(raw) > _READ_BYTES:
+            return not giving_way
+        # Two such events from one millisecond could wait for each other, so the lower lane goes
+        # first. The other gives way, with its session's later events, but the rest still count.
+        other = parsing.read(LaneEntry(lane, id, raw, len(raw)), service.config)
+        if not reaches_further(other) and other.session not in giving_way:
+            return True
+        giving_way.add(other.session)
+        start = f"({id}"
+    return False

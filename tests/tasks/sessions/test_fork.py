@@ -1,5 +1,7 @@
 """Promise: a fork starts as its source was, and from then on neither touches the other."""
 
+import json
+
 import pytest
 
 from tests.support.messages import assistant, user
@@ -78,6 +80,24 @@ def test_a_fork_follows_what_was_published_for_its_source_in_any_lane(wire):
         wire.send(f"fork {n}", "turn", messages=[user("After the fork")])
     for n in range(20):
         assert wire.ok(f"fork {n}", "get")["messages"] == [*HISTORY * 3, user("After the fork")]
+
+
+def test_a_fork_follows_source_events_that_stand_behind_a_fork_of_the_same_millisecond(wire):
+    def in_lane(lane, name):
+        return next(f"{name}{n}" for n in range(200) if wire.lane(f"{name}{n}") == lane)
+
+    fork, source, other = in_lane(1, "fork"), in_lane(2, "source"), in_lane(2, "other")
+    wire.ok("old", "turn", messages=HISTORY)
+    events = [
+        {"type": "fork", "session": other, "source": "old"},
+        {"type": "turn", "session": other, "messages": [user("After the fork")]},
+        {"type": "turn", "session": source, "messages": HISTORY},
+        {"type": "fork", "session": fork, "source": source},
+    ]
+    for n, event in enumerate(events):
+        lane = f"{wire.prefix}:events:{wire.lane(event['session'])}"
+        wire.redis.xadd(lane, {"event": json.dumps({"id": n, **event})}, id=f"9999999999999-{n}")
+    assert wire.ok(fork, "get")["messages"] == HISTORY
 
 
 def test_forks_of_each_others_lanes_do_not_wait_for_each_other(wire):
