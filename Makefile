@@ -9,7 +9,7 @@ demo: .venv/.runtime
 install: .venv/.runtime
 
 test: .venv/.dev
-	$(BIN)/pytest -n 2 --dist worksteal
+	$(BIN)/pytest -n 3 --dist worksteal
 
 test-fast: .venv/.dev
 	$(BIN)/pytest -n 2 -k "not postgres" tests/context tests/messages tests/store

@@ -1,11 +1,14 @@
 import os
+import shutil
 import signal
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from functools import partial
 
 import pytest
 from hypothesis import settings
 
+from offturn.store.database import Database
 from tests.support.servers import MissingProgram, PostgresServer, RedisServer, clean_environment
 from tests.support.service import Cluster, Manual, Running, new_prefix
 
@@ -54,20 +57,48 @@ def stack():
         yield exits
 
 
+def _migrated(url):
+    with closing(Database(url)) as database:
+        database.migrate()
+    return url
+
+
+# Copying a migrated database takes a fraction of the time that the migrations do.
+@pytest.fixture(scope="session")
+def new_sqlite(tmp_path_factory):
+    template = tmp_path_factory.mktemp("template") / "offturn.db"
+    _migrated(f"sqlite:///{template}")
+    return lambda path: f"sqlite:///{shutil.copy(template, path)}"
+
+
+@pytest.fixture(scope="session")
+def new_postgres(postgres_server):
+    template = _migrated(postgres_server.new_database()).rpartition("/")[2]
+    return partial(postgres_server.new_database, template)
+
+
 @pytest.fixture(params=["sqlite", "postgres"])
-def database_url(request, tmp_path):
+def database_url(request, tmp_path, new_sqlite):
     """Runs the test once on each database."""
+    if request.param == "sqlite":
+        return new_sqlite(tmp_path / "offturn.db")
+    return request.getfixturevalue("new_postgres")()
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def empty_database_url(request, tmp_path):
+    """Runs the test once on each database, with no tables in it yet."""
     if request.param == "sqlite":
         return f"sqlite:///{tmp_path}/offturn.db"
     return request.getfixturevalue("postgres_server").new_database()
 
 
 @pytest.fixture
-def manual(stack, redis_server, tmp_path):
+def manual(stack, redis_server, tmp_path, new_sqlite):
     """Starts a `Manual` service on real Redis, and on SQLite unless given a `database_url`."""
 
     def start(database_url=None, **options):
-        database_url = database_url or f"sqlite:///{tmp_path}/{uuid.uuid4().hex}.db"
+        database_url = database_url or new_sqlite(tmp_path / f"{uuid.uuid4().hex}.db")
         return stack.enter_context(Manual(redis_server.url, database_url, **options))
 
     return start

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 from pydantic import SecretStr
 
-from offturn import sealing
 from offturn.errors import Invalid
 from offturn.models import facts_of
 from offturn.store.tenants import Tenant
@@ -12,6 +11,7 @@ from offturn.tasks.config import Config
 from offturn.tasks.providers.anthropic import AnthropicModel
 from offturn.tasks.providers.base import Model, ModelError
 from offturn.tasks.providers.openai import OpenAICompatibleModel
+from offturn.tasks.tenants import sealing
 
 
 class TenantCache:

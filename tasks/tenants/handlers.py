@@ -3,7 +3,6 @@
 from msgspec.structs import replace
 from redis import RedisError
 
-from offturn import sealing
 from offturn.errors import Conflict, Invalid, NotFound, Unavailable
 from offturn.jsonio import Json
 from offturn.store import costs, erasure, tenants
@@ -12,6 +11,7 @@ from offturn.store.tenants import Tenant
 from offturn.tasks.jobs.attempt import Attempt, JobType
 from offturn.tasks.service import Queue
 from offturn.tasks.sessions import lifecycle
+from offturn.tasks.tenants import sealing
 from offturn.tasks.tenants.cache import api_key, check_priced
 from offturn.tasks.unit_of_work import UnitOfWork
 from offturn.tenancy import DEFAULT_TENANT, qualify

@@ -14,10 +14,6 @@ from tests.support.telegram_server import TelegramServer
 from tests.support.waiting import eventually
 
 DEMO = Path(__file__).parents[2] / "examples/demo.jsonl"
-WAYS = {
-    "the wheel": [["."]],
-    "the image's steps": [["-r", "requirements.txt"], ["--no-deps", "."]],
-}
 KEY = {"Authorization": "Bearer dummy"}
 MCP_SEARCH = """
 import asyncio, os, sys
@@ -38,10 +34,9 @@ print(*sorted({path.parts[0] for path in files("offturn")} - {".."}))
 """
 
 
-@pytest.fixture(params=WAYS)
-def installed(request, installation):
-    for step in WAYS[request.param]:
-        installation.pip("install", "--no-compile", *step)
+@pytest.fixture
+def installed(installation):
+    installation.pip("install", "--no-compile", ".")
     return installation
 
 
@@ -111,3 +106,11 @@ def test_every_process_does_its_job(installed, start, stack, redis_server, postg
     assert installed.run("offturn", "token").strip()
     assert "Model title" in installed.run("offturn", "replay", DEMO, "--window", "1500")
     assert json.loads(installed.run("offturn", "status", "--json"))["healthy"]
+
+
+@pytest.mark.timeout(600)
+def test_the_steps_of_the_image_install_all_that_is_needed(installation):
+    installation.pip("install", "--no-compile", "-r", "requirements.txt")
+    installation.pip("install", "--no-compile", "--no-deps", ".")
+    installation.pip("check")
+    assert "compaction" in installation.run("offturn", "replay", DEMO, "--window", "2700")

@@ -9,7 +9,9 @@ import pytest
 from tests.installed.conftest import ROOT
 
 WHERE = """
-from importlib.util import find_spec
+import sys
+from importlib.util import find_spec, module_from_spec
+sys.modules["offturn"] = module_from_spec(find_spec("offturn"))  # Running it needs dependencies.
 print(*(find_spec(f"offturn.{name}").origin for name in ("store", "tasks", "workers")))
 print(*(find_spec(name) for name in ("store", "tasks", "workers", "tests")))
 """

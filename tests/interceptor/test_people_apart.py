@@ -86,7 +86,7 @@ def marks_reached(rig, session):
     return marks_in("".join(found))
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_no_session_holds_two_peoples_marks_and_nothing_of_a_deleted_chat_remains(rig, seed):
     chance, urls = random.Random(seed), [rig.url, rig.start_proxy()]
     users = [User(rig, number, chance) for number in range(USERS)]

@@ -23,21 +23,23 @@ def release(request):
 
 
 @pytest.fixture
-def restored(release, database_url):
+def restored(release, empty_database_url):
     """Restores the release's database, and returns what the release answered about it."""
-    kind, _, place = database_url.partition(":///" if database_url.startswith("sqlite") else ":")
+    kind, _, place = empty_database_url.partition(
+        ":///" if empty_database_url.startswith("sqlite") else ":"
+    )
     if kind == "sqlite":
         Path(place).write_bytes(release("sqlite.db"))
     else:
-        with psycopg.connect(database_url) as connection:
+        with psycopg.connect(empty_database_url) as connection:
             connection.execute(release("postgresql.sql"))
     return json.loads(release(f"{kind}.json"))
 
 
 @pytest.fixture
-def opened(manual, stack, database_url, restored):
+def opened(manual, stack, empty_database_url, restored):
     """Today's service on the release's database, and what the release answered about it."""
-    return manual(database_url, model=stack.enter_context(Provider())), restored
+    return manual(empty_database_url, model=stack.enter_context(Provider())), restored
 
 
 def known_part(now, then):
@@ -134,8 +136,8 @@ def test_searches_and_the_bill_give_what_they_did(opened):
 
 
 @WITH_A_PROXY
-def test_proxied_chats_go_on_in_their_sessions(running, stack, database_url, restored):
-    service = running(real_redis=True, database_url=database_url)
+def test_proxied_chats_go_on_in_their_sessions(running, stack, empty_database_url, restored):
+    service = running(real_redis=True, database_url=empty_database_url)
     proxy = stack.enter_context(Proxied(service.url, service.prefix))
     for before in restored["proxied"]:
         chat = Chat(proxy, before["format"])

@@ -56,8 +56,11 @@ class OldDatabase:
 
 
 @pytest.fixture
-def old(database_url):
-    with closing(database.Database(database_url)) as opened, opened.engine.begin() as connection:
+def old(empty_database_url):
+    with (
+        closing(database.Database(empty_database_url)) as opened,
+        opened.engine.begin() as connection,
+    ):
         yield OldDatabase(connection)
 
 

@@ -15,8 +15,8 @@ NEW_YEAR = 1_798_761_600.0
 
 
 @pytest.fixture
-def database(database_url):
-    with closing(Database(database_url)) as database:
+def database(empty_database_url):
+    with closing(Database(empty_database_url)) as database:
         yield database
 
 

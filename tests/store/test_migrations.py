@@ -12,14 +12,14 @@ from offturn.store.database import Database
 from offturn.store.tables import metadata
 
 
-def test_workers_that_start_at_once_migrate_to_the_tables(database_url):
+def test_workers_that_start_at_once_migrate_to_the_tables(empty_database_url):
     def migrate(_):
-        with closing(Database(database_url)) as database:
+        with closing(Database(empty_database_url)) as database:
             database.migrate()
 
     with ThreadPoolExecutor() as pool:
         list(pool.map(migrate, range(4)))
-    with closing(Database(database_url)) as database, database.engine.connect() as connection:
+    with closing(Database(empty_database_url)) as database, database.engine.connect() as connection:
         options = {
             "version_table": "offturn_version",
             # SQLAlchemy cannot describe the full-text index.
@@ -29,8 +29,8 @@ def test_workers_that_start_at_once_migrate_to_the_tables(database_url):
         assert compare_metadata(context, metadata) == []
 
 
-def test_a_newer_schema_is_accepted_unless_it_has_raised_the_floor(database_url):
-    with closing(Database(database_url)) as database:
+def test_a_newer_schema_is_accepted_unless_it_has_raised_the_floor(empty_database_url):
+    with closing(Database(empty_database_url)) as database:
         database.migrate()
         with database.engine.begin() as connection:
             connection.exec_driver_sql("UPDATE offturn_version SET version_num = '9999'")

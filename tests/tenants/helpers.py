@@ -4,7 +4,7 @@ from base64 import b64decode
 
 from sqlalchemy import inspect
 
-from offturn import sealing
+from offturn.tasks.tenants import sealing
 from offturn.tenancy import new_token, token_hash
 
 

@@ -4,10 +4,10 @@ import asyncio
 
 import pytest
 
-from offturn import sealing
 from offturn.errors import Unavailable
 from offturn.tasks.config import DAY
 from offturn.tasks.jobs import scheduler
+from offturn.tasks.tenants import sealing
 from offturn.tenancy import TenantTokens, new_token, token_hash
 from tests.support.messages import user
 from tests.support.provider import Provider, Reply, default_answer

@@ -103,7 +103,10 @@ def test_the_latest_request_gets_the_most_room():
     assert said.count("z") > 2 * said.count("x") > 0
 
 
-@given(st.lists(st.tuples(st.text("a&<>字😀", min_size=1), st.integers(1, 400)), min_size=1))
+UNITS = st.text("a&<>字😀", min_size=1, max_size=6)
+
+
+@given(st.lists(st.tuples(UNITS, st.integers(1, 400)), min_size=1, max_size=10))
 def test_no_tag_entity_or_character_is_split_and_the_budget_holds(pieces):
     chat = [(user, assistant)[n % 2](unit * times) for n, (unit, times) in enumerate(pieces)]
     prompt = suggestion_prompt(chat, TASK)

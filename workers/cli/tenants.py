@@ -145,7 +145,7 @@ def _setting(text: str) -> tuple[str, Any]:
 
 def _sealed_key(tenant: str) -> str:
     """Reads the key from standard input, since other users can see a command's arguments."""
-    from offturn.sealing import seal
+    from offturn.tasks.tenants.sealing import seal
 
     public_key = _ask("tenant_list")["public_key"]
     if public_key is None:

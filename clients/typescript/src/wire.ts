@@ -901,7 +901,7 @@ export interface Events {
     provider?: "anthropic" | "openai" | null;
     /** That provider's address, which holds no credentials. */
     base_url?: string | null;
-    /** That provider's API key, as `offturn.sealing.seal` encrypts it. */
+    /** That provider's API key, as `offturn tenants` encrypts it. */
     sealed_key?: string | null;
     /** The fields to clear. */
     unset?: Array<"retention_days" | "monthly_budget" | "provider" | "base_url" | "sealed_key"> | null;

@@ -46,7 +46,7 @@ class SetTenant(Event):
         Field(default=None, description="That provider's address, which holds no credentials.")
     )
     sealed_key: Annotated[str, Field(max_length=16_000)] | None = Field(
-        default=None, description="That provider's API key, as `offturn.sealing.seal` encrypts it."
+        default=None, description="That provider's API key, as `offturn tenants` encrypts it."
     )
     unset: list[Option] = Field(default_factory=list, description="The fields to clear.")
 

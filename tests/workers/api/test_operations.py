@@ -56,9 +56,9 @@ def test_with_redis_alone_events_and_health_work(serve, running, manual):
 
 
 def test_an_empty_database_is_unavailable_until_a_worker_migrates_it(
-    stack, serve, redis_server, database_url
+    stack, serve, redis_server, empty_database_url
 ):
-    behind = stack.enter_context(Unmigrated(redis_server.url, database_url))
+    behind = stack.enter_context(Unmigrated(redis_server.url, empty_database_url))
     http = serve(behind)
     assert refusal(http.get("/v1/status")) == (503, "unavailable")
     said = http.get("/v1/status").json()["error"]["message"]
