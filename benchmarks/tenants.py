@@ -31,29 +31,32 @@ def run(rig):
     ):
         idle, loaded = scenario(rig, noisy="noisy", quiet="quiet")
         _, shared = scenario(rig, noisy=None, quiet=None)
-        report(measure, ("loaded", loaded), ("idle", idle), unit="ms", target="near 1")
-        report(measure, ("tenants", loaded), ("no tenants", shared), unit="ms", target="near 0")
+        medians = ("median loaded", median(loaded)), ("idle", median(idle))
+        report(measure, *medians, unit="ms", target="near 1")
+        # One sample may wait out the whole load, which a median of the few others would hide.
+        slowest = ("slowest with tenants", max(loaded)), ("with none", max(shared))
+        report(measure, *slowest, unit="ms", target="near 0")
 
 
 def _behind_turns(rig, *, noisy, quiet):
     with rig.cluster(WORKERS) as cluster:
         wire = _with_tenants(cluster.wire, noisy, quiet)
         sample = partial(_turn, wire, quiet)
-        idle = _median_ms(sample)
+        idle = _sampled_ms(sample)
         flood = turns(sessions=FLOOD_SESSIONS, each=FLOOD_TURNS)
         release(wire, (each | {"tenant": noisy} for each in flood))
         lanes = [Keys(wire.prefix).lane(lane) for lane in range(16)]
-        return idle, _median_ms(sample, lambda: any(map(wire.redis.xlen, lanes)), most=1000)
+        return idle, _sampled_ms(sample, lambda: any(map(wire.redis.xlen, lanes)), most=1000)
 
 
 def _behind_titles(rig, *, noisy, quiet):
     with Provider(delay=MODEL_SECONDS) as model, rig.cluster(WORKERS, model=model) as cluster:
         wire = _with_tenants(cluster.wire, noisy, quiet)
         sample = partial(_title, rig, wire, quiet)
-        idle = _median_ms(sample)
+        idle = _sampled_ms(sample)
         release(wire, (each | {"tenant": noisy} for each in turns(sessions=TITLES, each=1)))
         eventually(lambda: model.in_flight > 1)
-        return idle, _median_ms(sample, lambda: len(model.requests) < TITLES)
+        return idle, _sampled_ms(sample, lambda: len(model.requests) < TITLES)
 
 
 def _beside_429s(rig, *, noisy, quiet):
@@ -67,11 +70,11 @@ def _beside_429s(rig, *, noisy, quiet):
     ):
         wire = _with_tenants(cluster.wire, noisy, quiet)
         sample = partial(_title, rig, wire, quiet)
-        idle = _median_ms(sample)
+        idle = _sampled_ms(sample)
         wire.ok("limited", "turn", messages=[user("Fix the login flow")], tenant=noisy)
         eventually(lambda: wire.counter("jobs_retried"))
         until = time.monotonic() + RETRY_AFTER - 1
-        return idle, _median_ms(sample, lambda: time.monotonic() < until)
+        return idle, _sampled_ms(sample, lambda: time.monotonic() < until)
 
 
 def _with_tenants(wire, *names):
@@ -93,11 +96,11 @@ def _title(rig, wire, tenant):
         wait_for(1, holding=b'"llm"')
 
 
-def _median_ms(sample, is_loaded=lambda: True, most=SAMPLES):
+def _sampled_ms(sample, is_loaded=lambda: True, most=SAMPLES):
     """Takes samples one after another, for as long as the load lasts."""
     milliseconds = []
     while len(milliseconds) < most and (not milliseconds or is_loaded()):
         started = time.perf_counter()
         sample()
         milliseconds.append((time.perf_counter() - started) * 1000)
-    return median(milliseconds)
+    return milliseconds

@@ -42,7 +42,8 @@ R = TypeVar("R", bound=replies.Reply)
 DEADLINE_SECONDS = 2.0
 """How long `context_for` and `record_reply` wait by default, since a person is waiting too."""
 
-_CACHE_BYTES = 64 * 2**20
+_CACHE_BYTES = 128 * 2**20
+"""One context may take half of this, and one that is full of images has about 50 MB."""
 _COMPACT_SECONDS = 180.0
 
 

@@ -1,10 +1,12 @@
 """A client that holds the last context is sent only the rest, and its caller cannot tell."""
 
 import gc
+import inspect
 
 import pytest
 
 import offturn
+from offturn.messages.formats import traits
 from tests.support.messages import assistant, user
 from tests.tasks.context.chat import exchanges
 
@@ -82,6 +84,11 @@ def test_the_cache_keeps_to_its_size(service, session):
             client.turn(f"{session}-{number}", user("zanzibar " * 1000))
             client.context(f"{session}-{number}")
         assert 0 < copies(client, b"zanzibar") < 6
+
+
+def test_the_default_cache_holds_the_largest_context_that_a_provider_takes():
+    largest = max(traits(format).max_bytes for format in ("anthropic", "openai", "responses"))
+    assert inspect.signature(offturn.Client).parameters["cache_bytes"].default // 2 > largest
 
 
 def copies(client, text):
