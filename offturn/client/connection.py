@@ -90,7 +90,7 @@ class Connection:
             "max_connections": CONNECTIONS,
             **given,
             "socket_timeout": max(_SOCKET_TIMEOUT, given.get("socket_timeout", 0)),
-            "driver_info": None,  # This saves the round trips in which the driver gives its name.
+            **_anonymous(),
         }
         self.connections: int = self._options["max_connections"]
         self.redis = self.connect()
@@ -232,3 +232,12 @@ def _timed(connection_class: Any) -> type:
                 self.update_current_socket_timeout(wait)
 
     return TimedConnection
+
+
+def _anonymous() -> dict[str, None]:
+    """Returns the options that save the round trips in which the driver gives its name.
+
+    redis-py 7.0, which the slim client allows, has other names for them.
+    """
+    known = inspect.signature(redis.connection.AbstractConnection).parameters
+    return dict.fromkeys(["driver_info"] if "driver_info" in known else ["lib_name", "lib_version"])

@@ -174,8 +174,10 @@ def test_status_gives_the_cause_of_a_providers_pause(manual):
     assert found.warnings == ["Calls to anthropic are failing. The provider answered 500."]
 
 
-def test_status_on_a_database_without_tables_says_to_start_a_worker(manual, database_url, stack):
-    database = Database(database_url)
+def test_status_on_a_database_without_tables_says_to_start_a_worker(
+    manual, empty_database_url, stack
+):
+    database = Database(empty_database_url)
     stack.callback(database.close)
     with pytest.raises(Unavailable, match="start a worker"):
         status(replace(manual().service, database=database))
