@@ -12,7 +12,7 @@ test: .venv/.dev
 	$(BIN)/pytest -n 3 --dist worksteal
 
 test-fast: .venv/.dev
-	$(BIN)/pytest -n 2 -k "not postgres" tests/context tests/messages tests/store
+	$(BIN)/pytest -n 2 -k "not postgres" tests/context tests/messages tests/store tests/tasks/sessions
 
 # mypy and the import check follow folders and not setup.py, so they get a tree of links.
 lint: .venv/.dev
