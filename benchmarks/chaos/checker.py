@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 
@@ -24,22 +25,27 @@ def check(wire, script, published):
         handed[session].append(seq)
     for update in published.lost if published.gaps else ():
         excused[update["session"]].add(update["seq"])
-    broken, titles = [], Counter()
-    for name, expected in script.expected.items():
-        stored = wire.ask(name, "export")
+
+    def check_session(name):
+        expected, stored = script.expected[name], wire.ask(name, "export")
         if not stored["ok"]:
-            broken.append(("nothing is lost", name))
-            continue
+            return {"nothing is lost": False}, None
         updates = wire.updates(name)
-        # A fork keeps a title that a person chose, and that one is never numbered.
-        titles[stored["owner"], stored["title"]] += stored["title_source"] != "user"
         promises = {
             **_transcript(stored, expected),
             **_updates(stored, updates, streamed[name], handed[name], excused[name]),
             **_effects(stored, updates, expected),
             **_searches(wire, name, expected),
         }
-        broken += [(promise, name) for promise, kept in promises.items() if not kept]
+        # A fork keeps a title that a person chose, and that one is never numbered.
+        is_automatic = stored["title_source"] != "user"
+        return promises, (stored["owner"], stored["title"]) if is_automatic else None
+
+    broken, titles, names = [], Counter(), script.expected
+    with ThreadPoolExecutor(32) as pool:
+        for name, (promises, title) in zip(names, pool.map(check_session, names), strict=True):
+            broken += [(promise, name) for promise, kept in promises.items() if not kept]
+            titles[title] += title is not None
     return broken + [("titles are unique", title) for title, n in titles.items() if n > 1]
 
 

@@ -36,13 +36,13 @@ class Faults:
         self._sender, self._published = sender, published
         self.done = Counter()
 
-    def deal(self):
-        """Every fault once, in a seeded order."""
+    def deal(self, calm):
+        """Deals every fault once, in a seeded order, about `calm` seconds apart."""
         deck = [self.kill_worker, self.kill_worker, self.pause_worker, self.drain_worker]
         deck += [self.kill_redis, self.crash_postgres, self.wipe_celery, self.empty_redis]
         deck += [self.fail_redis_over, self.fail_postgres_over, self.restart_all_workers]
         for fault in self._random.sample(deck, len(deck)):
-            time.sleep(self._random.uniform(0.2, 1.2))
+            time.sleep(calm * self._random.uniform(0.3, 1.7))
             fault()
             self.done[fault.__name__] += 1
 

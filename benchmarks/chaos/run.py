@@ -1,5 +1,6 @@
 """One chaos run. The seed fixes the events and the order of faults, not their exact timing."""
 
+import gc
 import re
 import sys
 import tempfile
@@ -55,8 +56,9 @@ class Result:
     erasures: int
 
 
-def run(*, seed, events, per_second=100, without=(), faults=True, patience=180, log=None):
+def run(*, seed, events, per_second=100, calm=0.7, without=(), faults=True, patience=180, log=None):
     script = Script(seed, events)
+    gc.freeze()  # Going through a long script again and again would stall the proxy, which is here.
     with ExitStack() as stack:
         # Redis syncs every write, so that whatever is lost was lost by offturn.
         durable = "--appendonly", "yes", "--appendfsync", "always"
@@ -74,7 +76,8 @@ def run(*, seed, events, per_second=100, without=(), faults=True, patience=180, 
             sending = pool.submit(sender.send, script.sends, per_second)
             try:
                 while faults and not (sending.done() and dealer.done):
-                    dealer.deal()
+                    dealer.deal(calm)
+                    print(f"{sender.sent:,} events, {dealer.done.total()} faults", flush=True)
                 sending.result()
             finally:
                 chats.stopping.set()

@@ -9,26 +9,41 @@ import redis
 
 from tests.support.waiting import eventually
 
+_RUNS_A_SECOND = 40
+
+# Of a run that is sent again, only the last event is repeated, as by a gateway that sends them one
+# by one. The script's refused events would succeed if they came again after later ones.
 _PUBLISH = """
-local lanes = tonumber(redis.call('GET', ARGV[1] .. ':lanes') or 16)
-local lane = string.format('%d', tonumber(ARGV[2]) % lanes)
-return redis.call('XADD', ARGV[1] .. ':events:' .. lane, '*', 'event', ARGV[3])
+local prefix, run = ARGV[1], ARGV[2]
+local lanes = tonumber(redis.call('GET', prefix .. ':lanes') or 16)
+local is_repeat = redis.call('SET', 'last-run', run, 'GET') == run
+for at = is_repeat and #ARGV - 1 or 3, #ARGV, 2 do
+  local lane = string.format('%d', tonumber(ARGV[at]) % lanes)
+  redis.call('XADD', prefix .. ':events:' .. lane, '*', 'event', ARGV[at + 1])
+end
+return 1
 """
 
 
 class Sender:
     def __init__(self, wire):
         self._wire = wire
+        self.sent = 0
         self.pause = threading.Lock()
         """Nothing is sent while someone else holds this."""
 
     def send(self, sends, per_second):
-        for session, raw in sends:
+        """Publishes in short runs, since Redis syncs each write to disk."""
+        length = max(1, per_second // _RUNS_A_SECOND)
+        while run := sends[self.sent : self.sent + length]:
+            due = time.monotonic() + len(run) / per_second
             with self.pause:
-                eventually(lambda s=session, r=raw: self._try(s, r), 120)
-            time.sleep(1 / per_second)
+                eventually(lambda run=run: self._try(run), 120)
+            self.sent += len(run)
+            time.sleep(max(0.001, due - time.monotonic()))
 
-    def _try(self, session, raw):
+    def _try(self, run):
         wire = self._wire
+        events = [x for session, raw in run for x in (zlib.crc32(session.encode()), raw)]
         with suppress(redis.ConnectionError, redis.TimeoutError, redis.ReadOnlyError):
-            return wire.redis.eval(_PUBLISH, 0, wire.prefix, zlib.crc32(session.encode()), raw)
+            return wire.redis.eval(_PUBLISH, 0, wire.prefix, self.sent, *events)
