@@ -156,6 +156,16 @@ class Config(Tuning):
         default=24, gt=0, description="Updates stay in the Redis stream this long."
     )
 
+    @property
+    def least_event_bytes(self) -> int:
+        """What a small event counts as in a worker's backlog, which bounds their number too."""
+        return self.batch_bytes // self.batch_size
+
+    @property
+    def share_bytes(self) -> int:
+        """How much of one lane a worker's backlog holds for each tenant."""
+        return self.batch_bytes // 8
+
     @cached_property
     def limits(self) -> Limits:
         return Limits(

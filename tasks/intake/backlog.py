@@ -183,8 +183,7 @@ class Backlog:
             del self._in_hand[lane], self._waiting_bytes[lane]
 
     def _bytes_by_lane(self, events: Sequence[ParsedEvent]) -> Counter[int]:
-        """An event counts as at least its share of a batch, which bounds their number too."""
-        least, sizes = self._config.batch_bytes // self._config.batch_size, Counter[int]()
+        least, sizes = self._config.least_event_bytes, Counter[int]()
         for each in events:
             sizes[each.entry.lane] += max(least, each.entry.size)
         return sizes

@@ -13,7 +13,6 @@ from typing import NamedTuple
 from offturn.tasks.config import Config
 from offturn.tasks.intake.parsing import LaneEntry, ParsedEvent
 
-_SHARES_OF_A_LANE = 8
 _LATELY_SECONDS = 60
 
 
@@ -32,8 +31,7 @@ class Floods:
     """The backlog's record of the shares. It is used under the backlog's lock."""
 
     def __init__(self, config: Config) -> None:
-        self._least_bytes = config.batch_bytes // config.batch_size
-        self._share_bytes = config.batch_bytes // _SHARES_OF_A_LANE
+        self._least_bytes, self._share_bytes = config.least_event_bytes, config.share_bytes
         self.deferred: dict[Share, deque[Deferred]] = {}
         self._heard_at: dict[str | None, float] = {}
 

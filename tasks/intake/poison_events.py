@@ -57,9 +57,9 @@ class InFlight:
         """Shows that this worker is alive. Call it from a thread that never waits for SQL."""
         self._pulse([self._keys.pulse(self._me)], [_DEAD_AFTER_MILLISECONDS])
 
-    def note(self, entries: Sequence[LaneEntry]) -> bool:
-        """Notes entries as in hand, unless a worker has died holding one. Then it returns True."""
-        return self._count_deaths(entries, note_anyway=False) > 0
+    def note(self, entries: Sequence[LaneEntry]) -> int:
+        """Returns the most workers that died holding an entry. If none, notes all as in hand."""
+        return self._count_deaths(entries, note_anyway=False)
 
     @contextmanager
     def holding(self, entries: Sequence[LaneEntry]) -> Iterator[int]:

@@ -14,6 +14,7 @@ from offturn.tasks.sessions import ordering
 
 APPLY_THREADS = 3
 _PAUSE_SECONDS = 0.02
+_SUSPECTS_AT_ONCE = 50
 
 
 class Intake:
@@ -33,10 +34,10 @@ class Intake:
             skipping=backlog.full_lanes(),
             briefly=backlog.has_deferred,
         )
-        if entries and self._in_flight.note(entries):
+        if entries and (deaths := self._in_flight.note(entries)):
             # What was in hand came before these entries, so the lanes are then read afresh.
             if not backlog.clear():
-                self._apply_singly(entries)
+                self._apply_suspects(entries, deaths)
         elif entries:
             tenants = None
             if self._service.tenants.records or backlog.has_deferred:
@@ -71,18 +72,20 @@ class Intake:
             self._backlog.resume(deferred, [parsing.read(each, config) for each in entries])
         return bool(deferred)
 
-    def _apply_singly(self, entries: list[LaneEntry]) -> None:
-        """Applies entries that a worker died holding, each with nothing else in hand."""
-        service, waiting = self._service, set[str | None]()
-        for entry in entries:
+    def _apply_suspects(self, entries: list[LaneEntry], deaths: int) -> None:
+        """Applies entries that workers died holding, a few at a time with nothing else in hand.
+
+        Most deaths are no event's fault, so it goes one by one only after a second.
+        """
+        service, held_up = self._service, set[str | None]()
+        step = _SUSPECTS_AT_ONCE if deaths == 1 else 1
+        for run in (entries[start : start + step] for start in range(0, len(entries), step)):
             self._lanes.keep()
             # Workers that are killed for hanging on the database must not count against the event.
             service.database.check()
-            with self._in_flight.holding([entry]) as deaths:
-                parsed = parsing.read(entry, service.config, deaths=deaths)
-                if (parsed.session and parsed.session in waiting) or (
-                    ordering.reaches_further(parsed) and ordering.must_wait(service, parsed)
-                ):
-                    waiting.add(parsed.session)
-                else:
-                    batches.apply_parsed(service, [parsed], Progress())
+            with self._in_flight.holding(run) as most_deaths:
+                blame = most_deaths if len(run) == 1 else 0
+                parsed = [parsing.read(each, service.config, deaths=blame) for each in run]
+                events = list(ordering.free_to_start(service, parsed, held_up))
+                if events and not batches.apply_parsed(service, events, Progress()):
+                    return

@@ -17,11 +17,6 @@ from offturn.tasks.sessions.lifecycle import DELETED_AT_ONCE
 from offturn.tenancy import plain
 from offturn.wire.events import DeleteAll, Fork, Sync
 
-_READ_BYTES = 16 * 1024
-"""No fork or `delete_all` is longer than this."""
-_MOST_GIVING_WAY = 8
-"""More held events than this may fill their lane's share, so that what follows is never read."""
-
 
 def reaches_further(parsed: ParsedEvent) -> bool:
     return isinstance(parsed.event, Fork | DeleteAll) and not parsed.entry.rescued
@@ -32,6 +27,18 @@ def must_wait(service: Service, parsed: ParsedEvent) -> bool:
     event, lanes = parsed.event, service.config.lanes
     needed = [lane_of(plain(event.source), lanes)] if isinstance(event, Fork) else range(lanes)
     return any(_has_earlier(service, lane, parsed.entry) for lane in needed)
+
+
+def free_to_start(
+    service: Service, events: Iterable[ParsedEvent], held_up: set[str | None]
+) -> Iterator[ParsedEvent]:
+    """Yields the events that need not wait, and adds the sessions of the others to `held_up`."""
+    for each in events:
+        is_behind = each.session is not None and each.session in held_up
+        if is_behind or (reaches_further(each) and must_wait(service, each)):
+            held_up.add(each.session)
+        else:
+            yield each
 
 
 def other_sessions(tx: Transaction, events: Iterable[ParsedEvent]) -> Iterator[str]:
@@ -50,20 +57,22 @@ def _has_earlier(service: Service, lane: int, entry: LaneEntry) -> bool:
     millisecond = entry.id.partition("-")[0]
     end = f"({entry.id}" if lane == entry.lane else millisecond
     start, giving_way = "-", set[str | None]()
-    for _ in range(_MOST_GIVING_WAY):
+    # Those that give way wait in the backlog. Once they fill it, what follows them is never read.
+    least, room = service.config.least_event_bytes, service.config.share_bytes // 2
+    while room >= 0:
         found: Any = service.redis.xrange(service.keys.lane(lane), start, end, count=1)
         if not found:
             break
         id, raw = found[0][0].decode(), found[0][1].get(b"event", b"")
         if lane <= entry.lane or id.partition("-")[0] != millisecond:
             return True
-        if len(raw) > _READ_BYTES:
-            return not giving_way
+        if len(raw) > room and not giving_way:
+            return True
         # Two such events from one millisecond could wait for each other, so the lower lane goes
         # first. The other gives way, with its session's later events, but the rest still count.
         other = parsing.read(LaneEntry(lane, id, raw, len(raw)), service.config)
         if not reaches_further(other) and other.session not in giving_way:
             return True
         giving_way.add(other.session)
-        start = f"({id}"
+        start, room = f"({id}", room - max(least, len(raw))
     return False

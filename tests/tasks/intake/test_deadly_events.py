@@ -73,6 +73,18 @@ def test_an_event_outlasts_two_deaths_and_any_number_of_slow_workers(manual, hol
     assert service.wire.reply(token)["message_ids"] == ["m1"]
 
 
+@pytest.mark.parametrize(("deaths", "sizes"), [(1, [50, 10]), (2, [1] * 60)])
+def test_events_go_one_by_one_only_after_a_second_death(manual, hold, monkeypatch, deaths, sizes):
+    service, apply, seen = manual(), batches.apply_parsed, []
+    for number in range(60):
+        service.wire.send("s", "turn", messages=[user(f"Ask {number}")])
+    hold(service, deaths)
+    monkeypatch.setattr(batches, "apply_parsed", lambda *a: seen.append(len(a[1])) or apply(*a))
+    service.take_in()
+    assert seen == sizes
+    assert service.wire.ok("s", "get")["messages"] == [user(f"Ask {n}") for n in range(60)]
+
+
 @pytest.mark.parametrize(("deaths", "told"), [(3, ["rejected"]), (4, [])])
 def test_it_is_kept_whole_and_can_be_tried_again(manual, database_url, hold, deaths, told):
     service = manual(database_url)

@@ -82,7 +82,10 @@ def test_a_fork_follows_what_was_published_for_its_source_in_any_lane(wire):
         assert wire.ok(f"fork {n}", "get")["messages"] == [*HISTORY * 3, user("After the fork")]
 
 
-def test_a_fork_follows_source_events_that_stand_behind_a_fork_of_the_same_millisecond(wire):
+@pytest.mark.parametrize(("between", "padding"), [(1, 0), (25, 0), (1, 200_000)])
+def test_a_fork_follows_source_events_that_stand_behind_a_fork_of_the_same_millisecond(
+    wire, between, padding
+):
     def in_lane(lane, name):
         return next(f"{name}{n}" for n in range(200) if wire.lane(f"{name}{n}") == lane)
 
@@ -90,8 +93,8 @@ def test_a_fork_follows_source_events_that_stand_behind_a_fork_of_the_same_milli
     wire.ok("old", "turn", messages=HISTORY)
     events = [
         {"type": "fork", "session": other, "source": "old"},
-        {"type": "turn", "session": other, "messages": [user("After the fork")]},
-        {"type": "turn", "session": source, "messages": HISTORY},
+        *[{"type": "turn", "session": other, "messages": [user("After the fork")]}] * between,
+        {"type": "turn", "session": source, "messages": HISTORY, "padding": "x" * padding},
         {"type": "fork", "session": fork, "source": source},
     ]
     for n, event in enumerate(events):
