@@ -10,7 +10,7 @@ outlives the session, whose client may go on with the history after it was delet
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
-from sqlalchemy import bindparam, delete, select, true, tuple_, update
+from sqlalchemy import bindparam, delete, select, true, tuple_, union_all, update
 
 from offturn.store.tables import bookmarks
 from offturn.store.transaction import Transaction
@@ -25,7 +25,8 @@ _WITH_KEY = _b.key == bindparam("wanted")
 _OF_SESSION = _b.session == bindparam("holder")
 # Thousands of chats may open alike, so no query returns all the sessions of one key.
 _TWO_HOLDERS = select(_b.session).where(_WITH_KEY, ~_IS_TRACE).limit(2)
-_A_TRACE = select(_b.key).where(_WITH_KEY, _IS_TRACE).limit(1)
+_A_TRACE = select(_b.session).where(_WITH_KEY, _IS_TRACE).limit(1)
+_HOLDERS_AND_A_TRACE = union_all(*(select(each.subquery()) for each in (_TWO_HOLDERS, _A_TRACE)))
 _KNOWN = select(_b.key).distinct()
 _OPEN_HOLDERS = select(_b.key, _b.session).where(_OPEN)
 _OPEN_KEYS = select(_b.key).where(_OF_SESSION, _OPEN)
@@ -47,10 +48,9 @@ def move(tx: Transaction, session: str, keys: Sequence[str], *, now: float) -> N
     """
     tx.execute(_CLOSE_SESSION, bookmarks, holder=session)
     for key in keys:
-        if having := holders(tx, key):
-            is_shared = list(having) != [session]
-        else:
-            is_shared = tx.execute(_A_TRACE, bookmarks, wanted=key).first() is not None
+        found = tx.execute(_HOLDERS_AND_A_TRACE, bookmarks, wanted=key).scalars().all()
+        having = [each for each in found if not each.startswith(_TRACES)]
+        is_shared = bool(found) and having != [session]
         if is_shared:
             tx.execute(_CLOSE_KEY, bookmarks, wanted=key)
         add(tx, session, key, now=now, is_open=not is_shared)

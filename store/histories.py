@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, bindparam, delete, func, select, true
 
 from offturn.context.overlays import Overlay
-from offturn.jsonio import Json, dumps
+from offturn.jsonio import Json, dumps, loads
 from offturn.store import records, upgrades
 from offturn.store.tables import messages, views
 from offturn.store.transaction import Transaction
@@ -97,6 +97,6 @@ def _overlay(body: str | None) -> Overlay:
 def _read(tx: Transaction, session: str, chosen: ColumnElement[bool]) -> list[Row]:
     rows = tx.execute(_ROWS.where(chosen), messages, views, session=session)
     return [
-        Row(position, json.loads(body), bool(is_reduced), _overlay(overlay), at)
+        Row(position, loads(body), bool(is_reduced), _overlay(overlay), at)
         for position, body, is_reduced, overlay, at in rows
     ]

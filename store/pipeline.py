@@ -17,7 +17,7 @@ from psycopg.pq.abc import PGconn, PGresult
 
 class Statement(NamedTuple):
     sql: str
-    parameter: str | None = None
+    parameter: bytes | None = None
     """The value of `$1`, if the statement has one."""
 
 
@@ -38,7 +38,7 @@ def run(connection: psycopg.Connection[Any], statements: Sequence[Statement]) ->
     results: list[PGresult] = []
     server.enter_pipeline_mode()
     for sql, parameter in statements:
-        server.send_query_params(sql.encode(), [] if parameter is None else [parameter.encode()])
+        server.send_query_params(sql.encode(), [] if parameter is None else [parameter])
         server.pipeline_sync()
     with selectors.DefaultSelector() as selector:
         selector.register(server.socket, selectors.EVENT_READ)

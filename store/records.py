@@ -38,12 +38,16 @@ def write(value: object, *, version: int = 1) -> Json:
     return record
 
 
-def dump(value: Any) -> str:
+def encode(value: Any) -> bytes:
     """Writes JSON many times faster than `dumps`, though not in the same bytes: never hash it."""
     try:
-        return orjson.dumps(value, default=_as_list).decode()
+        return orjson.dumps(value, default=_as_list)
     except orjson.JSONEncodeError:  # It refuses lone surrogates and very large integers.
-        return dumps(value)
+        return dumps(value).encode()
+
+
+def dump(value: Any) -> str:
+    return encode(value).decode()
 
 
 def load(text: str) -> Json:

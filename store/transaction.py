@@ -102,7 +102,7 @@ class Transaction:
             if buffered := self._buffered(table):
                 self._write(buffered)
         found = iter(
-            self._query([Statement(_select(t, self.is_postgres), dumps(list(k))) for t, k in asked])
+            self._query([(_select(t, self.is_postgres), dumps(list(k))) for t, k in asked])
         )
         return [
             [dict(zip(_names(table), row, strict=True)) for row in next(found)] if keys else []
@@ -112,12 +112,12 @@ class Transaction:
     def share(self, names: Collection[str]) -> None:
         """Holds a shared lock on each name until the commit, from the next look-up on."""
         if self.is_postgres and names:
-            self._opening.append(Statement(_SHARE, dumps(sorted(names))))
+            self._opening.append(Statement(_SHARE, records.encode(sorted(names))))
 
     def wait_for_sharers(self, name: str) -> None:
         """Returns once no other transaction shares the name. SQLite has only one at a time."""
         if self.is_postgres:
-            self._pipeline([Statement(_EXCLUDE, name)])
+            self._pipeline([Statement(_EXCLUDE, name.encode())])
 
     def row_when_locked(self, session: str) -> Json | None:
         return self._locked.get(session)
@@ -215,7 +215,7 @@ class Transaction:
     def _write(self, inserts: Sequence[_Insert], *, commit: bool = False) -> None:
         if self.is_postgres:
             statements = [
-                Statement(_insert(table, on_conflict, True), records.dump(rows))
+                Statement(_insert(table, on_conflict, True), records.encode(rows))
                 for table, rows, on_conflict in inserts
                 if rows
             ]
@@ -227,9 +227,9 @@ class Transaction:
         if commit:
             self._connection.commit()
 
-    def _query(self, queries: Sequence[Statement]) -> Sequence[Sequence[Any]]:
+    def _query(self, queries: Sequence[tuple[str, str]]) -> Sequence[Sequence[Any]]:
         if self.is_postgres and queries:
-            return self._pipeline(queries)
+            return self._pipeline([Statement(sql, keys.encode()) for sql, keys in queries])
         return [self._connection.exec_driver_sql(sql, (keys,)).all() for sql, keys in queries]
 
     def _pipeline(self, statements: Sequence[Statement]) -> list[list[Any]]:

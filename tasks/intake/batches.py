@@ -19,7 +19,7 @@ from offturn.store.idempotency import IdempotencyRecord
 from offturn.store.records import Unreadable
 from offturn.tasks import replies
 from offturn.tasks.handlers import HANDLERS
-from offturn.tasks.intake import parsing
+from offturn.tasks.intake import hashing, parsing
 from offturn.tasks.intake.parsing import LaneEntry, ParsedEvent
 from offturn.tasks.service import Service
 from offturn.tasks.sessions import lifecycle, ordering
@@ -195,8 +195,9 @@ class _Batch:
 
     def _handle(self, parsed: ParsedEvent, event: Event) -> str | None:
         work = self._work
+        event_hash = hashing.event_hash(event, size=parsed.entry.size) if parsed.key else ""
         if parsed.key and parsed.key in self._applied:
-            return self._repeat(parsed.key, parsed.event_hash, event)
+            return self._repeat(parsed.key, event_hash, event)
         if parsed.refusal:
             raise parsed.refusal
         if parsed.session:
@@ -207,7 +208,7 @@ class _Batch:
         work.counts["events_applied"] += 1
         if parsed.key:
             stored = None if fields is None else replies.to_stored(fields, token=event.reply_to)
-            record = self._applied[parsed.key] = IdempotencyRecord(parsed.event_hash, stored)
+            record = self._applied[parsed.key] = IdempotencyRecord(event_hash, stored)
             idempotency.add(work.tx, parsed.key, event.type, record, now=work.now)
         return replies.success(fields) if fields is not None and event.reply_to else None
 

@@ -13,7 +13,6 @@ from offturn.jsonio import Json
 from offturn.keys import DEFAULT_LANES, lane_of
 from offturn.store import idempotency
 from offturn.tasks.config import Config
-from offturn.tasks.intake import hashing
 from offturn.tasks.tenants.namespaces import qualified
 from offturn.tenancy import DEFAULT_TENANT, NAME_PATTERN, qualify
 from offturn.wire import decode
@@ -61,7 +60,6 @@ class ParsedEvent(NamedTuple):
     reply_to: str | None = None
     key: str | None = None
     """The key of a change's idempotency record."""
-    event_hash: str = ""
     refusal: OffturnError | None = None
     """What the event's handler raised in a transaction that was then rolled back."""
     keep_whole: bool = False
@@ -178,7 +176,6 @@ def _accepted(entry: LaneEntry, event: Event, config: Config) -> ParsedEvent:
         tenant=tenant,
         reply_to=event.reply_to,
         key=key,
-        event_hash=hashing.event_hash(event, size=entry.size) if key else "",
     )
 
 
