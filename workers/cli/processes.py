@@ -285,13 +285,11 @@ def _run(
 
     import structlog
 
-    from offturn.workers import allocator
-
-    allocator.return_large_blocks()
     # What start-up made is here to stay, and scanning it again and again slows intake.
     gc.freeze()
-    # Most of what a batch makes is freed when it commits, and need not be scanned before.
-    gc.set_threshold(20_000)
+    # A collection stops every thread. New objects are scanned in small lots, and the older ones,
+    # which are mostly cached histories, seldom.
+    gc.set_threshold(5000, 100)
     # A thread back from a query waits this long for a busy one, with its rows still locked.
     sys.setswitchinterval(0.001)
     log = structlog.get_logger()
@@ -308,10 +306,12 @@ def _run(
 
 
 def _set_up_process() -> Callable[[], bool]:
-    """Sets up logs, traces and signals, and returns a check of whether to stop."""
+    """Sets up memory, logs, traces and signals, and returns a check of whether to stop."""
+    from offturn.workers import allocator
     from offturn.workers.logs import configure_logging
     from offturn.workers.traces import export_traces
 
+    allocator.tune()
     configure_logging()
     export_traces()
     caught: list[int] = []
