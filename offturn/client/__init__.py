@@ -1,6 +1,7 @@
 """The typed client, blocking and for asyncio."""
 
-from offturn.client.client import AsyncClient, Client
+from offturn.client.blocking import Client
+from offturn.client.client import AsyncClient
 from offturn.client.fallback import Prepared
 from offturn.client.history import UndoneHistory
 from offturn.client.sdk import Context

@@ -1,14 +1,13 @@
-"""The client. Each call is written once, as a coroutine, and `Client` runs it without a loop."""
+"""The client's calls. Each is written once, as a coroutine, which `blocking` runs with no loop."""
 
 import functools
 import os
 from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
-from operator import attrgetter
 from time import monotonic
-from typing import Any, Concatenate, Literal, ParamSpec, Self, TypeVar, Unpack, cast
+from typing import Any, Literal, Self, TypeVar, Unpack
 
 from offturn.client import fallback, tools
-from offturn.client.connection import Connection, finish
+from offturn.client.connection import Connection
 from offturn.client.fallback import Prepared
 from offturn.client.history import M, UndoneHistory, rewind_list
 from offturn.client.options import (
@@ -24,25 +23,22 @@ from offturn.client.options import (
     new_event,
 )
 from offturn.client.sdk import Context, Data, Messages, as_message, as_messages
-from offturn.client.session_cache import HashedHistory, SessionCache
-from offturn.client.subscription import AsyncSubscription, Names, Subscription, subscribe
+from offturn.client.session_cache import CheckedHistory, SessionCache
+from offturn.client.subscription import AsyncSubscription, Names, subscribe
 from offturn.client.syncer import Syncer
 from offturn.client.transport import EventTransport, new_id
 from offturn.jsonio import Json
-from offturn.messages import Message
 from offturn.sized_cache import SizedCache
 from offturn.wire import replies
 from offturn.wire.events import Format
 from offturn.wire.replies.erasure import MessagesErased
 
-P = ParamSpec("P")
-T = TypeVar("T")
 R = TypeVar("R", bound=replies.Reply)
 
 DEADLINE_SECONDS = 2.0
 """How long `context_for` and `record_reply` wait by default, since a person is waiting too."""
 
-_CACHE_BYTES = 128 * 2**20
+CACHE_BYTES = 128 * 2**20
 """One context may take half of this, and one that is full of images has about 50 MB."""
 _COMPACT_SECONDS = 180.0
 
@@ -57,16 +53,16 @@ class AsyncClient:
         prefix: str | None = None,
         timeout: float = 30.0,
         tenant: str | None = None,
-        cache_bytes: int = _CACHE_BYTES,
+        cache_bytes: int = CACHE_BYTES,
     ) -> None:
-        transport = _transport(Connection(url, prefix, blocking=False), timeout, tenant)
+        transport = new_transport(Connection(url, prefix, blocking=False), timeout, tenant)
         self._attach(transport, SizedCache(cache_bytes))
 
     @classmethod
     def over(cls, transport: EventTransport, cache: SizedCache[SessionCache] | None = None) -> Self:
         """Returns a client over a transport that offturn's own processes have made."""
         client = cls.__new__(cls)
-        client._attach(transport, cache or SizedCache(_CACHE_BYTES))
+        client._attach(transport, cache or SizedCache(CACHE_BYTES))
         return client
 
     def for_tenant(self, tenant: str | None) -> Self:
@@ -147,7 +143,7 @@ class AsyncClient:
     async def context_for(
         self,
         session: Id,
-        history: Iterable[Data] | Sequence[Message],
+        history: Iterable[Data] | CheckedHistory,
         *,
         volatile: str | None = None,
         read_only: bool = False,
@@ -165,11 +161,10 @@ class AsyncClient:
         """
         event = new_event("sync", session, options, volatile=volatile, read_only=read_only)
         timeout = _timeout(options, DEADLINE_SECONDS)
-        if parsed := _as_parsed(history):
-            # The interceptor's messages are checked and never changed, so they need no copies.
-            event["messages"] = list(map(attrgetter("raw"), parsed))
-            return await self._syncer.context_for(event, timeout, HashedHistory.of_parsed(parsed))
-        event["messages"] = as_messages(cast("Iterable[Data]", history))
+        if isinstance(history, CheckedHistory):
+            event["messages"] = history.messages
+            return await self._syncer.context_for(event, timeout, history.hashed)
+        event["messages"] = as_messages(history)
         return fallback.detached(await self._syncer.context_for(event, timeout))
 
     async def record_reply(
@@ -512,115 +507,13 @@ class AsyncClient:
         return lambda event: self.ask(event, timeout=deadline - monotonic())
 
 
-def _blocking(
-    call: Callable[Concatenate[AsyncClient, P], Coroutine[Any, Any, T]],
-) -> Callable[Concatenate["Client", P], T]:
-    def method(self: "Client", /, *args: P.args, **options: P.kwargs) -> T:
-        return finish(call(self._inner, *args, **options))
-
-    functools.update_wrapper(method, call)
-    return method
-
-
-class Client:
-    """A connection to offturn through its Redis. One instance serves any number of threads.
-
-    With no `url` it uses OFFTURN_REDIS_URL, else the `offturn serve` that runs on this machine.
-    `timeout` is the most seconds that a call may take. Each call accepts its own `timeout` too.
-    `tenant`, by default OFFTURN_TENANT, is whose sessions it works on. `cache_bytes` bounds what it
-    remembers of histories and contexts.
-    """
-
-    def __init__(
-        self,
-        url: str | None = None,
-        *,
-        prefix: str | None = None,
-        timeout: float = 30.0,
-        tenant: str | None = None,
-        cache_bytes: int = _CACHE_BYTES,
-    ) -> None:
-        transport = _transport(Connection(url, prefix, blocking=True), timeout, tenant)
-        self._inner = AsyncClient.over(transport, SizedCache(cache_bytes))
-
-    def for_tenant(self, tenant: str | None) -> Self:
-        """Returns a client for that tenant, which shares this one's connections and cache."""
-        client = type(self).__new__(type(self))
-        client._inner = self._inner.for_tenant(tenant)
-        return client
-
-    def forget(self, session: Id | None = None) -> None:
-        """Drops what this client remembers of a session, or of all. The service is not asked."""
-        self._inner.forget(session)
-
-    publish = _blocking(AsyncClient.publish)
-    turn = _blocking(AsyncClient.turn)
-    context = _blocking(AsyncClient.context)
-    sync = _blocking(AsyncClient.sync)
-    context_for = _blocking(AsyncClient.context_for)
-    record_reply = _blocking(AsyncClient.record_reply)
-    retrieve = _blocking(AsyncClient.retrieve)
-    configure = _blocking(AsyncClient.configure)
-    rename = _blocking(AsyncClient.rename)
-    suggest_title = _blocking(AsyncClient.suggest_title)
-    compact = _blocking(AsyncClient.compact)
-    rewind = _blocking(AsyncClient.rewind)
-    rewind_history = _blocking(AsyncClient.rewind_history)
-    edit = _blocking(AsyncClient.edit)
-    fork = _blocking(AsyncClient.fork)
-    erase = _blocking(AsyncClient.erase)
-    delete = _blocking(AsyncClient.delete)
-    delete_all = _blocking(AsyncClient.delete_all)
-    get = _blocking(AsyncClient.get)
-    export = _blocking(AsyncClient.export)
-    inspect = _blocking(AsyncClient.inspect)
-    original = _blocking(AsyncClient.original)
-    search = _blocking(AsyncClient.search)
-    sessions = _blocking(AsyncClient.sessions)
-    costs = _blocking(AsyncClient.costs)
-    updates = _blocking(AsyncClient.updates)
-    send = _blocking(AsyncClient.send)
-    ask = _blocking(AsyncClient.ask)
-
-    def subscribe(
-        self,
-        session: Id | None = None,
-        *,
-        types: Names = None,
-        sources: Names = None,
-        after_seq: int | None = None,
-    ) -> Subscription:
-        """Follows the updates of one session, or of all, from now on or from after `after_seq`.
-
-        `types` keeps only those types. `sources` keeps only titles from those sources, and with no
-        `types` nothing but titles. The subscription is live when this returns.
-        """
-        opening = self._inner.subscribe(session, types=types, sources=sources, after_seq=after_seq)
-        return Subscription(finish(opening))
-
-    def close(self) -> None:
-        """Closes the connections."""
-        finish(self._inner.aclose())
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-
-def _transport(connection: Connection, timeout: float, tenant: str | None) -> EventTransport:
+def new_transport(connection: Connection, timeout: float, tenant: str | None) -> EventTransport:
     return EventTransport(connection, timeout, tenant or os.environ.get("OFFTURN_TENANT") or None)
 
 
 def _turn(session: Id, messages: Messages, revision: int | None, options: Options) -> Json:
     sent = None if messages == () else as_messages(messages)
     return new_event("turn", session, options, messages=sent, expect_revision=revision)
-
-
-def _as_parsed(history: object) -> Sequence[Message]:
-    is_parsed = isinstance(history, list | tuple) and history and isinstance(history[0], Message)
-    return cast("Sequence[Message]", history) if is_parsed else ()
 
 
 def _timeout(options: Options, default: float) -> float:

@@ -8,23 +8,24 @@ from array import array
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain, count
+from itertools import count
 from typing import Any, Literal, Self
 
 from offturn.errors import Invalid
 from offturn.jsonio import Json, loads
-from offturn.messages import Message, check_message, parse
+from offturn.messages import check_message, parse
 from offturn.messages.formats.repair import sendable
-from offturn.messages.hashing import content_hash, content_hashes
+from offturn.messages.hashing import content_hash
 from offturn.wire.decode import encode
 
 CHECKPOINTS = 8
 """How many earlier syncs are remembered, so that an edit near the end is cheap too."""
 
-_OF_ONE_REPLY = ("messages", "system", "omitted")
+_OF_ONE_REPLY = ("messages", "system", "omitted", "reused")
+_CONTAINERS = frozenset({dict, list})
 _ENTRY_BYTES = 1500
 _CHECKPOINT_BYTES = 300
-_PIECE_BYTES = 50
+_FLAT_BYTES = 300
 _OWN_BYTES = 800
 _INDEX_BYTES = 50
 
@@ -56,12 +57,6 @@ class HashedHistory:
         pinned = (at for at, meta in metas if isinstance(meta, dict) and meta.get("pin"))
         return cls(exact, content, frozenset(pinned))
 
-    @classmethod
-    def of_parsed(cls, messages: Sequence[Message]) -> Self:
-        """Hashes messages that are checked already. Each keeps its hash for the next call."""
-        content = array("q", map(hash, content_hashes(messages)))
-        return cls(content, content, goes_out_as_sent=True)
-
     def __len__(self) -> int:
         return len(self.content)
 
@@ -75,6 +70,14 @@ class HashedHistory:
         """Says whether the two histories have the same first `length` messages."""
         same_pins = all(index >= length for index in self.pinned ^ other.pinned)
         return same_pins and self.content[:length] == other.content[:length]
+
+
+@dataclass(frozen=True, slots=True)
+class CheckedHistory:
+    """The interceptor's messages. They are checked and never changed, so they need no copies."""
+
+    messages: list[Json]
+    hashed: HashedHistory
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,27 +96,38 @@ class FrozenContext:
 
     fields: Json
     """What the service said about it, such as its format, epoch and fingerprint."""
-    system: bytes
-    pieces: tuple[bytes, ...]
-    """The messages of each reply that it was put together from."""
+    system: str | list[Json] | None
+    messages: list[Json]
+    nested: list[int]
+    """The indexes of the messages that hold a list or an object."""
     size: int
 
     @classmethod
     def of(cls, reply: Json, held: "FrozenContext | None") -> Self:
-        """Takes a `context` reply, which may be only what follows the context that is `held`."""
+        """Takes a `context` reply, which may lack what it shares with the `held` context."""
+        new = _with_reused(reply, held.messages) if held else reply["messages"]
         held = held if reply.get("omitted") else None
-        system = held.system if held else freeze(reply["system"])
-        piece = freeze(reply["messages"])
+        numbered = enumerate(new, len(held.messages) if held else 0)
+        nested = [
+            at for at, each in numbered if not _CONTAINERS.isdisjoint(map(type, each.values()))
+        ]
+        size = (
+            len(freeze([new, reply["system"]])) + _FLAT_BYTES * len(new) + _OWN_BYTES * len(nested)
+        )
         return cls(
             fields=_whole_fields(reply, held.fields if held else None),
-            system=system,
-            pieces=(*held.pieces, piece) if held else (piece,),
-            size=(held.size if held else len(system)) + len(piece) + _PIECE_BYTES,
+            system=held.system if held else reply["system"],
+            messages=held.messages + new if held else new,
+            nested=held.nested + nested if held else nested,
+            size=(held.size if held else 0) + size,
         )
 
-    def thawed(self) -> Json:
-        messages = list(chain.from_iterable(map(marshal.loads, self.pieces)))
-        return {**self.fields, "system": thaw(self.system), "messages": messages}
+    def copy(self) -> Json:
+        """Returns the whole context. Only its strings, which cannot change, are shared."""
+        messages = list(map(dict.copy, self.messages))
+        for index in self.nested:
+            messages[index] = _copied(messages[index])
+        return {**self.fields, "system": _copied(self.system), "messages": messages}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -136,9 +150,11 @@ class Overlay:
 
     @classmethod
     def of(
-        cls, reply: Json, held: "Overlay | None", history: Sequence[Json], hashed: HashedHistory
+        cls, reply: Json, held: "Overlay | None", history: list[Json], hashed: HashedHistory
     ) -> Self:
-        """Takes a `context` reply, which may be only what follows the context that is `held`."""
+        """Takes a `context` reply, which may lack what it shares with the `held` context."""
+        if held and reply.get("reused"):
+            reply = reply | {"messages": _with_reused(reply, held.messages(history))}
         held = held if reply.get("omitted") else None
         origins = _origins(reply, history, hashed, start=held.history_length if held else 0)
         own = [each for each, at in zip(reply["messages"], origins, strict=True) if at is None]
@@ -205,6 +221,20 @@ def freeze(value: Any) -> bytes:
 
 def thaw(frozen: bytes) -> Any:
     return marshal.loads(frozen)
+
+
+def _copied(value: Any) -> Any:
+    if type(value) is dict:
+        return {name: x if type(x) is str else _copied(x) for name, x in value.items()}
+    return list(map(_copied, value)) if type(value) is list else value
+
+
+def _with_reused(reply: Json, held: Sequence[Json]) -> list[Json]:
+    """Returns the reply's messages, with those of the held context where it names them."""
+    messages = list(reply["messages"])
+    for index, held_index in reply.get("reused", ()):
+        messages[index] = held[held_index]
+    return messages
 
 
 def _whole_fields(reply: Json, held: Json | None) -> Json:

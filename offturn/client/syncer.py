@@ -29,9 +29,10 @@ _ONLY_WITH_THE_LAST_PART = (
     "thinking_refused",
     "want_context",
     "holds",
+    "reuse",
     "volatile",
 )
-_OF_A_CONTEXT = ("session", "owner", "format", "at", "holds", "volatile")
+_OF_A_CONTEXT = ("session", "owner", "format", "at", "holds", "reuse", "volatile")
 
 
 class Syncer:
@@ -76,7 +77,7 @@ class Syncer:
         reply = await self._transport.ask(event | _holds(held), timeout)
         context = FrozenContext.of(reply, held)
         self._update(event, context=context)
-        return Context.of(context.thawed())
+        return Context.of(context.copy())
 
     def forget(self, session: str | int) -> None:
         self._cache.discard(self._key(session))
@@ -182,4 +183,4 @@ class Syncer:
 
 
 def _holds(held: FrozenContext | Overlay | None) -> Json:
-    return {"holds": held.fields["fingerprint"]} if held else {}
+    return {"holds": held.fields["fingerprint"], "reuse": True} if held else {}

@@ -18,6 +18,8 @@ class CachedHistory(NamedTuple):
     """The summary that waits to come into use."""
     rendered: Rendered | None = None
     """The last context that was made of it, from which the next one goes on."""
+    served: Rendered | None = None
+    """The last context that was served, which its caller may still hold."""
 
     changes: Changes = ()
     """The session's log of changes when this copy was last known to be right."""

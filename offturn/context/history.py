@@ -12,6 +12,7 @@ from offturn.context.compaction.summariser import HEADER, summary_message
 from offturn.context.entries import HistoryEntry
 from offturn.context.tokens.sizes import message_tokens
 from offturn.jsonio import Json
+from offturn.messages import Message, cached_on_message
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +79,8 @@ class Tally(NamedTuple):
     without_overlay: tuple[HistoryEntry, ...] = ()
     """Those with output that is long enough to shrink, and that nobody has tried to shrink."""
     provider_summaries: tuple[HistoryEntry, ...] = ()
+    quoting: tuple[HistoryEntry, ...] = ()
+    """Those that recall has added a quotation to."""
     whole_refs: frozenset[str] = frozenset()
     """The refs of the results that the model sees whole, and that a pointer may name."""
     dangling: tuple[HistoryEntry, ...] = ()
@@ -98,7 +101,7 @@ class Tally(NamedTuple):
             system += each.tokens if each.is_system else 0
             saved += each.saved_tokens
             hidden += each.tokens + each.saved_tokens - each.sent_tokens
-            characters += _characters(each.message.raw)
+            characters += _message_characters(each.message)
             characters += sum([len(overlay.text) for overlay in each.overlay.results.values()])
             if each.overlay.rules is not None:
                 rules.add(each.overlay.rules)
@@ -117,6 +120,7 @@ class Tally(NamedTuple):
             rules=self.rules | rules,
             without_overlay=(*self.without_overlay, *without_overlay),
             provider_summaries=(*self.provider_summaries, *summaries),
+            quoting=(*self.quoting, *(each for each in new if each.overlay.recalled)),
             whole_refs=whole,
             dangling=(*self.dangling, *dangling),
         )
@@ -217,6 +221,11 @@ def without_outdated_notices(entries: Sequence[HistoryEntry]) -> list[HistoryEnt
     """Keeps only the last of the reminders on each subject, such as the tokens that are left."""
     last = {each.notice_subject: each for each in entries}
     return [e for e in entries if e.notice_subject is None or e is last[e.notice_subject]]
+
+
+@cached_on_message
+def _message_characters(message: Message) -> int:
+    return _characters(message.raw)
 
 
 def _characters(value: Any) -> int:

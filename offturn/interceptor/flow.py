@@ -15,15 +15,15 @@ import httpx2
 
 from offturn.client import AsyncClient
 from offturn.interceptor import identity
-from offturn.interceptor.history import RequestHistory, parsed
+from offturn.interceptor.history import RequestHistory
 from offturn.interceptor.identity import Caller
+from offturn.interceptor.incremental import Incremental
 from offturn.interceptor.memory import LastRequest, Memory
 from offturn.interceptor.options import Options
 from offturn.interceptor.request import (
     Attempt,
     attempt_with,
     blames_tools,
-    encoded,
     endpoint_called,
     outgoing,
     parse_body,
@@ -59,6 +59,7 @@ class _Call:
     history: RequestHistory
     """The caller's own history, by which its session is found."""
     last: LastRequest | None
+    incremental: Incremental
     is_side: bool
     request: ModelRequest
     """The request as the model is to get it, until a context takes the place of its history."""
@@ -139,6 +140,7 @@ class Interceptor:
                     caller=caller,
                     history=history,
                     last=last,
+                    incremental=last.incremental if last else Incremental(),
                     is_side=identity.is_side_request(headers, request, history),
                     request=request,
                     messages=history.messages,
@@ -157,7 +159,7 @@ class Interceptor:
         else:
             return None
         if not claimed.side:
-            self._memory.remember(caller, LastRequest(history, claimed))
+            self._memory.remember(caller, LastRequest(history, claimed, call.incremental))
         return CallSession(
             client=client,
             options=self._options,
@@ -186,13 +188,11 @@ class Interceptor:
         expanded = await self._memory.hidden.expand(
             client,
             call.request,
-            call.messages,
+            call.history,
             session=id,
             source=source,
             state=state,
             tenant=call.caller.tenant,
-            # While an answer streams, only the bytes are kept. Few replies need them parsed again.
-            reread=partial(parsed, call.history.items, call.request.format),
             deadline=deadline,
         )
         return replace(call, **vars(expanded))
@@ -202,7 +202,8 @@ class Interceptor:
     ) -> Attempt | None:
         request, claimed = call.request, session.claimed
         marked = call.history.marked_among(call.messages)
-        context = await session.context(request, call.messages, marked, deadline, refusal)
+        history = call.incremental.checked(request, call.messages)
+        context = await session.context(request, history, marked, deadline, refusal)
         if context is None:
             return None
         will_continue = claimed.continued or claimed.side or bool(request.tools)
@@ -255,10 +256,10 @@ def _body_of(call: _Call, attempt: Attempt) -> bytes | None:
     if attempt.is_callers:
         return None
     if call.rounds:
-        return encoded(call.request.with_history(call.rounds.sendable(attempt.history)))
+        return call.incremental.body(call.request, call.rounds.sendable(attempt.history))
     if attempt.history is call.request.history:
         return None
-    return encoded(call.request.with_history(attempt.history))
+    return call.incremental.body(call.request, attempt.history)
 
 
 def _recorder(

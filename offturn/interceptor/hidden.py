@@ -6,7 +6,7 @@ them keeps them, also while the service is down.
 
 import json
 import logging
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import attrgetter
@@ -15,6 +15,7 @@ from time import monotonic
 from offturn.client.tools import BRIEF_TOOLS
 from offturn.errors import OffturnError
 from offturn.interceptor.hidden_fetches import UNAVAILABLE, Fetcher, Service, refused
+from offturn.interceptor.history import RequestHistory
 from offturn.interceptor.rounds import Ending, Rounds
 from offturn.jsonio import Json
 from offturn.messages import Message, parse
@@ -78,20 +79,19 @@ class HiddenRounds:
         self,
         service: Service | None,
         request: ModelRequest,
-        history: Sequence[Message],
+        own: RequestHistory,
         *,
         session: str | None,
         state: HiddenState | None,
         source: str | None = None,
         tenant: str | None = None,
         deadline: float,
-        reread: Callable[[], Sequence[Message]] | None = None,
     ) -> Expanded:
-        """`history` is the request's, parsed. `state` is None if the service did not answer.
+        """`own` is the request's history. `state` is None if the service did not answer.
 
-        A session that branches off another takes its rounds from that `source`. `reread` parses
-        the history again, so that it need not be kept while the answer streams.
+        A session that branches off another takes its rounds from that `source`.
         """
+        history = own.messages
         if state and state.is_new and state.plain_tools is None:
             self._for_new_sessions[tenant] = state
         if not takes_our_tools(request):
@@ -120,7 +120,8 @@ class HiddenRounds:
             request = replace(request, history=list(map(attrgetter("raw"), messages)))
         rounds = Rounds(
             request,
-            reread or partial(list, history),
+            own.loose_hashes,
+            is_prefilled=history[-1].role == "assistant",
             shared_calls=known.replies.shared_calls if known else (),
             tools=tools,
             is_ours=is_ours,

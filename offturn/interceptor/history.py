@@ -18,6 +18,7 @@ from offturn.messages import Message, parse
 from offturn.messages.formats.http.requests import read_message
 from offturn.messages.formats.marks import marks_in
 from offturn.messages.hashing import common_prefix, content_hash, hash_of, loose_text
+from offturn.messages.hidden import loose_hash
 from offturn.messages.parts import Format, Media, Reasoning
 from offturn.proofs import is_unguessable, is_unique
 
@@ -78,6 +79,7 @@ class RequestHistory:
     """Each message's bytes."""
     raw: list[Json] = field(default_factory=list)
     messages: list[Message] = field(default_factory=list)
+    loose_hashes: list[bytes] = field(default_factory=list)
     runs: list[Run] = field(default_factory=list)
     """They leave out system messages."""
     marked: list[int] = field(default_factory=list)
@@ -90,7 +92,7 @@ class RequestHistory:
         shared = common_prefix(self.items, items)
         # A copy lets go of the body, which each of the given items is a view of.
         items = self.items[:shared] + [each.copy() for each in items[shared:]]
-        messages = self.messages[:shared] + parsed(items[shared:], format)
+        messages = self.messages[:shared] + _parsed(items[shared:], format)
         new = [each.raw for each in messages[shared:]]
         marked = self.marked[: bisect_left(self.marked, shared)]
         marked += [index for index, raw in enumerate(new, shared) if marks_in(raw)]
@@ -98,8 +100,10 @@ class RequestHistory:
         whole = bisect_left(self.runs, shared + 1, key=attrgetter("stop"))
         runs = self.runs[: max(0, whole - 1)]
         runs += _runs_after(runs[-1] if runs else Run(key=self.salt), messages)
+        hashes = self.loose_hashes[:shared] + list(map(loose_hash, messages[shared:]))
         size = self.size - _size(self.items[shared:]) + _size(items[shared:])
-        return type(self)(self.salt, items, self.raw[:shared] + new, messages, runs, marked, size)
+        raw = self.raw[:shared] + new
+        return type(self)(self.salt, items, raw, messages, hashes, runs, marked, size)
 
     @property
     def is_prefilled(self) -> bool:
@@ -156,13 +160,13 @@ def key_of_ending(runs: Sequence[Run]) -> str | None:
     return hash_of(*keys) if is_proof else None
 
 
-def parsed(items: list[Raw], format: Format) -> list[Message]:
+def _parsed(items: list[Raw], format: Format) -> list[Message]:
     return [parse(read_message(loads(bytes(each))), format) for each in items]
 
 
 def _size(items: list[Raw]) -> int:
-    """Each message is kept both as bytes and parsed."""
-    return 2 * sum(map(len, items)) + _BYTES_PER_MESSAGE * len(items)
+    """Each message is kept as it came, parsed, and as it was sent on."""
+    return 3 * sum(map(len, items)) + _BYTES_PER_MESSAGE * len(items)
 
 
 def _runs_after(run: Run, messages: Sequence[Message]) -> Iterator[Run]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from offturn.interceptor.hidden import HiddenRounds
 from offturn.interceptor.history import RequestHistory
 from offturn.interceptor.identity import Caller
+from offturn.interceptor.incremental import Incremental
 from offturn.sized_cache import SizedCache
 from offturn.tenancy import plain, qualify, tenant_of
 from offturn.wire.replies import Claimed
@@ -18,6 +19,7 @@ _BYTES_PER_KEY = 400
 class LastRequest:
     history: RequestHistory
     claimed: Claimed
+    incremental: Incremental
 
 
 class Memory:

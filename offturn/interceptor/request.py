@@ -8,7 +8,6 @@ from collections.abc import AsyncIterable, AsyncIterator, Iterator, Mapping, Seq
 from dataclasses import dataclass, field
 
 import httpx2
-import msgspec
 import zstandard
 from msgspec import Raw
 
@@ -20,11 +19,15 @@ from offturn.messages import Message, parse
 from offturn.messages.formats import traits
 from offturn.messages.formats.http.caching import with_cache_marks
 from offturn.messages.formats.http.refusals import Refusal
-from offturn.messages.formats.http.requests import Endpoint, ModelRequest, endpoint_of, read_opening
+from offturn.messages.formats.http.requests import (
+    Endpoint,
+    ModelRequest,
+    endpoint_of,
+    read_opening,
+)
 from offturn.messages.formats.placement import pads_reasoning, with_reasoning_padded
 from offturn.prompt import OWN_CALL_HEADER
 from offturn.tool_names import FETCH_TOOL, SEARCH_TOOL
-from offturn.wire.decode import encode
 
 _MOST_BYTES = 64 * 2**20
 _RECENT = 40
@@ -169,13 +172,6 @@ def _blames_the_rest(error: str, body: Json) -> bool:
         return False
     fields = body.keys() & set(re.findall(r"\w+", error))
     return bool(fields.difference(_COMMON_WORDS) or _ABOUT_ACCOUNT.search(error))
-
-
-def encoded(body: Json) -> bytes:
-    try:
-        return msgspec.json.encode(body)
-    except UnicodeEncodeError:  # Half of a surrogate pair can only be written as an escape.
-        return encode(body)
 
 
 def outgoing(request: httpx2.Request, body: bytes, *, is_ours: bool) -> httpx2.Request:

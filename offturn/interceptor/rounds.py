@@ -86,8 +86,9 @@ class Rounds:
     def __init__(
         self,
         request: ModelRequest,
-        read_history: Callable[[], Sequence[Message]],
+        history: Sequence[bytes],
         *,
+        is_prefilled: bool,
         shared_calls: Collection[str],
         tools: Sequence[Json],
         is_ours: Callable[[str], bool],
@@ -96,11 +97,12 @@ class Rounds:
     ) -> None:
         """`tools` are the definitions that we added.
 
-        `read_history` returns the caller's own history. Only a reply that fetches needs it, so it
-        need not be kept in parsed form while an answer streams.
+        `history` has the `loose_hash` of each of the caller's own messages, which is all that is
+        kept of them while an answer streams.
         """
         self._format, self._options = request.format, request.with_history([])
-        self._read_history, self._shared_calls, self._tools = read_history, shared_calls, tools
+        self._history, self._is_prefilled = history, is_prefilled
+        self._shared_calls, self._tools = shared_calls, tools
         self._is_ours, self._fetcher, self._on_end = is_ours, fetcher, on_end
         self._rounds: list[_Round] = []
         self._splicer = new_splicer(request.format, is_ours)
@@ -266,16 +268,14 @@ class Rounds:
         ending = [] if last.ours else self._reply_of(last)
         if last.outcome.note:
             ending = [new_message("assistant", last.outcome.note)]
-        history = self._read_history()
-        is_prefilled = history[-1].role == "assistant"
-        if last.outcome.goes_on or not (last.ours or ending) or is_prefilled:
+        if last.outcome.goes_on or not (last.ours or ending) or self._is_prefilled:
             return []
         shown = [
             _visible(message, each.ours, with_text=not each.outcome.hides_text)
             for each in self._rounds
             for message in each.reply
         ]
-        reply = hide(history, [*self._said(), *ending], [*shown, *ending])
+        reply = hide(self._history, [*self._said(), *ending], [*shown, *ending])
         self._on_end(Ending(reply, self._fetcher.has_quoted, self._splicer.ids, last.ours))
         return reply.messages
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from time import monotonic
 
 from offturn.client import AsyncClient, Prepared
+from offturn.client.session_cache import CheckedHistory
 from offturn.client.transport import new_id
 from offturn.context.tokens.sizes import message_tokens
 from offturn.errors import OffturnError
@@ -43,7 +44,7 @@ class CallSession:
     async def context(
         self,
         request: ModelRequest,
-        messages: Sequence[Message],
+        history: CheckedHistory,
         marked: Sequence[int],
         deadline: float,
         refusal: Refusal | None,
@@ -58,7 +59,7 @@ class CallSession:
         try:
             return await self.client.context_for(
                 claimed.session,
-                messages,
+                history,
                 system=request.system,
                 tools=request.tools,
                 format=request.format,

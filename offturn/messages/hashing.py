@@ -10,17 +10,16 @@ All of these hashes are stored, so their values must never change.
 """
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from hashlib import blake2b, sha256
-from itertools import accumulate, compress, count, repeat
+from itertools import accumulate, compress, count
 from operator import ne
 from typing import Any, Self
 
 from offturn.messages.formats.common import without
-from offturn.messages.message import Message
+from offturn.messages.message import Message, cached_on_message
 from offturn.messages.parts import Call, Media, Opaque, Part, Reasoning, Result, Text
 
-_KEPT_AS = "content_hash"
 _MEANINGFUL_FIELDS = ("name", "clear_at", "output_config")
 _INCIDENTAL_FIELDS = ("id", "status", "caller", "created_by")
 
@@ -44,6 +43,7 @@ class ByteHash:
         return copy
 
 
+@cached_on_message
 def content_hash(message: Message) -> str:
     """Returns a hash that is equal for messages that mean the same to a model.
 
@@ -51,20 +51,7 @@ def content_hash(message: Message) -> str:
     arguments that were serialised again, and fields that only a response has. Chat clients differ
     in whether they send reasoning fields back, so those are left out too.
     """
-    kept: dict[str, str] = vars(message)
-    if _KEPT_AS not in kept:
-        kept[_KEPT_AS] = _hash_content(message.unmarked)
-    return kept[_KEPT_AS]
-
-
-def content_hashes(messages: Sequence[Message]) -> list[str]:
-    """Returns each message's `content_hash`, with no call for those that were hashed before."""
-    kept = list(map(getattr, messages, repeat(_KEPT_AS), repeat("")))
-    first_new = kept.index("") if "" in kept else len(kept)
-    return kept[:first_new] + list(map(content_hash, messages[first_new:]))
-
-
-def _hash_content(message: Message) -> str:
+    message = message.unmarked
     said = _parts(message.parts) or _parts_of_refusal(message)
     named = message.role in ("system", "user")
     fields = [_without_nulls(message.raw.get(name)) for name in _MEANINGFUL_FIELDS if named]
@@ -93,9 +80,11 @@ def prefix_hashes(content_hashes: Iterable[str], start: str = "") -> list[str]:
     return list(accumulate(content_hashes, _extended, initial=start))
 
 
-def common_prefix(one: Sequence[object], other: Sequence[object]) -> int:
+def common_prefix(
+    one: Sequence[object], other: Sequence[object], *, differ: Callable[[Any, Any], bool] = ne
+) -> int:
     """Returns how many leading items the two have in common."""
-    return next(compress(count(), map(ne, one, other)), min(len(one), len(other)))
+    return next(compress(count(), map(differ, one, other)), min(len(one), len(other)))
 
 
 def _extended(prefix_hash: str, content_hash: str) -> str:
@@ -138,9 +127,12 @@ def _without_nulls(value: Any) -> Any:
 
 def _whole_numbers(arguments: Any) -> Any:
     """JavaScript writes 1.0 back as 1."""
-    return json.loads(_encode(arguments), parse_float=_number)
+    return _decode(_encode(arguments))
 
 
 def _number(text: str) -> float:
     value = float(text)
     return int(value) if value.is_integer() else value
+
+
+_decode = json.JSONDecoder(parse_float=_number).decode

@@ -74,10 +74,13 @@ class _Found(NamedTuple):
 
 
 def hide(
-    history: Sequence[Message], rounds: Sequence[Message], shown: Sequence[Message]
+    history: Sequence[bytes], rounds: Sequence[Message], shown: Sequence[Message]
 ) -> HiddenReply:
-    """Marks the rounds that followed a caller's history, and that it got as `shown`."""
-    hashes = [_loose_hash(each) for each in history if not each.is_system]
+    """Marks the rounds that followed a caller's history, and that it got as `shown`.
+
+    `history` has the `loose_hash` of each of the caller's messages.
+    """
+    hashes = list(filter(None, history))
     after = blake2b(b"".join(hashes), digest_size=16).hexdigest()
     note = Note(count=len(hashes), after=after, reply=_reply_hash(shown), length=len(rounds))
     marked = [replace(note, index=index).on(each) for index, each in enumerate(rounds)]
@@ -138,9 +141,7 @@ class HiddenReplies:
             if note.count >= len(places):
                 reach = len(history)
                 break
-            before.update(
-                b"".join([_loose_hash(history[at]) for at in places[hashed : note.count]])
-            )
+            before.update(b"".join([loose_hash(history[at]) for at in places[hashed : note.count]]))
             hashed, start = note.count, places[note.count]
             following = (history[at] for at in range(start, len(history)))
             theirs = list(takewhile(lambda each: each.role == "assistant", following))
@@ -160,8 +161,9 @@ def _size(message: Message) -> int:
 
 
 @cached_on_message
-def _loose_hash(message: Message) -> bytes:
-    return bytes.fromhex(hash_of(message.role, loose_text([message])))
+def loose_hash(message: Message) -> bytes:
+    """Returns a hash of the message's role, words and call ids. A system message has none."""
+    return b"" if message.is_system else bytes.fromhex(hash_of(message.role, loose_text([message])))
 
 
 def _reply_hash(reply: Sequence[Message]) -> str:

@@ -16,7 +16,7 @@ from offturn.messages.message import Message, cached_on_message
 from offturn.messages.outcomes import has_failed, was_refused
 from offturn.messages.pairing import Pairing
 from offturn.messages.parts import Call, Result
-from offturn.messages.tool_calls import CallInfo, describe_call, name_words
+from offturn.messages.tool_calls import CallInfo, info_of, name_words
 
 
 class Kind(Enum):
@@ -120,7 +120,7 @@ def result_passages(call: Call | None, result: Result) -> list[Passage]:
         return []
     if asks_person(call.name) and not has_failed(result):
         return [Passage(Kind.WORDS, text)]
-    info = describe_call(call.name, call.parsed())
+    info = info_of(call)
     if (subject := loaded_instructions(info, call)) and text.strip():
         is_text = not (has_failed(result) or points_back(result))
         return [Passage(Kind.INSTRUCTIONS, text, subject)] if is_text else []

@@ -23,9 +23,31 @@ from offturn.messages.parts import (
 )
 
 T = TypeVar("T")
+M = TypeVar("M", "Message", Call)
 
 HIDDEN_ID = "offturn:hidden"
 """The `meta.id` that all messages of hidden rounds share, so that its index finds them."""
+
+_ITSELF = object()
+
+
+def cached_on_message(work: Callable[[M], T]) -> Callable[[M], T]:
+    """Keeps a pure function's result on its message or call, and so for as long as that lasts.
+
+    A message never keeps itself, since only a full garbage collection would then free it.
+    """
+    key = f"cached {id(work)}"
+
+    @wraps(work)
+    def cached(message: M) -> T:
+        results: dict[str, Any] = message.__dict__
+        if key not in results:
+            made = work(message)
+            results[key] = _ITSELF if made is message else made
+        result: T = results[key]
+        return message if result is _ITSELF else result  # type: ignore[return-value]
+
+    return cached
 
 
 @dataclass(frozen=True)
@@ -152,7 +174,8 @@ class Message:
         """The parts in which the provider has summarised what came before."""
         return tuple([p for p in self.parts if isinstance(p, Opaque) and p.is_compaction])
 
-    @cached_property
+    @property
+    @cached_on_message
     def unmarked(self) -> "Message":
         """The message without `meta` and cache marks, which make no difference to a model."""
         return self.with_raw(marks.unmarked(self.raw))
@@ -223,13 +246,15 @@ class Message:
             return self.with_content(f"{self.raw_content}\n\n{text}")
         return self.with_content([*self.content, _text(text, self.format, self.role)])
 
-    @cached_property
+    @property
+    @cached_on_message
     def without_signed_reasoning(self) -> "Message":
         """The message without the reasoning that a change to earlier messages makes invalid."""
         signed = (part for part in self.parts if isinstance(part, Reasoning) and part.signed)
         return self.with_parts_changed((part, None) for part in signed)
 
-    @cached_property
+    @property
+    @cached_on_message
     def without_results(self) -> "Message | None":
         """What the message says beside its results, or None if that is nothing."""
         if not self.results:
@@ -252,20 +277,6 @@ def new_message(role: Role, content: Content | Sequence[Part]) -> Message:
         return Message({"role": role, "content": content})
     blocks = [each if isinstance(each, dict) else each.raw for each in content]
     return Message({"role": role, "content": blocks})
-
-
-def cached_on_message(work: Callable[[Message], T]) -> Callable[[Message], T]:
-    """Keeps a pure function's result on its message, so that it lasts as long as the message."""
-    key = f"cached {id(work)}"
-
-    @wraps(work)
-    def cached(message: Message) -> T:
-        results: dict[str, T] = message.__dict__
-        if key not in results:
-            results[key] = work(message)
-        return results[key]
-
-    return cached
 
 
 def _text(text: str, format: Format | None, role: str = "user") -> Text:

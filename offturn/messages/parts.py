@@ -62,8 +62,13 @@ class Media:
         """It is cut out of a data URL on each use, since keeping it would double the memory."""
         return self.encoded[self.data_start :]
 
+    @property
+    def size(self) -> int:
+        """The length of `data`."""
+        return len(self.encoded) - self.data_start
 
-@dataclass(frozen=True, slots=True)
+
+@dataclass(frozen=True)
 class Call:
     """A model's call of a tool that the gateway runs. A provider's own tools are `Opaque`."""
 
@@ -108,6 +113,8 @@ class Result:
 
     @property
     def text(self) -> str:
+        if isinstance(self.content, str):
+            return self.content
         return "\n".join([part.text for part in self.parts if isinstance(part, Text)])
 
 

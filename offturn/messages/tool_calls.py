@@ -7,10 +7,13 @@ wherever they can. A call that is not understood has no reads, no changes and no
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from posixpath import join, normpath
 from shlex import join as join_words
 from typing import Any
 
+from offturn.messages.message import cached_on_message
+from offturn.messages.parts import Call
 from offturn.messages.shell import Command, pipelines
 
 
@@ -88,6 +91,11 @@ _SILENT = frozenset({"cd", "echo", "printf", "true"})
 _is_line_selection = re.compile(r"[\d,$;p +]+|/.*/p").fullmatch
 
 
+@cached_on_message
+def info_of(call: Call) -> CallInfo:
+    return describe_call(call.name, call.parsed())
+
+
 def describe_call(tool: str, arguments: Mapping[str, Any]) -> CallInfo:
     """Returns what a call does, given its tool's name and parsed arguments. It never raises."""
     if isinstance(inner := arguments.get("action") or arguments.get("operation"), Mapping):
@@ -122,12 +130,13 @@ def is_captured_output(path: str) -> bool:
     return bool(_CAPTURED_OUTPUT.search(path))
 
 
-def name_words(name: str) -> set[str]:
+@lru_cache(maxsize=1024)
+def name_words(name: str) -> frozenset[str]:
     """Returns the words of a tool's name, without the prefix that an MCP client gives it."""
-    return {word.lower() for word in _NAME_WORD.findall(name.split("__")[-1])}
+    return frozenset(word.lower() for word in _NAME_WORD.findall(name.split("__")[-1]))
 
 
-def _is_reading(words: set[str]) -> bool:
+def _is_reading(words: frozenset[str]) -> bool:
     return bool(words & _READING) or ({"get", "file"} <= words and "info" not in words)
 
 

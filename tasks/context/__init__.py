@@ -11,7 +11,6 @@ from offturn.tasks.context.lifecycle import (
     after_fork,
     after_rewind,
     after_rewrite,
-    after_turn,
     check_settings,
     predates_delete,
 )
@@ -20,6 +19,7 @@ from offturn.tasks.context.serving import peek, serve, with_context
 from offturn.tasks.context.serving import serve as inspect
 from offturn.tasks.context.session_context import state_of
 from offturn.tasks.context.summary_job import compact
+from offturn.tasks.context.turns import after_turn
 
 JOB_TYPES = (fit_job.JOB_TYPE, summary_job.JOB_TYPE)
 

@@ -101,12 +101,12 @@ def answer(context: SessionContext, cached: CachedHistory, event: GetContext | I
         raise fitted.refusal
     if isinstance(event, Inspect):
         return inspection.describe(context, fitted)
-    context.store_fitted(cached, fitted)
+    context.store_fitted(cached._replace(served=fitted.rendered), fitted)
     served = _record_served(context, fitted, at)
     if context.session.syncing:
         prefixes.note_served(context.work, context.session, fitted.rendered, served.epoch)
     jobs.reconcile(context)
-    return _context_reply(context, fitted, served, event.holds)
+    return _context_reply(context, fitted, served, event, earlier=cached.served)
 
 
 def _as_cached(context: SessionContext, cached: CachedHistory, event: GetContext) -> Json:
@@ -117,16 +117,28 @@ def _as_cached(context: SessionContext, cached: CachedHistory, event: GetContext
         raise Conflict("No context has been served for those messages.")
     history = replace(history, entries=[each for each in history.entries if each.position <= upto])
     fitted = measure(history, context.options(cached, event.format))
-    return _context_reply(context, fitted, served, event.holds)
+    return _context_reply(context, fitted, served, event, earlier=cached.served)
 
 
 def _context_reply(
-    context: SessionContext, fitted: Fitted, served: ServedContext, holds: str | None
+    context: SessionContext,
+    fitted: Fitted,
+    served: ServedContext,
+    event: GetContext,
+    *,
+    earlier: Rendered | None,
 ) -> Json:
+    """Leaves out what the caller holds: the context's beginning, or else messages of `earlier`."""
     rendered = fitted.rendered
-    held = rendered.messages_held(holds)
+    held = rendered.messages_held(event.holds)
+    messages, reused = rendered.messages[held:], []
+    if event.reuse and not held and earlier and earlier.fingerprint == event.holds:
+        reused = rendered.places_in(earlier)
+    for index, _ in reused:
+        messages[index] = {}
     return {
-        "messages": rendered.messages[held:],
+        "messages": messages,
+        **({"reused": reused} if reused else {}),
         "system": None if held else rendered.system,
         "changed": [index - held for index in rendered.changed if index >= held],
         "format": rendered.format,

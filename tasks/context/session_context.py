@@ -36,9 +36,7 @@ from offturn.tasks.unit_of_work import UnitOfWork
 FIT = "prepare"
 SUMMARY = "summary"
 
-HEAVY_BYTES = 4 * HEAVY_TOKENS
-"""More new text than this is left to the fit job."""
-
+_LIGHT_SHRINK_BYTES = 4 * HEAVY_TOKENS
 _LIGHT_READ_BYTES = 2**20
 
 
@@ -52,6 +50,8 @@ class SessionContext:
         self.work, self.session, self.state = work, session, state_of(session)
         self.use_model(self.state.model)
         self._cached: CachedHistory | None = None
+        self.most_to_shrink = _LIGHT_SHRINK_BYTES
+        """More unshrunk output than this is left to the fit job."""
 
     def save(self) -> None:
         self.session.context = records.write(self.state, version=upgrades.CONTEXT_VERSION)
@@ -144,7 +144,7 @@ class SessionContext:
             unshrunk_characters(each, rules) for each in unshrunk_entries(cached.history, rules)
         )
         is_whole = cached.upto == self.session.last_position
-        return cached if is_whole and to_shrink <= HEAVY_BYTES else None
+        return cached if is_whole and to_shrink <= self.most_to_shrink else None
 
     def store_shrunk(self, cached: CachedHistory, history: History) -> CachedHistory:
         """Stores the overlays that were made from `cached`, and returns the copy that has them."""

@@ -22,7 +22,7 @@ _GONE = -1
 def with_quotations(tx: Transaction, session: Session, history: History) -> History:
     """Fills in quotations that have no text yet, or that quote a session which has changed."""
     reader, changed = Reader(tx, owner_scope(session)), []
-    for entry in history.entries:
+    for entry in history.tally.quoting:
         if (old := entry.overlay.recalled) is None or not old.sources:
             continue
         if old.revisions != _revisions(reader, old.sources):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from offturn.errors import Conflict, Invalid, NotFound
 from offturn.jsonio import Json
-from offturn.messages import Message
+from offturn.messages import Message, parse
 from offturn.store import prompts
 from offturn.store.messages import Stored
 from offturn.store.session import Session
@@ -17,7 +17,10 @@ from offturn.wire.events import GetContext, Sync, Turn
 
 _PROMPT_HASH_LENGTH = 12
 _NO_CHANGE = {"kept": 0, "undone": 0, "added": 0, "history_id": None}
-_OF_A_CONTEXT = ("id", "session", "reply_to", "format", "at", "holds", "volatile", "read_only")
+_OF_A_CONTEXT = (
+    *("id", "session", "reply_to", "format", "at"),
+    *("holds", "reuse", "volatile", "read_only"),
+)
 
 
 def turn(work: UnitOfWork, event: Turn) -> Json:
@@ -138,11 +141,12 @@ def _append(
     system = session.system
     prompts.replace(work.tx, session, system=event.system, tools=event.tools)
     system_changed = session.system != system
-    stored = transcript.append(work, session, new, at=work.now if event.at is None else event.at)
+    parsed, at = list(map(parse, new)), work.now if event.at is None else event.at
+    stored = transcript.append(work, session, parsed, at=at)
     if (stored or system_changed) and not revised:
         session.revision += 1
     automatic.after_turn(work, session, stored)
-    context.after_turn(work, session, event, stored, system_changed=system_changed)
+    context.after_turn(work, session, event, stored, parsed, system_changed=system_changed)
     return stored
 
 

@@ -14,7 +14,7 @@ from offturn.errors import Invalid, NotFound
 from offturn.jsonio import Json
 from offturn.messages import Message, parse
 from offturn.messages.carriers import holds_summary, split_carrier
-from offturn.messages.hashing import content_hash, content_hashes
+from offturn.messages.hashing import content_hash
 from offturn.store import compactions, messages
 from offturn.store import prefixes as stored_prefixes
 from offturn.store.messages import Place, Stored, Tombstone
@@ -124,7 +124,7 @@ def plan(work: UnitOfWork, session: Session, found: Match, event: Sync) -> Rewri
     if found.position >= transcript.last_position(session):
         return rewrite
     old = messages.places(work.tx, session.id, after=found.position, most_dropped=len(new))
-    every = gaps([each.content_hash for each in old], content_hashes(new))
+    every = gaps([each.content_hash for each in old], list(map(content_hash, new)))
     added = [new[index] for gap in every for index in gap.new]
     compacted = event.compacted or _has_new_summary(work, session, added, old)
     end = _plan_middle(work, session, rewrite, old, new, every, compacted=compacted)

@@ -35,7 +35,7 @@ def test_both_clients_offer_the_same_calls():
 SENT_BY_OUR_OWN_PROCESSES = {"claim", "bookmark", "note_rename", "bill", "hidden"}
 SET_BY_THE_CLIENT = {
     *("id", "type", "v", "reply_to", "tenant", "traceparent"),
-    *("after", "incomplete", "want_context", "holds", "skip_if_stale"),
+    *("after", "incomplete", "want_context", "holds", "reuse", "skip_if_stale"),
 }
 METHODS = {"list": ["sessions"], "turn": ["turn", "publish"]}
 

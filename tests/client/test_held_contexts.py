@@ -7,7 +7,7 @@ import pytest
 
 import offturn
 from offturn.messages.formats import traits
-from tests.support.messages import assistant, user
+from tests.support.messages import assistant, image, png, user
 from tests.tasks.context.chat import exchanges
 
 
@@ -48,6 +48,46 @@ def test_the_client_gives_the_whole_context_through_every_kind_of_change(client,
             context = client.context(session)
             assert (context.system, context.messages) == whole(client, session)
             assert context.omitted == 0
+
+
+def screenshot(number):
+    return [user([image("openai", png(10 + number, 10))]), assistant(f"That is number {number}.")]
+
+
+def test_the_wire_names_held_messages_only_to_a_caller_that_can_reuse_them(client, session):
+    for name, options in ((session, {"reuse": True}), (f"{session}-old", {})):
+        client.configure(name, {"max_images": 4})
+        client.turn(name, [each for number in range(4) for each in screenshot(number)])
+        held = client.ask({"type": "context", "session": name})
+        client.turn(name, screenshot(4))
+        event = {"type": "context", "session": name, "holds": held["fingerprint"]}
+        reply = client.ask(event | options)
+        assert reply["epoch_reason"] == "media"
+        # Three of the five images are left out. Of the other two, the caller has the first.
+        assert reply.get("reused", []) == ([[n, n] for n in (1, 3, 5, 6, 7)] if options else [])
+        for index, held_index in reply.get("reused", ()):
+            assert reply["messages"][index] == {}
+            reply["messages"][index] = held["messages"][held_index]
+        assert reply["messages"] == whole(client, name)[1]
+        assert "reused" not in client.ask(event | options)  # It is no longer the last one served.
+
+
+@pytest.mark.parametrize("by_history", [False, True])
+def test_the_client_puts_reused_messages_in_their_places(client, session, by_history):
+    client.configure(session, {"max_images": 4})
+    history, epochs = [], set()
+    for number in range(12):
+        history += screenshot(number)
+        if by_history:
+            context = client.context_for(session, history, timeout=30)
+        else:
+            client.turn(session, history[-2:])
+            context = client.context(session)
+        epochs.add(context.epoch)
+        assert context.messages == client.inspect(session).messages
+        assert (context.messages[-2:], context.reused) == (history[-2:], [])
+        context.messages[-2]["content"].clear()
+    assert len(epochs) == 4
 
 
 def test_changing_a_context_does_not_change_the_next_one(client, session):

@@ -147,6 +147,8 @@ export interface Events {
     /** With `want_context`, it works as in the `context` event. */
     holds?: string | null;
     /** With `want_context`, it works as in the `context` event. */
+    reuse?: boolean | null;
+    /** With `want_context`, it works as in the `context` event. */
     volatile?: string | null;
   };
   /** Replaces one message, and leaves those after it. The old text counts as undone. */
@@ -393,6 +395,8 @@ export interface Events {
     volatile?: string | null;
     /** The `fingerprint` of a context that the caller has kept. If the new one begins with it, the reply has only the rest. */
     holds?: string | null;
+    /** If the new context does not begin with the one that the caller `holds`, the reply may list the messages that both have under `reused`, in place of sending them. */
+    reuse?: boolean | null;
     /** The reply is the last served context and the messages stored since, for a side request that should share its cache. Nothing is compacted, set aside or recorded. */
     read_only?: boolean | null;
     /** A `read_only` context ends with the message that has this id. */
@@ -990,6 +994,8 @@ export interface Replies {
       fingerprint?: string | null;
       /** If above 0, the context is the one that the caller `holds`, which has this many messages, followed by `messages`. Its `system` is unchanged, and is not sent again. */
       omitted?: number;
+      /** With `reuse`, pairs of indexes: one of an empty object in `messages`, and one of the message in the held context that takes its place. */
+      reused?: Array<Array<number>>;
     } | null;
     /** Why there is no `context`, such as `cannot_fit`. The messages are stored all the same. */
     context_error?: {
@@ -1064,6 +1070,8 @@ export interface Replies {
     fingerprint?: string | null;
     /** If above 0, the context is the one that the caller `holds`, which has this many messages, followed by `messages`. Its `system` is unchanged, and is not sent again. */
     omitted?: number;
+    /** With `reuse`, pairs of indexes: one of an empty object in `messages`, and one of the message in the held context that takes its place. */
+    reused?: Array<Array<number>>;
   };
   inspect: {
     /** It is true in every reply that is no error. */

@@ -99,6 +99,8 @@ class Layout:
         """
         if any(self.hoisted(start)):
             return True
+        if not unanswered:
+            return False
         pairing = Pairing(each.served for each in self.history.entries[start:] if each.served)
         orphans = [
             result.call_id

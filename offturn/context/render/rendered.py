@@ -137,6 +137,11 @@ class Rendered:
         is_possible = 0 < messages <= len(self.messages) and 0 < hashes <= len(self.hashes)
         return messages if is_possible and fingerprint == self._fingerprint(messages, hashes) else 0
 
+    def places_in(self, other: "Rendered") -> list[tuple[int, int]]:
+        """Returns the index here and there of each message that both took from the same entry."""
+        theirs = {id(message): index for index, message in enumerate(other.messages)}
+        return [(at, theirs[id(x)]) for at, x in enumerate(self.messages) if id(x) in theirs]
+
     def begins_with(self, system_hash: str, prefix_hash: str) -> bool:
         """Whether this context extends the one that had these hashes."""
         has_prefix = not prefix_hash or prefix_hash in reversed(self.hashes)

@@ -29,7 +29,7 @@ from offturn.messages.outcomes import (
     verdict,
 )
 from offturn.messages.parts import readable
-from offturn.messages.tool_calls import describe_call
+from offturn.messages.tool_calls import info_of
 from offturn.settings import SessionSettings
 
 SHORT_SESSION_TOKENS = 16_000
@@ -175,7 +175,7 @@ def _set_aside(
 
 def _described(call: Call, result: Result) -> str:
     """Says how large the result was, and how a run ended."""
-    info = describe_call(call.name, call.parsed())
+    info = info_of(call)
     media = [part.kind for part in result.parts if isinstance(part, Media)]
     words = readable(part for part in result.parts if not isinstance(part, Media))
     facts = [_size(words)] if words else []

@@ -10,7 +10,7 @@ from offturn.context.tokens.sizes import parts_tokens, shorten, text_tokens
 from offturn.jsonio import Json
 from offturn.messages import Call, Result
 from offturn.messages.formats.tools import tool_names
-from offturn.messages.tool_calls import describe_call
+from offturn.messages.tool_calls import info_of
 from offturn.tool_names import FETCH_TOOL, SEARCH_TOOL, retrieval_tool_name
 
 _QUOTED_TOKENS = 12
@@ -48,7 +48,7 @@ def arguments_note(call: Call, kept: Json, ref: str, retrieval: Retrieval) -> st
     arguments = call.parsed()
     if not (missing := [name for name in arguments if name not in kept]):
         return ""
-    info, what = describe_call(call.name, arguments), ", ".join(missing)
+    info, what = info_of(call), ", ".join(missing)
     if info.command and info.command not in kept.values():
         what += f", starting {first_line(info.command)}"
     elif unnamed := [each.path for each in info.changes if each.path not in str(kept)]:

@@ -41,7 +41,7 @@ class Load:
         return self.size > limit.size or self.images > limit.images
 
     def without(self, media: Media) -> "Load":
-        return Load(self.size - len(media.data), self.images - (media.kind == "image"))
+        return Load(self.size - media.size, self.images - (media.kind == "image"))
 
 
 def limit_media(now: Fitted, options: FitOptions) -> Fitted:
@@ -72,7 +72,7 @@ def limit_media(now: Fitted, options: FitOptions) -> Fitted:
         exact = {n for n in range(len(entry.results)) if pairing.is_exact((index, n))}
         for number, ref in _droppable(entry, original, exact, history.is_pinned(entry)):
             media = original.media[number]
-            frees_bytes = load.size > goal.size and bool(media.data)
+            frees_bytes = load.size > goal.size and media.size > 0
             if frees_bytes or (load.images > goal.images and media.kind == "image"):
                 notes[number] = retrieval.note(f"{media.kind.capitalize()} left out", ref)
                 load = load.without(media)

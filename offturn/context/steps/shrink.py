@@ -1,8 +1,9 @@
 """Makes the overlays of new messages: shrinks their results, and truncates what cannot fit."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from hashlib import blake2b, sha256
 from itertools import chain, islice
 
@@ -19,7 +20,7 @@ from offturn.context.tokens.sizes import parts_tokens, text_tokens, value_tokens
 from offturn.jsonio import Json
 from offturn.messages import Call, Message, Result, Text, kinds
 from offturn.messages.asks import ask_of, is_from_person
-from offturn.messages.tool_calls import describe_call
+from offturn.messages.tool_calls import info_of
 from offturn.settings import SessionSettings
 from offturn.tool_names import FETCH_TOOL
 
@@ -34,6 +35,8 @@ _KEPT_SHARE = 0.6
 
 Outputs = Iterable[tuple[str, str]]
 """The refs and original texts of results, newest first."""
+_Output = tuple[str, int, str | None]
+"""A result's ref, its number in its message, and its original text if that is in memory."""
 
 
 def rules_of(settings: SessionSettings, tools: Sequence[Json] | None = None) -> str:
@@ -41,6 +44,7 @@ def rules_of(settings: SessionSettings, tools: Sequence[Json] | None = None) -> 
     return _fingerprint(settings, Retrieval.of(settings, tools).tool)
 
 
+@lru_cache(maxsize=1024)
 def _fingerprint(settings: SessionSettings, tool: str | None) -> str:
     # The constants were settings once, and stored fingerprints include them.
     echoes = [settings.echo, 0.3, 500, 200, False]
@@ -119,6 +123,8 @@ class _Walk:
         self._retrieval = Retrieval.of(settings, history.tools)
         self._pairing, self._paired_from = pairing_from(history.entries, start)
         self._seen = list(history.entries[:start])
+        self._outputs: dict[int, list[_Output]] = {}
+        """By an entry's index, those of its results that the model sees whole."""
         later = (ref for each in history.entries[start:] for ref in each.whole_refs)
         self._whole = set(history.tally.whole_refs.difference(later))
         self._ask = latest_ask(self._seen, settings) or history.compaction.ask
@@ -250,7 +256,7 @@ class _Walk:
             ref=ref,
             earlier=dict(reversed(list(islice(earlier, _EARLIER_OUTPUTS)))),
             shrinkers=self._options.shrinkers,
-            call=describe_call(call.name, call.parsed()) if call else None,
+            call=info_of(call) if call else None,
             lossless=not (tool or forced),
             retrieval_tool=tool,
         )
@@ -260,24 +266,29 @@ class _Walk:
 
     def _earlier_outputs(self, text: str) -> Outputs:
         """Yields the outputs in earlier messages that the model sees whole."""
-        loads, checksum = _LOADED_OUTPUTS, _checksum(text)
+        loads, checksum = _LOADED_OUTPUTS, ""
         for index in reversed(range(len(self._seen))):
-            entry = self._seen[index]
-            for number in reversed(range(len(entry.results) if entry.long_output else 0)):
-                ref, overlay = entry.ref(number), entry.overlay.results.get(number)
-                if ref not in self._whole or not self._has_call(index, number):
-                    continue
-                if not (entry.is_reduced and overlay):
-                    other = entry.results[number].text
-                elif overlay.checksum == checksum:
-                    other = text
-                elif loads and entry.overlay.tokens_before <= _LOADED_TOKENS:
-                    original = entry.original(self._options.load_original)
-                    other, loads = original.results[number].text, loads - 1
-                else:
-                    continue
+            if (outputs := self._outputs.get(index)) is None:
+                outputs = self._outputs[index] = list(self._whole_outputs(index))
+            for ref, number, other in outputs:
+                if other is None:
+                    entry, checksum = self._seen[index], checksum or _checksum(text)
+                    if entry.overlay.results[number].checksum == checksum:
+                        other = text
+                    elif loads and entry.overlay.tokens_before <= _LOADED_TOKENS:
+                        original = entry.original(self._options.load_original)
+                        other, loads = original.results[number].text, loads - 1
+                    else:
+                        continue
                 if SHORT <= len(other) <= _EARLIER_CHARACTERS:
                     yield ref, other
+
+    def _whole_outputs(self, index: int) -> Iterator[_Output]:
+        entry = self._seen[index]
+        for number in reversed(range(len(entry.results) if entry.long_output else 0)):
+            if (ref := entry.ref(number)) in self._whole and self._has_call(index, number):
+                is_in_store = entry.is_reduced and number in entry.overlay.results
+                yield ref, number, None if is_in_store else entry.results[number].text
 
     def _has_call(self, index: int, number: int) -> bool:
         """Returns true if a result answers a call. One that does not is never served."""

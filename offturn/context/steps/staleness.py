@@ -16,7 +16,7 @@ from offturn.context.steps.truncate import LONG_TOKENS, without_long_arguments
 from offturn.context.tokens.sizes import parts_tokens, text_tokens, value_tokens
 from offturn.messages import Call, Message, cached_on_message, kinds
 from offturn.messages.outcomes import change_failed, has_failed
-from offturn.messages.tool_calls import CallInfo, describe_call
+from offturn.messages.tool_calls import CallInfo, info_of
 
 _FRESH_STEPS = 10
 # A fetch costs a whole request however little it brings back, so small things are kept longer:
@@ -110,7 +110,7 @@ def _calls(message: Message) -> list[_Call]:
     found = []
     for call in message.calls:
         arguments = call.parsed()
-        info = describe_call(call.name, arguments)
+        info = info_of(call)
         long = value_tokens(arguments) - value_tokens(without_long_arguments(call))
         identity = call.name, info.command or repr(arguments)
         found.append(_Call(call, info, identity, long, bool(kinds.plan_in(call))))

@@ -9,7 +9,7 @@ from offturn.context.options import FitOptions
 from offturn.context.overlays import Reduction, ResultOverlay
 from offturn.context.steps.markers import Retrieval
 from offturn.messages import Call, Pairing, Result, kinds
-from offturn.messages.tool_calls import describe_call
+from offturn.messages.tool_calls import info_of
 
 _GONE = "That earlier result is no longer in this conversation"
 
@@ -22,7 +22,7 @@ def overlay_of_stub(
     If the model sees that result, the overlay points to it, which keeps it from being set aside. If
     it was set aside, the overlay brings its text back. If it was compacted, the overlay says so.
     """
-    info = describe_call(call.name, call.parsed())
+    info = info_of(call)
     if kinds.loaded_instructions(info, call):
         return None  # Instructions are never removed.
     for entry, number in _earlier_answers(call, [e for e in before if not history.is_pinned(e)]):
@@ -57,5 +57,5 @@ def _earlier_answers(
 
 def _request(call: Call) -> object:
     arguments = call.parsed()
-    info = describe_call(call.name, arguments)
+    info = info_of(call)
     return info.reads or info.command or arguments

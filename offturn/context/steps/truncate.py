@@ -11,7 +11,7 @@ from offturn.context.steps.markers import Retrieval
 from offturn.context.tokens.sizes import parts_tokens, value_tokens
 from offturn.jsonio import Json
 from offturn.messages import Call, Opaque, Pairing, Result, Text, kinds
-from offturn.messages.tool_calls import describe_call, holds_file_text
+from offturn.messages.tool_calls import holds_file_text, info_of
 
 SMALLEST_CAP = 40
 LONG_TOKENS = 50
@@ -61,7 +61,7 @@ def without_long_arguments(call: Call) -> Json:
     An edit loses all of its text at once, since one with only its old text would be a deletion.
     """
     arguments = call.parsed()
-    info = describe_call(call.name, arguments)
+    info = info_of(call)
     if info.changes and not info.command:
         text = {name: value for name, value in arguments.items() if holds_file_text(name)}
         if value_tokens(text) >= LONG_TOKENS:

@@ -6,8 +6,8 @@ that signed it can read it. Anything else becomes text or a note, and is reporte
 
 from base64 import b64decode
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 from offturn.jsonio import Json
 from offturn.messages.formats import FORMATS, openai_chat
@@ -42,8 +42,7 @@ _FOREIGN_FIELDS = {
 }
 
 
-@dataclass(frozen=True)
-class Converted:
+class Converted(NamedTuple):
     """The messages that stand for one message in another format, with its results first."""
 
     messages: tuple[Message, ...]
@@ -53,7 +52,7 @@ class Converted:
 
 def convert(message: Message, format: Format) -> Converted:
     """Converts a message, once. One that suits the format already is given back itself."""
-    return _CONVERTERS[format](message)
+    return _CONVERTERS[format](message) or Converted((message,))
 
 
 def convert_all(messages: Iterable[Message], format: Format) -> Iterator[tuple[int, Message]]:
@@ -95,9 +94,10 @@ def result_content(parts: Sequence[Part], format: Format) -> str | list[Json]:
     return [block for part in parts if (block := writer.result_block(part))] or ""
 
 
-def _convert(format: Format, message: Message) -> Converted:
+def _convert(format: Format, message: Message) -> Converted | None:
+    """Returns None for a message that suits the format already."""
     if _suits(message, format):
-        return Converted((message,))
+        return None
     writer = _Writer(format)
     written = writer.message(message)
     return Converted(tuple(Message(raw, format) for raw in written), tuple(writer.losses))

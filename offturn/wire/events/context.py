@@ -71,6 +71,11 @@ class GetContext(AboutModel):
         description="The `fingerprint` of a context that the caller has kept. If the new one begins"
         " with it, the reply has only the rest.",
     )
+    reuse: StrictBool = Field(
+        default=False,
+        description="If the new context does not begin with the one that the caller `holds`, the"
+        " reply may list the messages that both have under `reused`, in place of sending them.",
+    )
     read_only: StrictBool = Field(
         default=False,
         description="The reply is the last served context and the messages stored since, for a side"

@@ -161,6 +161,9 @@ class Sync(_Messages):
     holds: Fingerprint | None = Field(
         default=None, description="With `want_context`, it works as in the `context` event."
     )
+    reuse: StrictBool = Field(
+        default=False, description="With `want_context`, it works as in the `context` event."
+    )
     volatile: Volatile | None = Field(
         default=None, description="With `want_context`, it works as in the `context` event."
     )

@@ -37,6 +37,9 @@ class Context(Reply):
     omitted: int = 0
     """If above 0, the context is the one that the caller `holds`, which has this many messages,
     followed by `messages`. Its `system` is unchanged, and is not sent again."""
+    reused: list[list[int]] = Field(default_factory=list)
+    """With `reuse`, pairs of indexes: one of an empty object in `messages`, and one of the message
+    in the held context that takes its place."""
 
 
 class Compaction(Model):

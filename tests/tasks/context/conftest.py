@@ -1,5 +1,6 @@
 import pytest
 
+from offturn.tasks.context import turns
 from tests.support.messages import Anthropic, OpenAI
 from tests.support.provider import Provider
 from tests.support.service import Manual
@@ -32,3 +33,9 @@ def chat(rig):
 def chat_with_model(manual, models):
     rig = manual(model=models, retry_seconds=10)
     return lambda **settings: Chat(rig, **settings)
+
+
+@pytest.fixture(autouse=True)
+def early_fit_job(monkeypatch):
+    """Leaves a quarter of the usual size to the fit job, so that its tests need less text."""
+    monkeypatch.setattr(turns, "_HEAVY_TEXT_BYTES", turns._HEAVY_TEXT_BYTES // 4)

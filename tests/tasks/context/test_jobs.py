@@ -14,7 +14,7 @@ from hypothesis.stateful import (
 
 from offturn.context import Summariser, SummaryRejected
 from offturn.store import compactions, sessions
-from offturn.tasks.context import lifecycle, session_context, state_of, summary_job
+from offturn.tasks.context import session_context, state_of, summary_job, turns
 from offturn.tasks.context.session_context import FIT, SUMMARY
 from offturn.tasks.jobs.runner import Runner
 from offturn.tasks.unit_of_work import transact
@@ -120,7 +120,7 @@ class Life(RuleBasedStateMachine):
 
 
 def test_any_order_of_events_and_jobs_keeps_them_in_agreement(manual, monkeypatch):
-    monkeypatch.setattr(lifecycle, "HEAVY_BYTES", 6000)
+    monkeypatch.setattr(turns, "_HEAVY_TEXT_BYTES", 6000)
     monkeypatch.setattr(session_context, "HEAVY_TOKENS", 2200)
     rig, summariser = manual(), Unreliable()
     rig.service = replace(rig.service, summarisers={summariser.name: summariser})

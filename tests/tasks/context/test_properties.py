@@ -5,7 +5,7 @@ import random
 import pytest
 
 from offturn.context.render.layout import BLANK_ASK
-from offturn.tasks.context import lifecycle, session_context
+from offturn.tasks.context import session_context, turns
 from tests.support import messages as formats
 from tests.support import validator
 from tests.support.messages import Anthropic, OpenAI, assistant, user
@@ -159,8 +159,8 @@ class Conversation:
 @pytest.mark.parametrize("shape", [OpenAI, Anthropic, Responses], ids=lambda shape: shape.name)
 def test_every_context_keeps_every_guarantee(manual, models, monkeypatch, shape, seed):
     if seed % 2:
-        for module in (session_context, lifecycle):
-            monkeypatch.setattr(module, "HEAVY_BYTES", 3000)
+        monkeypatch.setattr(session_context, "_LIGHT_SHRINK_BYTES", 3000)
+        monkeypatch.setattr(turns, "_HEAVY_TEXT_BYTES", 3000)
     rig = manual(model=models if seed % 3 else None, job_lease_seconds=10**6)
     conversation = Conversation(rig, models, shape, seed)
     for _ in range(STEPS):

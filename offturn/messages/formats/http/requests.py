@@ -1,8 +1,7 @@
 """A request to a model, split into the history and everything else."""
 
 from dataclasses import dataclass
-from itertools import repeat, takewhile
-from operator import contains
+from itertools import takewhile
 from typing import Literal, NamedTuple, TypeVar
 
 import msgspec
@@ -103,11 +102,17 @@ class ModelRequest:
         compacts = body.get("compaction") or self.history[-1].get("type") == "compaction_trigger"
         return bool(self.purpose != "reply" or resumes or compacts)
 
-    def with_history(self, history: list[Json]) -> Json:
-        """Returns the body with another history, less our `meta`, and the rest as it came."""
-        if any(map(contains, history, repeat("meta"))):
-            history = [without(each, "meta") if "meta" in each else each for each in history]
-        return {**self.body, _list_field(self.format): [*self.preamble, *history]}
+    def with_history(self, history: list[Json], *, after: bytes = b"") -> Json:
+        """Returns the body with another history, less our `meta`, and the rest as it came.
+
+        `after` is the JSON of earlier messages, with commas between them, for msgspec to copy.
+        """
+        listed = [*self.preamble, *([Raw(after)] if after else []), *without_meta(history)]
+        return {**self.body, _list_field(self.format): listed}
+
+
+def without_meta(history: list[Json]) -> list[Json]:
+    return [without(each, "meta") if "meta" in each else each for each in history]
 
 
 def endpoint_of(path: str) -> Endpoint | None:
