@@ -3,6 +3,7 @@
 The sessions declare no retrieval tools, so output is shrunk with loss only to fit the window.
 """
 
+import gc
 import multiprocessing
 import random
 import time
@@ -96,6 +97,8 @@ def _timed_step(client, session, *, due=None):
 
 def _probe(client, goes_on):
     """Starts steps on a fixed schedule, so that a stall counts against every step in it."""
+    # A full garbage collection in this process would stall the steps, and pass for the worker's.
+    gc.freeze()
     steps, started = [], time.perf_counter()
     with ThreadPoolExecutor(32) as pool:
         while goes_on():

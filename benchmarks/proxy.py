@@ -52,19 +52,17 @@ def process(command, environment, folder, port):
     finally:
         started.kill()
         started.wait()
-        for line in (folder / f"{port}.log").read_text().splitlines():
-            if "without offturn" in line or "as it came" in line:
-                print(f"  The proxy logged: {line}")
+        lines = (folder / f"{port}.log").read_text().splitlines()
+        if lapses := [each for each in lines if "without offturn" in each or "as it came" in each]:
+            print(f"  The proxy logged {len(lapses)} lines like this: {lapses[0]}")
 
 
-def offturn_proxy(cluster, provider, folder):
+def offturn_proxy(cluster, provider, folder, **others):
     port = free_port()
     urls = {"OFFTURN_PROXY_ANTHROPIC_URL": provider.url}
     urls["OFFTURN_PROXY_OPENAI_URL"] = f"{provider.url}/v1"
     command = [sys.executable, "-m", "offturn", "proxy", "--port", str(port)]
-    others = {"PYTHONPATH": str(Path(__file__).parent.parent)}
-    # On a busy machine a missed deadline would skip the work that is to be measured.
-    others["OFFTURN_PROXY_DEADLINE_SECONDS"] = "120"
+    others["PYTHONPATH"] = str(Path(__file__).parent.parent)
     return process(command, cluster.environment | urls | others, folder, port)
 
 
@@ -211,7 +209,9 @@ def main():
         cluster = stack.enter_context(rig.cluster(1))
         limits = httpx2.Limits(max_connections=None)
         http = stack.enter_context(httpx2.Client(trust_env=False, timeout=300, limits=limits))
-        url, proxy = stack.enter_context(offturn_proxy(cluster, provider, rig.folder))
+        # On a busy machine a missed deadline would skip the work that is to be timed.
+        patient = offturn_proxy(cluster, provider, rig.folder, OFFTURN_PROXY_DEADLINE_SECONDS="120")
+        url, proxy = stack.enter_context(patient)
         if options.only in (None, "latency"):
             with ExitStack() as peers:
                 routes = {"direct": provider.url, "offturn": url}
@@ -226,7 +226,8 @@ def main():
             growth(http, url, proxy, provider)
         if options.only in (None, "memory"):
             for per_second in (8, 1000):
-                memory(http, url, proxy, provider, per_second=per_second)
+                with offturn_proxy(cluster, provider, rig.folder) as (url, proxy):
+                    memory(http, url, proxy, provider, per_second=per_second)
 
 
 if __name__ == "__main__":

@@ -56,8 +56,19 @@ class Result:
     erasures: int
 
 
-def run(*, seed, events, per_second=100, calm=0.7, without=(), faults=True, patience=180, log=None):
-    script = Script(seed, events)
+def run(
+    *,
+    seed,
+    events,
+    per_second=100,
+    calm=0.7,
+    plain=0.0,
+    without=(),
+    faults=True,
+    patience=180,
+    log=None,
+):
+    script = Script(seed, events, plain)
     gc.freeze()  # Going through a long script again and again would stall the proxy, which is here.
     with ExitStack() as stack:
         # Redis syncs every write, so that whatever is lost was lost by offturn.

@@ -5,10 +5,12 @@ import random
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import islice
 
 from tests.support.messages import assistant, user
 
-_EVENTS_PER_SESSION = 25
+_EVENTS_PER_SESSION, _EVENTS_PER_PLAIN_SESSION = 25, 100
+_PLAIN_WINDOW = 200_000
 _WORD = re.compile(r"parcel\d+x")
 
 
@@ -49,7 +51,8 @@ def _words(messages):
 
 
 class Script:
-    def __init__(self, seed, events):
+    def __init__(self, seed, events, plain=0.0):
+        """`plain` is the share of the events that go to chats with only turns and contexts."""
         self._random = random.Random(seed)
         self.expected, self.sends, self.kinds = {}, [], Counter()
         self.unreadable = 0
@@ -67,11 +70,16 @@ class Script:
             self._compact: 2,
             self._suggest: 2,
         }
+        plain_moves, plain_events = {self._plain_turn: 60, self._context: 30, self._repeat: 10}, 0
         while len(self.sends) < events:
-            # Sessions begin all through the run, and about ten are busy at a time.
-            newest = len(self.sends) // _EVENTS_PER_SESSION + 10
-            name = f"chat-{self._random.randrange(newest - 10, newest)}"
-            session = self.expected.setdefault(name, Expected(f"owner-{len(name) % 2}"))
+            if plain_events < plain * len(self.sends):
+                name, session = self._busy("plain", plain_events // _EVENTS_PER_PLAIN_SESSION)
+                (move,) = self._random.choices(list(plain_moves), list(plain_moves.values()))
+                (move if session.turns else self._plain_turn)(name, session)
+                plain_events += 1
+                continue
+            begun = (len(self.sends) - plain_events) // _EVENTS_PER_SESSION
+            name, session = self._busy("chat", begun)
             (move,) = self._random.choices(list(moves), list(moves.values()))
             if not session.revision and self._random.random() < 0.15:
                 self._fork(name, session)
@@ -80,6 +88,11 @@ class Script:
                 # A rename that races the model.
                 move = self._rename if self._random.random() < 0.3 else self._turn
             move(name, session)
+
+    def _busy(self, kind, first):
+        """Picks a session. They begin all through the run, and ten of a kind are busy at a time."""
+        name = f"{kind}-{self._random.randrange(first, first + 10)}"
+        return name, self.expected.setdefault(name, Expected(f"owner-{len(name) % 2}"))
 
     def _send(self, name, type, **fields):
         event = {"id": f"e{len(self.sends)}", "type": type, "session": name, **fields}
@@ -107,10 +120,13 @@ class Script:
             messages[1:1] = assistant(None, tool_calls=[call]), result
         return messages
 
-    def _turn(self, name, session):
+    def _turn(self, name, session, **fields):
         session.turns.append(messages := self._new_turn())
-        self._change(name, session, "turn", messages=messages, owner=session.owner)
+        self._change(name, session, "turn", messages=messages, owner=session.owner, **fields)
         session.revision += 1
+
+    def _plain_turn(self, name, session):
+        self._turn(name, session, context_window=_PLAIN_WINDOW)
 
     def _sync(self, name, session):
         session.turns.append(self._new_turn())
@@ -134,7 +150,8 @@ class Script:
         return possible
 
     def _fork(self, name, session):
-        busy = [(id, each) for id, each in list(self.expected.items())[-10:] if each.turns]
+        newest = islice(reversed(self.expected.items()), 10)
+        busy = [(id, each) for id, each in newest if each.turns]
         if busy:
             source_name, source = self._random.choice(busy)
             count = self._random.randint(1, len(source.turns))
