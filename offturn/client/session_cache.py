@@ -22,7 +22,6 @@ CHECKPOINTS = 8
 """How many earlier syncs are remembered, so that an edit near the end is cheap too."""
 
 _OF_ONE_REPLY = ("messages", "system", "omitted", "reused")
-_CONTAINERS = frozenset({dict, list})
 _ENTRY_BYTES = 1500
 _CHECKPOINT_BYTES = 300
 _FLAT_BYTES = 300
@@ -108,12 +107,9 @@ class FrozenContext:
         new = _with_reused(reply, held.messages) if held else reply["messages"]
         held = held if reply.get("omitted") else None
         numbered = enumerate(new, len(held.messages) if held else 0)
-        nested = [
-            at for at, each in numbered if not _CONTAINERS.isdisjoint(map(type, each.values()))
-        ]
-        size = (
-            len(freeze([new, reply["system"]])) + _FLAT_BYTES * len(new) + _OWN_BYTES * len(nested)
-        )
+        nested = [at for at, each in numbered if _is_nested(each)]
+        size = len(freeze([new, reply["system"]]))
+        size += _FLAT_BYTES * len(new) + _OWN_BYTES * len(nested)
         return cls(
             fields=_whole_fields(reply, held.fields if held else None),
             system=held.system if held else reply["system"],
@@ -221,6 +217,10 @@ def freeze(value: Any) -> bytes:
 
 def thaw(frozen: bytes) -> Any:
     return marshal.loads(frozen)
+
+
+def _is_nested(message: Json) -> bool:
+    return any(isinstance(each, dict | list) for each in message.values())
 
 
 def _copied(value: Any) -> Any:

@@ -34,4 +34,7 @@ class CachedHistory(NamedTuple):
         """About how many bytes it takes."""
         history = self.history
         text = history.tally.characters + self.prompt_characters + len(history.compaction.summary)
-        return text + _ENTRY_BYTES * (len(history.entries) + 4)
+        count = len(history.entries) + 4
+        if self.served and self.served is not self.rendered:
+            text, count = max(text, self.served.size), max(count, len(self.served.messages))
+        return text + _ENTRY_BYTES * count

@@ -19,12 +19,7 @@ from offturn.messages import Message, parse
 from offturn.messages.formats import traits
 from offturn.messages.formats.http.caching import with_cache_marks
 from offturn.messages.formats.http.refusals import Refusal
-from offturn.messages.formats.http.requests import (
-    Endpoint,
-    ModelRequest,
-    endpoint_of,
-    read_opening,
-)
+from offturn.messages.formats.http.requests import Endpoint, ModelRequest, endpoint_of, read_opening
 from offturn.messages.formats.placement import pads_reasoning, with_reasoning_padded
 from offturn.prompt import OWN_CALL_HEADER
 from offturn.tool_names import FETCH_TOOL, SEARCH_TOOL

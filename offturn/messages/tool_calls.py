@@ -7,7 +7,6 @@ wherever they can. A call that is not understood has no reads, no changes and no
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from posixpath import join, normpath
 from shlex import join as join_words
 from typing import Any
@@ -93,6 +92,7 @@ _is_line_selection = re.compile(r"[\d,$;p +]+|/.*/p").fullmatch
 
 @cached_on_message
 def info_of(call: Call) -> CallInfo:
+    """Returns what a call does. Many rules ask, so it is worked out once."""
     return describe_call(call.name, call.parsed())
 
 
@@ -130,13 +130,12 @@ def is_captured_output(path: str) -> bool:
     return bool(_CAPTURED_OUTPUT.search(path))
 
 
-@lru_cache(maxsize=1024)
-def name_words(name: str) -> frozenset[str]:
+def name_words(name: str) -> set[str]:
     """Returns the words of a tool's name, without the prefix that an MCP client gives it."""
-    return frozenset(word.lower() for word in _NAME_WORD.findall(name.split("__")[-1]))
+    return {word.lower() for word in _NAME_WORD.findall(name.split("__")[-1])}
 
 
-def _is_reading(words: frozenset[str]) -> bool:
+def _is_reading(words: set[str]) -> bool:
     return bool(words & _READING) or ({"get", "file"} <= words and "info" not in words)
 
 

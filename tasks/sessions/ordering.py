@@ -66,8 +66,6 @@ def _has_earlier(service: Service, lane: int, entry: LaneEntry) -> bool:
         id, raw = found[0][0].decode(), found[0][1].get(b"event", b"")
         if lane <= entry.lane or id.partition("-")[0] != millisecond:
             return True
-        if len(raw) > room and not giving_way:
-            return True
         # Two such events from one millisecond could wait for each other, so the lower lane goes
         # first. The other gives way, with its session's later events, but the rest still count.
         other = parsing.read(LaneEntry(lane, id, raw, len(raw)), service.config)

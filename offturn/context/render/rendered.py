@@ -138,9 +138,9 @@ class Rendered:
         return messages if is_possible and fingerprint == self._fingerprint(messages, hashes) else 0
 
     def places_in(self, other: "Rendered") -> list[tuple[int, int]]:
-        """Returns the index here and there of each message that both took from the same entry."""
-        theirs = {id(message): index for index, message in enumerate(other.messages)}
-        return [(at, theirs[id(x)]) for at, x in enumerate(self.messages) if id(x) in theirs]
+        """Returns the index here and there of each message that both contexts have."""
+        theirs = {identity: index for index, identity in enumerate(other._identities())}
+        return [(at, theirs[each]) for at, each in enumerate(self._identities()) if each in theirs]
 
     def begins_with(self, system_hash: str, prefix_hash: str) -> bool:
         """Whether this context extends the one that had these hashes."""
@@ -154,6 +154,14 @@ class Rendered:
         for loss, id in self.losses:
             ids_of.setdefault(loss, {})[id] = None
         return [f"In {_listed(list(ids))}, {loss}." for loss, ids in ids_of.items()]
+
+    def _identities(self) -> list[tuple[int, bool]]:
+        """Tells the messages apart, also by whether they are `changed`.
+
+        Of one that is not, a caller may hold only its own copy, with its `meta` and cache marks.
+        """
+        changed = set(self.changed)
+        return [(id(message), at in changed) for at, message in enumerate(self.messages)]
 
     def _fingerprint(self, messages: int, hashes: int) -> str:
         last = self.hashes[hashes - 1] if hashes else ""

@@ -103,12 +103,14 @@ def test_a_fork_follows_source_events_that_stand_behind_a_fork_of_the_same_milli
     assert wire.ok(fork, "get")["messages"] == HISTORY
 
 
-def test_forks_of_each_others_lanes_do_not_wait_for_each_other(wire):
+@pytest.mark.parametrize("padding", [0, 200_000])
+def test_forks_of_each_others_lanes_do_not_wait_for_each_other(wire, padding):
     names = {wire.lane(f"s{n}"): f"s{n}" for n in range(200)}
     forks = {wire.lane(f"f{n}"): f"f{n}" for n in range(200)}
     for lane in (1, 2):
         wire.ok(names[lane], "turn", messages=HISTORY)
     for lane, other in ((1, 2), (2, 1)):
         event = f'{{"id":1,"type":"fork","session":"{forks[lane]}","source":"{names[other]}"}}'
+        event += " " * padding
         wire.redis.xadd(f"{wire.prefix}:events:{lane}", {"event": event}, id="9999999999999-0")
     assert [wire.ok(forks[lane], "get")["messages"] for lane in (1, 2)] == [HISTORY] * 2
