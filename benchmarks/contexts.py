@@ -9,6 +9,7 @@ import random
 import time
 from concurrent.futures import ThreadPoolExecutor
 from statistics import median, quantiles
+from typing import NamedTuple
 
 from benchmarks import workloads
 from benchmarks.rig import report
@@ -23,6 +24,12 @@ MODEL_SECONDS = 0.1
 _SPAWN = multiprocessing.get_context("spawn")
 
 
+class Step(NamedTuple):
+    milliseconds: float
+    own: float
+    """How many of them were the load generator's: its CPU time, and how late it began."""
+
+
 def run_steps(rig):
     """Times a turn and a context at 140,000 tokens and in a tiny session, in alternation."""
     with rig.cluster(1) as cluster, Client(cluster.url, prefix=cluster.prefix) as client:
@@ -33,9 +40,9 @@ def run_steps(rig):
             if number % 5 == 0:
                 _step(client, tiny)
             samples.append((_timed_step(client, "large"), _timed_step(client, tiny)))
-    large, tiny = map(median, zip(*samples, strict=True))
-    figures = (f"at {tokens:,} tokens", large), ("in a tiny session", tiny)
-    report("a turn and a context", *figures, unit="ms", target="≤ 1.5")
+    large, tiny = (_each(median, steps) for steps in zip(*samples, strict=True))
+    measure, names = "a turn and a context", (f"at {tokens:,} tokens", "in a tiny session")
+    _report(measure, names, (large, tiny), target="≤ 1.5")
 
 
 def run_neighbours(rig):
@@ -48,16 +55,17 @@ def run_neighbours(rig):
     for name, load in loads:
         with rig.cluster(1) as cluster, Client(cluster.url, prefix=cluster.prefix) as client:
             until = time.monotonic() + 4
-            idle = median(_probe(client, lambda until=until: time.monotonic() < until))
+            idle = _probe(client, lambda until=until: time.monotonic() < until)
             grown = _SPAWN.Event()
             process = _start(load, cluster, grown)
             growing = _probe(client, lambda p=process, e=grown: p.is_alive() and not e.is_set())
             talking = _probe(client, process.is_alive)
             assert process.exitcode == 0
-        for samples, measure in ((talking, f"beside {name}"), (growing, "while that arrived")):
-            slowest = "99th percentile", quantiles(samples, n=100, method="inclusive")[-1]
-            measure = f"{len(samples):,} steps {measure}"
-            report(measure, slowest, ("idle median", idle), unit="ms", target="≤ 5")
+        phases = {"alone": idle, f"while {name} arrived": growing, "beside that": talking}
+        for phase, steps in phases.items():
+            figures = _each(_99th_percentile, steps), _each(median, idle)
+            measure, names = f"{len(steps):,} steps {phase}", ("99th percentile", "idle median")
+            _report(measure, names, figures, target="≤ 5")
 
 
 def run_peak(rig):
@@ -77,6 +85,20 @@ def run_peak(rig):
             )
 
 
+def _99th_percentile(samples):
+    return quantiles(samples, n=100, method="inclusive")[-1]
+
+
+def _each(statistic, steps):
+    return Step(*map(statistic, zip(*steps, strict=True)))
+
+
+def _report(measure, names, steps, *, target):
+    figures = zip(names, (each.milliseconds for each in steps), strict=True)
+    report(measure, *figures, unit="ms", target=target)
+    print(f"    the load generator's own: {steps[0].own:.1f} and {steps[1].own:.1f} ms")
+
+
 def _peak(worker):
     with open(f"/proc/{worker.pid}/status") as status:
         return (
@@ -90,9 +112,11 @@ def _step(client, session):
 
 
 def _timed_step(client, session, *, due=None):
-    started = due or time.perf_counter()
+    started, cpu = time.perf_counter(), time.thread_time()
+    late = started - due if due else 0
     _step(client, session)
-    return (time.perf_counter() - started) * 1000
+    elapsed, cpu = time.perf_counter() - started, time.thread_time() - cpu
+    return Step((late + elapsed) * 1000, (late + cpu) * 1000)
 
 
 def _probe(client, goes_on):
